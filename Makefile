@@ -47,7 +47,7 @@ CUDA_LIBS = -L$(CUDA_HOME)/lib64 -lcudart_static -ldl -lrt
 LIBS = -lsqlite3 -lm $(CUDA_LIBS)
 
 objects = $(patsubst %,$(BUILD)/obj/%.o,$(wildcard $(1)))
-CORE_OBJECTS := $(call objects,$(foreach d,base space search cache tuner,src/$(d)/*.c))
+CORE_OBJECTS := $(call objects,$(foreach d,base space search cache code kernel trial engine online ranks api,src/$(d)/*.c))
 GPU_OBJECTS := $(call objects,src/gpu/*.c)
 SUITE_OBJECTS := $(call objects,kernels/*.c kernels/*.cu)
 TOOL_OBJECTS := $(filter-out %/main.c.o,$(call objects,src/compile/*.c src/cli/*.c src/cli/*/*.c))
@@ -105,7 +105,7 @@ $(BUILD)/obj/src/gpu/helpers.c.o: $(BUILD)/obj/helpers.fatbin
 $(BUILD)/obj/src/gpu/helpers.c.o: private C_FLAGS += -Wa,-I$(BUILD)/obj
 
 # The report's page is embedded by the assembler, which the compiler's dependency files do not see.
-$(BUILD)/obj/src/cli/report.c.o: $(wildcard src/cli/report/*)
+$(BUILD)/obj/src/cli/commands/report.c.o: $(wildcard src/cli/print/report/*)
 
 $(CORE): $(CORE_OBJECTS)
 $(GPU): $(GPU_OBJECTS)

@@ -32,6 +32,7 @@
 #define GRIDTUNE_MAX_CANDIDATES 1000000 /* the product of all axes */
 #define GRIDTUNE_MAX_KEYS 4             /* key-only integers in a call */
 #define GRIDTUNE_MAX_BUFFERS 256        /* in a call */
+#define GRIDTUNE_MAX_FIELDS 64          /* in a buffer's struct */
 #define GRIDTUNE_MAX_CONFIG_TEXT 4096   /* holds any configuration as text, with its NUL */
 
 #ifdef __cplusplus
@@ -124,6 +125,14 @@ typedef enum gridtune_log_level {
 typedef void (*gridtune_log_fn)(void *user, gridtune_log_level level,
                                 const char *message) GRIDTUNE_NOEXCEPT;
 
+/* Lends device memory for a tune's copies, from a framework's pool for example. Both are called on
+ * the tuning thread with the call's stream. `allocate` returns NULL if there is no room. */
+typedef struct gridtune_allocator {
+    void *(*allocate)(void *user, size_t bytes, cudaStream_t stream)GRIDTUNE_NOEXCEPT;
+    void (*release)(void *user, void *data, cudaStream_t stream) GRIDTUNE_NOEXCEPT;
+    void *user;
+} gridtune_allocator;
+
 /* The environment variable beside a field beats it, so that an operator needs no rebuild. */
 typedef struct gridtune_options {
     size_t struct_size;
@@ -148,6 +157,13 @@ typedef struct gridtune_options {
     gridtune_log_level log_level; /* GRIDTUNE_LOG: none, error, warning, info or debug */
     gridtune_log_fn log; /* stderr by default; runs on any thread, and must not call gridtune */
     void *log_user;
+
+    gridtune_allocator allocator;
+
+    /* GRIDTUNE_AUDIT: a write outside the declared buffers fails the tune and is undone, instead of
+     * a warning. Nothing else may use the memory that the arguments reach during a tune. */
+    int audit;
+    int reserved;
 } gridtune_options;
 #define GRIDTUNE_OPTIONS_INIT GRIDTUNE_STRUCT_INIT(gridtune_options)
 #define GRIDTUNE_NO_CACHE ":memory:"
@@ -190,6 +206,24 @@ typedef enum gridtune_role {
 typedef int (*gridtune_compare_fn)(void *call_user, const void *actual, const void *reference,
                                    uint64_t count) GRIDTUNE_NOEXCEPT;
 
+/* A field of a struct: `count` values of one type, `offset` bytes into it. */
+typedef struct gridtune_field {
+    size_t struct_size;
+    size_t offset;
+    uint64_t count; /* 1 */
+    gridtune_type type;
+    int reserved;
+    double tolerance; /* as a buffer's */
+} gridtune_field;
+
+static inline gridtune_field gridtune_field_of(size_t offset, gridtune_type type)
+{
+    gridtune_field field = GRIDTUNE_STRUCT_INIT(gridtune_field);
+    field.offset = offset;
+    field.type = type;
+    return field;
+}
+
 /* Device or managed memory that the kernel writes. Integers must match the baseline's output
  * exactly. Floating-point values match if |a - b| <= tolerance * (|b| + RMS of the baseline's
  * output), and NaN matches only NaN. */
@@ -203,6 +237,11 @@ typedef struct gridtune_buffer {
     size_t pitch;
     double tolerance;
     gridtune_compare_fn compare; /* replaces the comparison; for output in any order, say */
+
+    /* See gridtune_structs. */
+    const gridtune_field *fields;
+    size_t field_count;
+    size_t element_size;
 } gridtune_buffer;
 
 static inline gridtune_buffer gridtune_buffer_of(void *data, uint64_t count, gridtune_type type,
@@ -234,6 +273,19 @@ static inline gridtune_buffer gridtune_zeroed(void *data, uint64_t count, gridtu
 static inline gridtune_buffer gridtune_scratch(void *data, uint64_t bytes)
 {
     return gridtune_buffer_of(data, bytes, GRIDTUNE_U8, GRIDTUNE_SCRATCH);
+}
+
+/* `count` structs of `element_size` bytes. Each field is compared by its own type and tolerance.
+ * Bytes that no field covers are restored, but not compared. */
+static inline gridtune_buffer gridtune_structs(void *data, uint64_t count, size_t element_size,
+                                               gridtune_role role, const gridtune_field *fields,
+                                               size_t field_count)
+{
+    gridtune_buffer buffer = gridtune_buffer_of(data, count, GRIDTUNE_U8, role);
+    buffer.fields = fields;
+    buffer.field_count = field_count;
+    buffer.element_size = element_size;
+    return buffer;
 }
 
 /* `rows` rows like `row`, each starting `pitch` bytes after the last. The gaps are never touched.
@@ -357,6 +409,13 @@ static inline gridtune_function gridtune_function_of_kernel(cudaKernel_t kernel)
     return function;
 }
 
+/* For a CUfunction from cuModuleGetFunction. It lasts as long as its module; set desc.version. */
+struct CUfunc_st;
+static inline gridtune_function gridtune_function_of_cufunction(struct CUfunc_st *function)
+{
+    return gridtune_function_of_kernel((cudaKernel_t)function);
+}
+
 static inline gridtune_function gridtune_function_of(const void *global_function)
 {
     gridtune_function function = gridtune_function_of_kernel(NULL);
@@ -381,7 +440,12 @@ enum gridtune_flag {
     GRIDTUNE_BITWISE = 1 << 9,    /* demand identical bits; no nearest, no online tuning */
     GRIDTUNE_UNCHECKED = 1 << 10, /* tune even if no output can be checked; marked unverified */
     GRIDTUNE_COLD_L2 = 1 << 11,   /* evict the L2 cache before each timed launch */
-    GRIDTUNE_ONLINE = 1 << 12     /* every candidate is correct: learn from launches if asked to */
+    GRIDTUNE_ONLINE = 1 << 12,    /* every candidate is correct: learn from launches if asked to */
+    GRIDTUNE_WARM_L2 = 1 << 13,   /* its launches find their data in the L2 cache */
+
+    /* The call need declare no buffer: gridtune finds, protects and compares what the kernel
+     * writes. Nothing else may use the memory that the arguments reach during a tune. */
+    GRIDTUNE_FIND_BUFFERS = 1 << 14
 };
 
 /* One of several kernels that take the same arguments and compute the same result. A field left at

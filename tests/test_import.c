@@ -1,7 +1,7 @@
 /* gridtune export and import. */
 #include "support/stored.h"
 
-#include "cli/stored/exchange.h"
+#include "cli/formats/export.h"
 
 #include <unistd.h>
 

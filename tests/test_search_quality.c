@@ -1,7 +1,7 @@
 /* Holds the search's regret and cost on the project's own recordings. Replays are deterministic. */
 #include "support/testing.h"
 
-#include "cli/recording.h"
+#include "cli/formats/recording.h"
 
 #include <glob.h>
 #include <math.h>

@@ -1,6 +1,6 @@
 /* A file sweep with the real compiler, search and cache, and a scripted worker in place of the GPU.
  * The macro CASE picks what the script does with a build. */
-#include "cli/recording.h"
+#include "cli/formats/recording.h"
 #include "cli/sweep_file/worker.h"
 #include "compile/arch.h"
 #include "space/key.h"

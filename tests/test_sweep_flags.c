@@ -1,6 +1,6 @@
 /* The command line of a file sweep. */
-#include "cli/sweep_file/argument.h"
-#include "cli/sweep_file/axis.h"
+#include "cli/options/argument.h"
+#include "cli/options/axis.h"
 #include "support/testing.h"
 
 #include <math.h>

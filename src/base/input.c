@@ -35,3 +35,23 @@ gridtune_status gt_check_name(const char *what, const char *name)
     }
     return GRIDTUNE_OK;
 }
+
+/* Every sized struct begins with its size. */
+static size_t common_size(const void *theirs, size_t our_size)
+{
+    size_t their_size = *(const size_t *)theirs;
+    return their_size < our_size ? their_size : our_size;
+}
+
+void gt_copy_fields_in(void *ours, size_t our_size, const void *theirs)
+{
+    memset(ours, 0, our_size);
+    memcpy(ours, theirs, common_size(theirs, our_size));
+    *(size_t *)ours = our_size;
+}
+
+void gt_copy_fields_out(void *theirs, const void *ours, size_t our_size)
+{
+    memcpy((size_t *)theirs + 1, (const size_t *)ours + 1,
+           common_size(theirs, our_size) - sizeof(size_t));
+}

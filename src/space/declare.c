@@ -13,7 +13,7 @@ enum {
     VARIANT_FLAGS = GRIDTUNE_GRID_STRIDE | GRIDTUNE_Y_SPLIT | GRIDTUNE_BLOCK_PER_ITEM |
                     GRIDTUNE_WHOLE_BLOCKS | GRIDTUNE_POWERS_OF_TWO,
     KERNEL_FLAGS = VARIANT_FLAGS | GRIDTUNE_REPEATABLE | GRIDTUNE_BITWISE | GRIDTUNE_UNCHECKED |
-                   GRIDTUNE_COLD_L2 | GRIDTUNE_ONLINE,
+                   GRIDTUNE_COLD_L2 | GRIDTUNE_ONLINE | GRIDTUNE_FIND_BUFFERS | GRIDTUNE_WARM_L2,
     /* Far above any GPU's, and low enough that no sum of them overflows. */
     MAX_SHARED_BYTES = 1 << 30,
 };
@@ -188,14 +188,14 @@ static gridtune_status declare_variants(gt_space *space, const gridtune_kernel_d
     if (desc->function.kernel || desc->function.host)
         return gt_fail(GRIDTUNE_ERROR_INVALID, "give either function or variants, not both");
     for (size_t i = 0; i < count; i++) {
-        const gridtune_variant *variant = gt_element(desc->variants, i);
-        GT_TRY(gt_check_sized(variant, "gridtune_variant_of"));
-        GT_TRY(copy_label(space, "a variant's name", variant->name, &space->variants[i].name));
-        GT_TRY(declare_variant(space, desc, variant, &space->variants[i]));
+        GT_TRY(gt_check_sized(gt_element(desc->variants, i), "gridtune_variant_of"));
+        gridtune_variant variant;
+        gt_copy_in(&variant, gt_element(desc->variants, i));
+        GT_TRY(copy_label(space, "a variant's name", variant.name, &space->variants[i].name));
+        GT_TRY(declare_variant(space, desc, &variant, &space->variants[i]));
         for (size_t earlier = 0; earlier < i; earlier++)
-            if (strcmp(space->variants[earlier].name, variant->name) == 0)
-                return gt_fail(GRIDTUNE_ERROR_INVALID, "two variants are named '%s'",
-                               variant->name);
+            if (strcmp(space->variants[earlier].name, variant.name) == 0)
+                return gt_fail(GRIDTUNE_ERROR_INVALID, "two variants are named '%s'", variant.name);
     }
     return GRIDTUNE_OK;
 }
@@ -290,7 +290,7 @@ gridtune_status gt_space_declare(gt_space *space, const gridtune_kernel_desc *de
                         .any_flags = desc->flags,
                         .dimensions = dimensions_of(desc),
                         .max_blocks = desc->max_blocks,
-                        .has_launcher = desc->launcher != NULL,
+                        .launcher = desc->launcher,
                         .prepare = desc->prepare};
     if (desc->flags & ~(unsigned)KERNEL_FLAGS)
         return gt_fail(GRIDTUNE_ERROR_INVALID, "flags 0x%x are unknown",

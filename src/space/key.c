@@ -18,6 +18,7 @@ static void write_flags(unsigned flags, gt_text *text)
         {GRIDTUNE_POWERS_OF_TWO, "powers_of_two"},
         {GRIDTUNE_BITWISE, "bitwise"},
         {GRIDTUNE_COLD_L2, "cold_l2"},
+        {GRIDTUNE_WARM_L2, "warm_l2"},
     };
     for (size_t i = 0; i < GT_COUNT(words); i++)
         if (flags & words[i].flag)
@@ -62,9 +63,8 @@ void gt_space_key(const gt_space *space, gt_text *text)
 {
     gt_config_text baseline;
     gt_text_add(text, "baseline %s", gt_config_write(space, &space->baseline, &baseline));
-    write_flags(space->flags & (GRIDTUNE_BITWISE | GRIDTUNE_COLD_L2), text);
-    gt_text_add(text, "%s%s", space->prepare ? " prepare" : "",
-                space->has_launcher ? " launcher" : "");
+    write_flags(space->flags & (GRIDTUNE_BITWISE | GRIDTUNE_COLD_L2 | GRIDTUNE_WARM_L2), text);
+    gt_text_add(text, "%s%s", space->prepare ? " prepare" : "", space->launcher ? " launcher" : "");
     write_number("min_threads", space->min_threads, 0, text);
     write_number("max_threads", space->max_threads, GT_MAX_THREADS, text);
     write_number("thread_step", space->thread_step, 0, text);

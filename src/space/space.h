@@ -57,7 +57,7 @@ typedef struct gt_space {
     uint64_t max_blocks; /* 0 for no limit */
 
     gridtune_prepare_fn prepare;
-    bool has_launcher;
+    gridtune_launcher_fn launcher;
     gridtune_config baseline;
 } gt_space;
 

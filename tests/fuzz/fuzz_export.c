@@ -1,8 +1,8 @@
 /* An export that is accepted can be listed and charted, and survives being written and read
  * again. */
 #include "cache/record.h"
-#include "cli/stored/exchange.h"
-#include "cli/stored/listing.h"
+#include "cli/formats/export.h"
+#include "cli/print/listing.h"
 
 #include <stdlib.h>
 

@@ -1,6 +1,6 @@
 /* The values of --arg, --define, --max-registers, --launch-bounds and --arch. */
-#include "cli/sweep_file/argument.h"
-#include "cli/sweep_file/axis.h"
+#include "cli/options/argument.h"
+#include "cli/options/axis.h"
 #include "compile/arch.h"
 
 #include <string.h>

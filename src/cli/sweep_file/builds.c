@@ -1,9 +1,9 @@
 /* Compiles builds on demand: to PTX, which names the kernel and its parameters, then to a cubin. */
 #include "cli/sweep_file/sweep.h"
 
-#include "cli/source/header.h"
-#include "cli/source/source.h"
-#include "cli/sweep_file/expression.h"
+#include "cli/formats/header.h"
+#include "cli/options/expression.h"
+#include "cli/options/source.h"
 
 #include <inttypes.h>
 #include <string.h>

@@ -2,8 +2,8 @@
 #include "cli/sweep_file/sweep.h"
 
 #include "base/input.h"
-#include "cli/source/header.h"
-#include "cli/sweep/interrupt.h"
+#include "cli/formats/header.h"
+#include "cli/interrupt.h"
 
 #include <string.h>
 

@@ -1,7 +1,7 @@
 /* The header that carries a file sweep's winner into a program. */
 #include "cli/sweep_file/sweep.h"
 
-#include "cli/source/header.h"
+#include "cli/formats/header.h"
 #include "space/blocks.h"
 
 #include <inttypes.h>

@@ -2,7 +2,7 @@
 #include "cli/sweep_file/sweep.h"
 
 #include "base/clock.h"
-#include "cli/sweep/interrupt.h"
+#include "cli/interrupt.h"
 
 #include <math.h>
 #include <string.h>

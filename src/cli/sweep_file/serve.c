@@ -2,8 +2,8 @@
 #include "cli/sweep_file/worker.h"
 
 #include "gpu/gpu.h"
-#include "tuner/kernel.h"
-#include "tuner/rig.h"
+#include "kernel/kernel.h"
+#include "trial/session.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -19,9 +19,9 @@ typedef struct loaded_build {
 static struct {
     gridtune *tuner;
     loaded_build *builds;
-    gt_subject *subjects; /* by trial */
+    gt_trial *trials; /* by trial */
     gridtune_call call;
-    gt_rig *rig;
+    gt_session *session;
 } state;
 
 static gridtune_status checked(cudaError_t error, const char *what)
@@ -54,7 +54,7 @@ static gridtune_status probe(const cli_file_options *options, cli_message *reply
     tuner_options.log_level = GRIDTUNE_LOG_NONE;
     gt_heap *heap = options->toolchain.heap;
     state.builds = gt_must_array(heap, options->build_count, sizeof *state.builds);
-    state.subjects = gt_must_array(heap, GRIDTUNE_MAX_CANDIDATES, sizeof *state.subjects);
+    state.trials = gt_must_array(heap, GRIDTUNE_MAX_CANDIDATES, sizeof *state.trials);
     return gridtune_open(&tuner_options, &state.tuner);
 }
 
@@ -151,16 +151,16 @@ static gridtune_status make_call(const cli_file_options *options)
 
 static gridtune_status run_trial(const cli_message *request, cli_message *reply)
 {
-    gt_subject *subject = &state.subjects[request->trial];
-    if (!subject->kernel)
-        *subject = gt_subject_of(state.builds[request->build].kernel, &request->config);
+    gt_trial *trial = &state.trials[request->trial];
+    if (!trial->space)
+        *trial = gt_trial_of(&state.builds[request->build].kernel->space, &request->config);
     gridtune_status status = request->task == CLI_VERIFY
-                                 ? gt_rig_verify(state.rig, subject)
-                                 : gt_rig_sample(state.rig, &subject, 1, &reply->time_ms);
-    reply->outcome = subject->outcome;
-    if (!subject->reason)
+                                 ? gt_session_verify(state.session, trial)
+                                 : gt_session_sample(state.session, &trial, 1, &reply->time_ms);
+    reply->outcome = trial->outcome;
+    if (!trial->reason)
         return status;
-    cli_message_add(reply, subject->reason);
+    cli_message_add(reply, trial->reason);
     return GRIDTUNE_OK;
 }
 
@@ -189,9 +189,9 @@ gridtune_status cli_serve(const cli_file_options *options, const cli_message *re
         return load(options, request);
     case CLI_FILL:
         GT_TRY(make_call(options));
-        return gt_rig_open(state.builds[0].kernel, &state.call, &state.rig);
+        return gt_session_open(&state.builds[0].kernel->trial_options, &state.call, &state.session);
     case CLI_REFERENCE:
-        return gt_rig_take_reference(state.rig, &reply->verifiable);
+        return gt_session_take_reference(state.session, &reply->verifiable);
     case CLI_IDENTIFY:
         return identify(options, request, reply);
     default:

@@ -1,7 +1,7 @@
 /* A file sweep's row in the cache, and its recording. */
 #include "cli/sweep_file/sweep.h"
 
-#include "cli/recording.h"
+#include "cli/formats/recording.h"
 #include "space/candidates.h"
 
 #include <string.h>

@@ -4,7 +4,7 @@
 #define GT_CLI_SWEEP_FILE_SWEEP_H
 
 #include "cli/cli.h"
-#include "cli/sweep/progress.h"
+#include "cli/print/progress.h"
 #include "cli/sweep_file/worker.h"
 #include "compile/usage.h"
 #include "search/search.h"

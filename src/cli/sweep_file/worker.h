@@ -4,7 +4,7 @@
 #define GT_CLI_SWEEP_FILE_WORKER_H
 
 #include "cache/cache.h"
-#include "cli/sweep_file/options.h"
+#include "cli/options/sweep_file.h"
 #include "space/limits.h"
 
 enum { CLI_MESSAGE_TEXT = 1 << 16 };

@@ -1,0 +1,74 @@
+/* Opening, registering, flushing and closing. */
+#include "kernel/kernel.h"
+
+#include "base/input.h"
+#include "online/online.h"
+
+#include <stdlib.h>
+
+gridtune_status gridtune_open(const gridtune_options *options, gridtune **tuner)
+{
+    GT_TRY(gt_check_given(tuner));
+    *tuner = NULL;
+    gt_settings settings;
+    gridtune_status status = gt_settings_load(&settings, options);
+    if (status == GRIDTUNE_OK && !(*tuner = malloc(sizeof **tuner)))
+        status = gt_no_memory();
+    if (status == GRIDTUNE_OK)
+        **tuner = (gridtune){.settings = settings, .lock = PTHREAD_MUTEX_INITIALIZER};
+    else
+        gt_heap_free(&settings.heap);
+    return gt_logged(&settings.logger, status);
+}
+
+gridtune_status gridtune_register(gridtune *tuner, const gridtune_kernel_desc *desc,
+                                  gridtune_kernel **kernel)
+{
+    GT_TRY(gt_check_given(kernel));
+    *kernel = NULL;
+    GT_TRY(gt_check_given(tuner));
+    gridtune_status status = gt_check_sized(desc, "GRIDTUNE_KERNEL_DESC_INIT");
+    if (status == GRIDTUNE_OK) {
+        gridtune_kernel_desc whole;
+        gt_copy_in(&whole, desc);
+        status = gt_kernel_register(tuner, &whole, kernel);
+    }
+    return gt_logged(&tuner->settings.logger, status);
+}
+
+gridtune_status gridtune_flush(gridtune *tuner)
+{
+    GT_TRY(gt_check_given(tuner));
+    gridtune_status status = GRIDTUNE_OK;
+    for (gridtune_kernel *kernel = tuner->kernels; kernel; kernel = kernel->next) {
+        gridtune_status own = gt_online_flush(kernel);
+        status = own == GRIDTUNE_OK ? status : own;
+    }
+    return status;
+}
+
+/* Only now is it certain that a pin's kernel was misspelt. */
+static void warn_of_unused_pins(const gt_settings *settings)
+{
+    for (const gt_pin_setting *pin = settings->pins; pin; pin = pin->next)
+        if (!pin->used)
+            gt_log(&settings->logger, GRIDTUNE_LOG_WARNING,
+                   "GRIDTUNE_PIN: '%s%s%s' was used for no kernel", pin->kernel ? pin->kernel : "",
+                   pin->kernel ? ":" : "", pin->config);
+}
+
+void gridtune_close(gridtune *tuner)
+{
+    if (!tuner)
+        return;
+    gt_logged(&tuner->settings.logger, gridtune_flush(tuner));
+    warn_of_unused_pins(&tuner->settings);
+    for (gridtune_kernel *kernel = tuner->kernels, *next; kernel; kernel = next) {
+        next = kernel->next;
+        gt_online_free(kernel);
+        gt_kernel_destroy(kernel);
+    }
+    gt_heap_free(&tuner->heap);
+    gt_heap_free(&tuner->settings.heap);
+    free(tuner);
+}

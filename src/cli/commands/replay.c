@@ -1,0 +1,166 @@
+/* gridtune replay: runs the search on a recorded sweep. */
+#include "cli/cli.h"
+
+#include "base/names.h"
+#include "cli/formats/recording.h"
+#include "cli/print/terminal.h"
+
+#include <limits.h>
+#include <math.h>
+
+typedef struct request {
+    const char *path;
+    cli_replay_options options;
+    bool json;
+    bool help;
+} request;
+
+typedef struct trace {
+    const cli_recording *recording;
+    json_t *samples; /* NULL once memory has run out */
+} trace;
+
+static void print_help(void)
+{
+    printf("Usage: gridtune replay FILE [--effort EFFORT] [--seed N] [--json]\n"
+           "Runs the search on a recorded sweep, with no GPU. Each launch draws one of the\n"
+           "candidate's recorded samples.\n\n"
+           "  FILE             from 'gridtune sweep --record', or a Kernel Tuner cache file;\n"
+           "                   at most %d MiB and %d candidates\n"
+           "  --effort EFFORT  quick, default or exhaustive\n"
+           "  --seed N         of the search and the draws; 0 unless given\n"
+           "  --json           the result, and every sample drawn\n\n"
+           "Regret is the winner's median time over the best candidate's. Cost is in passes:\n"
+           "one launch of every candidate is 1.\n",
+           CLI_RECORDING_MAX_MIB, GRIDTUNE_MAX_CANDIDATES);
+}
+
+static bool parse_request(int argc, char **argv, request *asked)
+{
+    static const struct option flags[] = {{"effort", required_argument, NULL, 'e'},
+                                          {"seed", required_argument, NULL, 's'},
+                                          {"json", no_argument, NULL, 'j'},
+                                          {"help", no_argument, NULL, 'h'},
+                                          {0}};
+    long long seed = 0;
+    for (int flag; (flag = cli_next_option(argc, argv, ":h", flags)) != -1;) {
+        if (flag == '?' || (flag == 'e' && !cli_parse_effort(optarg, &asked->options.effort)) ||
+            (flag == 's' && !cli_parse_integer("--seed", optarg, 0, LLONG_MAX, &seed)))
+            return false;
+        asked->json |= flag == 'j';
+        asked->help |= flag == 'h';
+    }
+    asked->options.seed = (uint64_t)seed;
+    asked->path = argv[optind];
+    if (!asked->help && optind != argc - 1)
+        return cli_fail(false, "replay takes one recording; see 'gridtune replay --help'");
+    return true;
+}
+
+static void add_to_trace(void *user, gt_search_batch batch, const double *times)
+{
+    trace *drawn = user;
+    for (size_t i = 0; i < batch.count && drawn->samples; i++) {
+        const char *key = drawn->recording->candidates[batch.candidates[i]].key;
+        json_t *time = isnan(times[i]) ? json_null() : json_real(times[i]);
+        if (json_array_append_new(drawn->samples, json_pack("[so]", key, time)) != 0) {
+            json_decref(drawn->samples);
+            drawn->samples = NULL;
+        }
+    }
+}
+
+static int print_json(const request *asked, const trace *drawn, const cli_replay_result *result)
+{
+    const cli_recording *recording = drawn->recording;
+    const cli_recorded_candidate *winner = &recording->candidates[result->verdict.winner];
+    const cli_recorded_candidate *best = &recording->candidates[recording->best];
+    return cli_print_json(json_pack(
+        "{ss ss ss sI sI sI sI ss sf ss sf sf sf sb sO}", "device", recording->device_name,
+        "kernel", recording->kernel_name, "effort",
+        gt_name_of(&gt_effort_names, asked->options.effort), "seed",
+        (json_int_t)asked->options.seed, "candidates", (json_int_t)recording->candidate_count,
+        "visited", (json_int_t)result->visited, "samples", (json_int_t)result->samples, "winner",
+        winner->key, "winner_ms", winner->true_time, "best", best->key, "best_ms", best->true_time,
+        "regret", result->regret, "cost", result->cost, "noisy", result->verdict.noisy, "trace",
+        drawn->samples));
+}
+
+/* Only the axes that vary, unless none does. */
+static void print_candidate(const char *label, const cli_recording *recording, uint32_t index)
+{
+    const cli_recorded_candidate *candidate = &recording->candidates[index];
+    const char *separator = "";
+    printf("  %-7s %.4g ms  ", label, candidate->true_time);
+    for (size_t axis = 0; axis < recording->axis_count; axis++) {
+        const char *name = recording->axes[axis].name;
+        if (recording->axes[axis].count == 1 && recording->candidate_count > 1)
+            continue;
+        const json_t *value = json_object_get(candidate->entry, name);
+        fputs(separator, stdout);
+        cli_put_plain(stdout, name);
+        putchar('=');
+        if (json_is_number(value))
+            printf("%.15g", json_number_value(value));
+        else if (json_is_string(value))
+            cli_put_plain(stdout, json_string_value(value));
+        else
+            json_dumpf(value, stdout, JSON_ENCODE_ANY | JSON_COMPACT | JSON_ENSURE_ASCII);
+        separator = ",";
+    }
+    putchar('\n');
+}
+
+static int print_summary(const request *asked, const cli_recording *recording,
+                         const cli_replay_result *result)
+{
+    fputs("Replay of ", stdout);
+    cli_put_plain(stdout, recording->kernel_name);
+    fputs(", recorded on ", stdout);
+    cli_put_plain(stdout, recording->device_name);
+    printf("; no kernel ran here.\n  %-7s %zu samples of %zu of the %u candidates, at %s effort\n",
+           "search", result->samples, result->visited, recording->candidate_count,
+           gt_name_of(&gt_effort_names, asked->options.effort));
+    print_candidate("winner", recording, result->verdict.winner);
+    print_candidate("best", recording, recording->best);
+    printf("  %-7s %.4f (the winner's median time over the best's)\n", "regret", result->regret);
+    printf("  %-7s %.3f passes (%.4g ms of kernel time; every candidate once takes %.4g ms)\n",
+           "cost", result->cost, result->spent_ms, recording->pass_time);
+    if (result->verdict.noisy)
+        cli_say("the recorded samples are too noisy to separate the finalists");
+    return CLI_DONE;
+}
+
+static int replay(request *asked, const cli_recording *recording)
+{
+    trace drawn = {recording, asked->json ? json_array() : NULL};
+    asked->options.observe = add_to_trace;
+    asked->options.user = &drawn;
+    cli_replay_result result;
+    int status = cli_exit_status(cli_recording_replay(recording, &asked->options, &result));
+    if (status == CLI_DONE)
+        status = asked->json ? print_json(asked, &drawn, &result)
+                             : print_summary(asked, recording, &result);
+    json_decref(drawn.samples);
+    return status;
+}
+
+int cli_replay(int argc, char **argv)
+{
+    request asked = {.options.effort = GRIDTUNE_EFFORT_DEFAULT};
+    if (!parse_request(argc, argv, &asked))
+        return CLI_USAGE;
+    if (asked.help) {
+        print_help();
+        return CLI_DONE;
+    }
+    cli_recording recording;
+    gridtune_status read = cli_recording_read(asked.path, &recording);
+    if (read != GRIDTUNE_OK) {
+        cli_stored_exit(read); /* a malformed file is not wrong usage */
+        return CLI_FAILED;
+    }
+    int status = replay(&asked, &recording);
+    cli_recording_free(&recording);
+    return status;
+}

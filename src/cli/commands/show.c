@@ -1,0 +1,188 @@
+/* gridtune show: lists the winners, or a kernel's trials. */
+#include "cli/formats/export.h"
+#include "cli/print/listing.h"
+#include "cli/print/terminal.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+static const char help[] =
+    "Usage: gridtune show [KERNEL...] [FLAG...]\n"
+    "Lists the cached winners, and the candidates that faulted. For a named kernel, it prints\n"
+    "every tried candidate's time or why it was rejected, and a chart.\n\n" CLI_FILTER_HELP
+    "  --faults          only the candidates that faulted\n"
+    "  --json            an array with one object a winner, or with --faults one a fault\n";
+
+static void print_line(const char *label, const char *text, const char *after)
+{
+    printf("  %-14s", label);
+    cli_put_plain(stdout, text);
+    printf("%s\n", after);
+}
+
+static void print_choice(const char *label, const char *config, double time_ms)
+{
+    if (!*config)
+        return;
+    char after[sizeof(cli_word) + 2] = "";
+    if (time_ms > 0)
+        snprintf(after, sizeof after, "  %s", cli_duration(time_ms).text);
+    print_line(label, config, after);
+}
+
+static double time_of(const gt_winner_record *winner, const char *config)
+{
+    for (size_t i = 0; i < winner->trial_count; i++)
+        if (cli_has_time(&winner->trials[i]) && strcmp(winner->trials[i].config, config) == 0)
+            return winner->trials[i].time_ms;
+    return 0;
+}
+
+static size_t count_tried(const gt_winner_record *winner)
+{
+    size_t tried = 0;
+    for (size_t i = 0; i < winner->trial_count; i++)
+        tried += winner->trials[i].outcome != GT_TRIAL_ILLEGAL;
+    return tried;
+}
+
+/* For use between single quotes in a shell. */
+static gridtune_status print_quoted(const char *text)
+{
+    char *copy = strdup(text), *rest = copy;
+    if (!copy)
+        return gt_no_memory();
+    while (rest) {
+        cli_put_plain(stdout, strsep(&rest, "'"));
+        fputs(rest ? "'\\''" : "", stdout);
+    }
+    free(copy);
+    return GRIDTUNE_OK;
+}
+
+static gridtune_status print_summary(const cli_winner *entry)
+{
+    const gt_winner_record *winner = entry->record;
+    print_choice("winner", winner->config, winner->time_ms);
+    print_choice("baseline", winner->baseline_config, winner->baseline_ms);
+    print_choice("occupancy API", winner->occupancy_config,
+                 time_of(winner, winner->occupancy_config));
+    if (cli_speedup(winner) > 0)
+        printf("  %-14s%.2fx over the baseline\n", "speed-up", cli_speedup(winner));
+    printf("  %-14s%s, %s, effort %s; tried %zu of %" PRIu64 " legal candidates in %s, on %s\n",
+           "search", gt_name_of(&gt_state_names, winner->state),
+           winner->verified ? "verified" : "unverified",
+           gt_name_of(&gt_stored_effort_names, winner->effort), count_tried(winner),
+           winner->candidates, cli_duration(winner->tune_ms).text, cli_date(winner->tuned_at).text);
+    print_line("fingerprint", winner->identity.fingerprint,
+               entry->superseded ? " (superseded)" : "");
+    print_line("space", winner->identity.space, "");
+    if (*winner->identity.tag)
+        print_line("tag", winner->identity.tag, "");
+    printf("  %-14sGRIDTUNE_PIN='", "to pin it");
+    GT_TRY(print_quoted(winner->identity.kernel));
+    putchar(':');
+    GT_TRY(print_quoted(winner->config));
+    puts("'");
+    return GRIDTUNE_OK;
+}
+
+static void print_heading(const gt_winner_record *winner)
+{
+    fputs(cli_colours(stdout) ? "\033[1m" : "", stdout);
+    cli_put_plain(stdout, winner->identity.kernel);
+    printf(" at %s on ", cli_size_of(winner).text);
+    cli_put_plain(stdout, winner->identity.device);
+    puts(cli_colours(stdout) ? "\033[0m" : "");
+}
+
+static gridtune_status print_trials(const gt_winner_record *winner)
+{
+    GT_TRY(cli_print_trials(stdout, winner));
+    fputs(winner->trial_count ? "\n" : "", stdout);
+    return GRIDTUNE_OK;
+}
+
+/* A terminal gets every long table first, which leaves the charts and winners on the screen. */
+static gridtune_status print_details(const cli_selection *selection)
+{
+    bool tables_first = isatty(STDOUT_FILENO);
+    for (size_t i = 0; tables_first && i < selection->winner_count; i++) {
+        const gt_winner_record *winner = selection->winners[i].record;
+        if (winner->trial_count)
+            print_heading(winner);
+        GT_TRY(print_trials(winner));
+    }
+    if (tables_first)
+        GT_TRY(cli_print_faults(stdout, selection));
+    for (size_t i = 0; i < selection->winner_count; i++) {
+        const gt_winner_record *winner = selection->winners[i].record;
+        fputs(i || (tables_first && selection->fault_count) ? "\n" : "", stdout);
+        print_heading(winner);
+        if (!tables_first)
+            GT_TRY(print_trials(winner));
+        GT_TRY(cli_print_chart(stdout, winner));
+        GT_TRY(print_summary(&selection->winners[i]));
+    }
+    return tables_first ? GRIDTUNE_OK : cli_print_faults(stdout, selection);
+}
+
+static gridtune_status print_text(const cli_selection *selection, bool in_detail, bool only_faults)
+{
+    if (!selection->winner_count && !selection->fault_count)
+        cli_say("found no %s in the cache '%s'", only_faults ? "faults" : "winners",
+                selection->path);
+    if (in_detail)
+        return print_details(selection);
+    GT_TRY(cli_print_winners(stdout, selection));
+    return cli_print_faults(stdout, selection);
+}
+
+static gridtune_status print_json(const cli_selection *selection, bool in_detail, bool only_faults)
+{
+    char *text;
+    size_t size;
+    gridtune_status status = cli_selection_to_json(
+        selection, only_faults ? CLI_JSON_FAULTS : CLI_JSON_WINNERS, in_detail, &text, &size);
+    if (status == GRIDTUNE_OK)
+        fwrite(text, 1, size, stdout);
+    free(text);
+    return status;
+}
+
+int cli_show(int argc, char **argv)
+{
+    static const struct option options[] = {CLI_FILTER_OPTIONS,
+                                            {"faults", no_argument, NULL, 'f'},
+                                            {"json", no_argument, NULL, 'j'},
+                                            {"help", no_argument, NULL, 'h'},
+                                            {0}};
+    cli_filter filter = {0};
+    bool as_json = false, only_faults = false;
+    for (int option; (option = cli_next_option(argc, argv, ":h", options)) != -1;) {
+        if (option == 'h')
+            return fputs(help, stdout), CLI_DONE;
+        if (option == 'j')
+            as_json = true;
+        else if (option == 'f')
+            only_faults = true;
+        else if (!cli_filter_option(&filter, option, optarg))
+            return CLI_USAGE;
+    }
+    if (!cli_filter_kernels(&filter, argc, argv))
+        return CLI_USAGE;
+    filter.with_trials = filter.kernel_count > 0 && !only_faults;
+
+    cli_selection selection;
+    gridtune_status status = cli_select(&filter, &selection);
+    if (status == GRIDTUNE_OK) {
+        cli_warn_of_left_out(selection.path, selection.contents.left_out);
+        if (only_faults)
+            selection.winner_count = 0;
+        status = (as_json ? print_json : print_text)(&selection, filter.with_trials, only_faults);
+    }
+    cli_selection_free(&selection);
+    return cli_stored_exit(status);
+}

@@ -1,0 +1,122 @@
+/* gridtune sweep: tunes the built-in kernels, or hands a .cu file on. */
+#include "cli/cli.h"
+
+#include "cli/interrupt.h"
+#include "cli/options/sweep_suite.h"
+#include "cli/print/sweep_suite.h"
+
+/* Errors also come back as statuses, and are reported there. */
+static void log_message(void *progress, gridtune_log_level level, const char *message)
+{
+    if (level == GRIDTUNE_LOG_ERROR)
+        return;
+    cli_progress_clear(progress);
+    cli_say("%s", message);
+}
+
+static gridtune_status open_tuner(cli_progress *progress, gridtune **tuner)
+{
+    gridtune_options options = GRIDTUNE_OPTIONS_INIT;
+    options.mode = GRIDTUNE_MODE_RETUNE;
+    options.effort = GRIDTUNE_EFFORT_EXHAUSTIVE;
+    options.require_cache = 1;
+    options.log = log_message;
+    options.log_user = progress;
+    return gridtune_open(&options, tuner);
+}
+
+static gridtune_status register_kernels(gridtune *tuner, const cli_sweep_request *request,
+                                        gridtune_kernel **handles)
+{
+    for (size_t i = 0; i < request->kernel_count; i++) {
+        suite_description description;
+        suite_describe(request->kernels[i], &description);
+        if (request->cold_l2)
+            description.desc.flags |= GRIDTUNE_COLD_L2;
+        GT_TRY(gridtune_register(tuner, &description.desc, &handles[i]));
+    }
+    return GRIDTUNE_OK;
+}
+
+static gridtune_status find_device(struct cudaDeviceProp *properties)
+{
+    int device;
+    cudaError_t error = cudaGetDevice(&device);
+    if (error == cudaSuccess)
+        error = cudaGetDeviceProperties(properties, device);
+    if (error != cudaSuccess)
+        return gt_fail(GRIDTUNE_ERROR_NO_GPU, "there is no usable GPU: %s",
+                       cudaGetErrorString(error));
+    return GRIDTUNE_OK;
+}
+
+/* Adds to `rows`, or prints if there are none. False if the job failed. */
+static bool report(const cli_job *job, const cli_job_settings *settings, json_t *rows)
+{
+    char size[CLI_SIZE_TEXT];
+    if (!rows)
+        cli_sweep_print_row(job, settings);
+    else if (json_array_append_new(rows, cli_sweep_row_json(job, settings)) != 0)
+        return cli_fail(false, "cannot make JSON for %s", job->kernel->name);
+    return !job->error[0] || cli_fail(false, "%s %s: %s", job->kernel->name,
+                                      cli_size_to_text(&job->size, size), job->error);
+}
+
+static int run_jobs(const cli_sweep_request *request, gridtune_kernel **handles)
+{
+    json_t *rows = request->json ? json_array() : NULL;
+    if (!request->json)
+        cli_sweep_print_header(&request->settings);
+    fflush(stdout);
+
+    size_t sizes = request->size_count ? request->size_count : 1;
+    bool go_on = true, all_well = true;
+    cli_catch_interrupt();
+    for (size_t i = 0; go_on && i < request->kernel_count * sizes; i++) {
+        cli_job job = {.kernel = request->kernels[i / sizes], .handle = handles[i / sizes]};
+        job.size = cli_suite_size(job.kernel, cli_sweep_size(request, job.kernel, i % sizes));
+        go_on = cli_job_run(&job, &request->settings) && !cli_interrupted(NULL);
+        all_well &= report(&job, &request->settings, rows);
+    }
+    if (cli_interrupted(NULL))
+        all_well = cli_fail(false, "interrupted; the best so far is kept");
+    if (request->json)
+        all_well &= cli_print_json(rows) == CLI_DONE;
+    return all_well ? CLI_DONE : CLI_FAILED;
+}
+
+static int sweep(cli_sweep_request request)
+{
+    gridtune *tuner;
+    gridtune_kernel *handles[SUITE_KERNEL_COUNT] = {0};
+    struct cudaDeviceProp device;
+    cli_progress progress = cli_progress_start(stderr, "");
+    request.settings.progress = &progress;
+    request.settings.device_name = device.name;
+    /* Opening reads the environment and nothing else. */
+    if (open_tuner(&progress, &tuner) != GRIDTUNE_OK)
+        return cli_fail(CLI_USAGE, "%s", gridtune_last_error());
+    int status = cli_exit_status(register_kernels(tuner, &request, handles));
+    if (status == CLI_DONE)
+        status = cli_exit_status(find_device(&device));
+    if (status == CLI_DONE)
+        status = run_jobs(&request, handles);
+    gridtune_close(tuner);
+    return status;
+}
+
+int cli_sweep(int argc, char **argv)
+{
+    if (cli_sweep_names_a_file(argc, argv))
+        return cli_sweep_file(argc, argv);
+    cli_sweep_request request;
+    if (!cli_sweep_parse(argc, argv, &request))
+        return CLI_USAGE;
+    if (request.help) {
+        fputs(cli_sweep_help, stdout);
+        return CLI_DONE;
+    }
+    if (request.list)
+        return cli_sweep_list(request.kernels, request.kernel_count, request.json);
+    return sweep(request);
+}

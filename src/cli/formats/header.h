@@ -1,0 +1,24 @@
+/* Writing generated headers, in which a user's text must stay text. */
+#ifndef GT_CLI_FORMATS_HEADER_H
+#define GT_CLI_FORMATS_HEADER_H
+
+#include "compile/memory.h"
+
+#include <stdbool.h>
+
+/* "SOLVER_RELAX_DOUBLE_26" for "solver::relax<double, 26>", and "T_MINUS_1" for "t<-1>". */
+char *cli_macro_name(gt_heap *heap, const char *name);
+
+/* For use inside a comment or a string literal. */
+char *cli_harmless_text(gt_heap *heap, const char *text);
+
+/* Reports a file that would overwrite the source or cannot be made, and returns false. */
+bool cli_check_output(gt_heap *heap, const char *path, const char *source);
+
+/* Likewise, and for one that has text but not the first line of a generated header. */
+bool cli_check_header(gt_heap *heap, const char *path, const char *source);
+
+/* Replaces the file whole, or not at all. Returns an exit status. */
+int cli_write_header(gt_heap *heap, const char *path, const char *text);
+
+#endif

@@ -1,0 +1,114 @@
+#include "cli/options/axis.h"
+
+#include "cli/options/expression.h"
+#include "cli/options/size.h"
+#include "cli/options/source.h"
+
+#include <ctype.h>
+#include <math.h>
+#include <string.h>
+
+#define invalid(...) gt_fail(GRIDTUNE_ERROR_INVALID, __VA_ARGS__)
+
+enum { LONGEST_WORD = 64 };
+
+typedef gridtune_status value_reader(gt_heap *heap, cli_axis_value *value);
+
+/* Values stand in a header and in "name=value,..." text, so they are kept to one plain token. */
+static gridtune_status read_macro_value(gt_heap *heap, cli_axis_value *value)
+{
+    (void)heap;
+    const char *text = value->text;
+    size_t length = 0;
+    while (isalnum((unsigned char)text[length]) || (text[length] && strchr("_.+-:", text[length])))
+        length++;
+    if (!length || text[length] || length > LONGEST_WORD)
+        return invalid("a value is a number or a name of up to %d characters, not '%.64s'",
+                       LONGEST_WORD, text);
+    char *end;
+    /* As the compiler reads it: 010 is eight. */
+    value->number = (double)strtoll(text, &end, 0);
+    if (end[strspn(end, "uUlL")])
+        value->number = strtod(text, &end);
+    if (end == text || end[strspn(end, "uUlLfF")] || !isfinite(value->number))
+        value->number = NAN;
+    return GRIDTUNE_OK;
+}
+
+static gridtune_status read_register_cap(gt_heap *heap, cli_axis_value *value)
+{
+    uint64_t cap;
+    GT_TRY(cli_evaluate_count(value->text, (cli_scope){0}, 16, 255, &cap));
+    *value = (cli_axis_value){
+        gt_must_format(heap, "%u", (unsigned)cap), (double)cap, {.max_registers = (unsigned)cap}};
+    return GRIDTUNE_OK;
+}
+
+static gridtune_status read_launch_bound(gt_heap *heap, cli_axis_value *value)
+{
+    cli_size sides;
+    if (cli_size_from_text(value->text, &sides) != GRIDTUNE_OK || sides.dimensions > 2 ||
+        sides.extent[0] > 1024 || sides.extent[1] > 32)
+        return invalid("a bound is THREADS or THREADSxBLOCKS, up to 1024x32, not '%.64s'",
+                       value->text);
+    gt_bounds bounds = {.max_threads = (unsigned)sides.extent[0],
+                        .min_blocks = sides.dimensions == 2 ? (unsigned)sides.extent[1] : 0};
+    char *text = gt_must_array(heap, CLI_SIZE_TEXT, 1);
+    *value = (cli_axis_value){cli_size_to_text(&sides, text), NAN, bounds};
+    return GRIDTUNE_OK;
+}
+
+static gridtune_status add_values(gt_heap *heap, const char *list, value_reader *read,
+                                  cli_axis *axis)
+{
+    const char **texts;
+    size_t count = cli_split(heap, list, &texts);
+    if (count > CLI_MAX_BUILDS)
+        return invalid("there are more than %d values", CLI_MAX_BUILDS);
+    for (size_t i = 0; i < count; i++) {
+        cli_axis_value value = {.text = texts[i]};
+        GT_TRY(read(heap, &value));
+        for (size_t earlier = 0; earlier < axis->count; earlier++)
+            if (!strcmp(axis->values[earlier].text, value.text) ||
+                axis->values[earlier].number == value.number)
+                return invalid("the value %s is given twice", value.text);
+        axis->values = gt_must_grow(heap, axis->values, axis->count, sizeof value);
+        axis->values[axis->count++] = value;
+    }
+    return GRIDTUNE_OK;
+}
+
+gridtune_status cli_axis_of_macro(gt_heap *heap, const char *text, cli_axis *axis)
+{
+    static const char *const taken[] = {"block_size_x",  "block_size_y",  "block_size_z", "y_split",
+                                        "grid_multiple", "max_registers", "launch_bounds"};
+    size_t length = cli_identifier_length(text);
+    if (!length || length > LONGEST_WORD || text[length] != '=')
+        return invalid("it takes NAME=VALUE,..., as in UNROLL=1,2,4, not '%.64s'", text);
+    *axis = (cli_axis){.name = gt_must_copy(heap, text, length)};
+    for (size_t i = 0; i < GT_COUNT(taken); i++)
+        if (strcmp(axis->name, taken[i]) == 0)
+            return invalid("%s names an axis of gridtune's; define OTHER, and pass -D%s=OTHER",
+                           taken[i], taken[i]);
+    return add_values(heap, text + length + 1, read_macro_value, axis);
+}
+
+static cli_axis unlimited(gt_heap *heap, const char *name, double number)
+{
+    cli_axis axis = {name, gt_must_array(heap, 1, sizeof *axis.values), 1};
+    axis.values[0] = (cli_axis_value){.text = "0", .number = number};
+    return axis;
+}
+
+gridtune_status cli_axis_of_register_caps(gt_heap *heap, const char *text, cli_axis *axis)
+{
+    /* For the search, no cap lies just past the highest. */
+    *axis = unlimited(heap, "max_registers", 256);
+    return add_values(heap, text, read_register_cap, axis);
+}
+
+gridtune_status cli_axis_of_launch_bounds(gt_heap *heap, const char *text, cli_axis *axis)
+{
+    *axis = unlimited(heap, "launch_bounds", NAN);
+    return add_values(heap, text, read_launch_bound, axis);
+}

@@ -1,0 +1,282 @@
+#include "cli/options/selection.h"
+
+#include "base/text.h"
+#include "cli/print/terminal.h"
+#include "space/bucket.h"
+
+#include <ctype.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { MAX_CHOICES = 24 };
+
+#define ORDER(a, b) (((a) > (b)) - ((a) < (b)))
+
+bool cli_filter_option(cli_filter *filter, int option, const char *value)
+{
+    if (option == '?')
+        return false;
+    /* An unset shell variable must not widen a prune to everything. */
+    if (!*value)
+        return cli_fail(false, "%s cannot be empty",
+                        option == 'c'   ? "--cache"
+                        : option == 'd' ? "--device"
+                        : option == 's' ? "--size"
+                                        : "a kernel's name");
+    if (option == 's')
+        return cli_parse_size("--size", value, &filter->size);
+    if (option == 'c')
+        filter->cache = value;
+    else if (option == 'd')
+        filter->device = value;
+    else if (filter->kernel_count < CLI_MAX_KERNELS)
+        filter->kernels[filter->kernel_count++] = value;
+    else
+        return cli_fail(false, "at most %d kernels can be named", CLI_MAX_KERNELS);
+    return true;
+}
+
+bool cli_filter_kernels(cli_filter *filter, int argc, char **argv)
+{
+    for (int i = optind; i < argc; i++)
+        if (!cli_filter_option(filter, 'k', argv[i]))
+            return false;
+    return true;
+}
+
+gridtune_status cli_locate_cache(const char *path, char **located)
+{
+    GT_TRY(gt_cache_locate(path, located));
+    if (strcmp(*located, GRIDTUNE_NO_CACHE) == 0)
+        return gt_fail(GRIDTUNE_ERROR_CACHE, "the cache '%s' is no file; name one with --cache",
+                       *located);
+    return GRIDTUNE_OK;
+}
+
+void cli_warn_of_left_out(const char *path, size_t rows)
+{
+    if (rows)
+        cli_say("warning: left out %s of '%s' with impossible values; see 'gridtune prune "
+                "--impossible'",
+                cli_count(rows, "row").text, path);
+}
+
+/* Whole words, so that A10 does not select an A100. */
+static bool has_words(const char *text, const char *words)
+{
+    for (const char *at = strcasestr(text, words); at && *at; at = strcasestr(at + 1, words))
+        if ((at == text || !isalnum((unsigned char)at[-1])) &&
+            !isalnum((unsigned char)at[strlen(words)]))
+            return true;
+    return false;
+}
+
+static bool identity_matches(const cli_filter *filter, const gt_identity *identity)
+{
+    bool named = filter->kernel_count == 0;
+    for (size_t i = 0; i < filter->kernel_count && !named; i++)
+        named = strcmp(filter->kernels[i], identity->kernel) == 0;
+    return named && (!filter->device || has_words(identity->device, filter->device));
+}
+
+static bool size_matches(const cli_filter *filter, const gt_winner_record *winner)
+{
+    for (int i = 0; i < 3 && filter->size.dimensions; i++)
+        if (gt_bucket(filter->size.extent[i]) != gt_bucket(winner->extent[i]))
+            return false;
+    return true;
+}
+
+static int order_lineages(const gt_identity *a, const gt_identity *b)
+{
+    int order = strcmp(a->device, b->device);
+    order = order ? order : strcmp(a->kernel, b->kernel);
+    return order ? order : strcmp(a->tag, b->tag);
+}
+
+/* Records lie in the order in which they were stored, which settles tunes of the same second. */
+static int order_ages(const gt_winner_record *a, const gt_winner_record *b)
+{
+    return a->tuned_at != b->tuned_at ? ORDER(a->tuned_at, b->tuned_at) : ORDER(a, b);
+}
+
+static int order_winners(const void *first, const void *second)
+{
+    const gt_winner_record *a = ((const cli_winner *)first)->record;
+    const gt_winner_record *b = ((const cli_winner *)second)->record;
+    int order = order_lineages(&a->identity, &b->identity);
+    for (int i = 0; i < 3 && !order; i++)
+        order = ORDER(a->extent[i], b->extent[i]);
+    for (int i = 0; i < GRIDTUNE_MAX_KEYS && !order; i++)
+        order = ORDER(a->keys[i], b->keys[i]);
+    return order ? order : order_ages(a, b);
+}
+
+static int order_faults(const void *first, const void *second)
+{
+    const gt_fault_record *a = ((const cli_fault *)first)->record;
+    const gt_fault_record *b = ((const cli_fault *)second)->record;
+    int order = order_lineages(&a->identity, &b->identity);
+    return order ? order : ORDER(a, b);
+}
+
+static void mark_faults(cli_selection *selection, const gt_winner_record *latest, size_t *next)
+{
+    for (; *next < selection->fault_count; ++*next) {
+        cli_fault *fault = &selection->faults[*next];
+        int order = order_lineages(&fault->record->identity, &latest->identity);
+        if (order > 0)
+            return;
+        fault->superseded =
+            order == 0 && fault->record->faulted_at < latest->tuned_at &&
+            strcmp(fault->record->identity.fingerprint, latest->identity.fingerprint) != 0;
+    }
+}
+
+static void mark_superseded(cli_selection *selection)
+{
+    cli_winner *winners = selection->winners;
+    for (size_t first = 0, end = 0, next_fault = 0; first < selection->winner_count; first = end) {
+        const gt_winner_record *latest = winners[first].record;
+        for (; end < selection->winner_count &&
+               order_lineages(&winners[end].record->identity, &latest->identity) == 0;
+             end++)
+            if (order_ages(winners[end].record, latest) > 0)
+                latest = winners[end].record;
+        for (size_t i = first; i < end; i++)
+            winners[i].superseded =
+                strcmp(winners[i].record->identity.fingerprint, latest->identity.fingerprint) != 0;
+        mark_faults(selection, latest, &next_fault);
+    }
+}
+
+static gridtune_status arrange(const cli_filter *filter, cli_selection *selection)
+{
+    const gt_contents *contents = &selection->contents;
+    selection->winners = calloc(contents->winner_count + 1, sizeof *selection->winners);
+    selection->faults = calloc(contents->fault_count + 1, sizeof *selection->faults);
+    if (!selection->winners || !selection->faults)
+        return gt_no_memory();
+    for (size_t i = 0; i < contents->winner_count; i++)
+        if (identity_matches(filter, &contents->winners[i].identity))
+            selection->winners[selection->winner_count++].record = &contents->winners[i];
+    /* A fault holds for every size, so that asking for one size leaves it out. */
+    for (size_t i = 0; i < contents->fault_count && !filter->size.dimensions; i++)
+        if (identity_matches(filter, &contents->faults[i].identity))
+            selection->faults[selection->fault_count++].record = &contents->faults[i];
+    qsort(selection->winners, selection->winner_count, sizeof(cli_winner), order_winners);
+    qsort(selection->faults, selection->fault_count, sizeof(cli_fault), order_faults);
+    mark_superseded(selection);
+
+    size_t kept = 0;
+    for (size_t i = 0; i < selection->winner_count; i++)
+        if (size_matches(filter, selection->winners[i].record))
+            selection->winners[kept++] = selection->winners[i];
+    selection->winner_count = kept;
+    return GRIDTUNE_OK;
+}
+
+typedef enum facet { KERNEL, DEVICE, SIZE } facet;
+
+/* One wanted kernel, device or size, and the first few that the cache has instead. */
+typedef struct inquiry {
+    facet about;
+    cli_filter wanted, scope;
+    bool found;
+    const char *choices[MAX_CHOICES + 1];
+    size_t count;
+    gt_heap heap;
+} inquiry;
+
+static void consider(inquiry *asked, const gt_identity *identity, const char *size,
+                     bool is_wanted_size)
+{
+    if (!identity_matches(&asked->scope, identity))
+        return;
+    asked->found |= is_wanted_size && identity_matches(&asked->wanted, identity);
+    const char *choice = asked->about == KERNEL   ? identity->kernel
+                         : asked->about == DEVICE ? identity->device
+                                                  : size;
+    for (size_t i = 0; i < asked->count; i++)
+        if (strcmp(asked->choices[i], choice) == 0)
+            return;
+    if (asked->count <= MAX_CHOICES && (choice = gt_heap_string(&asked->heap, choice)))
+        asked->choices[asked->count++] = choice;
+}
+
+static gridtune_status inquire(inquiry *asked, const char *wanted, const char *path,
+                               const gt_contents *contents)
+{
+    static const char *const nouns[] = {"kernel", "device", "size"};
+    for (size_t i = 0; i < contents->winner_count && !asked->found; i++) {
+        const gt_winner_record *winner = &contents->winners[i];
+        cli_word size = cli_size_of(winner);
+        size.text[strcspn(size.text, " ")] = '\0'; /* --size takes no keys */
+        consider(asked, &winner->identity, size.text, size_matches(&asked->wanted, winner));
+    }
+    for (size_t i = 0; i < contents->fault_count && asked->about != SIZE; i++)
+        consider(asked, &contents->faults[i].identity, "", true);
+
+    char choices[GT_MESSAGE_SIZE / 2];
+    gt_text list = gt_text_in(choices, sizeof choices);
+    for (size_t i = 0; i < asked->count; i++)
+        gt_text_add(&list, "%s%s",
+                    !i                       ? ""
+                    : asked->about == DEVICE ? "; "
+                                             : ", ",
+                    i < MAX_CHOICES ? asked->choices[i] : "...");
+    gt_heap_free(&asked->heap);
+    if (asked->found)
+        return GRIDTUNE_OK;
+    return gt_fail(GRIDTUNE_ERROR_INVALID, "found no %s '%s' in the cache '%s'; %s%s",
+                   nouns[asked->about], wanted, path,
+                   asked->count ? "the choices are " : "it has none", choices);
+}
+
+/* Kernels are sought in the whole cache, the device among those kernels, and the size among both.
+ */
+static gridtune_status check_names(const cli_filter *filter, const char *path,
+                                   const gt_contents *contents)
+{
+    for (size_t i = 0; i < filter->kernel_count; i++) {
+        inquiry asked = {KERNEL, .wanted = {.kernels = {filter->kernels[i]}, .kernel_count = 1}};
+        GT_TRY(inquire(&asked, filter->kernels[i], path, contents));
+    }
+    if (filter->device) {
+        inquiry asked = {DEVICE, .wanted = {.device = filter->device}, .scope = *filter};
+        asked.scope.device = NULL;
+        GT_TRY(inquire(&asked, filter->device, path, contents));
+    }
+    if (!filter->size.dimensions)
+        return GRIDTUNE_OK;
+    char size[CLI_SIZE_TEXT];
+    inquiry asked = {SIZE, .wanted = *filter, .scope = *filter};
+    return inquire(&asked, cli_size_to_text(&filter->size, size), path, contents);
+}
+
+gridtune_status cli_select(const cli_filter *filter, cli_selection *selection)
+{
+    *selection = (cli_selection){0};
+    GT_TRY(cli_locate_cache(filter->cache, &selection->path));
+    gt_contents *contents = &selection->contents;
+    gt_cache_query query = {.kernel = filter->kernel_count == 1 ? filter->kernels[0] : NULL,
+                            .with_trials = filter->with_trials};
+    GT_TRY(gt_cache_load(selection->path, &query, contents));
+    if (filter->kernel_count == 1 && !contents->winner_count && !contents->fault_count) {
+        gt_contents_free(contents);
+        GT_TRY(gt_cache_load(selection->path, NULL, contents)); /* for the choices */
+    }
+    gridtune_status status = check_names(filter, selection->path, contents);
+    if (status != GRIDTUNE_OK && !filter->may_match_nothing)
+        return status;
+    cli_stored_exit(status);
+    return arrange(filter, selection);
+}
+
+void cli_selection_free(cli_selection *selection)
+{
+    free(selection->path);
+    free(selection->winners);
+    free(selection->faults);
+    gt_contents_free(&selection->contents);
+}

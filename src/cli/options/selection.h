@@ -1,0 +1,71 @@
+/* The part of a cache that a subcommand's arguments ask for. */
+#ifndef GT_CLI_OPTIONS_SELECTION_H
+#define GT_CLI_OPTIONS_SELECTION_H
+
+#include "cache/cache.h"
+#include "cli/cli.h"
+#include "cli/options/size.h"
+
+enum { CLI_MAX_KERNELS = 256 };
+
+/* Start from zero, which is everything in the default cache. */
+typedef struct cli_filter {
+    const char *cache;
+    const char *kernels[CLI_MAX_KERNELS];
+    size_t kernel_count;
+    const char *device;
+    cli_size size; /* any, if it has no dimensions */
+    bool with_trials;
+    bool may_match_nothing; /* a name that the cache lacks is then a warning, not wrong usage */
+} cli_filter;
+
+/* clang-format off */
+#define CLI_FILTER_OPTIONS                                                                         \
+    {"cache", required_argument, NULL, 'c'}, {"kernel", required_argument, NULL, 'k'},             \
+    {"device", required_argument, NULL, 'd'}, {"size", required_argument, NULL, 's'}
+/* clang-format on */
+
+#define CLI_CACHE_HELP                                                                             \
+    "  --cache FILE      the cache; GRIDTUNE_CACHE, or ~/.cache/gridtune/cache.db\n"
+#define CLI_FILTER_HELP                                                                            \
+    "  --kernel NAME     only this kernel; the same as naming it, and may be repeated\n"           \
+    "  --device WORDS    only devices with these whole words in their name, as H100 or sm_90\n"    \
+    "  --size SIZE       only this size's bucket: 4096, 1e6, 64K or 1920x1080\n" CLI_CACHE_HELP
+
+/* These take one of CLI_FILTER_OPTIONS, and the words after the flags. They give false for wrong
+ * usage, which has then been reported. */
+bool cli_filter_option(cli_filter *filter, int option, const char *value);
+bool cli_filter_kernels(cli_filter *filter, int argc, char **argv);
+
+/* An entry is superseded if the latest winner of its device, kernel and tag is newer, and has
+ * another fingerprint. */
+typedef struct cli_winner {
+    const gt_winner_record *record;
+    bool superseded;
+} cli_winner;
+
+typedef struct cli_fault {
+    const gt_fault_record *record;
+    bool superseded;
+} cli_fault;
+
+/* Sorted by device, kernel, tag and size. */
+typedef struct cli_selection {
+    char *path;
+    cli_winner *winners;
+    size_t winner_count;
+    cli_fault *faults;
+    size_t fault_count;
+    gt_contents contents;
+} cli_selection;
+
+/* Free the selection whatever the status. */
+gridtune_status cli_select(const cli_filter *filter, cli_selection *selection);
+void cli_selection_free(cli_selection *selection);
+
+/* gt_cache_locate, but for a command, to which a cache in memory is of no use. */
+gridtune_status cli_locate_cache(const char *path, char **located);
+
+void cli_warn_of_left_out(const char *path, size_t rows);
+
+#endif

@@ -1,0 +1,148 @@
+/* Checks arguments against a kernel's parameters: their C++ types if those are plain, and their
+ * sizes and kinds in the PTX in any case. */
+#include "cli/options/argument.h"
+
+#include "base/names.h"
+#include "base/text.h"
+
+#include <string.h>
+
+#define invalid(...) gt_fail(GRIDTUNE_ERROR_INVALID, __VA_ARGS__)
+
+typedef struct declared {
+    const char *text;   /* "float const*"; NULL if the symbol does not tell */
+    gridtune_type type; /* of the value or the pointee; 0 unless it is plain arithmetic */
+    bool pointer, constant;
+} declared;
+
+static bool cut_suffix(char *text, const char *suffix)
+{
+    size_t length = strlen(text), tail = strlen(suffix);
+    if (length < tail || strcmp(text + length - tail, suffix) != 0)
+        return false;
+    text[length - tail] = '\0';
+    return true;
+}
+
+static declared read_type(gt_heap *heap, const char *text, size_t length)
+{
+    static const struct {
+        const char *name;
+        gridtune_type type;
+    } plain[] = {{"bool", GRIDTUNE_U8},        {"char", GRIDTUNE_I8},
+                 {"signed char", GRIDTUNE_I8}, {"unsigned char", GRIDTUNE_U8},
+                 {"short", GRIDTUNE_I16},      {"unsigned short", GRIDTUNE_U16},
+                 {"int", GRIDTUNE_I32},        {"unsigned int", GRIDTUNE_U32},
+                 {"long", GRIDTUNE_I64},       {"unsigned long", GRIDTUNE_U64},
+                 {"long long", GRIDTUNE_I64},  {"unsigned long long", GRIDTUNE_U64},
+                 {"float", GRIDTUNE_F32},      {"double", GRIDTUNE_F64}};
+    declared found = {.text = gt_must_copy(heap, text, length)};
+    char *core = gt_must_copy(heap, text, length);
+    cut_suffix(core, " restrict");
+    found.pointer = cut_suffix(core, "*");
+    cut_suffix(core, " volatile");
+    found.constant = cut_suffix(core, " const");
+    for (size_t i = 0; i < GT_COUNT(plain); i++)
+        if (strcmp(core, plain[i].name) == 0)
+            found.type = plain[i].type;
+    return found;
+}
+
+/* One for each parameter. All are unknown unless the signature lists just that many. */
+static const declared *read_types(gt_heap *heap, const gt_ptx_entry *entry)
+{
+    declared *types = gt_must_array(heap, entry->parameter_count + 1, sizeof *types);
+    const char *list = entry->signature + strlen(entry->name), *start = list + 1;
+    size_t count = 0, depth = 0;
+    for (const char *at = list; *at && count <= entry->parameter_count; at++) {
+        depth += strchr("(<[", *at) != NULL;
+        if (depth == 1 && (*at == ',' || *at == ')')) {
+            types[count++] = read_type(heap, start, (size_t)(at - start));
+            start = at + 1 + (at[1] == ' ');
+        }
+        depth -= strchr(")>]", *at) != NULL;
+    }
+    if (count != entry->parameter_count)
+        memset(types, 0, entry->parameter_count * sizeof *types);
+    return types;
+}
+
+static bool is_float(gridtune_type type)
+{
+    return type > GRIDTUNE_U64;
+}
+
+/* An --arg that suits the parameter, with capitals for what the signature does not tell. */
+static const char *sample_for(gt_heap *heap, const declared *type, const gt_parameter *parameter)
+{
+    const char *name = type->type ? gt_name_of(&gt_type_names, type->type) : "TYPE";
+    if (type->pointer)
+        return gt_must_format(heap, "%s:n:%s", name, type->constant ? "in" : "inout");
+    if (type->type)
+        return gt_must_format(heap, "%s=VALUE", name);
+    if (parameter->kind == GT_PARAMETER_BYTES)
+        return "struct=FILE";
+    return gt_must_format(heap, "%c%zu=VALUE", parameter->kind == GT_PARAMETER_FLOAT ? 'f' : 'i',
+                          8 * parameter->size);
+}
+
+static bool suits_ptx(const cli_argument *argument, const gt_parameter *parameter)
+{
+    if (argument->size != parameter->size)
+        return false;
+    return !argument->type || parameter->kind == GT_PARAMETER_BYTES ||
+           (argument->value && is_float(argument->type)) == (parameter->kind == GT_PARAMETER_FLOAT);
+}
+
+/* Signedness may differ: the bits, and so their comparison, are the same. */
+static bool suits_type(const cli_argument *argument, const declared *type)
+{
+    if (!type->type)
+        return true;
+    if (argument->value && type->pointer)
+        return memcmp(argument->value, &(void *){NULL}, sizeof(void *)) == 0;
+    if (!argument->type)
+        return true;
+    return !argument->value == type->pointer && is_float(argument->type) == is_float(type->type) &&
+           cli_type_size(argument->type) == cli_type_size(type->type) &&
+           !(type->constant && argument->role);
+}
+
+static gridtune_status refuse_count(gt_heap *heap, size_t count, const gt_ptx_entry *entry,
+                                    const declared *types)
+{
+    char flags[GT_MESSAGE_SIZE / 2];
+    gt_text sample = gt_text_in(flags, sizeof flags);
+    gt_text_add(&sample, "%s", entry->parameter_count ? ". Give one for each, such as\n " : "");
+    for (size_t i = 0; i < entry->parameter_count; i++)
+        gt_text_add(&sample, " --arg %s", sample_for(heap, &types[i], &entry->parameters[i]));
+    return invalid("%.1000s has %zu parameters, but --arg is given %zu times%s", entry->signature,
+                   entry->parameter_count, count, flags);
+}
+
+gridtune_status cli_arguments_check(gt_heap *heap, const cli_argument *arguments, size_t count,
+                                    const gt_ptx_entry *entry)
+{
+    static const char *const kinds[] = {"a value", "an integer", "a floating-point number"};
+    const declared *types = read_types(heap, entry);
+    if (count != entry->parameter_count)
+        return refuse_count(heap, count, entry, types);
+    for (size_t i = 0; i < count; i++) {
+        const gt_parameter *parameter = &entry->parameters[i];
+        if (suits_ptx(&arguments[i], parameter) && suits_type(&arguments[i], &types[i]))
+            continue;
+        bool may_point = !types[i].text && parameter->size == sizeof(void *) &&
+                         parameter->kind != GT_PARAMETER_FLOAT;
+        const char *what =
+            types[i].type ? types[i].text
+                          : gt_must_format(heap, "%s of %zu bytes",
+                                           types[i].text ? types[i].text : kinds[parameter->kind],
+                                           parameter->size);
+        return invalid("--arg '%.200s' does not suit parameter %zu of %.1000s, which is %.200s; "
+                       "give one like --arg %s%s",
+                       arguments[i].text, i + 1, entry->signature, what,
+                       sample_for(heap, &types[i], parameter),
+                       may_point ? ", or TYPE:LENGTH:ROLE if it is a pointer" : "");
+    }
+    return GRIDTUNE_OK;
+}

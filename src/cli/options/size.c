@@ -1,0 +1,70 @@
+#include "cli/options/size.h"
+
+#include "base/text.h"
+#include "cli/cli.h"
+
+#include <ctype.h>
+#include <math.h>
+#include <string.h>
+
+enum { LONGEST_SIDE = 40 };
+
+static double unit_of(const char *suffix)
+{
+    static const char units[] = "KMG";
+    if (!suffix[0])
+        return 1;
+    const char *unit = strchr(units, toupper((unsigned char)suffix[0]));
+    return unit && !suffix[1] ? ldexp(1, 10 * (int)(unit - units + 1)) : NAN;
+}
+
+/* NaN unless the first `length` bytes are a number with an optional unit. They are copied because
+ * strtod would read "0x10" on as hexadecimal. */
+static double read_side(const char *text, size_t length)
+{
+    if (length > LONGEST_SIDE || !isdigit((unsigned char)text[0]))
+        return NAN;
+    char side[LONGEST_SIDE + 1] = {0};
+    memcpy(side, text, length);
+    char *suffix;
+    double number = strtod(side, &suffix);
+    return number * unit_of(suffix);
+}
+
+gridtune_status cli_size_from_text(const char *text, cli_size *size)
+{
+    *size = (cli_size){.extent = {1, 1, 1}};
+    double items = 1;
+    for (const char *rest = text; size->dimensions < 3; rest++) {
+        size_t length = strcspn(rest, "xX");
+        double side = read_side(rest, length);
+        if (!(side >= 1) || side != floor(side))
+            break;
+        items *= side;
+        if (items > (double)CLI_MAX_ITEMS)
+            return gt_fail(GRIDTUNE_ERROR_TOO_LARGE, "'%.64s' is past the limit of 2^52 items",
+                           text);
+        size->extent[size->dimensions++] = (uint64_t)side;
+        rest += length;
+        if (!*rest)
+            return GRIDTUNE_OK;
+    }
+    return gt_fail(GRIDTUNE_ERROR_INVALID,
+                   "'%.64s' is not a size; give up to three whole numbers from 1 up, such as 4096, "
+                   "1e6, 64K or 1920x1080",
+                   text);
+}
+
+bool cli_parse_size(const char *flag, const char *text, cli_size *size)
+{
+    return cli_size_from_text(text, size) == GRIDTUNE_OK ||
+           cli_fail(false, "%s: %s", flag, gridtune_last_error());
+}
+
+const char *cli_size_to_text(const cli_size *size, char text[CLI_SIZE_TEXT])
+{
+    gt_text sides = gt_text_in(text, CLI_SIZE_TEXT);
+    for (unsigned i = 0; i < size->dimensions; i++)
+        gt_text_add(&sides, "%s%llu", i ? "x" : "", (unsigned long long)size->extent[i]);
+    return text;
+}

@@ -1,0 +1,49 @@
+/* The command line of a file sweep, and the descriptor that it gives for each build. */
+#ifndef GT_CLI_OPTIONS_SWEEP_FILE_H
+#define GT_CLI_OPTIONS_SWEEP_FILE_H
+
+#include "cli/options/argument.h"
+#include "cli/options/axis.h"
+#include "cli/options/size.h"
+
+typedef struct cli_file_options {
+    gt_toolchain toolchain;
+    const char *kernel, *name, *arch, *output, *cache, *record;
+    cli_size size;
+    cli_argument *arguments;
+    size_t argument_count;
+
+    /* The macros, then any limit. Builds are numbered through them, and 0 is the baseline's. */
+    cli_axis axes[CLI_MAX_MACROS + 1];
+    size_t macro_count, axis_count;
+    size_t build_count;
+
+    /* What every build has in common, and the expressions that may differ. */
+    gridtune_kernel_desc desc;
+    const char *block, *blocks, *items_per_thread, *threads_per_item, *shared, *shared_per_thread,
+        *size_multiple;
+
+    gridtune_effort effort;
+    uint64_t seed;
+    double budget_ms, time_limit_ms;
+    bool json, help;
+} cli_file_options;
+
+/* Reports wrong usage itself, and returns false. Prints the help if that is asked for. */
+bool cli_read_file_options(gt_heap *heap, int argc, char **argv, cli_file_options *options);
+
+size_t cli_value_index(const cli_file_options *options, size_t build, size_t axis);
+
+static inline const cli_axis_value *cli_value_of(const cli_file_options *options, size_t build,
+                                                 size_t axis)
+{
+    return &options->axes[axis].values[cli_value_index(options, build, axis)];
+}
+
+gt_bounds cli_bounds_of(const cli_file_options *options, size_t build);
+
+/* All of a build's descriptor but its name, function and version. */
+gridtune_status cli_describe_build(const cli_file_options *options, size_t build,
+                                   gridtune_kernel_desc *desc);
+
+#endif

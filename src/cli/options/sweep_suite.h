@@ -1,0 +1,32 @@
+/* The command line of the built-in sweep. */
+#ifndef GT_CLI_OPTIONS_SWEEP_SUITE_H
+#define GT_CLI_OPTIONS_SWEEP_SUITE_H
+
+#include "cli/commands/sweep_suite.h"
+
+enum { CLI_MAX_SIZES = 64 };
+
+typedef struct cli_sweep_request {
+    const suite_kernel *kernels[SUITE_KERNEL_COUNT];
+    size_t kernel_count;
+    cli_size sizes[CLI_MAX_SIZES]; /* as typed */
+    size_t size_count;             /* 0 for each kernel's usual size */
+    bool help, list, json, cold_l2;
+    cli_job_settings settings;
+} cli_sweep_request;
+
+extern const char cli_sweep_help[];
+
+/* Whether the arguments name a .cu file, and so are not for the built-in sweep. */
+bool cli_sweep_names_a_file(int argc, char **argv);
+
+/* Reports wrong usage itself, and returns false. Flags that have an environment variable are
+ * written to it, because that is what the library gives the last word. */
+bool cli_sweep_parse(int argc, char **argv, cli_sweep_request *request);
+
+/* The kernel's `index`th size. One number is a square's side to a 2-D kernel, and a 1-D kernel
+ * takes the product of the sides. */
+suite_size cli_sweep_size(const cli_sweep_request *request, const suite_kernel *kernel,
+                          size_t index);
+
+#endif

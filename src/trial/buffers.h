@@ -1,0 +1,30 @@
+/* The buffers that a call declares. */
+#ifndef GT_TRIAL_BUFFERS_H
+#define GT_TRIAL_BUFFERS_H
+
+#include "base/input.h"
+#include "gpu/gpu.h"
+
+/* A whole copy, with zeros for the fields that the program's struct lacks. */
+static inline gridtune_buffer gt_buffer_at(const gridtune_call *call, size_t index)
+{
+    gridtune_buffer buffer;
+    gt_copy_in(&buffer, gt_element(call->buffers, index));
+    return buffer;
+}
+
+static inline gt_region gt_buffer_region(const gridtune_buffer *buffer)
+{
+    size_t row_bytes = buffer->count * gt_type_size(buffer->type);
+    bool is_pitched = buffer->rows > 1;
+    return (gt_region){buffer->data, row_bytes, is_pitched ? buffer->rows : 1,
+                       is_pitched ? buffer->pitch : row_bytes};
+}
+
+/* Each buffer makes sense, and no two overlap. Makes no CUDA call. */
+gridtune_status gt_buffers_check(const gridtune_call *call);
+
+/* Queues the clearing on the call's stream. */
+gridtune_status gt_buffers_clear_zeroed(const gridtune_call *call);
+
+#endif

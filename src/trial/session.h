@@ -1,0 +1,59 @@
+/* A session runs trials for one call: it guards the program's buffers, times launches and checks
+ * their output. It lives for one tune. It runs any kernel that takes the call's arguments, so that
+ * a file sweep can compare builds that it registers one by one.
+ *
+ * A function that returns GRIDTUNE_ERROR_DEVICE_FAULT leaves a session that can only be closed. */
+#ifndef GT_TRIAL_SESSION_H
+#define GT_TRIAL_SESSION_H
+
+#include "kernel/kernel.h"
+
+#define GT_REASON_SIZE 512
+
+typedef struct gt_session gt_session;
+
+/* A candidate, and what the session has learnt of it. Start from gt_trial_of. */
+typedef struct gt_trial {
+    const gt_space *space;
+    gridtune_config config;
+    gt_trial_outcome outcome; /* stays GT_TRIAL_MEASURED while nothing is wrong with it */
+    const char *reason;       /* otherwise why, or NULL; the session owns it until it closes */
+    double estimate_ms;       /* 0 until its first launch */
+} gt_trial;
+
+static inline gt_trial gt_trial_of(const gt_space *space, const gridtune_config *config)
+{
+    gt_trial trial = {.space = space, .config = *config};
+    return trial;
+}
+
+/* Whether trials may run for this call now. Touches nothing. */
+gridtune_status gt_session_check(const gt_trial_options *options, const gridtune_call *call);
+
+/* Checks the call and takes a snapshot of its buffers. The call must outlive the session. */
+gridtune_status gt_session_open(const gt_trial_options *options, const gridtune_call *call,
+                                gt_session **session);
+
+/* Restores the buffers and frees the session. Returns `status`, unless restoring fails. NULL is
+ * harmless. */
+gridtune_status gt_session_close(gt_session *session, gridtune_status status);
+
+/* Runs the baseline of the session's kernel to get the reference. `verifiable` comes back false
+ * only for a GRIDTUNE_UNCHECKED kernel. */
+gridtune_status gt_session_take_reference(gt_session *session, bool *verifiable);
+
+/* Takes one sample of each trial, in order; a trial may recur. A trial that cannot launch
+ * gets an outcome and a time of 0, which is no failure. One that faults gets GT_TRIAL_FAULTED. */
+gridtune_status gt_session_sample(gt_session *session, gt_trial *const *trials, size_t count,
+                                  double *times_ms);
+
+/* A sample of a short kernel then averages more launches, and is less noisy. */
+void gt_session_lengthen_spans(gt_session *session, bool lengthen);
+
+/* Runs the trial twice more, and marks it GT_TRIAL_WRONG if its output is not the reference. */
+gridtune_status gt_session_verify(gt_session *session, gt_trial *trial);
+
+/* Kernel launches so far. */
+uint64_t gt_session_launches(const gt_session *session);
+
+#endif
