@@ -1,10 +1,11 @@
 # make            the libraries and the executable, under build/
-# make setup      install what is missing for building and testing
+# make setup X    install what the targets X need and the machine lacks, then make them
 # make demo       sweep the built-in kernels, or without a GPU replay a recording
 # make check      the tests that need no GPU; check-gpu and check-mpi have the rest
 # make install    under PREFIX (/usr/local) and DESTDIR
 #
-# CUDA_ARCH="80 90" narrows the architectures, and CUDA_HOME names the toolkit.
+# CUDA_ARCH="80 90" narrows the architectures, and CUDA_HOME names the toolkit. V=1 prints whole
+# commands.
 
 BUILD ?= build
 CUDA_HOME ?= $(or $(patsubst %/bin/nvcc,%,$(shell command -v nvcc)),/usr/local/cuda)
@@ -24,6 +25,14 @@ MAKEFLAGS += -j$(shell nproc)
 endif
 MAKEFLAGS += --no-print-directory
 
+# A recipe that makes a file starts with $(call begin,WORD). That creates the file's folder and
+# prints one short line, unless V=1 asks for the commands or -s for silence.
+ifneq ($(V),1)
+.SILENT:
+announce = $(if $(findstring s,$(firstword -$(MAKEFLAGS))),,printf '  %-5s %s\n' $(1) $@;)
+endif
+begin = @$(call announce,$(1)) mkdir -p $(@D)
+
 # The executable and the tests run nvcc too.
 export PATH := $(PATH):$(CUDA_HOME)/bin
 
@@ -38,8 +47,8 @@ SANITIZE_FLAGS := $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=
 	-fno-omit-frame-pointer)
 INCLUDES := -Iinclude -Isrc -Ikernels -Itests
 C_FLAGS = -std=c11 -D_GNU_SOURCE $(INCLUDES) -isystem $(CUDA_HOME)/include -pthread -fPIC \
-	-fno-semantic-interposition -Wall -Wextra -Wpedantic -Wshadow -Wstrict-prototypes -Wvla \
-	$(if $(WERROR),-Werror) $(SANITIZE_FLAGS) $(CPPFLAGS) $(CFLAGS)
+	-fno-semantic-interposition -ffunction-sections -Wall -Wextra -Wpedantic -Wshadow \
+	-Wstrict-prototypes -Wvla $(if $(WERROR),-Werror) $(SANITIZE_FLAGS) $(CPPFLAGS) $(CFLAGS)
 CU_FLAGS = -std=c++17 $(INCLUDES) $(GENCODE) -Xcompiler -fPIC,-Wall,-Wextra \
 	$(if $(WERROR),-Werror all-warnings -Xcompiler -Werror) $(NVCCFLAGS)
 LINK_FLAGS = -pthread $(SANITIZE_FLAGS) $(LDFLAGS)
@@ -47,20 +56,29 @@ CUDA_LIBS = -L$(CUDA_HOME)/lib64 -lcudart_static -ldl -lrt
 LIBS = -lsqlite3 -lm $(CUDA_LIBS)
 
 objects = $(patsubst %,$(BUILD)/obj/%.o,$(wildcard $(1)))
-CORE_OBJECTS := $(call objects,$(foreach d,base space search cache code kernel trial engine online ranks api,src/$(d)/*.c))
+group = -Wl,--start-group $(1) -Wl,--end-group
+
+CORE_FOLDERS := base space search cache code kernel trial engine online ranks api
+WORKER_MAIN := $(BUILD)/obj/src/trial/worker_main.c.o
+WORKER_IMAGE := $(BUILD)/obj/src/trial/worker_image.c.o
+CORE_OBJECTS := $(filter-out $(WORKER_MAIN),$(call objects,$(CORE_FOLDERS:%=src/%/*.c)))
+COMPILE_OBJECTS := $(call objects,src/compile/*.c)
 GPU_OBJECTS := $(call objects,src/gpu/*.c)
 SUITE_OBJECTS := $(call objects,kernels/*.c kernels/*.cu)
-TOOL_OBJECTS := $(filter-out %/main.c.o,$(call objects,src/compile/*.c src/cli/*.c src/cli/*/*.c))
+TOOL_OBJECTS := $(filter-out %/main.c.o,$(call objects,src/cli/*.c src/cli/*/*.c))
 
 # Archives for the project's own programs, which take from them only what they use.
 CORE := $(BUILD)/obj/core.a
+COMPILE := $(BUILD)/obj/compile.a
 GPU := $(BUILD)/obj/gpu.a
 SUITE := $(BUILD)/obj/suite.a
 TOOL := $(BUILD)/obj/tool.a
+WORKER_PARTS := $(BUILD)/obj/worker.a
 
 STATIC_LIBRARY := $(BUILD)/lib/libgridtune.a
 SHARED_LIBRARY := $(BUILD)/lib/libgridtune.so
 EXECUTABLE := $(BUILD)/bin/gridtune
+WORKER := $(BUILD)/obj/gridtune-worker
 
 .PHONY: all clean setup demo
 .DELETE_ON_ERROR:
@@ -73,7 +91,7 @@ clean:
 	rm -rf $(BUILD)
 
 setup:
-	@CC='$(CC)' CXX='$(CXX)' NVCC='$(NVCC)' packaging/setup.sh
+	@CC='$(CC)' CXX='$(CXX)' NVCC='$(NVCC)' packaging/setup.sh $(MAKECMDGOALS)
 
 demo: $(EXECUTABLE)
 	@$< sweep; status=$$?; [ $$status = 3 ] || exit $$status; \
@@ -89,40 +107,52 @@ $(C_STAMP) $(CU_STAMP): | $(filter setup,$(MAKECMDGOALS))
 	@mkdir -p $(@D) && touch $@
 
 $(BUILD)/obj/%.c.o: %.c $(C_STAMP)
-	@mkdir -p $(@D)
+	$(call begin,CC)
 	$(CC) $(C_FLAGS) -MMD -MP -c $< -o $@
 
 $(BUILD)/obj/%.cu.o: %.cu $(CU_STAMP)
-	@mkdir -p $(@D)
+	$(call begin,NVCC)
 	$(NVCC) $(CU_FLAGS) -MMD -MP -c $< -o $@
 
 # The library's own kernels are embedded as data. So a C program needs no C++ runtime, and a new
 # gridtune does not change the fingerprint of the program's device code.
 $(BUILD)/obj/helpers.fatbin: src/gpu/helpers.cu $(CU_STAMP)
-	@mkdir -p $(@D)
+	$(call begin,NVCC)
 	$(NVCC) $(CU_FLAGS) -MMD -MP -fatbin $< -o $@
 $(BUILD)/obj/src/gpu/helpers.c.o: $(BUILD)/obj/helpers.fatbin
 $(BUILD)/obj/src/gpu/helpers.c.o: private C_FLAGS += -Wa,-I$(BUILD)/obj
 
+# The worker is a program of its own, which the library carries as data. It takes from the
+# library's objects only the functions that it reaches, so it needs no SQLite.
+$(WORKER): $(WORKER_MAIN) $(WORKER_PARTS) $(GPU)
+	$(call begin,LINK)
+	$(CC) $(LINK_FLAGS) -s -Wl,--gc-sections $(call group,$^) -lm $(CUDA_LIBS) -o $@
+$(WORKER_IMAGE): $(WORKER)
+$(WORKER_IMAGE): private C_FLAGS += -Wa,-I$(BUILD)/obj
+
 # The report's page is embedded by the assembler, which the compiler's dependency files do not see.
 $(BUILD)/obj/src/cli/commands/report.c.o: $(wildcard src/cli/print/report/*)
 
-$(CORE): $(CORE_OBJECTS)
+$(CORE): $(CORE_OBJECTS) $(COMPILE_OBJECTS)
+$(COMPILE): $(COMPILE_OBJECTS)
 $(GPU): $(GPU_OBJECTS)
 $(SUITE): $(SUITE_OBJECTS)
 $(TOOL): $(TOOL_OBJECTS)
+$(WORKER_PARTS): $(filter-out $(WORKER_IMAGE),$(CORE_OBJECTS)) $(COMPILE_OBJECTS)
 $(BUILD)/%.a:
-	@mkdir -p $(@D)
+	$(call begin,AR)
 	rm -f $@ && $(AR) rcs $@ $^
 
 # One object with only gridtune_* left global, so that no internal name can clash with a program's.
+# Of src/compile it has only the files that the rest refers to.
 $(STATIC_LIBRARY): $(BUILD)/obj/gridtune.o
-$(BUILD)/obj/gridtune.o: $(CORE_OBJECTS) $(GPU_OBJECTS)
+$(BUILD)/obj/gridtune.o: $(CORE_OBJECTS) $(GPU_OBJECTS) $(COMPILE)
+	$(call begin,LINK)
 	$(LD) -r $^ -o $@
 	objcopy --wildcard --keep-global-symbol='gridtune_*' $@
 
 $(SHARED_LIBRARY).$(VERSION): $(BUILD)/obj/gridtune.o packaging/gridtune.map
-	@mkdir -p $(@D)
+	$(call begin,LINK)
 	$(CC) -shared -Wl,-soname,$(SONAME),--version-script=packaging/gridtune.map $(LINK_FLAGS) \
 		$< $(LIBS) -o $@
 $(SHARED_LIBRARY): $(SHARED_LIBRARY).$(VERSION)
@@ -130,8 +160,8 @@ $(SHARED_LIBRARY): $(SHARED_LIBRARY).$(VERSION)
 	ln -sf $(SONAME) $@
 
 $(EXECUTABLE): $(BUILD)/obj/src/cli/main.c.o $(TOOL_OBJECTS) $(SUITE) $(CORE) $(GPU)
-	@mkdir -p $(@D)
-	$(CXX) $(LINK_FLAGS) $^ -ljansson $(LIBS) -o $@
+	$(call begin,LINK)
+	$(CXX) $(LINK_FLAGS) $(call group,$^) -ljansson $(LIBS) -o $@
 
 -include $(wildcard examples/*.mk bench/*.mk packaging/*.mk)
 include tests/tests.mk $(filter-out tests/tests.mk,$(wildcard tests/*.mk))

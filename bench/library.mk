@@ -5,5 +5,5 @@ BENCHES += $(LIBRARY_BENCHES)
 
 $(BUILD)/bench/serving: private LINK_FLAGS += -Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc
 $(LIBRARY_BENCHES): $(BUILD)/bench/%: $(BUILD)/obj/bench/%.cu.o $(STATIC_LIBRARY)
-	@mkdir -p $(@D)
+	$(call begin,LINK)
 	$(CXX) $(LINK_FLAGS) $^ $(LIBS) -o $@

@@ -3,5 +3,5 @@
 BENCHES += $(BUILD)/bench/peers
 
 $(BUILD)/bench/peers: $(call objects,bench/peers*.c) $(SUITE) $(CORE) $(GPU)
-	@mkdir -p $(@D)
+	$(call begin,LINK)
 	$(CXX) $(LINK_FLAGS) $^ -ljansson $(LIBS) -o $@

@@ -5,5 +5,5 @@ BENCHES += $(SEARCH_BENCHES)
 
 $(SEARCH_BENCHES): $(BUILD)/bench/%: $(BUILD)/obj/bench/%.c.o \
 		$(BUILD)/obj/bench/search_runs.c.o $(TOOL) $(CORE)
-	@mkdir -p $(@D)
+	$(call begin,LINK)
 	$(CC) $(LINK_FLAGS) $^ -ljansson -lm -o $@

@@ -11,17 +11,17 @@ examples: $(EXAMPLES)
 $(ALLPAIRS): private CU_FLAGS += -Xcompiler -fno-exceptions,-fno-threadsafe-statics
 
 $(BUILD)/examples/tune_once: $(BUILD)/obj/examples/tune_once.c.o $(ALLPAIRS) $(STATIC_LIBRARY)
-	@mkdir -p $(@D)
+	$(call begin,LINK)
 	$(CC) $(LINK_FLAGS) $^ $(LIBS) -o $@
 
 # This one has its own static CUDA runtime, and the shared library another.
 $(BUILD)/examples/production: $(BUILD)/obj/examples/production.c.o $(ALLPAIRS) $(SHARED_LIBRARY)
-	@mkdir -p $(@D)
+	$(call begin,LINK)
 	$(CC) $(LINK_FLAGS) $^ -Wl,-rpath,'$$ORIGIN/../lib' -lm $(CUDA_LIBS) -o $@
 
 $(BUILD)/examples/tune_once_cpp: $(ALLPAIRS)
 $(BUILD)/examples/%: $(BUILD)/obj/examples/%.cu.o $(SHARED_LIBRARY)
-	@mkdir -p $(@D)
+	$(call begin,LINK)
 	$(CXX) $(LINK_FLAGS) $^ -Wl,-rpath,'$$ORIGIN/../lib' $(CUDA_LIBS) -o $@
 
 MPI_CFLAGS = $(patsubst -I%,-isystem %,$(shell pkg-config --cflags mpi-c))
@@ -29,5 +29,5 @@ MPI_LIBS = $(shell pkg-config --libs mpi-c)
 
 $(BUILD)/obj/examples/ranks.c.o: private C_FLAGS += $(MPI_CFLAGS)
 $(BUILD)/examples/ranks: $(BUILD)/obj/examples/ranks.c.o $(ALLPAIRS) $(STATIC_LIBRARY)
-	@mkdir -p $(@D)
+	$(call begin,LINK)
 	$(CC) $(LINK_FLAGS) $^ $(MPI_LIBS) $(LIBS) -o $@

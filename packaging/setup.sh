@@ -1,6 +1,6 @@
 #!/bin/sh
-# Installs, with apt, whatever is missing for building gridtune and for its test targets. What it
-# cannot install it names. It fails only if gridtune cannot be built.
+# setup.sh [TARGET...]: installs, with apt, what building gridtune and the named make targets need
+# and the machine lacks. What it cannot install it names. It fails only if gridtune cannot be built.
 set -u
 CC=${CC:-cc} CXX=${CXX:-c++} NVCC=${NVCC:-nvcc}
 
@@ -19,18 +19,44 @@ missing_to_build() {
     has_header xxhash.h || echo libxxhash-dev
 }
 
-missing_to_test() {
-    has pkg-config || echo pkg-config
-    has_library check || echo check
-    has python3 || echo python3
-    has mpirun || echo openmpi-bin
-    has_library mpi-c || echo libopenmpi-dev
-    has cmake || echo cmake
-    has git || echo git
-    has dpkg-shlibdeps || echo dpkg-dev
-    has clang || echo clang
-    has_fuzzer || echo libclang-rt-dev
-    has_browser || echo chromium
+# A target can match several groups.
+missing_for_target() {
+    case $1 in check* | run-* | *test-programs)
+        has pkg-config || echo pkg-config
+        has_library check || echo check
+    esac
+    case $1 in check | check-sanitizers | check-abi | abi | lint*)
+        has python3 || echo python3
+    esac
+    case $1 in check | check-sanitizers | run-report)
+        has_browser || echo chromium
+    esac
+    case $1 in check-mpi | lint | lint-c)
+        has pkg-config || echo pkg-config
+        has mpirun || echo openmpi-bin
+        has_library mpi-c || echo libopenmpi-dev
+    esac
+    case $1 in check-fuzz)
+        has clang || echo clang
+        has_fuzzer || echo libclang-rt-dev
+    esac
+    case $1 in check-install)
+        has cmake || echo cmake
+        has git || echo git
+    esac
+    case $1 in check-install | deb)
+        has dpkg-shlibdeps || echo dpkg-dev
+    esac
+    case $1 in lint* | format)
+        has_library check || echo check
+        has clang-format || echo clang-format
+        has clang-tidy || echo clang-tidy
+        python3 -c 'import ensurepip' 2>/dev/null || echo python3-venv
+    esac
+}
+
+missing_for_targets() {
+    for target in "$@"; do missing_for_target "$target"; done | sort -u
 }
 
 as_root() {
@@ -38,22 +64,23 @@ as_root() {
 }
 
 apt_install() {
-    as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "$@"
+    as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "$@" \
+        >/dev/null
 }
 
 if ! has "$NVCC"; then
-    echo "setup: there is no $NVCC. Install the CUDA Toolkit, 12.8 or later, or set CUDA_HOME." >&2
+    echo "setup: there is no $NVCC. Install the CUDA Toolkit, 12.1 or later, or set CUDA_HOME." >&2
     exit 1
 fi
 
-packages=$(missing_to_build; missing_to_test)
+packages=$(missing_to_build; missing_for_targets "$@")
 if [ -n "$packages" ] && has apt-get && as_root apt-get update -qq; then
     echo setup: installing $packages
     # One by one if need be, so that a package this release lacks does not hold up the rest.
     apt_install $packages || for package in $packages; do apt_install "$package"; done
 fi
 
-for_tests=$(missing_to_test) for_build=$(missing_to_build)
+for_tests=$(missing_for_targets "$@") for_build=$(missing_to_build)
 [ -z "$for_tests" ] || echo "setup: could not install these, which some tests need:" $for_tests >&2
 [ -z "$for_build" ] && exit 0
 echo "setup: could not install these, which the build needs:" $for_build >&2

@@ -4,7 +4,7 @@ $(BUILD)/tests/test_failures: private LINK_FLAGS += -Wl,--wrap=malloc,--wrap=cal
 $(BUILD)/obj/tests/gpu/test_streams.cu.o: private CU_FLAGS += --default-stream per-thread
 
 $(BUILD)/tests/libplanted.so: $(BUILD)/obj/tests/sources/planted.cu.o
-	@mkdir -p $(@D)
+	$(call begin,LINK)
 	$(CXX) -shared -Wl,-soname,$(@F) $< $(CUDA_LIBS) -o $@
 $(BUILD)/obj/tests/test_fingerprint.c.o: private C_FLAGS += -fno-pic
 $(BUILD)/tests/test_fingerprint: private LINK_FLAGS += -no-pie -Wl,-rpath,'$$ORIGIN'
@@ -14,7 +14,7 @@ $(BUILD)/tests/test_fingerprint: $(BUILD)/obj/tests/test_fingerprint.c.o \
 
 $(BUILD)/obj/tests/mpi/test_ranks.c.o: private C_FLAGS += $(MPI_CFLAGS)
 $(BUILD)/tests/mpi_ranks: $(BUILD)/obj/tests/mpi/test_ranks.c.o $(STAND_IN) $(SUPPORT) $(CORE)
-	@mkdir -p $(@D)
+	$(call begin,LINK)
 	$(CC) $(LINK_FLAGS) $(call group,$^) $(MPI_LIBS) $(TEST_LIBS) -o $@
 
 # On this host alone, as any user and with any number of cores. A rank that waits for ever fails.
@@ -37,7 +37,7 @@ check-threads:
 FUZZ_SECONDS ?= 10
 FUZZ_NAMES := $(patsubst tests/fuzz/fuzz_%.c,%,$(wildcard tests/fuzz/fuzz_*.c))
 $(BUILD)/tests/fuzz_%: $(BUILD)/obj/tests/fuzz/fuzz_%.c.o $(TOOL) $(STAND_IN) $(CORE)
-	@mkdir -p $(@D)
+	$(call begin,LINK)
 	$(CC) $(LINK_FLAGS) -fsanitize=fuzzer $(call group,$^) -ljansson -lstdc++ $(LIBS) -o $@
 fuzzers: $(FUZZ_NAMES:%=fuzz-%)
 fuzz-%: $(BUILD)/tests/fuzz_%

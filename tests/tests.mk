@@ -14,14 +14,13 @@ $(STAND_IN): $(call objects,tests/stand_in/*.c)
 # Static, so that the GPU suites also run on a machine without Check.
 CHECK_LIBS = -Wl,-Bstatic $(filter-out -lm -lrt -pthread -lpthread,$(shell pkg-config --static --libs check)) -Wl,-Bdynamic
 TEST_LIBS = $(CHECK_LIBS) -ljansson $(LIBS)
-group = -Wl,--start-group $(1) -Wl,--end-group
 
 $(BUILD)/tests/test_%: $(BUILD)/obj/tests/test_%.c.o $(SUPPORT) $(TOOL) $(STAND_IN) $(CORE)
-	@mkdir -p $(@D)
+	$(call begin,LINK)
 	$(CC) $(LINK_FLAGS) $(call group,$^) $(TEST_LIBS) -o $@
 
 $(BUILD)/tests/gpu_%: $(BUILD)/obj/tests/gpu/test_%.cu.o $(SUPPORT) $(TOOL) $(SUITE) $(CORE) $(GPU)
-	@mkdir -p $(@D)
+	$(call begin,LINK)
 	$(CXX) $(LINK_FLAGS) $(call group,$^) $(TEST_LIBS) -o $@
 
 .PHONY: check check-gpu test-programs gpu-test-programs
