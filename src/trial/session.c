@@ -8,24 +8,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-gridtune_status gt_session_allocate(const gt_region *like, gt_allocation *allocation)
-{
-    size_t bytes = like->row_bytes * like->rows;
-    *allocation =
-        (gt_allocation){GT_DEVICE_MEMORY, {NULL, like->row_bytes, like->rows, like->row_bytes}};
-    cudaError_t error = gt_gpu_allocate(GT_DEVICE_MEMORY, bytes, &allocation->region.data);
-    if (error == cudaErrorMemoryAllocation) {
-        allocation->kind = GT_PINNED_MEMORY;
-        error = gt_gpu_allocate(GT_PINNED_MEMORY, bytes, &allocation->region.data);
-    }
-    if (error == cudaErrorMemoryAllocation)
-        return gt_fail(GRIDTUNE_ERROR_NO_ROOM,
-                       "neither the device nor the host has room for a copy of %zu bytes; tune a "
-                       "smaller size, or tune online",
-                       bytes);
-    return gt_cuda(error, "allocate memory for a copy");
-}
-
 void gt_session_reject(gt_session *session, gt_trial *trial, gt_trial_outcome outcome,
                        const char *reason)
 {
@@ -82,7 +64,7 @@ gridtune_status gt_session_launch(gt_session *session, gt_trial *trial, unsigned
         gt_session_reject(session, trial, GT_TRIAL_ILLEGAL,
                           gt_refusal_reason(trial->space, &shape, session->call, refusal, &reason));
     }
-    session->has_written = true;
+    session->guard.has_written = true;
     for (unsigned i = 0; i < repeats && trial->outcome == GT_TRIAL_MEASURED; i++) {
         GT_TRY(gt_buffers_clear_zeroed(session->call));
         cudaError_t error = gt_launch_plan(trial->space, session->call, &plan);
@@ -91,20 +73,6 @@ gridtune_status gt_session_launch(gt_session *session, gt_trial *trial, unsigned
         else
             gt_session_reject(session, trial, GT_TRIAL_LAUNCH_FAILED, gt_gpu_error_text(error));
     }
-    return GRIDTUNE_OK;
-}
-
-static gridtune_status restore(const gt_session *session, const gt_guarded *guarded)
-{
-    return gt_cuda(gt_gpu_copy(&guarded->region, &guarded->snapshot.region, session->call->stream),
-                   "restore a buffer");
-}
-
-gridtune_status gt_session_restore_inputs(gt_session *session)
-{
-    for (size_t i = 0; i < session->guarded_count; i++)
-        if (session->guarded[i].buffer.role == GRIDTUNE_INOUT)
-            GT_TRY(restore(session, &session->guarded[i]));
     return GRIDTUNE_OK;
 }
 
@@ -129,37 +97,12 @@ gridtune_status gt_session_check(const gt_trial_options *options, const gridtune
     return GRIDTUNE_OK;
 }
 
-static gridtune_status guard(gt_session *session, const gridtune_buffer *buffer, size_t index)
-{
-    gt_region region = gt_buffer_region(buffer);
-    const char *last =
-        (char *)region.data + (region.rows - 1) * region.pitch + region.row_bytes - 1;
-    if (!gt_gpu_can_reach(region.data) || !gt_gpu_can_reach(last))
-        return gt_fail(GRIDTUNE_ERROR_INVALID,
-                       "buffer %zu is not all device or managed memory; its count is in elements",
-                       index);
-    gt_guarded *guarded = &session->guarded[session->guarded_count++];
-    *guarded = (gt_guarded){.buffer = *buffer, .index = index, .region = region};
-    GT_TRY(gt_session_allocate(&region, &guarded->snapshot));
-    return gt_cuda(gt_gpu_copy(&guarded->snapshot.region, &region, session->call->stream),
-                   "copy a buffer");
-}
-
 static gridtune_status set_up(gt_session *session)
 {
-    const gridtune_call *call = session->call;
-    session->guarded = gt_heap_array(&session->heap, call->buffer_count, sizeof *session->guarded);
-    if (!session->guarded)
-        return gt_no_memory();
     /* So that a fault in the program's own earlier work is not laid on a candidate. */
     GT_TRY(gt_session_wait(session, NULL));
     GT_TRY(gt_stopwatch_open(session));
-    for (size_t i = 0; i < call->buffer_count; i++) {
-        gridtune_buffer buffer = gt_buffer_at(call, i);
-        if (buffer.role != GRIDTUNE_SCRATCH && buffer.count > 0)
-            GT_TRY(guard(session, &buffer, i));
-    }
-    return GRIDTUNE_OK;
+    return gt_guard_open(&session->guard, &session->options, session->call);
 }
 
 gridtune_status gt_session_open(const gt_trial_options *options, const gridtune_call *call,
@@ -184,13 +127,7 @@ gridtune_status gt_session_open(const gt_trial_options *options, const gridtune_
 
 static gridtune_status restore_all(gt_session *session)
 {
-    gridtune_status status = GRIDTUNE_OK;
-    for (size_t i = 0; session->has_written && i < session->guarded_count; i++) {
-        /* The program's data is worth a second attempt. */
-        gridtune_status own = restore(session, &session->guarded[i]);
-        if (own != GRIDTUNE_OK && restore(session, &session->guarded[i]) != GRIDTUNE_OK)
-            status = own;
-    }
+    gridtune_status status = gt_guard_restore_all(&session->guard);
     gridtune_status waited = gt_session_wait(session, NULL);
     return waited == GRIDTUNE_OK ? status : waited;
 }
@@ -204,11 +141,7 @@ gridtune_status gt_session_close(gt_session *session, gridtune_status status)
         gridtune_status restored = restore_all(session);
         status = restored == GRIDTUNE_OK ? status : restored;
     }
-    for (size_t i = 0; i < session->guarded_count; i++) {
-        gt_gpu_free(session->guarded[i].snapshot.kind, session->guarded[i].snapshot.region.data);
-        gt_gpu_free(session->guarded[i].reference.kind, session->guarded[i].reference.region.data);
-    }
-    gt_gpu_free(session->tally.kind, session->tally.region.data);
+    gt_guard_close(&session->guard);
     gt_stopwatch_close(&session->stopwatch);
     gt_gpu_range_end();
     gt_gpu_swap_capture_mode(&session->capture_mode);

@@ -1,27 +1,12 @@
-/* Inside the session: session.c guards the buffers, stopwatch.c times and verify.c checks. */
+/* Inside the session: guard.c protects the buffers, stopwatch.c times and verify.c checks. */
 #ifndef GT_TRIAL_SESSION_PARTS_H
 #define GT_TRIAL_SESSION_PARTS_H
 
+#include "trial/guard.h"
 #include "trial/session.h"
 
 /* Spans that are queued before the host waits for them. */
 #define GT_MAX_SPANS 32
-
-typedef struct gt_allocation {
-    gt_memory kind;
-    gt_region region;
-} gt_allocation;
-
-/* A buffer that is neither empty nor SCRATCH. */
-typedef struct gt_guarded {
-    gridtune_buffer buffer;
-    size_t index; /* in the call */
-    gt_region region;
-    gt_allocation snapshot, reference;
-    double rms, rms_of_update;
-    uint64_t unwritten;    /* elements that the baseline leaves alone */
-    bool resembles_poison; /* some that it writes have the poison's value */
-} gt_guarded;
 
 typedef struct gt_stopwatch {
     gt_allocation gate, l2_filler;
@@ -40,20 +25,11 @@ struct gt_session {
     const gridtune_call *call;
     gt_heap heap;
     enum cudaStreamCaptureMode capture_mode; /* the thread's own, to be put back */
-    gt_guarded *guarded;
-    size_t guarded_count;
-    bool has_written; /* the buffers need restoring */
-    bool cuts_grids;  /* so that a kernel must stride, even if its grid covers this extent */
+    gt_guard guard;
+    bool cuts_grids; /* so that a kernel must stride, even if its grid covers this extent */
     uint64_t launches;
     gt_stopwatch stopwatch;
-    gt_allocation tally;
 };
-
-/* Dense memory for the rows of `like`: on the device if it has room, else on the host. */
-gridtune_status gt_session_allocate(const gt_region *like, gt_allocation *allocation);
-
-/* Queues the restoring of the INOUT buffers. */
-gridtune_status gt_session_restore_inputs(gt_session *session);
 
 /* Queues the clearing and the launch. If the trial cannot launch it gets an outcome. */
 gridtune_status gt_session_launch(gt_session *session, gt_trial *trial, unsigned repeats);

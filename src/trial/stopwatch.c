@@ -89,7 +89,7 @@ static gridtune_status queue_span(gt_session *session, const span *timed, cudaEv
     for (int i = 0; i < 2; i++)
         if (!events[i])
             GT_TRY(gt_cuda(gt_gpu_event_create(&events[i]), "create an event"));
-    GT_TRY(gt_session_restore_inputs(session));
+    GT_TRY(gt_guard_restore_inputs(&session->guard));
     if (stopwatch->l2_filler.region.data)
         GT_TRY(gt_cuda(gt_gpu_fill(&stopwatch->l2_filler.region, 0, stream), "evict the L2 cache"));
     if (!gated)

@@ -56,7 +56,7 @@ static gridtune_status compare(gt_session *session, const gt_comparison *compari
                                gt_tally *tally)
 {
     return gt_cuda(
-        gt_gpu_compare(comparison, session->tally.region.data, tally, session->call->stream),
+        gt_gpu_compare(comparison, session->guard.tally.region.data, tally, session->call->stream),
         "compare a buffer");
 }
 
@@ -69,11 +69,12 @@ static gridtune_status copy_to_host(gt_session *session, void *host, const gt_re
 
 static gridtune_status run_poisoned(gt_session *session, gt_trial *trial, unsigned char poison)
 {
-    session->has_written = true;
-    for (size_t i = 0; i < session->guarded_count; i++)
-        if (session->guarded[i].buffer.role == GRIDTUNE_OUT)
-            GT_TRY(gt_cuda(gt_gpu_fill(&session->guarded[i].region, poison, session->call->stream),
-                           "poison a buffer"));
+    session->guard.has_written = true;
+    for (size_t i = 0; i < session->guard.count; i++)
+        if (session->guard.buffers[i].buffer.role == GRIDTUNE_OUT)
+            GT_TRY(gt_cuda(
+                gt_gpu_fill(&session->guard.buffers[i].region, poison, session->call->stream),
+                "poison a buffer"));
     gt_session_begin_range(session, "verification", trial);
     gridtune_status status = gt_stopwatch_run_plainly(session, trial);
     gt_gpu_range_end();
@@ -179,8 +180,8 @@ static gridtune_status check_values(gt_session *session, const gt_guarded *guard
 static gridtune_status check_output(gt_session *session, unsigned char poison, difference *found)
 {
     found->text[0] = '\0';
-    for (size_t i = 0; i < session->guarded_count && !found->text[0]; i++) {
-        const gt_guarded *guarded = &session->guarded[i];
+    for (size_t i = 0; i < session->guard.count && !found->text[0]; i++) {
+        const gt_guarded *guarded = &session->guard.buffers[i];
         gt_tally tally;
         GT_TRY(check_values(session, guarded, poison, &tally, found));
         bool count_tells = poison != GT_POISON || !guarded->resembles_poison;
@@ -210,7 +211,7 @@ static gridtune_status verify_under(gt_session *session, gt_trial *trial, unsign
 /* Twice, as one poison may be the right value of an element, and a race may be right by luck. */
 gridtune_status gt_session_verify(gt_session *session, gt_trial *trial)
 {
-    if (session->guarded_count == 0)
+    if (session->guard.count == 0)
         return GRIDTUNE_OK;
     GT_TRY(verify_under(session, trial, GT_POISON));
     session->cuts_grids = true;
@@ -281,8 +282,8 @@ static gridtune_status keep_reference(gt_session *session, gt_guarded *guarded, 
 
 static bool has_out(const gt_session *session)
 {
-    for (size_t i = 0; i < session->guarded_count; i++)
-        if (session->guarded[i].buffer.role == GRIDTUNE_OUT)
+    for (size_t i = 0; i < session->guard.count; i++)
+        if (session->guard.buffers[i].buffer.role == GRIDTUNE_OUT)
             return true;
     return false;
 }
@@ -294,8 +295,8 @@ static gridtune_status diagnose(gt_session *session, const difference *under_oth
     GT_TRY(run_baseline(session, GT_POISON));
     difference found = {""};
     gt_tally tally;
-    for (size_t i = 0; i < session->guarded_count && !found.text[0]; i++)
-        GT_TRY(check_values(session, &session->guarded[i], GT_POISON, &tally, &found));
+    for (size_t i = 0; i < session->guard.count && !found.text[0]; i++)
+        GT_TRY(check_values(session, &session->guard.buffers[i], GT_POISON, &tally, &found));
     if (!found.text[0] && has_out(session))
         return gt_fail(GRIDTUNE_ERROR_UNDECLARED,
                        "the output depends on what an OUT buffer held before the launch: %s; "
@@ -313,8 +314,8 @@ static gridtune_status diagnose(gt_session *session, const difference *under_oth
 static gridtune_status confirm_reference(gt_session *session, bool *informative)
 {
     GT_TRY(run_baseline(session, GT_FAINT_POISON));
-    for (size_t i = 0; i < session->guarded_count; i++) {
-        gt_guarded *guarded = &session->guarded[i];
+    for (size_t i = 0; i < session->guard.count; i++) {
+        gt_guarded *guarded = &session->guard.buffers[i];
         difference found = {""};
         gt_tally tally;
         GT_TRY(check_values(session, guarded, GT_FAINT_POISON, &tally, &found));
@@ -335,19 +336,20 @@ static gridtune_status confirm_reference(gt_session *session, bool *informative)
 gridtune_status gt_session_take_reference(gt_session *session, bool *verifiable)
 {
     *verifiable = !(session->options.space->flags & GRIDTUNE_UNCHECKED);
-    GT_TRY(gt_session_allocate(&(gt_region){NULL, sizeof(gt_tally), 1, sizeof(gt_tally)},
-                               &session->tally));
-    for (size_t i = 0; i < session->guarded_count; i++)
-        GT_TRY(gt_session_allocate(&session->guarded[i].region, &session->guarded[i].reference));
-    if (*verifiable && session->guarded_count == 0)
+    GT_TRY(gt_guard_allocate(&(gt_region){NULL, sizeof(gt_tally), 1, sizeof(gt_tally)},
+                             &session->guard.tally));
+    for (size_t i = 0; i < session->guard.count; i++)
+        GT_TRY(gt_guard_allocate(&session->guard.buffers[i].region,
+                                 &session->guard.buffers[i].reference));
+    if (*verifiable && session->guard.count == 0)
         return gt_fail(GRIDTUNE_ERROR_UNDECLARED,
                        "every declared buffer is empty or SCRATCH, so nothing can be verified; "
                        "declare what the kernel writes, or set GRIDTUNE_UNCHECKED");
 
     bool informative = false;
     GT_TRY(run_baseline(session, GT_POISON));
-    for (size_t i = 0; i < session->guarded_count; i++)
-        GT_TRY(keep_reference(session, &session->guarded[i], &informative));
+    for (size_t i = 0; i < session->guard.count; i++)
+        GT_TRY(keep_reference(session, &session->guard.buffers[i], &informative));
     GT_TRY(confirm_reference(session, &informative));
     if (*verifiable && !informative)
         return gt_fail(GRIDTUNE_ERROR_UNINFORMATIVE,
