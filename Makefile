@@ -8,9 +8,7 @@
 # commands.
 
 BUILD ?= build
-CUDA_HOME ?= $(or $(patsubst %/bin/nvcc,%,$(shell command -v nvcc)),/usr/local/cuda)
-CUDA_ARCH ?= 75 80 86 89 90 100 120
-NVCC ?= $(CUDA_HOME)/bin/nvcc
+CUDA_ARCH ?= $(TOOLKIT_ARCHS)
 CFLAGS ?= -O2 -g
 NVCCFLAGS ?= -O2
 WERROR ?=
@@ -33,8 +31,14 @@ announce = $(if $(findstring s,$(firstword -$(MAKEFLAGS))),,printf '  %-5s %s\n'
 endif
 begin = @$(call announce,$(1)) mkdir -p $(@D)
 
-# The executable and the tests run nvcc too.
-export PATH := $(PATH):$(CUDA_HOME)/bin
+# This runs before the rest is read, because nvcc names its folders only if it finds a compiler.
+ifneq ($(filter setup,$(MAKECMDGOALS)),)
+ifneq ($(shell CC='$(CC)' CXX='$(CXX)' packaging/setup.sh $(MAKECMDGOALS) >&2 || echo failed),)
+$(error install those packages, then run make again)
+endif
+endif
+
+include packaging/toolkit.mk
 
 comma := ,
 ARCHS := $(patsubst sm_%,%,$(subst $(comma), ,$(CUDA_ARCH)))
@@ -43,16 +47,19 @@ PTX_ARCH := $(firstword $(ARCHS))
 GENCODE := $(foreach a,$(ARCHS),-gencode arch=compute_$(a),code=sm_$(a)) \
 	-gencode arch=compute_$(PTX_ARCH),code=compute_$(PTX_ARCH)
 
+# The library's own kernels must run on any GPU, whatever CUDA_ARCH says.
+HELPER_PTX := compute_$(firstword $(TOOLKIT_ARCHS))
+HELPER_GENCODE := -arch=$(HELPER_PTX) $(TOOLKIT_ARCHS:%=-code=sm_%) -code=$(HELPER_PTX)
+
 SANITIZE_FLAGS := $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all \
 	-fno-omit-frame-pointer)
 INCLUDES := -Iinclude -Isrc -Ikernels -Itests
-C_FLAGS = -std=c11 -D_GNU_SOURCE $(INCLUDES) -isystem $(CUDA_HOME)/include -pthread -fPIC \
+C_FLAGS = -std=c11 -D_GNU_SOURCE $(INCLUDES) $(CUDA_CFLAGS) -pthread -fPIC \
 	-fno-semantic-interposition -ffunction-sections -Wall -Wextra -Wpedantic -Wshadow \
 	-Wstrict-prototypes -Wvla $(if $(WERROR),-Werror) $(SANITIZE_FLAGS) $(CPPFLAGS) $(CFLAGS)
-CU_FLAGS = -std=c++17 $(INCLUDES) $(GENCODE) -Xcompiler -fPIC,-Wall,-Wextra \
+CU_FLAGS = -std=c++17 $(INCLUDES) -Wno-deprecated-gpu-targets -Xcompiler -fPIC,-Wall,-Wextra \
 	$(if $(WERROR),-Werror all-warnings -Xcompiler -Werror) $(NVCCFLAGS)
 LINK_FLAGS = -pthread $(SANITIZE_FLAGS) $(LDFLAGS)
-CUDA_LIBS = -L$(CUDA_HOME)/lib64 -lcudart_static -ldl -lrt
 LIBS = -lsqlite3 -lm $(CUDA_LIBS)
 
 objects = $(patsubst %,$(BUILD)/obj/%.o,$(wildcard $(1)))
@@ -91,7 +98,7 @@ clean:
 	rm -rf $(BUILD)
 
 setup:
-	@CC='$(CC)' CXX='$(CXX)' NVCC='$(NVCC)' packaging/setup.sh $(MAKECMDGOALS)
+	@:
 
 demo: $(EXECUTABLE)
 	@$< sweep; status=$$?; [ $$status = 3 ] || exit $$status; \
@@ -103,22 +110,23 @@ stamp = $(shell mkdir -p $(BUILD) && echo '$(2)' | cmp -s - $(BUILD)/$(1) \
 	|| echo '$(2)' >$(BUILD)/$(1))$(BUILD)/$(1)
 C_STAMP := $(call stamp,c.flags,$(CC) $(C_FLAGS) $(LINK_FLAGS))
 CU_STAMP := $(call stamp,cu.flags,$(NVCC) $(CU_FLAGS))
-$(C_STAMP) $(CU_STAMP): | $(filter setup,$(MAKECMDGOALS))
+ARCH_STAMP := $(call stamp,arch.flags,$(GENCODE))
+$(C_STAMP) $(CU_STAMP) $(ARCH_STAMP):
 	@mkdir -p $(@D) && touch $@
 
 $(BUILD)/obj/%.c.o: %.c $(C_STAMP)
 	$(call begin,CC)
 	$(CC) $(C_FLAGS) -MMD -MP -c $< -o $@
 
-$(BUILD)/obj/%.cu.o: %.cu $(CU_STAMP)
+$(BUILD)/obj/%.cu.o: %.cu $(CU_STAMP) $(ARCH_STAMP)
 	$(call begin,NVCC)
-	$(NVCC) $(CU_FLAGS) -MMD -MP -c $< -o $@
+	$(NVCC) $(CU_FLAGS) $(GENCODE) -MMD -MP -c $< -o $@
 
 # The library's own kernels are embedded as data. So a C program needs no C++ runtime, and a new
 # gridtune does not change the fingerprint of the program's device code.
 $(BUILD)/obj/helpers.fatbin: src/gpu/helpers.cu $(CU_STAMP)
 	$(call begin,NVCC)
-	$(NVCC) $(CU_FLAGS) -MMD -MP -fatbin $< -o $@
+	$(NVCC) $(CU_FLAGS) $(HELPER_GENCODE) -MMD -MP -fatbin $< -o $@
 $(BUILD)/obj/src/gpu/helpers.c.o: $(BUILD)/obj/helpers.fatbin
 $(BUILD)/obj/src/gpu/helpers.c.o: private C_FLAGS += -Wa,-I$(BUILD)/obj
 
@@ -163,6 +171,6 @@ $(EXECUTABLE): $(BUILD)/obj/src/cli/main.c.o $(TOOL_OBJECTS) $(SUITE) $(CORE) $(
 	$(call begin,LINK)
 	$(CXX) $(LINK_FLAGS) $(call group,$^) -ljansson $(LIBS) -o $@
 
--include $(wildcard examples/*.mk bench/*.mk packaging/*.mk)
+include $(wildcard examples/*.mk bench/*.mk) packaging/packaging.mk
 include tests/tests.mk $(filter-out tests/tests.mk,$(wildcard tests/*.mk))
 -include $(shell find $(BUILD)/obj -name '*.d' 2>/dev/null)

@@ -15,7 +15,8 @@ SOURCES := Makefile README.md LICENSE .ci .clang-format .clang-tidy .gitignore .
 space := $(subst ,, )
 pc_path = $(subst $(space),\\ ,$(subst &,\&,$(1)))
 fill_in = sed -e 's|@VERSION@|$(VERSION)|; s|@SONAME@|$(SONAME)|' \
-	-e 's|@PREFIX@|$(call pc_path,$(PREFIX))|; s|@CUDA_HOME@|$(call pc_path,$(CUDA_HOME))|' \
+	-e 's|@PREFIX@|$(call pc_path,$(PREFIX))|' \
+	-e 's|@CUDA_CFLAGS@|$(CUDA_INCLUDE_DIRS:%=-I%)|; s|@CUDA_LIBS@|$(CUDA_LIBS)|' \
 	-e 's|@INCLUDEDIR@|$(call pc_path,$(INCLUDEDIR))|; s|@LIBDIR@|$(call pc_path,$(LIBDIR))|' \
 	-e "s|@LIB_TO_INCLUDE@|$$(realpath -m --relative-to="$(LIBDIR)" "$(INCLUDEDIR)")|" \
 	packaging/$(1).in | install -D -m 644 /dev/stdin "$(DESTDIR)$(LIBDIR)/$(2)/$(1)"
@@ -49,7 +50,7 @@ deb: all
 	packaging/deb.sh $(BUILD)/deb $(VERSION) $(BUILD)
 
 $(BUILD)/abi.txt: packaging/abi.py include/gridtune.h $(SHARED_LIBRARY)
-	python3 $< $(SHARED_LIBRARY) $(CC) -Iinclude -isystem $(CUDA_HOME)/include >$@
+	python3 $< $(SHARED_LIBRARY) $(CC) -Iinclude $(CUDA_CFLAGS) >$@
 
 abi: $(BUILD)/abi.txt
 	cp $< packaging/abi.txt
@@ -60,4 +61,4 @@ check-abi: $(BUILD)/abi.txt
 		"run 'make abi'; anything else breaks released programs." >&2; exit 1; }
 
 check-install: dist
-	+CUDA_ARCH='$(CUDA_ARCH)' CUDA_HOME='$(CUDA_HOME)' tests/install/check.sh $(ARCHIVE)
+	+CUDA_ARCH='$(CUDA_ARCH)' NVCC='$(NVCC)' tests/install/check.sh $(ARCHIVE)

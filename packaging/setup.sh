@@ -2,7 +2,7 @@
 # setup.sh [TARGET...]: installs, with apt, what building gridtune and the named make targets need
 # and the machine lacks. What it cannot install it names. It fails only if gridtune cannot be built.
 set -u
-CC=${CC:-cc} CXX=${CXX:-c++} NVCC=${NVCC:-nvcc}
+CC=${CC:-cc} CXX=${CXX:-c++}
 
 has() { command -v "$1" >/dev/null; }
 has_library() { pkg-config --exists "$1" 2>/dev/null; }
@@ -67,11 +67,6 @@ apt_install() {
     as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "$@" \
         >/dev/null
 }
-
-if ! has "$NVCC"; then
-    echo "setup: there is no $NVCC. Install the CUDA Toolkit, 12.1 or later, or set CUDA_HOME." >&2
-    exit 1
-fi
 
 packages=$(missing_to_build; missing_for_targets "$@")
 if [ -n "$packages" ] && has apt-get && as_root apt-get update -qq; then

@@ -19,7 +19,7 @@ lint-format:
 lint-c: $(patsubst %,$(BUILD)/tidy/%.ok,$(C_FILES))
 $(BUILD)/tidy/%.ok: % .clang-tidy $(call code,*.h)
 	@mkdir -p $(@D)
-	@clang-tidy --quiet $< -- -std=c11 -D_GNU_SOURCE $(INCLUDES) -isystem $(CUDA_HOME)/include \
+	@clang-tidy --quiet $< -- -std=c11 -D_GNU_SOURCE $(INCLUDES) $(CUDA_CFLAGS) \
 		$(MPI_CFLAGS) >$@ 2>&1 || { cat $@; exit 1; }
 
 $(LINTERS)/mypy:
