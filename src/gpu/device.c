@@ -1,118 +1,119 @@
-/* What the driver says about devices and compiled functions. */
-#include "gpu/gpu.h"
-
+/* Devices and their contexts. The driver's handle of a device is its ordinal. */
 #include "gpu/driver.h"
-#include "gpu/errors.h"
-
-#include <pthread.h>
-#include <stdio.h>
-
-const char *gt_gpu_error_text(cudaError_t error)
-{
-    return cudaGetErrorString(error);
-}
-
-cudaError_t gt_gpu_pending_error(void)
-{
-    return cudaPeekAtLastError();
-}
 
 cudaError_t gt_gpu_current_device(int *ordinal)
 {
-    return gt_cleared(cudaGetDevice(ordinal));
+    GT_CUDA_TRY(gt_driver_load());
+    cudaError_t error = GT_DRIVER(CtxGetDevice, ordinal);
+    if (error != cudaErrorDeviceUninitialized && error != cudaErrorInitializationError)
+        return error;
+    /* To the runtime, a thread without a context is on the first device. */
+    *ordinal = 0;
+    return gt_driver_start();
 }
 
-PFN_cuLaunchKernel_v4000 gt_driver_launch;
-static PFN_cuCtxGetId_v12000 get_context_id;
-
-static void find_entry_points(void)
+/* Like the runtime, this keeps the primary context until the process ends or the device is reset.
+ */
+static cudaError_t use_primary_context(int ordinal)
 {
-    gt_cleared(cudaGetDriverEntryPointByVersion("cuLaunchKernel", (void **)&gt_driver_launch, 12000,
-                                                cudaEnableLegacyStream, NULL));
-    gt_cleared(cudaGetDriverEntryPointByVersion("cuCtxGetId", (void **)&get_context_id, 12000,
-                                                cudaEnableDefault, NULL));
+    CUcontext context;
+    GT_CUDA_TRY(GT_DRIVER(DevicePrimaryCtxRetain, &context, ordinal));
+    return GT_DRIVER(CtxSetCurrent, context);
+}
+
+cudaError_t gt_driver_enter(void)
+{
+    if (gt_gpu_context_id())
+        return cudaSuccess;
+    int ordinal;
+    GT_CUDA_TRY(gt_gpu_current_device(&ordinal));
+    return use_primary_context(ordinal);
+}
+
+cudaError_t gt_gpu_use_device(const unsigned char uuid[16])
+{
+    int count;
+    GT_CUDA_TRY(gt_driver_start());
+    GT_CUDA_TRY(GT_DRIVER(DeviceGetCount, &count));
+    for (int ordinal = 0; ordinal < count; ordinal++) {
+        CUuuid found;
+        GT_CUDA_TRY(GT_DRIVER(DeviceGetUuid, &found, ordinal));
+        if (memcmp(found.bytes, uuid, sizeof found.bytes) == 0)
+            return use_primary_context(ordinal);
+    }
+    return cudaErrorInvalidDevice;
+}
+
+/* NULL stands for the current context. */
+static uint64_t id_of(CUcontext context)
+{
+    unsigned long long id;
+    return gt_driver.CtxGetId(context, &id) == CUDA_SUCCESS ? id + 1 : 0;
 }
 
 uint64_t gt_gpu_context_id(void)
 {
-    unsigned long long id;
-    return get_context_id(NULL, &id) == CUDA_SUCCESS ? id + 1 : 0;
+    return gt_driver_load() == cudaSuccess ? id_of(NULL) : 0;
+}
+
+cudaError_t gt_gpu_stream_context(cudaStream_t stream, gt_gpu_context *context)
+{
+    GT_CUDA_TRY(gt_driver_enter());
+    GT_CUDA_TRY(GT_DRIVER(StreamGetCtx, stream, &context->handle));
+    context->id = id_of(context->handle);
+    return cudaSuccess;
+}
+
+bool gt_gpu_context_is_alive(const gt_gpu_context *context)
+{
+    return context->id && id_of(context->handle) == context->id;
+}
+
+/* Does nothing once `*error` is set, so that a list of these needs one check. */
+static unsigned attribute(int ordinal, CUdevice_attribute which, cudaError_t *error)
+{
+    int value = 0;
+    if (*error == cudaSuccess)
+        *error = GT_DRIVER(DeviceGetAttribute, &value, which, ordinal);
+    return (unsigned)value;
+}
+
+static cudaError_t read_limits(int ordinal, gt_device_limits *limits)
+{
+    cudaError_t error = cudaSuccess;
+#define READ(name) attribute(ordinal, CU_DEVICE_ATTRIBUTE_##name, &error)
+    *limits = (gt_device_limits){
+        .major = (int)READ(COMPUTE_CAPABILITY_MAJOR),
+        .minor = (int)READ(COMPUTE_CAPABILITY_MINOR),
+        .sm_count = READ(MULTIPROCESSOR_COUNT),
+        .max_threads_per_block = READ(MAX_THREADS_PER_BLOCK),
+        .max_threads_per_sm = READ(MAX_THREADS_PER_MULTIPROCESSOR),
+        .max_block = {READ(MAX_BLOCK_DIM_X), READ(MAX_BLOCK_DIM_Y), READ(MAX_BLOCK_DIM_Z)},
+        .max_grid = {READ(MAX_GRID_DIM_X), READ(MAX_GRID_DIM_Y), READ(MAX_GRID_DIM_Z)},
+        .registers_per_block = READ(MAX_REGISTERS_PER_BLOCK),
+        .registers_per_sm = READ(MAX_REGISTERS_PER_MULTIPROCESSOR),
+        .shared_per_block = READ(MAX_SHARED_MEMORY_PER_BLOCK),
+        .shared_per_block_optin = READ(MAX_SHARED_MEMORY_PER_BLOCK_OPTIN),
+        .shared_per_sm = READ(MAX_SHARED_MEMORY_PER_MULTIPROCESSOR),
+        .shared_reserved_per_block = READ(RESERVED_SHARED_MEMORY_PER_BLOCK),
+        .l2_bytes = READ(L2_CACHE_SIZE),
+    };
+#undef READ
+    return error;
 }
 
 cudaError_t gt_gpu_describe_device(int ordinal, gt_gpu_device *device)
 {
-    struct cudaDeviceProp properties;
     int count;
-    GT_CUDA_TRY(cudaGetDeviceCount(&count));
-    GT_CUDA_TRY(cudaGetDeviceProperties(&properties, ordinal));
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, find_entry_points);
-    if (!gt_driver_launch || !get_context_id)
-        return cudaErrorInsufficientDriver;
-    snprintf(device->name, sizeof device->name, "%s", properties.name);
-    memcpy(device->uuid, properties.uuid.bytes, sizeof device->uuid);
-    device->memory_bytes = properties.totalGlobalMem;
+    size_t bytes;
+    CUuuid uuid;
+    GT_CUDA_TRY(gt_driver_start());
+    GT_CUDA_TRY(GT_DRIVER(DeviceGetCount, &count));
+    GT_CUDA_TRY(GT_DRIVER(DeviceGetName, device->name, sizeof device->name, ordinal));
+    GT_CUDA_TRY(GT_DRIVER(DeviceGetUuid, &uuid, ordinal));
+    GT_CUDA_TRY(GT_DRIVER(DeviceTotalMem, &bytes, ordinal));
+    memcpy(device->uuid, uuid.bytes, sizeof device->uuid);
+    device->memory_bytes = bytes;
     device->has_siblings = count > 1;
-    device->limits = (gt_device_limits){
-        .major = properties.major,
-        .minor = properties.minor,
-        .sm_count = (unsigned)properties.multiProcessorCount,
-        .max_threads_per_block = (unsigned)properties.maxThreadsPerBlock,
-        .max_threads_per_sm = (unsigned)properties.maxThreadsPerMultiProcessor,
-        .registers_per_block = (unsigned)properties.regsPerBlock,
-        .registers_per_sm = (unsigned)properties.regsPerMultiprocessor,
-        .shared_per_block = properties.sharedMemPerBlock,
-        .shared_per_block_optin = properties.sharedMemPerBlockOptin,
-        .shared_per_sm = properties.sharedMemPerMultiprocessor,
-        .shared_reserved_per_block = properties.reservedSharedMemPerBlock,
-        .l2_bytes = (size_t)properties.l2CacheSize,
-    };
-    for (int d = 0; d < 3; d++) {
-        device->limits.max_block[d] = (unsigned)properties.maxThreadsDim[d];
-        device->limits.max_grid[d] = (unsigned)properties.maxGridSize[d];
-    }
-    return cudaSuccess;
-}
-
-/* Done at registration because a call may add any amount, and a lookup makes no CUDA call. The
- * kernel's attribute outlives a device reset, but one that the program set on the function hides
- * it, so that one is raised too if need be. */
-static cudaError_t raise_shared_limit(cudaKernel_t kernel, int ordinal, int bytes,
-                                      struct cudaFuncAttributes *attributes)
-{
-    const enum cudaFuncAttribute limit = cudaFuncAttributeMaxDynamicSharedMemorySize;
-    if (attributes->maxDynamicSharedSizeBytes >= bytes)
-        return cudaSuccess;
-    GT_CUDA_TRY(cudaKernelSetAttributeForDevice(kernel, limit, bytes, ordinal));
-    GT_CUDA_TRY(cudaFuncGetAttributes(attributes, kernel));
-    if (attributes->maxDynamicSharedSizeBytes >= bytes)
-        return cudaSuccess;
-    GT_CUDA_TRY(cudaFuncSetAttribute(kernel, limit, bytes));
-    return gt_cleared(cudaFuncGetAttributes(attributes, kernel));
-}
-
-cudaError_t gt_gpu_describe_function(cudaKernel_t kernel, int ordinal,
-                                     const gt_device_limits *device, gt_function_limits *limits)
-{
-    struct cudaFuncAttributes attributes;
-    GT_CUDA_TRY(cudaFuncGetAttributes(&attributes, kernel));
-    int most = (int)device->shared_per_block_optin - (int)attributes.sharedSizeBytes;
-    GT_CUDA_TRY(raise_shared_limit(kernel, ordinal, most, &attributes));
-    *limits = (gt_function_limits){
-        .registers = (unsigned)attributes.numRegs,
-        .max_threads = (unsigned)attributes.maxThreadsPerBlock,
-        .static_shared = attributes.sharedSizeBytes,
-        .max_dynamic_shared = (size_t)attributes.maxDynamicSharedSizeBytes,
-        .local_bytes = attributes.localSizeBytes,
-        .shared_carveout = attributes.preferredShmemCarveout,
-        .cluster = {(unsigned)attributes.requiredClusterWidth,
-                    (unsigned)attributes.requiredClusterHeight,
-                    (unsigned)attributes.requiredClusterDepth},
-    };
-    return cudaSuccess;
-}
-
-cudaError_t gt_gpu_function_name(cudaKernel_t kernel, const char **name)
-{
-    return gt_cleared(cudaFuncGetName(name, kernel));
+    return read_limits(ordinal, &device->limits);
 }

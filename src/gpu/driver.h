@@ -1,11 +1,122 @@
-/* Inside src/gpu only: the driver's own entry points, found through the runtime so that the library
- * does not link the driver. */
+/* Inside src/gpu only: the CUDA driver, which is loaded at run time so that the library links
+ * neither it nor a runtime. */
 #ifndef GT_GPU_DRIVER_H
 #define GT_GPU_DRIVER_H
 
+#include "gpu/gpu.h"
+
 #include <cudaTypedefs.h>
 
-/* Set by the first gt_gpu_describe_device, and so before any kernel has a handle. */
-extern PFN_cuLaunchKernel_v4000 gt_driver_launch;
+/* X(name without "cu", the CUDA version that introduced this form of it). CUDA 12.0 has all. */
+#define GT_DRIVER_FUNCTIONS(X)                                                                     \
+    X(Init, 2000)                                                                                  \
+    X(GetErrorString, 6000)                                                                        \
+    X(DeviceGetCount, 2000)                                                                        \
+    X(DeviceGetName, 2000)                                                                         \
+    X(DeviceGetUuid, 11040)                                                                        \
+    X(DeviceGetAttribute, 2000)                                                                    \
+    X(DeviceTotalMem, 3020)                                                                        \
+    X(DevicePrimaryCtxRetain, 7000)                                                                \
+    X(CtxGetId, 12000)                                                                             \
+    X(CtxGetDevice, 2000)                                                                          \
+    X(CtxSetCurrent, 4000)                                                                         \
+    X(CtxPushCurrent, 4000)                                                                        \
+    X(CtxPopCurrent, 4000)                                                                         \
+    X(LibraryLoadData, 12000)                                                                      \
+    X(LibraryUnload, 12000)                                                                        \
+    X(LibraryGetModule, 12000)                                                                     \
+    X(LibraryGetKernel, 12000)                                                                     \
+    X(ModuleLoadDataEx, 2010)                                                                      \
+    X(ModuleUnload, 2000)                                                                          \
+    X(ModuleGetGlobal, 3020)                                                                       \
+    X(KernelGetFunction, 12000)                                                                    \
+    X(KernelSetAttribute, 12000)                                                                   \
+    X(FuncGetAttribute, 2020)                                                                      \
+    X(FuncSetAttribute, 9000)                                                                      \
+    X(FuncGetModule, 11000)                                                                        \
+    X(OccupancyMaxActiveClusters, 11070)                                                           \
+    X(LaunchKernel, 4000)                                                                          \
+    X(LaunchKernelEx, 11060)                                                                       \
+    X(StreamCreate, 2000)                                                                          \
+    X(StreamDestroy, 4000)                                                                         \
+    X(StreamGetCtx, 9020)                                                                          \
+    X(StreamQuery, 2000)                                                                           \
+    X(StreamSynchronize, 2000)                                                                     \
+    X(StreamWaitEvent, 3020)                                                                       \
+    X(StreamIsCapturing, 10000)                                                                    \
+    X(ThreadExchangeStreamCaptureMode, 10010)                                                      \
+    X(EventCreate, 2000)                                                                           \
+    X(EventDestroy, 4000)                                                                          \
+    X(EventRecord, 2000)                                                                           \
+    X(EventQuery, 2000)                                                                            \
+    X(EventElapsedTime, 2000)                                                                      \
+    X(MemGetInfo, 3020)                                                                            \
+    X(MemAlloc, 3020)                                                                              \
+    X(MemFree, 3020)                                                                               \
+    X(MemHostAlloc, 2020)                                                                          \
+    X(MemFreeHost, 2000)                                                                           \
+    X(MemPoolCreate, 11020)                                                                        \
+    X(MemPoolSetAttribute, 11020)                                                                  \
+    X(MemPoolDestroy, 11020)                                                                       \
+    X(MemAllocFromPoolAsync, 11020)                                                                \
+    X(MemFreeAsync, 11020)                                                                         \
+    X(MemGetAddressRange, 3020)                                                                    \
+    X(PointerGetAttributes, 7000)                                                                  \
+    X(MemAddressReserve, 10020)                                                                    \
+    X(MemAddressFree, 10020)                                                                       \
+    X(MemCreate, 10020)                                                                            \
+    X(MemRelease, 10020)                                                                           \
+    X(MemMap, 10020)                                                                               \
+    X(MemUnmap, 10020)                                                                             \
+    X(MemSetAccess, 10020)                                                                         \
+    X(MemsetD8Async, 3020)                                                                         \
+    X(MemsetD2D8Async, 3020)                                                                       \
+    X(MemcpyAsync, 4000)                                                                           \
+    X(Memcpy2DAsync, 3020)
+
+typedef struct gt_driver_table {
+#define GT_DRIVER_MEMBER(name, version) PFN_cu##name##_v##version name;
+    GT_DRIVER_FUNCTIONS(GT_DRIVER_MEMBER)
+#undef GT_DRIVER_MEMBER
+
+    /* NULL in an older driver. Older headers lack their types. */
+    CUresult (*FuncGetName)(const char **name, CUfunction function);
+    CUresult (*FuncGetParamInfo)(CUfunction function, size_t index, size_t *offset, size_t *size);
+} gt_driver_table;
+
+extern gt_driver_table gt_driver __attribute__((visibility("hidden")));
+
+/* The driver and the runtime give the same number to the same error. */
+#define GT_DRIVER(name, ...) ((cudaError_t)gt_driver.name(__VA_ARGS__))
+
+#define GT_CUDA_TRY(call)                                                                          \
+    do {                                                                                           \
+        cudaError_t tried_ = (call);                                                               \
+        if (tried_ != cudaSuccess)                                                                 \
+            return tried_;                                                                         \
+    } while (0)
+
+/* Fills the table, once. It does not initialise the driver. */
+cudaError_t gt_driver_load(void);
+
+/* Loads and initialises the driver. It makes no context. */
+cudaError_t gt_driver_start(void);
+
+/* Makes sure that the thread has a live context, as each call of the runtime does. */
+cudaError_t gt_driver_enter(void);
+
+/* Gives cudaErrorCallRequiresNewerDriver, whose text on this thread is then `text`, a literal. */
+cudaError_t gt_driver_too_old(const char *text);
+
+static inline CUdeviceptr gt_address_of(const void *pointer)
+{
+    return (CUdeviceptr)(uintptr_t)pointer;
+}
+
+static inline void *gt_pointer_to(CUdeviceptr address)
+{
+    /* NOLINTNEXTLINE(performance-no-int-to-ptr): the driver gives addresses as integers. */
+    return (void *)(uintptr_t)address;
+}
 
 #endif

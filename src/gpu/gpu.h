@@ -1,19 +1,25 @@
-/* Every CUDA call of the library. The tests that have no GPU link a stand-in for this header.
+/* Every CUDA call of the library. They go to the driver, which is loaded on first use; only types
+ * and error numbers come from the runtime's header.
  *
- * A function that fails clears the runtime's last error again, so that the program never finds one
- * of ours. Work that takes a stream is only queued, unless it says otherwise. */
+ * As with the runtime, a thread that has no context gets the primary one of the first device, and a
+ * device that was reset gets a new one. Work that takes a stream is only queued, unless it says
+ * otherwise. What the driver is too old for gives cudaErrorCallRequiresNewerDriver, and the text of
+ * that error names the call and the version. */
 #ifndef GT_GPU_GPU_H
 #define GT_GPU_GPU_H
 
+#include "base/error.h"
 #include "gpu/compare.h"
 #include "space/limits.h"
 
 #include <stdbool.h>
 
 const char *gt_gpu_error_text(cudaError_t error);
-cudaError_t gt_gpu_pending_error(void);
 
-/* ---- Devices and functions ---- */
+/* Whether the error is a fault of the device, after which every call of this process fails. */
+bool gt_gpu_is_fault(cudaError_t error);
+
+/* ---- Devices and contexts ---- */
 
 typedef struct gt_gpu_device {
     char name[256];
@@ -26,14 +32,59 @@ typedef struct gt_gpu_device {
 cudaError_t gt_gpu_current_device(int *ordinal);
 cudaError_t gt_gpu_describe_device(int ordinal, gt_gpu_device *device);
 
+/* Makes the device with this UUID current; cudaErrorInvalidDevice if the process sees none. */
+cudaError_t gt_gpu_use_device(const unsigned char uuid[16]);
+
 /* Changes when the device is reset, which ends its events. 0 if the thread has no context. */
 uint64_t gt_gpu_context_id(void);
+
+/* A stream's context need not be the current one: it may be a green context. */
+typedef struct gt_gpu_context {
+    struct CUctx_st *handle;
+    uint64_t id; /* as gt_gpu_context_id gives it; 0 for none */
+} gt_gpu_context;
+
+cudaError_t gt_gpu_stream_context(cudaStream_t stream, gt_gpu_context *context);
+
+/* Whether what was created in it still exists, whichever context is current. */
+bool gt_gpu_context_is_alive(const gt_gpu_context *context);
+
+/* ---- Code. Each cudaKernel_t may also be a CUfunction of the current context. ---- */
+
+typedef struct CUlib_st gt_gpu_library;
+
+/* The image is a cubin, a fatbin, or PTX with its NUL, and is copied. The library serves every
+ * device and outlives their resets. After a failure, `log` has what the driver's compiler said;
+ * `log_size` may be 0. Loading and unloading can wait for the whole device. */
+cudaError_t gt_gpu_load(const void *image, gt_gpu_library **library, char *log, size_t log_size);
+void gt_gpu_unload(gt_gpu_library *library); /* NULL is harmless */
+
+/* These two give cudaErrorSymbolNotFound for an unknown symbol. The variable is one of the module
+ * that holds the kernel, and a device reset moves it. */
+cudaError_t gt_gpu_find_kernel(gt_gpu_library *library, const char *symbol, cudaKernel_t *kernel);
+cudaError_t gt_gpu_find_variable(cudaKernel_t kernel, const char *symbol, void **data,
+                                 size_t *bytes);
 
 /* Loads the kernel, and first raises its limit on dynamic shared memory to the device's. */
 cudaError_t gt_gpu_describe_function(cudaKernel_t kernel, int ordinal,
                                      const gt_device_limits *device, gt_function_limits *limits);
 
+/* The mangled symbol. Needs a driver for CUDA 12.3. */
 cudaError_t gt_gpu_function_name(cudaKernel_t kernel, const char **name);
+
+typedef struct gt_gpu_parameter {
+    size_t offset, size;
+} gt_gpu_parameter;
+
+/* Counts them all, and writes the first `capacity`. Needs a driver for CUDA 12.4. */
+cudaError_t gt_gpu_function_parameters(cudaKernel_t kernel, gt_gpu_parameter *parameters,
+                                       size_t capacity, size_t *count);
+
+/* Of the machine code that runs, and of the PTX that it was built from: 90 for sm_90. */
+cudaError_t gt_gpu_function_architecture(cudaKernel_t kernel, int *binary, int *ptx);
+
+/* Those that a program can set: the limit on dynamic shared memory, the carve-out and clusters. */
+cudaError_t gt_gpu_copy_attributes(cudaKernel_t to, cudaKernel_t from);
 
 /* Of all the device code in the binary that holds the function. Each binary is read once. */
 gridtune_status gt_gpu_hash_code(const void *host_function, uint64_t *hash);
@@ -41,7 +92,22 @@ uint64_t gt_gpu_hash(const void *bytes, size_t size, uint64_t seed);
 
 /* ---- Streams ---- */
 
+/* The plan's function has been loaded or described. */
 cudaError_t gt_gpu_launch(const gridtune_plan *plan, const gridtune_call *call);
+
+/* Launches the kernel of helpers.cu that has this name. */
+cudaError_t gt_gpu_launch_helper(const char *name, unsigned blocks, unsigned threads, void **args,
+                                 cudaStream_t stream);
+
+/* A stream of our own, which never waits for the legacy stream nor holds it up. */
+cudaError_t gt_gpu_stream_create(cudaStream_t *stream);
+void gt_gpu_stream_destroy(cudaStream_t stream); /* NULL is harmless; queued work still runs */
+
+/* Later work on the stream waits until the event's latest record has passed. */
+cudaError_t gt_gpu_stream_wait_event(cudaStream_t stream, cudaEvent_t event);
+
+/* Never waits: gives cudaErrorNotReady while the stream has work left. */
+cudaError_t gt_gpu_stream_query(cudaStream_t stream);
 cudaError_t gt_gpu_wait(cudaStream_t stream);
 cudaError_t gt_gpu_is_capturing(cudaStream_t stream, bool *capturing);
 
@@ -63,14 +129,55 @@ typedef struct gt_region {
 typedef enum gt_memory { GT_DEVICE_MEMORY, GT_PINNED_MEMORY } gt_memory;
 
 cudaError_t gt_gpu_allocate(gt_memory kind, size_t bytes, void **data);
-void gt_gpu_free(gt_memory kind, void *data); /* NULL is harmless */
+void gt_gpu_free(gt_memory kind, void *data); /* waits for every stream; NULL is harmless */
+
+/* Device memory in the order of a stream, from a pool of the library's own. Neither call waits for
+ * another stream. The next wait for the stream gives what was freed back to the device, but for
+ * GT_GPU_POOL_KEEPS bytes. A device without pools gives cudaErrorNotSupported. */
+#define GT_GPU_POOL_KEEPS ((size_t)32 << 20)
+cudaError_t gt_gpu_allocate_async(size_t bytes, cudaStream_t stream, void **data);
+cudaError_t gt_gpu_free_async(void *data, cudaStream_t stream); /* NULL is harmless */
+
+cudaError_t gt_gpu_available_memory(size_t *bytes);
+
+typedef enum gt_allocation_kind {
+    GT_ALLOCATION_NONE, /* pageable host memory, or no pointer at all */
+    GT_ALLOCATION_DEVICE,
+    GT_ALLOCATION_MANAGED,
+    GT_ALLOCATION_STREAM_ORDERED,
+    GT_ALLOCATION_HOST,   /* pinned or registered */
+    GT_ALLOCATION_FOREIGN /* of another device or another process */
+} gt_allocation_kind;
+
+typedef struct gt_gpu_allocation {
+    gt_allocation_kind kind;
+    void *base;
+    size_t bytes;
+} gt_gpu_allocation;
+
+/* Takes any value. Of memory that cuMemMap placed, it gives the one mapping around the pointer. */
+gt_gpu_allocation gt_gpu_find_allocation(const void *pointer);
 bool gt_gpu_can_reach(const void *data);
+
+/* Memory at a given address, as another process had it. First reserve the addresses, in multiples
+ * of GT_GPU_RESERVE_UNIT, below which the driver picks others; cudaErrorAlreadyMapped if they are
+ * taken. Then map memory to parts of them, in multiples of GT_GPU_MAP_UNIT. Each range is undone
+ * exactly as it was made. */
+#define GT_GPU_RESERVE_UNIT ((size_t)32 << 20)
+#define GT_GPU_MAP_UNIT ((size_t)2 << 20)
+cudaError_t gt_gpu_reserve(void *address, size_t bytes);
+cudaError_t gt_gpu_map(void *address, size_t bytes);
+void gt_gpu_unmap(void *address, size_t bytes);
+void gt_gpu_unreserve(void *address, size_t bytes);
+
 cudaError_t gt_gpu_fill(const gt_region *region, unsigned char byte, cudaStream_t stream);
 cudaError_t gt_gpu_copy(const gt_region *to, const gt_region *from, cudaStream_t stream);
 
 /* ---- Timing ---- */
 
+/* An event can be recorded only on streams of its own context. The first takes the current one. */
 cudaError_t gt_gpu_event_create(cudaEvent_t *event);
+cudaError_t gt_gpu_event_create_in(const gt_gpu_context *context, cudaEvent_t *event);
 void gt_gpu_event_destroy(cudaEvent_t event); /* NULL is harmless */
 cudaError_t gt_gpu_event_record(cudaEvent_t event, cudaStream_t stream);
 

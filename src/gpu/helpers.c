@@ -1,7 +1,5 @@
 /* Loads and launches the kernels of helpers.cu. */
-#include "gpu/gpu.h"
-
-#include "gpu/errors.h"
+#include "gpu/driver.h"
 
 #include <pthread.h>
 
@@ -17,36 +15,40 @@ extern const char gt_helper_code[] __attribute__((visibility("hidden")));
 static cudaError_t find_helper(const char *name, cudaKernel_t *kernel)
 {
     static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-    static cudaLibrary_t library;
-    cudaError_t error = cudaSuccess;
+    static gt_gpu_library *library;
     pthread_mutex_lock(&lock);
-    if (!library)
-        error = cudaLibraryLoadData(&library, gt_helper_code, NULL, NULL, 0, NULL, NULL, 0);
-    if (error == cudaSuccess && !*kernel)
-        error = cudaLibraryGetKernel(kernel, library, name);
+    cudaError_t error = library ? cudaSuccess : gt_gpu_load(gt_helper_code, &library, NULL, 0);
+    if (error == cudaSuccess)
+        error = gt_gpu_find_kernel(library, name, kernel);
     pthread_mutex_unlock(&lock);
     return error;
 }
 
+cudaError_t gt_gpu_launch_helper(const char *name, unsigned blocks, unsigned threads, void **args,
+                                 cudaStream_t stream)
+{
+    cudaKernel_t kernel;
+    GT_CUDA_TRY(gt_driver_enter());
+    GT_CUDA_TRY(find_helper(name, &kernel));
+    return GT_DRIVER(LaunchKernel, (CUfunction)kernel, blocks, 1, 1, threads, 1, 1, 0, stream, args,
+                     NULL);
+}
+
 cudaError_t gt_gpu_gate(gt_gate *gate, unsigned ticket, cudaStream_t stream)
 {
-    static cudaKernel_t kernel;
-    GT_CUDA_TRY(find_helper("gridtune_gate", &kernel));
-    dim3 one = {1, 1, 1};
-    return gt_cleared(cudaLaunchKernel(kernel, one, one, (void *[]){&gate, &ticket}, 0, stream));
+    return gt_gpu_launch_helper("gridtune_gate", 1, 1, (void *[]){&gate, &ticket}, stream);
 }
 
 cudaError_t gt_gpu_compare(const gt_comparison *comparison, gt_tally *workspace, gt_tally *tally,
                            cudaStream_t stream)
 {
-    static cudaKernel_t kernel;
-    GT_CUDA_TRY(find_helper("gridtune_compare", &kernel));
-    uint64_t blocks =
+    uint64_t wanted =
         comparison->count * comparison->rows / (COMPARE_THREADS * COMPARE_ITEMS_PER_THREAD) + 1;
-    dim3 grid = {blocks < COMPARE_MAX_BLOCKS ? (unsigned)blocks : COMPARE_MAX_BLOCKS, 1, 1};
+    unsigned blocks = wanted < COMPARE_MAX_BLOCKS ? (unsigned)wanted : COMPARE_MAX_BLOCKS;
+    gt_region on_device = {workspace, sizeof *tally, 1, 0}, on_host = {tally, sizeof *tally, 1, 0};
     void *args[] = {(void *)comparison, &workspace};
-    GT_CUDA_TRY(cudaMemsetAsync(workspace, 0, sizeof *workspace, stream));
-    GT_CUDA_TRY(cudaLaunchKernel(kernel, grid, (dim3){COMPARE_THREADS, 1, 1}, args, 0, stream));
-    GT_CUDA_TRY(cudaMemcpyAsync(tally, workspace, sizeof *tally, cudaMemcpyDefault, stream));
+    GT_CUDA_TRY(gt_gpu_fill(&on_device, 0, stream));
+    GT_CUDA_TRY(gt_gpu_launch_helper("gridtune_compare", blocks, COMPARE_THREADS, args, stream));
+    GT_CUDA_TRY(gt_gpu_copy(&on_host, &on_device, stream));
     return gt_gpu_wait(stream);
 }

@@ -54,9 +54,11 @@ static bool is_gate_closed(void)
     return newest_gate && newest_gate->opened < newest_ticket;
 }
 
+static cudaError_t pending_error(void);
+
 gridtune_function fake_function(const fake_kernel *kernel)
 {
-    return (gridtune_function){(cudaKernel_t)kernel, kernel, gt_gpu_pending_error, cudaSuccess};
+    return (gridtune_function){(cudaKernel_t)kernel, kernel, pending_error, cudaSuccess};
 }
 
 const char *gt_gpu_error_text(cudaError_t error)
@@ -66,7 +68,7 @@ const char *gt_gpu_error_text(cudaError_t error)
     return error == cudaErrorNoDevice ? "no device is detected" : "a scripted error";
 }
 
-cudaError_t gt_gpu_pending_error(void)
+static cudaError_t pending_error(void)
 {
     return fake.pending;
 }

@@ -1,0 +1,181 @@
+/* Device code: loading it, and what the driver says about its kernels. */
+#include "gpu/driver.h"
+
+/* The driver compiles a library's PTX at a time of its own choosing, so a buffer for the log could
+ * be gone by then. A module is compiled at once: loading the image as one gives the log. */
+static void read_jit_log(const void *image, char *log, size_t log_size)
+{
+    CUjit_option options[] = {CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES};
+    void *values[] = {log, gt_pointer_to(log_size)};
+    CUmodule module;
+    if (gt_driver.ModuleLoadDataEx(&module, image, GT_COUNT(options), options, values) ==
+        CUDA_SUCCESS)
+        gt_driver.ModuleUnload(module);
+    log[log_size - 1] = '\0';
+}
+
+cudaError_t gt_gpu_load(const void *image, gt_gpu_library **library, char *log, size_t log_size)
+{
+    CUlibrary loaded = NULL;
+    CUmodule module;
+    *library = NULL;
+    if (log_size)
+        log[0] = '\0';
+    GT_CUDA_TRY(gt_driver_enter());
+    cudaError_t error = GT_DRIVER(LibraryLoadData, &loaded, image, NULL, NULL, 0, NULL, NULL, 0);
+    if (error == cudaSuccess && (error = GT_DRIVER(LibraryGetModule, &module, loaded)))
+        gt_gpu_unload(loaded);
+    if (error == cudaSuccess)
+        *library = loaded;
+    else if (log_size)
+        read_jit_log(image, log, log_size);
+    return error;
+}
+
+void gt_gpu_unload(gt_gpu_library *library)
+{
+    if (library)
+        gt_driver.LibraryUnload(library);
+}
+
+cudaError_t gt_gpu_find_kernel(gt_gpu_library *library, const char *symbol, cudaKernel_t *kernel)
+{
+    return GT_DRIVER(LibraryGetKernel, kernel, library, symbol);
+}
+
+/* The kernel as it is loaded in the current context. What the driver does not know as a CUkernel
+ * is taken for a CUfunction, and the next call checks that. */
+static cudaError_t function_of(cudaKernel_t kernel, CUfunction *function)
+{
+    GT_CUDA_TRY(gt_driver_enter());
+    cudaError_t error = GT_DRIVER(KernelGetFunction, function, kernel);
+    if (error != cudaErrorInvalidResourceHandle)
+        return error;
+    *function = (CUfunction)kernel;
+    return cudaSuccess;
+}
+
+/* Does nothing once `*error` is set, so that a list of these needs one check. */
+static int attribute(CUfunction function, CUfunction_attribute which, cudaError_t *error)
+{
+    int value = 0;
+    if (*error == cudaSuccess)
+        *error = GT_DRIVER(FuncGetAttribute, &value, which, function);
+    return value;
+}
+
+#define READ(function, name) attribute(function, CU_FUNC_ATTRIBUTE_##name, &error)
+
+/* A CUkernel's attribute outlives a device reset. But a value that the program set on the function
+ * hides it, so that one is set too if need be. */
+static cudaError_t set_attribute(cudaKernel_t kernel, CUfunction function, int ordinal,
+                                 CUfunction_attribute which, int value)
+{
+    cudaError_t error = cudaSuccess;
+    if ((CUfunction)kernel != function) {
+        error = GT_DRIVER(KernelSetAttribute, which, value, kernel, ordinal);
+        if (attribute(function, which, &error) == value || error != cudaSuccess)
+            return error;
+    }
+    return GT_DRIVER(FuncSetAttribute, function, which, value);
+}
+
+cudaError_t gt_gpu_describe_function(cudaKernel_t kernel, int ordinal,
+                                     const gt_device_limits *device, gt_function_limits *limits)
+{
+    CUfunction function = NULL;
+    cudaError_t error = function_of(kernel, &function);
+    *limits = (gt_function_limits){
+        .registers = (unsigned)READ(function, NUM_REGS),
+        .max_threads = (unsigned)READ(function, MAX_THREADS_PER_BLOCK),
+        .static_shared = (size_t)READ(function, SHARED_SIZE_BYTES),
+        .max_dynamic_shared = (size_t)READ(function, MAX_DYNAMIC_SHARED_SIZE_BYTES),
+        .local_bytes = (size_t)READ(function, LOCAL_SIZE_BYTES),
+        .shared_carveout = READ(function, PREFERRED_SHARED_MEMORY_CARVEOUT),
+        .cluster = {(unsigned)READ(function, REQUIRED_CLUSTER_WIDTH),
+                    (unsigned)READ(function, REQUIRED_CLUSTER_HEIGHT),
+                    (unsigned)READ(function, REQUIRED_CLUSTER_DEPTH)},
+    };
+    /* Raised now because a call may add any amount, and a lookup makes no CUDA call. */
+    int most = (int)device->shared_per_block_optin - (int)limits->static_shared;
+    if (error != cudaSuccess || (int)limits->max_dynamic_shared >= most)
+        return error;
+    limits->max_dynamic_shared = (size_t)most;
+    return set_attribute(kernel, function, ordinal, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
+                         most);
+}
+
+cudaError_t gt_gpu_copy_attributes(cudaKernel_t to, cudaKernel_t from)
+{
+    static const CUfunction_attribute settable[] = {
+        CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
+        CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT,
+        CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED,
+        CU_FUNC_ATTRIBUTE_CLUSTER_SCHEDULING_POLICY_PREFERENCE,
+        CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH,
+        CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_HEIGHT,
+        CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_DEPTH,
+    };
+    CUfunction source, target;
+    int ordinal;
+    GT_CUDA_TRY(function_of(from, &source));
+    GT_CUDA_TRY(function_of(to, &target));
+    cudaError_t error = gt_gpu_current_device(&ordinal);
+    for (size_t i = 0; i < GT_COUNT(settable); i++) {
+        int wanted = attribute(source, settable[i], &error);
+        if (attribute(target, settable[i], &error) != wanted && error == cudaSuccess)
+            error = set_attribute(to, target, ordinal, settable[i], wanted);
+    }
+    return error;
+}
+
+cudaError_t gt_gpu_function_architecture(cudaKernel_t kernel, int *binary, int *ptx)
+{
+    CUfunction function = NULL;
+    cudaError_t error = function_of(kernel, &function);
+    *binary = READ(function, BINARY_VERSION);
+    *ptx = READ(function, PTX_VERSION);
+    return error;
+}
+
+cudaError_t gt_gpu_function_name(cudaKernel_t kernel, const char **name)
+{
+    CUfunction function;
+    GT_CUDA_TRY(function_of(kernel, &function));
+    if (!gt_driver.FuncGetName)
+        return gt_driver_too_old("cuFuncGetName needs a driver for CUDA 12.3 (R545) or later");
+    return GT_DRIVER(FuncGetName, name, function);
+}
+
+cudaError_t gt_gpu_function_parameters(cudaKernel_t kernel, gt_gpu_parameter *parameters,
+                                       size_t capacity, size_t *count)
+{
+    CUfunction function;
+    *count = 0;
+    GT_CUDA_TRY(function_of(kernel, &function));
+    if (!gt_driver.FuncGetParamInfo)
+        return gt_driver_too_old("cuFuncGetParamInfo needs a driver for CUDA 12.4 (R550) or later");
+    for (;; ++*count) {
+        gt_gpu_parameter found;
+        cudaError_t error =
+            GT_DRIVER(FuncGetParamInfo, function, *count, &found.offset, &found.size);
+        /* The driver tells their number only by refusing the index after the last. */
+        if (error != cudaSuccess)
+            return error == cudaErrorInvalidValue ? cudaSuccess : error;
+        if (*count < capacity)
+            parameters[*count] = found;
+    }
+}
+
+cudaError_t gt_gpu_find_variable(cudaKernel_t kernel, const char *symbol, void **data,
+                                 size_t *bytes)
+{
+    CUfunction function;
+    CUmodule module;
+    CUdeviceptr address;
+    GT_CUDA_TRY(function_of(kernel, &function));
+    GT_CUDA_TRY(GT_DRIVER(FuncGetModule, &module, function));
+    GT_CUDA_TRY(GT_DRIVER(ModuleGetGlobal, &address, bytes, module, symbol));
+    *data = gt_pointer_to(address);
+    return cudaSuccess;
+}

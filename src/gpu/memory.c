@@ -1,0 +1,183 @@
+/* Allocating, finding, filling and copying memory. */
+#include "gpu/driver.h"
+
+#include <pthread.h>
+
+enum { MAX_DEVICES = 256, LOWEST_ADDRESS = 1 << 16, ADDRESS_BITS = 57 };
+
+cudaError_t gt_gpu_allocate(gt_memory kind, size_t bytes, void **data)
+{
+    CUdeviceptr address = 0;
+    *data = NULL;
+    GT_CUDA_TRY(gt_driver_enter());
+    if (bytes == 0)
+        return cudaSuccess;
+    if (kind == GT_PINNED_MEMORY)
+        return GT_DRIVER(MemHostAlloc, data, bytes, CU_MEMHOSTALLOC_DEVICEMAP);
+    GT_CUDA_TRY(GT_DRIVER(MemAlloc, &address, bytes));
+    *data = gt_pointer_to(address);
+    return cudaSuccess;
+}
+
+void gt_gpu_free(gt_memory kind, void *data)
+{
+    if (!data || gt_driver_enter() != cudaSuccess)
+        return;
+    if (kind == GT_PINNED_MEMORY)
+        gt_driver.MemFreeHost(data);
+    else
+        gt_driver.MemFree(gt_address_of(data));
+}
+
+/* The program's pool will not do: to reuse memory that another stream is going to free, it may make
+ * our stream wait for that one. */
+static cudaError_t create_pool(int ordinal, CUmemoryPool *created)
+{
+    CUmemPoolProps properties = {.allocType = CU_MEM_ALLOCATION_TYPE_PINNED,
+                                 .location = {CU_MEM_LOCATION_TYPE_DEVICE, ordinal}};
+    CUmemoryPool pool;
+    int no = 0;
+    cuuint64_t kept = GT_GPU_POOL_KEEPS;
+    GT_CUDA_TRY(GT_DRIVER(MemPoolCreate, &pool, &properties));
+    cudaError_t error = GT_DRIVER(MemPoolSetAttribute, pool,
+                                  CU_MEMPOOL_ATTR_REUSE_ALLOW_INTERNAL_DEPENDENCIES, &no);
+    if (error == cudaSuccess)
+        error = GT_DRIVER(MemPoolSetAttribute, pool, CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, &kept);
+    if (error == cudaSuccess)
+        *created = pool;
+    else
+        gt_driver.MemPoolDestroy(pool);
+    return error;
+}
+
+/* A pool belongs to a device and to no context, so it outlives a reset. */
+static cudaError_t find_pool(CUmemoryPool *pool)
+{
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    static CUmemoryPool pools[MAX_DEVICES];
+    int ordinal;
+    GT_CUDA_TRY(gt_gpu_current_device(&ordinal));
+    if (ordinal >= MAX_DEVICES)
+        return cudaErrorNotSupported;
+    pthread_mutex_lock(&lock);
+    cudaError_t error = pools[ordinal] ? cudaSuccess : create_pool(ordinal, &pools[ordinal]);
+    *pool = pools[ordinal];
+    pthread_mutex_unlock(&lock);
+    return error;
+}
+
+cudaError_t gt_gpu_allocate_async(size_t bytes, cudaStream_t stream, void **data)
+{
+    CUmemoryPool pool;
+    CUdeviceptr address;
+    *data = NULL;
+    GT_CUDA_TRY(gt_driver_enter());
+    GT_CUDA_TRY(find_pool(&pool));
+    GT_CUDA_TRY(GT_DRIVER(MemAllocFromPoolAsync, &address, bytes, pool, stream));
+    *data = gt_pointer_to(address);
+    return cudaSuccess;
+}
+
+cudaError_t gt_gpu_free_async(void *data, cudaStream_t stream)
+{
+    if (!data)
+        return cudaSuccess;
+    GT_CUDA_TRY(gt_driver_enter());
+    return GT_DRIVER(MemFreeAsync, gt_address_of(data), stream);
+}
+
+cudaError_t gt_gpu_available_memory(size_t *bytes)
+{
+    size_t total;
+    GT_CUDA_TRY(gt_driver_enter());
+    return GT_DRIVER(MemGetInfo, bytes, &total);
+}
+
+typedef struct pointer_facts {
+    unsigned type, is_managed;
+    int ordinal;
+    CUmemoryPool pool;
+    CUdeviceptr base;
+    size_t bytes;
+} pointer_facts;
+
+/* Unlike the call for one attribute, this one takes any value without an error. */
+static bool ask_about(const void *pointer, pointer_facts *facts)
+{
+    CUpointer_attribute questions[] = {
+        CU_POINTER_ATTRIBUTE_MEMORY_TYPE,      CU_POINTER_ATTRIBUTE_IS_MANAGED,
+        CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL,   CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE,
+        CU_POINTER_ATTRIBUTE_RANGE_START_ADDR, CU_POINTER_ATTRIBUTE_RANGE_SIZE};
+    void *answers[] = {&facts->type,         &facts->is_managed, &facts->ordinal,
+                       (void *)&facts->pool, &facts->base,       &facts->bytes};
+    CUdeviceptr address = gt_address_of(pointer);
+    *facts = (pointer_facts){0};
+    return address >= LOWEST_ADDRESS && !(address >> ADDRESS_BITS) &&
+           gt_driver_enter() == cudaSuccess &&
+           gt_driver.PointerGetAttributes(GT_COUNT(questions), questions, answers, address) ==
+               CUDA_SUCCESS &&
+           facts->type != 0;
+}
+
+bool gt_gpu_can_reach(const void *data)
+{
+    pointer_facts facts;
+    return ask_about(data, &facts);
+}
+
+static gt_allocation_kind kind_of(const pointer_facts *facts)
+{
+    int current;
+    if (facts->is_managed)
+        return GT_ALLOCATION_MANAGED;
+    if (facts->type == CU_MEMORYTYPE_HOST)
+        return GT_ALLOCATION_HOST;
+    if (gt_gpu_current_device(&current) != cudaSuccess || facts->ordinal != current)
+        return GT_ALLOCATION_FOREIGN;
+    return facts->pool ? GT_ALLOCATION_STREAM_ORDERED : GT_ALLOCATION_DEVICE;
+}
+
+gt_gpu_allocation gt_gpu_find_allocation(const void *pointer)
+{
+    pointer_facts facts;
+    if (!ask_about(pointer, &facts))
+        return (gt_gpu_allocation){0};
+    gt_allocation_kind kind = kind_of(&facts);
+    /* Of memory that cuMemMap placed, the range is the reservation, which may have holes. */
+    if (kind == GT_ALLOCATION_DEVICE &&
+        gt_driver.MemGetAddressRange(&facts.base, &facts.bytes, gt_address_of(pointer)) !=
+            CUDA_SUCCESS)
+        return (gt_gpu_allocation){0};
+    return (gt_gpu_allocation){kind, gt_pointer_to(facts.base), facts.bytes};
+}
+
+cudaError_t gt_gpu_fill(const gt_region *region, unsigned char byte, cudaStream_t stream)
+{
+    CUdeviceptr address = gt_address_of(region->data);
+    GT_CUDA_TRY(gt_driver_enter());
+    if (region->rows == 0 || region->row_bytes == 0)
+        return cudaSuccess;
+    if (region->rows == 1)
+        return GT_DRIVER(MemsetD8Async, address, byte, region->row_bytes, stream);
+    return GT_DRIVER(MemsetD2D8Async, address, region->pitch, byte, region->row_bytes, region->rows,
+                     stream);
+}
+
+cudaError_t gt_gpu_copy(const gt_region *to, const gt_region *from, cudaStream_t stream)
+{
+    CUdeviceptr target = gt_address_of(to->data), source = gt_address_of(from->data);
+    GT_CUDA_TRY(gt_driver_enter());
+    if (from->rows == 0 || from->row_bytes == 0)
+        return cudaSuccess;
+    if (from->rows == 1)
+        return GT_DRIVER(MemcpyAsync, target, source, from->row_bytes, stream);
+    CUDA_MEMCPY2D copy = {.srcMemoryType = CU_MEMORYTYPE_UNIFIED,
+                          .srcDevice = source,
+                          .srcPitch = from->pitch,
+                          .dstMemoryType = CU_MEMORYTYPE_UNIFIED,
+                          .dstDevice = target,
+                          .dstPitch = to->pitch,
+                          .WidthInBytes = from->row_bytes,
+                          .Height = from->rows};
+    return GT_DRIVER(Memcpy2DAsync, &copy, stream);
+}
