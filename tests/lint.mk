@@ -1,7 +1,7 @@
 # make lint: clang-format on all code, clang-tidy on all C, ruff and mypy on the Python. CUDA files
 # are checked by building them with WERROR=1.
 
-code = $(shell find include src kernels tests bench examples -name '$(1)')
+code = $(shell find include src kernels tests bench examples -name '$(1)' ! -path 'tests/release/1.0/*')
 C_FILES = $(call code,*.c)
 FORMATTED = $(C_FILES) $(foreach ending,h hpp cu cuh js,$(call code,*.$(ending)))
 PYTHON_FILES = $(wildcard bench/*.py packaging/*.py)

@@ -1,0 +1,636 @@
+/* gridtune: finds the fastest launch configuration of a CUDA kernel, stores it and serves it.
+ *
+ * This header is the API and its reference. It is valid as C11 and as C++17.
+ *
+ *   gridtune_open      once
+ *   gridtune_register  once for each kernel and device
+ *   gridtune_tune      once for each size; returns at once when the winner is cached
+ *   gridtune_launch    at every step
+ *   gridtune_close     once
+ *
+ * Functions return a status, and gridtune_last_error() has the calling thread's message. All but
+ * gridtune_close are thread-safe. The library never exits, installs a signal handler or changes the
+ * current device, and it prints only through the log callback.
+ *
+ * Structs begin with their size, so that later versions can add fields: start each one from its
+ * _INIT macro or its constructor. In an array, the first element's size is the stride. A field
+ * left at zero takes its default. gridtune_function and gridtune_config are plain values that never
+ * change size. */
+#ifndef GRIDTUNE_H
+#define GRIDTUNE_H
+
+#include <cuda_runtime_api.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define GRIDTUNE_VERSION "1.0.0"
+
+#define GRIDTUNE_MAX_NAME 255           /* bytes in a name, version or tag */
+#define GRIDTUNE_MAX_VARIANTS 256       /* of one kernel */
+#define GRIDTUNE_MAX_AXES 8             /* of the user's own, in one kernel */
+#define GRIDTUNE_MAX_AXIS_VALUES 4096   /* in any one list */
+#define GRIDTUNE_MAX_CANDIDATES 1000000 /* the product of all axes */
+#define GRIDTUNE_MAX_KEYS 4             /* key-only integers in a call */
+#define GRIDTUNE_MAX_BUFFERS 256        /* in a call */
+#define GRIDTUNE_MAX_CONFIG_TEXT 4096   /* holds any configuration as text, with its NUL */
+
+#ifdef __cplusplus
+#define GRIDTUNE_STRUCT_INIT(type) gridtune_sized<type>()
+template <class T> inline T gridtune_sized()
+{
+    T value{};
+    value.struct_size = sizeof(T);
+    return value;
+}
+extern "C" {
+#else
+#define GRIDTUNE_STRUCT_INIT(type)                                                                 \
+    {                                                                                              \
+        .struct_size = sizeof(type)                                                                \
+    }
+#endif
+
+/* An exception cannot pass through the library, which would be left holding the program's data. */
+#ifdef __cpp_noexcept_function_type
+#define GRIDTUNE_NOEXCEPT noexcept
+#else
+#define GRIDTUNE_NOEXCEPT
+#endif
+
+/* ---- Statuses -------------------------------------------------------------------------------- */
+
+/* X(name, value, meaning) */
+#define GRIDTUNE_STATUS_MAP(X)                                                                     \
+    X(GRIDTUNE_OK, 0, "success")                                                                   \
+    X(GRIDTUNE_ERROR_INVALID, 1, "an argument or setting is invalid")                              \
+    X(GRIDTUNE_ERROR_NO_MEMORY, 2, "out of host memory")                                           \
+    X(GRIDTUNE_ERROR_NO_GPU, 3, "there is no usable GPU")                                          \
+    X(GRIDTUNE_ERROR_CUDA, 4, "a CUDA call failed")                                                \
+    X(GRIDTUNE_ERROR_ILLEGAL, 5, "the configuration cannot launch for this call")                  \
+    X(GRIDTUNE_ERROR_WRONG_DEVICE, 6, "the kernel was registered on another device")               \
+    X(GRIDTUNE_ERROR_CAPTURING, 7, "the stream is being captured")                                 \
+    X(GRIDTUNE_ERROR_PENDING, 8, "an earlier CUDA error is pending")                               \
+    X(GRIDTUNE_ERROR_DEVICE_FAULT, 9, "a kernel faulted; the process must restart")                \
+    X(GRIDTUNE_ERROR_NO_ROOM, 10, "neither device nor host has room for a copy of the buffers")    \
+    X(GRIDTUNE_ERROR_UNDECLARED, 11, "the declared buffers do not describe what the kernel does")  \
+    X(GRIDTUNE_ERROR_UNINFORMATIVE, 12, "the baseline's output cannot tell right from wrong")      \
+    X(GRIDTUNE_ERROR_NOT_TUNED, 13, "no winner is cached, and strict is set")                      \
+    X(GRIDTUNE_ERROR_CACHE, 14, "the cache cannot be used")                                        \
+    X(GRIDTUNE_ERROR_TOO_LARGE, 15, "the input is past a stated limit")                            \
+    X(GRIDTUNE_ERROR_TEAM, 16, "the ranks could not tune together")
+
+#define GRIDTUNE_STATUS_ENUMERATOR(name, value, meaning) name = (value),
+typedef enum gridtune_status { GRIDTUNE_STATUS_MAP(GRIDTUNE_STATUS_ENUMERATOR) } gridtune_status;
+#undef GRIDTUNE_STATUS_ENUMERATOR
+
+const char *gridtune_status_name(gridtune_status status);    /* "GRIDTUNE_ERROR_NO_GPU" */
+const char *gridtune_status_meaning(gridtune_status status); /* "there is no usable GPU" */
+
+/* The cause of this thread's latest failure; "" before the first. */
+const char *gridtune_last_error(void);
+
+/* The version of the library that is running, as in GRIDTUNE_VERSION. */
+const char *gridtune_version(void);
+
+/* ---- Opening and closing --------------------------------------------------------------------- */
+
+typedef struct gridtune gridtune;
+typedef struct gridtune_kernel gridtune_kernel;
+
+typedef enum gridtune_mode {
+    GRIDTUNE_MODE_TUNE = 0,   /* gridtune_tune searches unless the winner is cached */
+    GRIDTUNE_MODE_CACHED = 1, /* production: never writes the cache, never runs a trial */
+    GRIDTUNE_MODE_ONLINE = 2, /* as tune, and GRIDTUNE_ONLINE kernels learn from their launches */
+    GRIDTUNE_MODE_RETUNE = 3, /* gridtune_tune searches once a key, whatever is cached */
+    GRIDTUNE_MODE_OFF = 4     /* the baseline or a pin; the cache is not even read */
+} gridtune_mode;
+
+typedef enum gridtune_effort {
+    GRIDTUNE_EFFORT_UNSET = 0,
+    GRIDTUNE_EFFORT_QUICK = 1,
+    GRIDTUNE_EFFORT_DEFAULT = 2,
+    GRIDTUNE_EFFORT_EXHAUSTIVE = 3 /* every candidate at least once */
+} gridtune_effort;
+
+typedef enum gridtune_log_level {
+    GRIDTUNE_LOG_UNSET = 0,
+    GRIDTUNE_LOG_NONE = 1,
+    GRIDTUNE_LOG_ERROR = 2, /* a failed registration or tune, and a kernel's first failed launch */
+    GRIDTUNE_LOG_WARNING = 3, /* the default */
+    GRIDTUNE_LOG_INFO = 4,    /* each tune, and what is served and why whenever that changes */
+    GRIDTUNE_LOG_DEBUG = 5    /* each rejected candidate too */
+} gridtune_log_level;
+
+typedef void (*gridtune_log_fn)(void *user, gridtune_log_level level,
+                                const char *message) GRIDTUNE_NOEXCEPT;
+
+/* The environment variable beside a field beats it, so that an operator needs no rebuild. */
+typedef struct gridtune_options {
+    size_t struct_size;
+    gridtune_mode mode;     /* GRIDTUNE_MODE: tune, cached, online, retune or off */
+    gridtune_effort effort; /* GRIDTUNE_EFFORT: quick, default or exhaustive */
+    double budget_ms;       /* GRIDTUNE_BUDGET_MS: for each tune; 0 is no limit */
+    uint64_t seed;          /* GRIDTUNE_SEED: of the search */
+
+    /* GRIDTUNE_CACHE. The default is gridtune/cache.db under the XDG cache directory, and
+     * GRIDTUNE_NO_CACHE keeps winners in memory alone. */
+    const char *cache;
+    const char *shipped_cache; /* GRIDTUNE_SHIPPED_CACHE: read-only, beneath the cache */
+    const char *tag;           /* GRIDTUNE_TAG: joins every key; a partitioned GPU, say */
+    const char *pin;           /* GRIDTUNE_PIN: "kernel:name=value,...;kernel:..." */
+
+    int strict;        /* GRIDTUNE_STRICT: in cached mode, a size that was not tuned fails */
+    int require_cache; /* GRIDTUNE_REQUIRE_CACHE: an unusable cache is an error, not a warning */
+
+    double online_share;     /* GRIDTUNE_ONLINE_SHARE: of a kernel's time, for exploring; 0.05 */
+    uint64_t online_recheck; /* GRIDTUNE_ONLINE_RECHECK: launches between rechecks; 0 is never */
+
+    gridtune_log_level log_level; /* GRIDTUNE_LOG: none, error, warning, info or debug */
+    gridtune_log_fn log; /* stderr by default; runs on any thread, and must not call gridtune */
+    void *log_user;
+} gridtune_options;
+#define GRIDTUNE_OPTIONS_INIT GRIDTUNE_STRUCT_INIT(gridtune_options)
+#define GRIDTUNE_NO_CACHE ":memory:"
+
+/* Makes no CUDA call and opens no file. `options` may be NULL, and is copied. */
+gridtune_status gridtune_open(const gridtune_options *options, gridtune **tuner);
+
+/* Writes the winners that online tuning has found so far. */
+gridtune_status gridtune_flush(gridtune *tuner);
+
+/* Flushes, then frees the tuner and all its kernels. NULL is harmless. */
+void gridtune_close(gridtune *tuner);
+
+/* ---- Calls ----------------------------------------------------------------------------------- */
+
+typedef enum gridtune_type {
+    GRIDTUNE_I8 = 1,
+    GRIDTUNE_U8 = 2,
+    GRIDTUNE_I16 = 3,
+    GRIDTUNE_U16 = 4,
+    GRIDTUNE_I32 = 5,
+    GRIDTUNE_U32 = 6,
+    GRIDTUNE_I64 = 7,
+    GRIDTUNE_U64 = 8,
+    GRIDTUNE_F16 = 9,   /* default tolerance 4e-3 */
+    GRIDTUNE_BF16 = 10, /* 3e-2 */
+    GRIDTUNE_F32 = 11,  /* 1e-4 */
+    GRIDTUNE_F64 = 12   /* 1e-10 */
+} gridtune_type;
+
+typedef enum gridtune_role {
+    GRIDTUNE_OUT = 1,    /* written, never read */
+    GRIDTUNE_INOUT = 2,  /* read and written: restored before each trial */
+    GRIDTUNE_ZEROED = 3, /* added into: cleared before each trial and each served launch */
+    GRIDTUNE_SCRATCH = 4 /* neither compared nor restored */
+} gridtune_role;
+
+/* Returns nonzero if a candidate's output is acceptable. Both pointers are host copies of `count`
+ * elements, with any pitch removed. */
+typedef int (*gridtune_compare_fn)(void *call_user, const void *actual, const void *reference,
+                                   uint64_t count) GRIDTUNE_NOEXCEPT;
+
+/* Device or managed memory that the kernel writes. Integers must match the baseline's output
+ * exactly. Floating-point values match if |a - b| <= tolerance * (|b| + RMS of the baseline's
+ * output), and NaN matches only NaN. */
+typedef struct gridtune_buffer {
+    size_t struct_size;
+    void *data;
+    uint64_t count; /* elements; in each row, if pitched */
+    gridtune_type type;
+    gridtune_role role;
+    uint64_t rows; /* see gridtune_pitched */
+    size_t pitch;
+    double tolerance;
+    gridtune_compare_fn compare; /* replaces the comparison; for output in any order, say */
+} gridtune_buffer;
+
+static inline gridtune_buffer gridtune_buffer_of(void *data, uint64_t count, gridtune_type type,
+                                                 gridtune_role role)
+{
+    gridtune_buffer buffer = GRIDTUNE_STRUCT_INIT(gridtune_buffer);
+    buffer.data = data;
+    buffer.count = count;
+    buffer.type = type;
+    buffer.role = role;
+    return buffer;
+}
+
+static inline gridtune_buffer gridtune_out(void *data, uint64_t count, gridtune_type type)
+{
+    return gridtune_buffer_of(data, count, type, GRIDTUNE_OUT);
+}
+
+static inline gridtune_buffer gridtune_inout(void *data, uint64_t count, gridtune_type type)
+{
+    return gridtune_buffer_of(data, count, type, GRIDTUNE_INOUT);
+}
+
+static inline gridtune_buffer gridtune_zeroed(void *data, uint64_t count, gridtune_type type)
+{
+    return gridtune_buffer_of(data, count, type, GRIDTUNE_ZEROED);
+}
+
+static inline gridtune_buffer gridtune_scratch(void *data, uint64_t bytes)
+{
+    return gridtune_buffer_of(data, bytes, GRIDTUNE_U8, GRIDTUNE_SCRATCH);
+}
+
+/* `rows` rows like `row`, each starting `pitch` bytes after the last. The gaps are never touched.
+ */
+static inline gridtune_buffer gridtune_pitched(gridtune_buffer row, uint64_t rows, size_t pitch)
+{
+    row.rows = rows;
+    row.pitch = pitch;
+    if (rows == 0)
+        row.count = 0;
+    return row;
+}
+
+/* One launch, as every entry point and callback sees it. Nothing in it is kept or changed. */
+typedef struct gridtune_call {
+    size_t struct_size;
+    uint64_t extent[3]; /* items along x, y and z; with a 0, only ZEROED buffers are cleared */
+    void **args;        /* as for cudaLaunchKernel */
+    cudaStream_t stream;
+    const gridtune_buffer *buffers; /* everything that the kernel writes */
+    size_t buffer_count;
+    size_t shared_bytes; /* dynamic shared memory, added to the variant's own */
+
+    /* With a cluster dimension, the grid is rounded to whole clusters. With the cooperative
+     * attribute, it stays within what is resident. */
+    const cudaLaunchAttribute *attributes;
+    size_t attribute_count;
+
+    int64_t keys[GRIDTUNE_MAX_KEYS]; /* the winner depends on these, but the grid does not */
+    void *user;                      /* for the callbacks */
+} gridtune_call;
+
+static inline gridtune_call gridtune_call_3d(uint64_t x, uint64_t y, uint64_t z, void **args,
+                                             const gridtune_buffer *buffers, size_t buffer_count,
+                                             cudaStream_t stream)
+{
+    gridtune_call call = GRIDTUNE_STRUCT_INIT(gridtune_call);
+    call.extent[0] = x;
+    call.extent[1] = y;
+    call.extent[2] = z;
+    call.args = args;
+    call.buffers = buffers;
+    call.buffer_count = buffer_count;
+    call.stream = stream;
+#ifdef CUDA_API_PER_THREAD_DEFAULT_STREAM
+    /* Only code compiled with the caller can see what stream 0 means to it. */
+    if (!stream)
+        call.stream = cudaStreamPerThread;
+#endif
+    return call;
+}
+
+static inline gridtune_call gridtune_call_2d(uint64_t x, uint64_t y, void **args,
+                                             const gridtune_buffer *buffers, size_t buffer_count,
+                                             cudaStream_t stream)
+{
+    return gridtune_call_3d(x, y, 1, args, buffers, buffer_count, stream);
+}
+
+static inline gridtune_call gridtune_call_1d(uint64_t x, void **args,
+                                             const gridtune_buffer *buffers, size_t buffer_count,
+                                             cudaStream_t stream)
+{
+    return gridtune_call_3d(x, 1, 1, args, buffers, buffer_count, stream);
+}
+
+/* ---- Configurations and plans ---------------------------------------------------------------- */
+
+/* One value on each axis. */
+typedef struct gridtune_config {
+    unsigned variant;            /* an index into desc.variants */
+    unsigned block[3];           /* 0 in y or z means 1 */
+    unsigned grid_multiple;      /* grid.x = this * SM count; 0 covers the extent */
+    unsigned y_split;            /* grid.y; 0 covers the extent */
+    int axis[GRIDTUNE_MAX_AXES]; /* the values of the user's own axes, in desc.axes order */
+    unsigned reserved[2];        /* zero */
+} gridtune_config;
+
+/* For baseline.block[0]: the kernel is correct with every block of its space, and the baseline is
+ * the occupancy API's choice among them; with GRIDTUNE_WHOLE_BLOCKS, the smallest. */
+#define GRIDTUNE_ANY_BLOCK 0xffffffffu
+
+typedef enum gridtune_origin {
+    GRIDTUNE_ORIGIN_BASELINE = 0,
+    GRIDTUNE_ORIGIN_EXACT = 1,   /* tuned for this size bucket */
+    GRIDTUNE_ORIGIN_NEAREST = 2, /* tuned for a bucket within a factor of 4 */
+    GRIDTUNE_ORIGIN_PINNED = 3,
+    GRIDTUNE_ORIGIN_TRIAL = 4 /* a candidate that a search chose */
+} gridtune_origin;
+
+const char *gridtune_origin_name(gridtune_origin origin); /* "exact" */
+
+/* A configuration worked out for one call. An empty extent gives a grid of 0: launch nothing. */
+typedef struct gridtune_plan {
+    size_t struct_size;
+    const void *function; /* for cudaLaunchKernel */
+    dim3 grid;
+    dim3 block;
+    size_t shared_bytes;
+    void **args;
+    const gridtune_config *config; /* valid until gridtune_close; in a callback, until it returns */
+    gridtune_origin origin;
+    void *ticket; /* ties gridtune_begin to gridtune_end */
+} gridtune_plan;
+#define GRIDTUNE_PLAN_INIT GRIDTUNE_STRUCT_INIT(gridtune_plan)
+
+/* ---- Describing a kernel --------------------------------------------------------------------- */
+
+/* A kernel, in a form that a library with another copy of the CUDA runtime can launch. */
+typedef struct gridtune_function {
+    cudaKernel_t kernel;
+    const void *host;                   /* finds the binary whose device code is fingerprinted */
+    cudaError_t (*pending_error)(void); /* the caller's cudaPeekAtLastError */
+    cudaError_t error;                  /* why `kernel` is missing; gridtune_register reports it */
+} gridtune_function;
+
+/* For a kernel from cudaLibraryGetKernel. It has no binary to fingerprint, so set desc.version. */
+static inline gridtune_function gridtune_function_of_kernel(cudaKernel_t kernel)
+{
+    gridtune_function function = {kernel, NULL, cudaPeekAtLastError, cudaSuccess};
+    return function;
+}
+
+static inline gridtune_function gridtune_function_of(const void *global_function)
+{
+    gridtune_function function = gridtune_function_of_kernel(NULL);
+    function.host = global_function;
+    function.error = cudaGetKernel(&function.kernel, global_function);
+    return function;
+}
+
+/* For a __global__ function, template arguments included. */
+#define GRIDTUNE_FUNCTION(...) gridtune_function_of(__extension__(const void *)(__VA_ARGS__))
+
+enum gridtune_flag {
+    /* What the kernel tolerates or needs. These may also be set on a variant. */
+    GRIDTUNE_GRID_STRIDE = 1 << 0,    /* it loops over x with a stride of the whole grid */
+    GRIDTUNE_Y_SPLIT = 1 << 1,        /* 1-D: grid.y slices an inner loop; else it strides over y */
+    GRIDTUNE_BLOCK_PER_ITEM = 1 << 2, /* one block works on one item, a row for example */
+    GRIDTUNE_WHOLE_BLOCKS = 1 << 3,   /* no bounds check: blocks must divide the extent */
+    GRIDTUNE_POWERS_OF_TWO = 1 << 4,  /* each side of the block must be a power of two */
+
+    /* How it is tuned. */
+    GRIDTUNE_REPEATABLE = 1 << 8, /* its time does not depend on what INOUT buffers hold */
+    GRIDTUNE_BITWISE = 1 << 9,    /* demand identical bits; no nearest, no online tuning */
+    GRIDTUNE_UNCHECKED = 1 << 10, /* tune even if no output can be checked; marked unverified */
+    GRIDTUNE_COLD_L2 = 1 << 11,   /* evict the L2 cache before each timed launch */
+    GRIDTUNE_ONLINE = 1 << 12     /* every candidate is correct: learn from launches if asked to */
+};
+
+/* One of several kernels that take the same arguments and compute the same result. A field left at
+ * zero takes the descriptor's value, and the flags add to the descriptor's. */
+typedef struct gridtune_variant {
+    size_t struct_size;
+    const char *name; /* without commas, semicolons, colons, spaces or '=' */
+    gridtune_function function;
+    unsigned flags;
+    unsigned items_per_thread[3];
+    unsigned threads_per_item;
+    unsigned fixed_block[3]; /* if it is compiled for one block */
+    size_t shared_fixed;
+    size_t shared_per_thread;
+    uint64_t size_multiple;
+} gridtune_variant;
+
+static inline gridtune_variant gridtune_variant_of(const char *name, gridtune_function function)
+{
+    gridtune_variant variant = GRIDTUNE_STRUCT_INIT(gridtune_variant);
+    variant.name = name;
+    variant.function = function;
+    return variant;
+}
+
+/* An axis of the user's own. The callbacks find its value in plan->config->axis. */
+typedef struct gridtune_axis {
+    size_t struct_size;
+    const char *name; /* as a variant's */
+    const int *values;
+    size_t count;
+    int unordered; /* the values are labels: near ones need not perform alike */
+    int reserved;
+} gridtune_axis;
+
+static inline gridtune_axis gridtune_axis_of(const char *name, const int *values, size_t count)
+{
+    gridtune_axis axis = GRIDTUNE_STRUCT_INIT(gridtune_axis);
+    axis.name = name;
+    axis.values = values;
+    axis.count = count;
+    return axis;
+}
+
+/* Runs before every launch and lookup, and for each candidate when a space is listed. It may
+ * change the plan's grid, block, shared_bytes and args, and the values that args points at. Returns
+ * nonzero to accept the candidate. It must not call CUDA. */
+typedef int (*gridtune_prepare_fn)(const gridtune_call *call,
+                                   gridtune_plan *plan) GRIDTUNE_NOEXCEPT;
+
+/* Replaces the launch, for an operation of several kernels. It queues its work on call->stream and
+ * returns cudaGetLastError(). It must not communicate with other ranks or call gridtune_tune. */
+typedef cudaError_t (*gridtune_launcher_fn)(const gridtune_call *call,
+                                            const gridtune_plan *plan) GRIDTUNE_NOEXCEPT;
+
+/* Only name, function and baseline.block are required. */
+typedef struct gridtune_kernel_desc {
+    size_t struct_size;
+    const char *name;
+    gridtune_function function; /* or variants */
+
+    /* How the program launches the kernel today. It is served while nothing is tuned, its output is
+     * the reference, and only a confirmed margin displaces it. An axis of the user's own that is
+     * left at 0 and has no value 0 takes its first value. */
+    gridtune_config baseline;
+    unsigned flags;      /* of enum gridtune_flag */
+    unsigned dimensions; /* of the block, 1 to 3; by default, as the baseline has sides over 1 */
+
+    const gridtune_variant *variants;
+    size_t variant_count;
+    const gridtune_axis *axes;
+    size_t axis_count;
+
+    unsigned items_per_thread[3]; /* along x, y and z; 1 */
+    unsigned threads_per_item;    /* along x, 32 for a warp an item; 1 */
+    size_t shared_fixed;          /* dynamic shared bytes = fixed + per_thread * threads + call's */
+    size_t shared_per_thread;
+    uint64_t size_multiple; /* extent[0] must be a multiple of this */
+    uint64_t max_blocks;    /* in the whole grid, for kernels with scratch for each block */
+
+    /* Blocks have 32, 64, ... 1024 threads. In 2-D and 3-D their sides are powers of two, and x may
+     * be any multiple of 32. These narrow that. */
+    unsigned min_threads;
+    unsigned max_threads;
+    unsigned thread_step;         /* the thread count is a multiple of this; 32 */
+    unsigned min_resident_blocks; /* on each SM */
+    const unsigned *blocks;       /* an explicit list, `dimensions` numbers for each block */
+    size_t block_count;
+
+    /* For GRID_STRIDE; by default 0, 1, 2, 3, 4, 6, 8, 12, 16, 32 and the resident count. */
+    const unsigned *grid_multiples;
+    size_t grid_multiple_count;
+
+    /* For Y_SPLIT; by default 1, 2, 4, ... 256, and in 2-D and 3-D also 0. */
+    const unsigned *y_splits;
+    size_t y_split_count;
+
+    gridtune_prepare_fn prepare;
+    gridtune_launcher_fn launcher;
+
+    /* Replaces the hash of the binary's device code in the key. Change it when the kernel changes.
+     */
+    const char *version;
+    const char *tag; /* joins the key: register once for each regime of the data */
+} gridtune_kernel_desc;
+#define GRIDTUNE_KERNEL_DESC_INIT GRIDTUNE_STRUCT_INIT(gridtune_kernel_desc)
+
+/* Copies the descriptor. The handle belongs to the current device and lives until gridtune_close;
+ * an equal descriptor gives the same handle. Each function's limit on dynamic shared memory is
+ * raised to the device's. */
+gridtune_status gridtune_register(gridtune *tuner, const gridtune_kernel_desc *desc,
+                                  gridtune_kernel **kernel);
+
+/* ---- Tuning ---------------------------------------------------------------------------------- */
+
+typedef enum gridtune_outcome {
+    GRIDTUNE_OUTCOME_SKIPPED = 0,    /* the mode, a pin or an empty extent left nothing to do */
+    GRIDTUNE_OUTCOME_CACHED = 1,     /* the winner was known */
+    GRIDTUNE_OUTCOME_TUNED = 2,      /* the search finished */
+    GRIDTUNE_OUTCOME_UNFINISHED = 3, /* out of budget, or cancelled: the best verified so far */
+    GRIDTUNE_OUTCOME_NOISY = 4       /* timings too noisy to separate: the baseline stays */
+} gridtune_outcome;
+
+const char *gridtune_outcome_name(gridtune_outcome outcome); /* "tuned" */
+
+typedef struct gridtune_result {
+    size_t struct_size;
+    gridtune_outcome outcome;
+    int verified;           /* the winner's output matched the baseline's */
+    gridtune_config config; /* what is now served */
+    double time_ms;         /* the winner's median time for one launch; 0 if unknown */
+    double spread;          /* (90th - 10th percentile) / median */
+    double baseline_ms;
+    double elapsed_ms;   /* of this gridtune_tune, so far */
+    uint64_t candidates; /* that are legal for the call */
+    uint64_t tried;      /* of them, by this gridtune_tune */
+    uint64_t rejected;   /* of those tried: could not launch, or wrong */
+    uint64_t launches;   /* made by this gridtune_tune */
+} gridtune_result;
+#define GRIDTUNE_RESULT_INIT GRIDTUNE_STRUCT_INIT(gridtune_result)
+
+/* Ranks that tune together; gridtune_mpi.h fills this in. Callbacks return 0 on success. */
+typedef struct gridtune_team {
+    size_t struct_size;
+    int rank;
+    int size;
+    void *user;
+    /* All ranks call it, and it returns once they have. From then on a rank's group, at first all
+     * ranks, is those that passed the same colour (>= 0). */
+    int (*regroup)(void *user, int colour);
+    /* Replaces each value by its maximum over the group. */
+    int (*maximum)(void *user, int64_t *values, size_t count);
+} gridtune_team;
+#define GRIDTUNE_TEAM_INIT GRIDTUNE_STRUCT_INIT(gridtune_team)
+
+typedef struct gridtune_tune_options {
+    size_t struct_size;
+    gridtune_result *result; /* filled in on success */
+    gridtune_effort effort;  /* these two beat gridtune_options, but not the environment */
+    double budget_ms;
+    int (*cancel)(void *user)
+        GRIDTUNE_NOEXCEPT; /* polled between trials; nonzero stops the search */
+    void (*progress)(void *user, const gridtune_result *so_far) GRIDTUNE_NOEXCEPT;
+    void *user;
+    const gridtune_team *team;
+} gridtune_tune_options;
+#define GRIDTUNE_TUNE_OPTIONS_INIT GRIDTUNE_STRUCT_INIT(gridtune_tune_options)
+
+/* Finds, verifies and stores the winner for the call's size bucket, unless a finished search of at
+ * least this effort is cached. It waits for the call's stream, and tunes on one device take turns.
+ * Afterwards every buffer but SCRATCH holds what it held before, whatever the status, except
+ * GRIDTUNE_ERROR_DEVICE_FAULT. After any other failure the kernel can still be launched. `options`
+ * may be NULL. */
+gridtune_status gridtune_tune(gridtune_kernel *kernel, const gridtune_call *call,
+                              const gridtune_tune_options *options);
+
+/* ---- Serving --------------------------------------------------------------------------------- */
+
+/* Clears the ZEROED buffers and launches once, with the pin, else the exact winner, else the
+ * nearest; or with the baseline, if there is none or it is not legal for the call. Outside online
+ * tuning it measures nothing, takes no lock, allocates nothing and never waits. It works inside a
+ * stream capture. */
+gridtune_status gridtune_launch(gridtune_kernel *kernel, const gridtune_call *call);
+
+/* What gridtune_launch would use, with no CUDA call. Clearing ZEROED buffers is the caller's job.
+ */
+gridtune_status gridtune_lookup(gridtune_kernel *kernel, const gridtune_call *call,
+                                gridtune_plan *plan);
+
+/* gridtune_launch in two halves, around the program's own <<<>>> on call->stream. Begin clears the
+ * ZEROED buffers. Unlike a lookup, the pair takes part in online tuning. */
+gridtune_status gridtune_begin(gridtune_kernel *kernel, const gridtune_call *call,
+                               gridtune_plan *plan);
+gridtune_status gridtune_end(gridtune_kernel *kernel, const gridtune_call *call,
+                             gridtune_plan *plan);
+
+/* Launches with a configuration of the kernel's space, or fails; there is no fallback. */
+gridtune_status gridtune_launch_config(gridtune_kernel *kernel, const gridtune_call *call,
+                                       const gridtune_config *config);
+
+/* Serves this configuration at every size, unverified. NULL unpins. GRIDTUNE_PIN beats it. */
+gridtune_status gridtune_pin(gridtune_kernel *kernel, const gridtune_config *config);
+
+/* "variant=vec4,block_size_x=128,grid_multiple=8". Axes that the text omits take the baseline's. */
+gridtune_status gridtune_config_to_text(const gridtune_kernel *kernel,
+                                        const gridtune_config *config, char *text, size_t capacity);
+gridtune_status gridtune_config_from_text(const gridtune_kernel *kernel, const char *text,
+                                          gridtune_config *config);
+
+/* ---- Looking into a space -------------------------------------------------------------------- */
+
+/* The largest thread count, a multiple of 32, at which a variant has `resident_blocks` blocks on
+ * each SM, given `shared_bytes` as in a call. With 1 it is the largest block that launches. 0 if
+ * there is none. */
+gridtune_status gridtune_largest_block(const gridtune_kernel *kernel, unsigned variant,
+                                       unsigned resident_blocks, size_t shared_bytes,
+                                       unsigned *threads);
+
+/* The baseline, with GRIDTUNE_ANY_BLOCK and the defaults worked out. */
+gridtune_status gridtune_baseline(const gridtune_kernel *kernel, gridtune_config *config);
+
+/* The baseline with the block that the occupancy API would choose among the legal ones. */
+gridtune_status gridtune_occupancy_choice(const gridtune_kernel *kernel, const gridtune_call *call,
+                                          gridtune_config *config);
+
+/* Sets `count` to the number of distinct legal candidates, and copies the first `capacity`. */
+gridtune_status gridtune_candidates(const gridtune_kernel *kernel, const gridtune_call *call,
+                                    gridtune_config *configs, size_t capacity, size_t *count);
+
+typedef struct gridtune_timing {
+    size_t struct_size;
+    gridtune_config config; /* in */
+    double *samples_ms;     /* in: room for every sample, or NULL */
+    gridtune_status status; /* out, like the rest: GRIDTUNE_ERROR_ILLEGAL if it cannot launch */
+    unsigned registers;
+    size_t local_bytes;
+    double occupancy; /* resident warps / the most that an SM holds */
+    double time_ms;   /* the median for one launch */
+    double spread;
+} gridtune_timing;
+#define GRIDTUNE_TIMING_INIT GRIDTUNE_STRUCT_INIT(gridtune_timing)
+
+/* Times each configuration `samples` times, in shuffled rounds, in any mode. Buffers are protected
+ * as in gridtune_tune; nothing is verified or stored. With 0 samples it launches nothing and fills
+ * in all but the times. */
+gridtune_status gridtune_measure(gridtune_kernel *kernel, const gridtune_call *call,
+                                 gridtune_timing *timings, size_t count, unsigned samples);
+
+#ifdef __cplusplus
+}
+#endif
+#endif
