@@ -1,24 +1,22 @@
 #include "compile/memory.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
-enum { LARGEST_FILE = 1 << 30 };
-
-void *gt_must_array(gt_heap *heap, size_t count, size_t size)
+void *gt_must(const void *allocated)
 {
-    void *items = gt_heap_array(heap, count, size);
-    if (!items) {
+    if (!allocated) {
         fputs("gridtune: out of memory\n", stderr);
         exit(EXIT_FAILURE);
     }
-    return items;
+    return (void *)allocated;
+}
+
+void *gt_must_array(gt_heap *heap, size_t count, size_t size)
+{
+    return gt_must(gt_heap_array(heap, count, size));
 }
 
 void *gt_must_grow(gt_heap *heap, void *items, size_t count, size_t size)
@@ -46,31 +44,4 @@ char *gt_must_format(gt_heap *heap, const char *format, ...)
 char *gt_must_copy(gt_heap *heap, const char *text, size_t length)
 {
     return memcpy(gt_must_array(heap, length + 1, 1), text, length);
-}
-
-static const char *read_whole(gt_heap *heap, int file, char **text, size_t *size)
-{
-    struct stat info;
-    if (file < 0 || fstat(file, &info) != 0)
-        return strerror(errno);
-    if (!S_ISREG(info.st_mode))
-        return "it is not a regular file";
-    if (info.st_size > LARGEST_FILE)
-        return "it is larger than 1 GiB";
-    *text = gt_must_array(heap, (size_t)info.st_size + 1, 1);
-    ssize_t length = read(file, *text, (size_t)info.st_size);
-    if (size)
-        *size = (size_t)length;
-    return length < 0 ? strerror(errno) : NULL;
-}
-
-gridtune_status gt_read_file(gt_heap *heap, const char *path, char **text, size_t *size)
-{
-    *text = "";
-    int file = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
-    const char *problem = read_whole(heap, file, text, size);
-    if (file >= 0)
-        close(file);
-    return problem ? gt_fail(GRIDTUNE_ERROR_INVALID, "cannot read %s: %s", path, problem)
-                   : GRIDTUNE_OK;
 }

@@ -2,8 +2,10 @@
 #ifndef GT_COMPILE_MEMORY_H
 #define GT_COMPILE_MEMORY_H
 
-#include "base/error.h"
-#include "base/heap.h"
+#include "compile/files.h"
+
+/* Returns its argument, unless that is NULL. */
+void *gt_must(const void *allocated) __attribute__((returns_nonnull));
 
 /* Zeroed. */
 void *gt_must_array(gt_heap *heap, size_t count, size_t size) __attribute__((returns_nonnull));
@@ -17,8 +19,5 @@ char *gt_must_format(gt_heap *heap, const char *format, ...) GT_PRINTF(2, 3)
 
 /* The first `length` bytes, and a NUL. */
 char *gt_must_copy(gt_heap *heap, const char *text, size_t length) __attribute__((returns_nonnull));
-
-/* A whole regular file of at most 1 GiB, and a NUL. `size` may be NULL. */
-gridtune_status gt_read_file(gt_heap *heap, const char *path, char **text, size_t *size);
 
 #endif

@@ -1,36 +1,12 @@
 #include "compile/toolchain.h"
 
-#include "base/clock.h"
-
 #include <errno.h>
-#include <fcntl.h>
-#include <ftw.h>
-#include <limits.h>
-#include <sched.h>
-#include <signal.h>
-#include <spawn.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/wait.h>
-#include <unistd.h>
-
-/* nvcc is started without a shell, but hands its arguments to one, inside double quotes. */
-#define SHELL_CHARACTERS "$`\"\\\n"
 
 static const char *new_path(gt_toolchain *toolchain, const char *extension)
 {
-    return gt_must_format(toolchain->heap, "%s/%u.%s", toolchain->folder, ++toolchain->files_made,
-                          extension);
-}
-
-static gridtune_status write_text(const char *path, const char *text)
-{
-    FILE *file = fopen(path, "we");
-    bool written = file && fputs(text, file) >= 0;
-    if ((file && fclose(file) != 0) || !written)
-        return gt_fail(GRIDTUNE_ERROR_INVALID, "cannot write %s: %s", path, strerror(errno));
-    return GRIDTUNE_OK;
+    return gt_must(gt_scratch_path(&toolchain->scratch, toolchain->heap, extension));
 }
 
 /* A path that nvcc's shell would expand is reached through an #include instead. */
@@ -40,26 +16,27 @@ static gridtune_status choose_input(gt_toolchain *toolchain)
     char whole[PATH_MAX];
     if (!realpath(source, whole))
         return gt_fail(GRIDTUNE_ERROR_INVALID, "cannot read %s: %s", source, strerror(errno));
-    if (!strpbrk(whole, SHELL_CHARACTERS) && !strpbrk(source, SHELL_CHARACTERS)) {
+    if (!strpbrk(whole, GT_SHELL_CHARACTERS) && !strpbrk(source, GT_SHELL_CHARACTERS)) {
         toolchain->input =
             gt_must_format(toolchain->heap, "%s%s", *source == '-' ? "./" : "", source);
         return GRIDTUNE_OK;
     }
     if (strpbrk(whole, ">\r\n"))
         return gt_fail(GRIDTUNE_ERROR_INVALID, "nvcc cannot take the path %s", whole);
-    toolchain->input = new_path(toolchain, "cu");
-    return write_text(toolchain->input, gt_must_format(toolchain->heap, "#include <%s>\n", whole));
+    return gt_scratch_write(&toolchain->scratch, toolchain->heap, "cu",
+                            gt_must_format(toolchain->heap, "#include <%s>\n", whole),
+                            &toolchain->input);
 }
 
-static gridtune_status make_folder(gt_toolchain *toolchain)
+static gridtune_status find_nvcc(gt_toolchain *toolchain)
 {
-    const char *parent = getenv("TMPDIR");
-    if (!parent || *parent != '/' || strpbrk(parent, SHELL_CHARACTERS ", "))
-        parent = "/tmp";
-    toolchain->folder = mkdtemp(gt_must_format(toolchain->heap, "%s/gridtune-XXXXXX", parent));
-    if (!toolchain->folder)
-        return gt_fail(GRIDTUNE_ERROR_INVALID, "cannot make a folder in %s: %s", parent,
+    const char *name = toolchain->nvcc ? toolchain->nvcc : "nvcc";
+    char path[PATH_MAX];
+    if (!gt_find_tool(name, path))
+        return gt_fail(GRIDTUNE_ERROR_INVALID,
+                       "cannot start %s: %s; put nvcc on PATH, or name it with --nvcc", name,
                        strerror(errno));
+    toolchain->program = gt_must_copy(toolchain->heap, path, strlen(path));
     return GRIDTUNE_OK;
 }
 
@@ -73,26 +50,15 @@ gridtune_status gt_toolchain_open(gt_toolchain *toolchain)
             return gt_fail(GRIDTUNE_ERROR_INVALID,
                            "nvcc would let a shell expand the flag '%s'; put that text in a header",
                            toolchain->flags[i]);
-    cpu_set_t cores;
     if (!toolchain->parallel)
-        toolchain->parallel =
-            sched_getaffinity(0, sizeof cores, &cores) == 0 ? (unsigned)CPU_COUNT(&cores) : 1;
-    GT_TRY(make_folder(toolchain));
+        toolchain->parallel = gt_core_count();
+    GT_TRY(gt_scratch_open(&toolchain->scratch));
     return choose_input(toolchain);
-}
-
-static int remove_entry(const char *path, const struct stat *info, int kind, struct FTW *place)
-{
-    (void)info, (void)kind, (void)place;
-    remove(path);
-    return 0;
 }
 
 void gt_toolchain_close(gt_toolchain *toolchain)
 {
-    if (toolchain->folder)
-        nftw(toolchain->folder, remove_entry, 4, FTW_DEPTH | FTW_PHYS);
-    toolchain->folder = NULL;
+    gt_scratch_close(&toolchain->scratch);
 }
 
 /* nvcc, the user's flags, then `words`. */
@@ -107,8 +73,7 @@ static void set_command(gt_toolchain *toolchain, const char *const *words, size_
 
 gridtune_status gt_scratch_header(gt_toolchain *toolchain, const char *text, const char **path)
 {
-    *path = new_path(toolchain, "h");
-    return write_text(*path, text);
+    return gt_scratch_write(&toolchain->scratch, toolchain->heap, "h", text, path);
 }
 
 gridtune_status gt_ptx_job(gt_toolchain *toolchain, const char *arch, const char *prelude,
@@ -145,7 +110,7 @@ gt_job gt_cubin_job(gt_toolchain *toolchain, const char *arch, const gt_ptx *ptx
                     const gt_ptx_entry *entry, const gt_bounds *override)
 {
     gt_job job = {.output = new_path(toolchain, "cubin")};
-    const char *options = strpbrk(entry->symbol, SHELL_CHARACTERS)
+    const char *options = strpbrk(entry->symbol, GT_SHELL_CHARACTERS)
                               ? "-v"
                               : gt_must_format(toolchain->heap, "-v,--entry=%s", entry->symbol);
     if (override)
@@ -159,109 +124,15 @@ gt_job gt_cubin_job(gt_toolchain *toolchain, const char *arch, const gt_ptx *ptx
     return job;
 }
 
-static const char *log_path(gt_toolchain *toolchain, const gt_job *job)
-{
-    return gt_must_format(toolchain->heap, "%s.log", job->output);
-}
-
-/* Ours, with TMPDIR in the folder, so that a compiler that is killed leaves nothing behind. */
-static char **environment_for(gt_toolchain *toolchain)
-{
-    size_t count = 0;
-    while (environ[count])
-        count++;
-    char **copy = gt_must_array(toolchain->heap, count + 2, sizeof *copy), **next = copy;
-    *next++ = gt_must_format(toolchain->heap, "TMPDIR=%s", toolchain->folder);
-    for (size_t i = 0; i < count; i++)
-        if (strncmp(environ[i], "TMPDIR=", strlen("TMPDIR=")) != 0)
-            *next++ = environ[i];
-    return copy;
-}
-
-/* In a process group of its own, so that nvcc and its children can be stopped together. */
-static int spawn(gt_toolchain *toolchain, const char *program, gt_job *job)
-{
-    posix_spawn_file_actions_t files;
-    posix_spawn_file_actions_init(&files);
-    posix_spawn_file_actions_addopen(&files, 0, "/dev/null", O_RDONLY, 0);
-    posix_spawn_file_actions_addopen(&files, 1, log_path(toolchain, job), O_WRONLY | O_CREAT, 0600);
-    posix_spawn_file_actions_adddup2(&files, 1, 2);
-    posix_spawnattr_t attributes;
-    posix_spawnattr_init(&attributes);
-    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP);
-    job->argv[0] = program;
-    job->started_ms = gt_now_ms();
-    int error = posix_spawnp(&job->process, program, &files, &attributes, (char *const *)job->argv,
-                             environment_for(toolchain));
-    posix_spawnattr_destroy(&attributes);
-    posix_spawn_file_actions_destroy(&files);
-    if (error)
-        job->process = 0;
-    return error;
-}
-
-static gridtune_status start(gt_toolchain *toolchain, gt_job *job)
-{
-    const char *program = toolchain->nvcc ? toolchain->nvcc : "nvcc";
-    int error = spawn(toolchain, program, job);
-    if (error == ENOENT && !toolchain->nvcc) {
-        const char *home = getenv("CUDA_HOME");
-        home = home ? home : "/usr/local/cuda";
-        error = spawn(toolchain, gt_must_format(toolchain->heap, "%s/bin/nvcc", home), job);
-    }
-    if (error)
-        return gt_fail(GRIDTUNE_ERROR_INVALID,
-                       "cannot start %s: %s; put nvcc on PATH, or name it with --nvcc", program,
-                       strerror(error));
-    return GRIDTUNE_OK;
-}
-
-static void stop(gt_job *job)
-{
-    kill(-job->process, SIGKILL);
-    waitpid(job->process, NULL, 0);
-    job->process = 0;
-}
-
-/* Returns whether the job has ended. */
-static bool collect(gt_toolchain *toolchain, gt_job *job)
-{
-    int status = -1;
-    if (waitpid(job->process, &status, WNOHANG) == 0) {
-        if (!toolchain->limit_ms || gt_now_ms() - job->started_ms < toolchain->limit_ms)
-            return false;
-        stop(job);
-        job->log = gt_must_format(toolchain->heap, "error: nvcc was stopped after %g s\n",
-                                  toolchain->limit_ms / 1e3);
-    } else {
-        char *log;
-        bool read =
-            gt_read_file(toolchain->heap, log_path(toolchain, job), &log, NULL) == GRIDTUNE_OK;
-        job->log = read ? log : "";
-    }
-    job->process = 0;
-    job->state = status == 0 ? GT_JOB_DONE : GT_JOB_FAILED;
-    return true;
-}
-
 gridtune_status gt_run_jobs(gt_toolchain *toolchain, gt_job *jobs, size_t count)
 {
-    gridtune_status status = GRIDTUNE_OK;
-    size_t started = 0, ended = 0;
-    while (ended < count && status == GRIDTUNE_OK &&
-           !(toolchain->cancel && toolchain->cancel(toolchain->user))) {
-        if (started < count && started - ended < toolchain->parallel) {
-            status = start(toolchain, &jobs[started++]);
-            continue;
-        }
-        nanosleep(&(struct timespec){.tv_nsec = 2000000}, NULL);
-        for (size_t i = 0; i < started; i++)
-            ended += jobs[i].process && collect(toolchain, &jobs[i]);
-    }
-    for (size_t i = 0; i < started; i++)
-        if (jobs[i].process)
-            stop(&jobs[i]);
-    return status;
+    if (!toolchain->program)
+        GT_TRY(find_nvcc(toolchain));
+    for (size_t i = 0; i < count; i++)
+        jobs[i].argv[0] = toolchain->program;
+    gt_job_limits limits = {toolchain->parallel, toolchain->limit_ms, toolchain->cancel,
+                            toolchain->user};
+    return gt_jobs_run(&toolchain->scratch, toolchain->heap, &limits, jobs, count);
 }
 
 gridtune_status gt_read_ptx(gt_toolchain *toolchain, const gt_job *job, gt_ptx *ptx)

@@ -2,10 +2,8 @@
 #ifndef GT_COMPILE_TOOLCHAIN_H
 #define GT_COMPILE_TOOLCHAIN_H
 
+#include "compile/jobs.h"
 #include "compile/ptx.h"
-
-#include <stdbool.h>
-#include <sys/types.h>
 
 typedef struct gt_toolchain {
     gt_heap *heap;
@@ -19,8 +17,9 @@ typedef struct gt_toolchain {
     void *user;
 
     /* Set by gt_toolchain_open. */
-    const char *source_text, *input, *folder;
-    unsigned files_made;
+    const char *source_text, *input;
+    const char *program; /* where nvcc was found */
+    gt_scratch scratch;
 } gt_toolchain;
 
 /* At most one of max_threads and max_registers is set. All zero is no limit. */
@@ -28,22 +27,6 @@ typedef struct gt_bounds {
     unsigned max_threads, min_blocks; /* as in __launch_bounds__ */
     unsigned max_registers;           /* as in __maxnreg__ */
 } gt_bounds;
-
-typedef enum gt_job_state {
-    GT_JOB_WAITING, /* and so it stays if the run is cancelled */
-    GT_JOB_DONE,
-    GT_JOB_FAILED
-} gt_job_state;
-
-typedef struct gt_job {
-    const char *output; /* the path of the PTX or the cubin */
-    const char *log;    /* all that the compiler printed */
-    gt_job_state state;
-
-    pid_t process;
-    const char **argv;
-    double started_ms;
-} gt_job;
 
 /* A prelude that gives every kernel these bounds in place of its own. They have to be in the
  * source, not options of ptxas: the PTX itself changes with them, and so do the registers. */

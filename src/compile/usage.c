@@ -83,3 +83,15 @@ gt_function_limits gt_usage_limits(const gt_usage *usage, const gt_device_limits
         .shared_carveout = -1,
         .barriers = usage->barriers};
 }
+
+int gt_toolkit_version(const char *banner)
+{
+    static const char opening[] = ", release ";
+    const char *release = strstr(banner, opening);
+    if (!release)
+        return 0;
+    char *dot;
+    unsigned long major = strtoul(release + strlen(opening), &dot, 10);
+    unsigned long minor = *dot == '.' ? strtoul(dot + 1, NULL, 10) : 100;
+    return major < 100 && minor < 100 ? (int)(major * 1000 + minor * 10) : 0;
+}
