@@ -29,7 +29,7 @@ static const struct {
     {{"--effort", "most"}, "quick, default, exhaustive"},
     {{"--budget", "-1"}, "--budget takes a number"},
     {{"--seed", "x"}, "--seed takes a whole number"},
-    {{"--cache", ""}, "--cache needs a file's name"},
+    {{"--cache", ""}, "--cache cannot be empty"},
     {{"--record", "all.json"}, "one kernel and one size"},
     {{"saxpy", "--record=x.json", "--size=1,2"}, "one kernel and one size"},
     {{"saxpy", "--samples", "4"}, "--samples goes with --record"},

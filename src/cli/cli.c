@@ -6,7 +6,6 @@
 #include <errno.h>
 #include <stdarg.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 void cli_say(const char *format, ...)
@@ -78,20 +77,6 @@ bool cli_parse_effort(const char *text, gridtune_effort *effort)
     if (gt_name_parse(&gt_effort_names, "--effort", text, &value) != GRIDTUNE_OK)
         return cli_fail(false, "%s", gridtune_last_error());
     *effort = (gridtune_effort)value;
-    return true;
-}
-
-static bool is_same_file(const char *first, const char *second)
-{
-    struct stat a, b;
-    return stat(first, &a) == 0 && stat(second, &b) == 0 && a.st_dev == b.st_dev &&
-           a.st_ino == b.st_ino;
-}
-
-bool cli_spares_cache(const char *output, const char *cache)
-{
-    if (strcmp(output, cache) == 0 || is_same_file(output, cache))
-        return cli_fail(false, "'%s' is the cache itself; write the output elsewhere", output);
     return true;
 }
 

@@ -10,15 +10,7 @@
 
 enum { CLI_DONE = 0, CLI_FAILED = 1, CLI_USAGE = 2, CLI_NO_GPU = 3 };
 
-/* Each gets its own name as argv[0], and returns the exit status. */
-int cli_sweep(int argc, char **argv);
-int cli_sweep_file(int argc, char **argv); /* sweep, when it is given a .cu file */
-int cli_show(int argc, char **argv);
-int cli_export(int argc, char **argv);
-int cli_import(int argc, char **argv);
-int cli_prune(int argc, char **argv);
-int cli_report(int argc, char **argv);
-int cli_replay(int argc, char **argv);
+int cli_sweep_file(int argc, char **argv); /* sweep, when it is given a source file */
 int cli_explain(int argc, char **argv);
 int cli_bounds(int argc, char **argv);
 
@@ -40,9 +32,6 @@ bool cli_parse_integer(const char *flag, const char *text, long long least, long
                        long long *value);
 bool cli_parse_number(const char *flag, const char *text, double least, double most, double *value);
 bool cli_parse_effort(const char *text, gridtune_effort *effort);
-
-/* Likewise for an output file that would overwrite the cache, under any name. */
-bool cli_spares_cache(const char *output, const char *cache);
 
 /* Prints the value on stdout and releases it. NULL, from a failed json_pack, is a failure. */
 int cli_print_json(json_t *value);

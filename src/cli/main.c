@@ -1,26 +1,62 @@
 /* The executable: picks the subcommand. */
-#include "cli/cli.h"
-
 #include "base/text.h"
+#include "cli/commands/commands.h"
+#include "cli/formats/output.h"
+#include "cli/options/sweep_file.h"
+#include "cli/options/sweep_suite.h"
 
 #include <errno.h>
+#include <signal.h>
 #include <string.h>
 
 static const struct command {
     const char *name;
     int (*run)(int argc, char **argv);
+    const cli_syntax *syntax;
     const char *summary;
 } commands[] = {
-    {"sweep", cli_sweep, "tune the built-in kernels, or one in your own .cu file"},
-    {"show", cli_show, "list the cached winners, or one kernel's trials"},
-    {"report", cli_report, "write the cache as one page of heat maps"},
-    {"export", cli_export, "print winners and their trials as JSON"},
-    {"import", cli_import, "merge exports or other caches into the cache"},
-    {"prune", cli_prune, "remove entries from the cache"},
-    {"replay", cli_replay, "run the search on a recorded sweep"},
-    {"explain", cli_explain, "say what block can launch, what limits it and why"},
-    {"bounds", cli_bounds, "solve __launch_bounds__ for each architecture"},
+    {"sweep", cli_sweep, &cli_sweep_syntax, "tune the built-in kernels, or one in your own file"},
+    {"show", cli_show, &cli_show_syntax, "list the cached winners, or one kernel's trials"},
+    {"report", cli_report, &cli_report_syntax, "write the cache as one page of heat maps"},
+    {"export", cli_export, &cli_export_syntax, "print winners and their trials as JSON"},
+    {"import", cli_import, &cli_import_syntax, "merge exports or other caches into the cache"},
+    {"prune", cli_prune, &cli_prune_syntax, "remove entries from the cache"},
+    {"replay", cli_replay, &cli_replay_syntax, "run the search on a recorded sweep"},
+    {"explain", cli_explain, NULL, "say what block can launch, what limits it and why"},
+    {"bounds", cli_bounds, NULL, "solve __launch_bounds__ for each architecture"},
 };
+
+static const struct command *find_command(const char *name)
+{
+    for (size_t i = 0; i < GT_COUNT(commands); i++)
+        if (strcmp(commands[i].name, name) == 0)
+            return &commands[i];
+    return NULL;
+}
+
+/* For the shell's completion: prints what the last of the words could become. */
+static int complete(int count, char **words)
+{
+    const char *last = count ? words[count - 1] : "";
+    if (count <= 1) {
+        for (size_t i = 0; i < GT_COUNT(commands); i++)
+            cli_offer(commands[i].name, last);
+        cli_offer("--help", last);
+        cli_offer("--version", last);
+        return CLI_DONE;
+    }
+    const struct command *command = find_command(words[0]);
+    const cli_syntax *syntax = command ? command->syntax : NULL;
+    words[count - 1] = NULL;
+    if (syntax == &cli_sweep_syntax && cli_sweep_names_a_file(words + 1))
+        syntax = &cli_sweep_file_syntax;
+    if (syntax)
+        cli_complete(syntax, words[count - 2], last);
+    if (syntax == &cli_sweep_syntax && !cli_option_awaiting_value(syntax, words[count - 2]))
+        for (size_t i = 0; i < SUITE_KERNEL_COUNT; i++)
+            cli_offer(suite_kernels[i]->name, last);
+    return CLI_DONE;
+}
 
 static void print_help(FILE *stream)
 {
@@ -36,13 +72,13 @@ static void print_help(FILE *stream)
 
 static int run_command(int argc, char **argv)
 {
+    const struct command *command = find_command(argv[0]);
+    if (command)
+        return command->run(argc, argv);
     char names[256];
     gt_text list = gt_text_in(names, sizeof names);
-    for (size_t i = 0; i < GT_COUNT(commands); i++) {
-        if (strcmp(commands[i].name, argv[0]) == 0)
-            return commands[i].run(argc, argv);
+    for (size_t i = 0; i < GT_COUNT(commands); i++)
         gt_text_add(&list, "%s%s", i ? ", " : "", commands[i].name);
-    }
     return cli_fail(CLI_USAGE, "there is no command '%s'; the commands are %s", argv[0], names);
 }
 
@@ -60,13 +96,23 @@ static int run(int argc, char **argv)
         printf("gridtune %s\n", gridtune_version());
         return CLI_DONE;
     }
+    if (!strcmp(argv[1], "--complete"))
+        return complete(argc - 2, argv + 2);
     return run_command(argc - 1, argv + 1);
+}
+
+static void do_nothing(int signal_number)
+{
+    (void)signal_number;
 }
 
 int main(int argc, char **argv)
 {
+    /* A write past the limit on a file's size then fails, and can be reported and undone. Unlike
+     * SIG_IGN, a handler is not passed on to the programs that this one starts. */
+    sigaction(SIGXFSZ, &(struct sigaction){.sa_handler = do_nothing}, NULL);
     int status = run(argc, argv);
     if (fflush(stdout) != 0 || ferror(stdout))
-        return cli_fail(CLI_FAILED, "cannot write the output: %s", strerror(errno));
+        return cli_fail(CLI_FAILED, "cannot write the output: %s", cli_write_error(errno));
     return status;
 }

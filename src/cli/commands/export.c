@@ -1,14 +1,27 @@
 /* gridtune export: prints winners, their trials and faults as JSON. */
 #include "cli/formats/export.h"
+#include "cli/commands/commands.h"
 #include "cli/print/terminal.h"
 
 #include <stdlib.h>
 
-static const char help[] = "Usage: gridtune export [KERNEL...] [FLAG...] > FILE.json\n"
-                           "Prints winners, their trials and faults as JSON that 'gridtune import' "
-                           "reads.\n\n" CLI_FILTER_HELP
-                           "  --no-trials       leave out the trials, which serving does not need\n"
-                           "  --json            changes nothing: an export is always JSON\n";
+typedef struct request {
+    cli_filter filter;
+    bool no_trials, json;
+} request;
+
+static const cli_option options[] = {
+    CLI_FILTER_OPTIONS(request),
+    {"no-trials", NULL, "leave out the trials, which serving does not need",
+     CLI_FIELD(request, no_trials)},
+    {"json", NULL, "changes nothing: an export is always JSON", CLI_FIELD(request, json)},
+    {0}};
+
+const cli_syntax cli_export_syntax = {
+    "export",
+    "Usage: gridtune export [KERNEL...] [FLAG...] > FILE.json\n"
+    "Prints winners, their trials and faults as JSON that 'gridtune import' reads.\n",
+    options, NULL};
 
 static gridtune_status print_export(const cli_selection *selection, bool with_trials)
 {
@@ -32,27 +45,16 @@ static gridtune_status print_export(const cli_selection *selection, bool with_tr
 
 int cli_export(int argc, char **argv)
 {
-    static const struct option options[] = {CLI_FILTER_OPTIONS,
-                                            {"no-trials", no_argument, NULL, 'n'},
-                                            {"json", no_argument, NULL, 'j'},
-                                            {"help", no_argument, NULL, 'h'},
-                                            {0}};
-    cli_filter filter = {.with_trials = true};
-    for (int option; (option = cli_next_option(argc, argv, ":h", options)) != -1;) {
-        if (option == 'h')
-            return fputs(help, stdout), CLI_DONE;
-        if (option == 'n')
-            filter.with_trials = false;
-        else if (option != 'j' && !cli_filter_option(&filter, option, optarg))
-            return CLI_USAGE;
-    }
-    if (!cli_filter_kernels(&filter, argc, argv))
-        return CLI_USAGE;
+    request asked = {0};
+    int parsed = cli_parse_filtered(&cli_export_syntax, argc, argv, &asked, &asked.filter);
+    if (parsed != CLI_CONTINUE)
+        return parsed;
+    asked.filter.with_trials = !asked.no_trials;
 
     cli_selection selection;
-    gridtune_status status = cli_select(&filter, &selection);
+    gridtune_status status = cli_select(&asked.filter, &selection);
     if (status == GRIDTUNE_OK)
-        status = print_export(&selection, filter.with_trials);
+        status = print_export(&selection, asked.filter.with_trials);
     cli_selection_free(&selection);
     return cli_stored_exit(status);
 }

@@ -1,5 +1,6 @@
 /* gridtune import: merges exports and other caches into the cache. Every file is read and checked
  * before the cache is opened, and all are merged in one transaction. */
+#include "cli/commands/commands.h"
 #include "cli/formats/export.h"
 #include "cli/print/terminal.h"
 
@@ -8,16 +9,28 @@
 #include <string.h>
 #include <sys/stat.h>
 
-static const char help[] =
+typedef struct request {
+    const char *cache;
+    gt_merge_options how;
+    bool json;
+} request;
+
+static const cli_option options[] = {
+    {"cache", "FILE", CLI_CACHE_HELP, CLI_FIELD(request, cache)},
+    {"replace", NULL, "an imported winner always prevails", CLI_FIELD(request, how.replace)},
+    {"dry-run", NULL, "say what would change, and change nothing", CLI_FIELD(request, how.dry_run),
+     .letter = 'n'},
+    {"json", NULL, "print the counts as JSON", CLI_FIELD(request, json)},
+    {0}};
+
+const cli_syntax cli_import_syntax = {
+    "import",
     "Usage: gridtune import FILE... [FLAG...]\n"
     "Merges exports or other caches into the cache: all of them, or on any error none. '-' is\n"
-    "standard input. Of two winners for one key, verified beats unverified, and final beats\n"
-    "unfinished beats noisy; then the later tune prevails, the shorter time, and the imported "
-    "one.\n"
-    "An export may have 128 MiB, and a cache 1 GiB.\n\n" CLI_CACHE_HELP
-    "  --replace         an imported winner always prevails\n"
-    "  -n, --dry-run     say what would change, and change nothing\n"
-    "  --json            print the counts as JSON\n";
+    "standard input.\n",
+    options,
+    "Of two winners for one key, verified beats unverified, and final beats unfinished beats\n"
+    "noisy; then the later tune prevails, the shorter time, and the imported one.\n"};
 
 static const char sqlite_magic[] = "SQLite format 3";
 
@@ -113,26 +126,12 @@ static int import_files(char **names, const char *cache, const gt_merge_options 
 
 int cli_import(int argc, char **argv)
 {
-    static const struct option options[] = {
-        {"cache", required_argument, NULL, 'c'}, {"replace", no_argument, NULL, 'r'},
-        {"dry-run", no_argument, NULL, 'n'},     {"json", no_argument, NULL, 'j'},
-        {"help", no_argument, NULL, 'h'},        {0}};
-    cli_filter filter = {0};
-    gt_merge_options how = {0};
-    bool as_json = false;
-    for (int option; (option = cli_next_option(argc, argv, ":hn", options)) != -1;) {
-        if (option == 'h')
-            return fputs(help, stdout), CLI_DONE;
-        if (option == 'r')
-            how.replace = true;
-        else if (option == 'n')
-            how.dry_run = true;
-        else if (option == 'j')
-            as_json = true;
-        else if (!cli_filter_option(&filter, option, optarg))
-            return CLI_USAGE;
-    }
-    if (optind == argc)
+    request asked = {0};
+    char **files;
+    int parsed = cli_parse(&cli_import_syntax, argc, argv, &asked, &files);
+    if (parsed != CLI_CONTINUE)
+        return parsed;
+    if (!*files)
         return cli_fail(CLI_USAGE, "import needs a file: an export, or another cache");
-    return import_files(argv + optind, filter.cache, &how, as_json);
+    return import_files(files, asked.cache, &asked.how, asked.json);
 }

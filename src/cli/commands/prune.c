@@ -1,4 +1,5 @@
 /* gridtune prune: removes winners and faults from the cache. */
+#include "cli/commands/commands.h"
 #include "cli/print/listing.h"
 #include "cli/print/terminal.h"
 
@@ -6,26 +7,15 @@
 #include <string.h>
 #include <time.h>
 
-static const char help[] =
-    "Usage: gridtune prune [KERNEL...] [FLAG...]\n"
-    "Removes the winners, with their trials, and the faults that meet every condition "
-    "given.\n\n" CLI_FILTER_HELP
-    "  --older-than AGE  only those older than 90d, 12h, 30m, 45s or 2w; a bare number is days\n"
-    "  --superseded      only those whose kernel has since been tuned under another fingerprint\n"
-    "  --faults          only faults, so that their candidates are tried again\n"
-    "  --all             no condition: every winner and fault\n"
-    "  --impossible      remove the rows that cannot be read, alone or besides the above\n"
-    "  -n, --dry-run     list what would go, and change nothing\n"
-    "  --json            print the counts as JSON\n";
-
 typedef struct request {
     cli_filter filter;
     double age_seconds; /* negative for any */
     bool superseded, only_faults, all, impossible, dry_run, as_json;
 } request;
 
-static bool parse_age(const char *text, double *seconds)
+static bool take_age(const cli_value *value, void *seconds)
 {
+    const char *text = value->text;
     static const char units[] = "smhdw";
     static const double lengths[] = {1, 60, 3600, 86400, 604800};
     char *end;
@@ -36,9 +26,31 @@ static bool parse_age(const char *text, double *seconds)
     if (!is_decimal || !unit || (*end && end[1]))
         return cli_fail(
             false, "--older-than takes an age such as 45s, 30m, 12h, 90d or 2w, not '%s'", text);
-    *seconds = number * lengths[unit - units];
+    *(double *)seconds = number * lengths[unit - units];
     return true;
 }
+
+static const cli_option options[] = {
+    CLI_FILTER_OPTIONS(request),
+    {"older-than", "AGE", "only those older than 90d, 12h, 30m, 45s or 2w; a bare number is days",
+     CLI_PARSED(request, age_seconds, take_age)},
+    {"superseded", NULL, "only those whose kernel has since been tuned under another fingerprint",
+     CLI_FIELD(request, superseded)},
+    {"faults", NULL, "only faults, so that their candidates are tried again",
+     CLI_FIELD(request, only_faults)},
+    {"all", NULL, "no condition: every winner and fault", CLI_FIELD(request, all)},
+    {"impossible", NULL, "remove the rows that cannot be read, alone or besides the above",
+     CLI_FIELD(request, impossible)},
+    {"dry-run", NULL, "list what would go, and change nothing", CLI_FIELD(request, dry_run),
+     .letter = 'n'},
+    {"json", NULL, "print the counts as JSON", CLI_FIELD(request, as_json)},
+    {0}};
+
+const cli_syntax cli_prune_syntax = {
+    "prune",
+    "Usage: gridtune prune [KERNEL...] [FLAG...]\n"
+    "Removes the winners, with their trials, and the faults that meet every condition given.\n",
+    options, NULL};
 
 static bool has_condition(const request *asked)
 {
@@ -125,42 +137,12 @@ static int run(const request *asked)
     return status;
 }
 
-static bool take_option(request *asked, int option)
-{
-    bool *flag = option == 'S'   ? &asked->superseded
-                 : option == 'f' ? &asked->only_faults
-                 : option == 'a' ? &asked->all
-                 : option == 'i' ? &asked->impossible
-                 : option == 'n' ? &asked->dry_run
-                 : option == 'j' ? &asked->as_json
-                                 : NULL;
-    if (flag)
-        return *flag = true;
-    return option == 'o' ? parse_age(optarg, &asked->age_seconds)
-                         : cli_filter_option(&asked->filter, option, optarg);
-}
-
 int cli_prune(int argc, char **argv)
 {
-    static const struct option options[] = {CLI_FILTER_OPTIONS,
-                                            {"older-than", required_argument, NULL, 'o'},
-                                            {"superseded", no_argument, NULL, 'S'},
-                                            {"faults", no_argument, NULL, 'f'},
-                                            {"all", no_argument, NULL, 'a'},
-                                            {"impossible", no_argument, NULL, 'i'},
-                                            {"dry-run", no_argument, NULL, 'n'},
-                                            {"json", no_argument, NULL, 'j'},
-                                            {"help", no_argument, NULL, 'h'},
-                                            {0}};
     request asked = {.filter.may_match_nothing = true, .age_seconds = -1};
-    for (int option; (option = cli_next_option(argc, argv, ":hn", options)) != -1;) {
-        if (option == 'h')
-            return fputs(help, stdout), CLI_DONE;
-        if (!take_option(&asked, option))
-            return CLI_USAGE;
-    }
-    if (!cli_filter_kernels(&asked.filter, argc, argv))
-        return CLI_USAGE;
+    int parsed = cli_parse_filtered(&cli_prune_syntax, argc, argv, &asked, &asked.filter);
+    if (parsed != CLI_CONTINUE)
+        return parsed;
     if (!has_condition(&asked) && !asked.impossible)
         return cli_fail(CLI_USAGE, "prune needs a condition: --kernel, --device, --size, "
                                    "--older-than, --superseded, --faults, --impossible or --all");

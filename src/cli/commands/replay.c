@@ -1,18 +1,13 @@
 /* gridtune replay: runs the search on a recorded sweep. */
-#include "cli/cli.h"
-
-#include "base/names.h"
+#include "cli/commands/commands.h"
 #include "cli/formats/recording.h"
 #include "cli/print/terminal.h"
 
-#include <limits.h>
 #include <math.h>
 
 typedef struct request {
-    const char *path;
     cli_replay_options options;
     bool json;
-    bool help;
 } request;
 
 typedef struct trace {
@@ -20,42 +15,21 @@ typedef struct trace {
     json_t *samples; /* NULL once memory has run out */
 } trace;
 
-static void print_help(void)
-{
-    printf("Usage: gridtune replay FILE [--effort EFFORT] [--seed N] [--json]\n"
-           "Runs the search on a recorded sweep, with no GPU. Each launch draws one of the\n"
-           "candidate's recorded samples.\n\n"
-           "  FILE             from 'gridtune sweep --record', or a Kernel Tuner cache file;\n"
-           "                   at most %d MiB and %d candidates\n"
-           "  --effort EFFORT  quick, default or exhaustive\n"
-           "  --seed N         of the search and the draws; 0 unless given\n"
-           "  --json           the result, and every sample drawn\n\n"
-           "Regret is the winner's median time over the best candidate's. Cost is in passes:\n"
-           "one launch of every candidate is 1.\n",
-           CLI_RECORDING_MAX_MIB, GRIDTUNE_MAX_CANDIDATES);
-}
+static const cli_option options[] = {
+    {"effort", "EFFORT", "quick, default or exhaustive", CLI_FIELD(request, options.effort),
+     .words = &gt_effort_names},
+    {"seed", "N", "of the search and the draws; 0 unless given", CLI_FIELD(request, options.seed)},
+    {"json", NULL, "the result, and every sample drawn", CLI_FIELD(request, json)},
+    {0}};
 
-static bool parse_request(int argc, char **argv, request *asked)
-{
-    static const struct option flags[] = {{"effort", required_argument, NULL, 'e'},
-                                          {"seed", required_argument, NULL, 's'},
-                                          {"json", no_argument, NULL, 'j'},
-                                          {"help", no_argument, NULL, 'h'},
-                                          {0}};
-    long long seed = 0;
-    for (int flag; (flag = cli_next_option(argc, argv, ":h", flags)) != -1;) {
-        if (flag == '?' || (flag == 'e' && !cli_parse_effort(optarg, &asked->options.effort)) ||
-            (flag == 's' && !cli_parse_integer("--seed", optarg, 0, LLONG_MAX, &seed)))
-            return false;
-        asked->json |= flag == 'j';
-        asked->help |= flag == 'h';
-    }
-    asked->options.seed = (uint64_t)seed;
-    asked->path = argv[optind];
-    if (!asked->help && optind != argc - 1)
-        return cli_fail(false, "replay takes one recording; see 'gridtune replay --help'");
-    return true;
-}
+const cli_syntax cli_replay_syntax = {
+    "replay",
+    "Usage: gridtune replay FILE [FLAG...]\n"
+    "Runs the search on a recorded sweep, with no GPU. Each launch draws one of the candidate's\n"
+    "recorded samples. FILE is from 'gridtune sweep --record', or a Kernel Tuner cache file.\n",
+    options,
+    "Regret is the winner's median time over the best candidate's. Cost is in passes: one launch\n"
+    "of every candidate is 1. A file may have 1024 MiB.\n"};
 
 static void add_to_trace(void *user, gt_search_batch batch, const double *times)
 {
@@ -148,14 +122,14 @@ static int replay(request *asked, const cli_recording *recording)
 int cli_replay(int argc, char **argv)
 {
     request asked = {.options.effort = GRIDTUNE_EFFORT_DEFAULT};
-    if (!parse_request(argc, argv, &asked))
-        return CLI_USAGE;
-    if (asked.help) {
-        print_help();
-        return CLI_DONE;
-    }
+    char **files;
+    int parsed = cli_parse(&cli_replay_syntax, argc, argv, &asked, &files);
+    if (parsed != CLI_CONTINUE)
+        return parsed;
+    if (!files[0] || files[1])
+        return cli_fail(CLI_USAGE, "replay takes one recording; see 'gridtune replay --help'");
     cli_recording recording;
-    gridtune_status read = cli_recording_read(asked.path, &recording);
+    gridtune_status read = cli_recording_read(files[0], &recording);
     if (read != GRIDTUNE_OK) {
         cli_stored_exit(read); /* a malformed file is not wrong usage */
         return CLI_FAILED;

@@ -1,17 +1,29 @@
 /* gridtune report: writes the cache as one self-contained page. The records travel as JSON inside
  * it, and its script draws them, so no name is ever part of the markup. */
+#include "cli/commands/commands.h"
 #include "cli/formats/export.h"
+#include "cli/formats/output.h"
 #include "cli/print/terminal.h"
 
-#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
-static const char help[] =
+typedef struct request {
+    cli_filter filter;
+    const char *output;
+} request;
+
+static const cli_option options[] = {{"output", "FILE", "the page; '-' is standard output",
+                                      CLI_FIELD(request, output), .letter = 'o'},
+                                     CLI_FILTER_OPTIONS(request),
+                                     {0}};
+
+const cli_syntax cli_report_syntax = {
+    "report",
     "Usage: gridtune report -o FILE.html [KERNEL...] [FLAG...]\n"
     "Writes one page that works offline: the winners, and for each a heat map of its space and a\n"
-    "plot of time against occupancy.\n\n"
-    "  -o, --output FILE the page; '-' is standard output\n" CLI_FILTER_HELP;
+    "plot of time against occupancy.\n",
+    options, NULL};
 
 #define INCLUDE(file) ".incbin \"src/cli/print/report/" file "\"\n"
 #define EMBED(symbol, includes)                                                                    \
@@ -38,7 +50,7 @@ static void write_data(FILE *file, const char *json)
 }
 
 /* The markup has @S, @D and @J where the style, the data and the script go. */
-static void write_page(FILE *file, const char *json)
+static gridtune_status write_page(FILE *file, const void *json)
 {
     for (const char *at = cli_page_markup; *at; at++) {
         if (*at != '@')
@@ -48,25 +60,20 @@ static void write_page(FILE *file, const char *json)
         else
             fputs(*at == 'S' ? cli_page_style : cli_page_script, file);
     }
+    return GRIDTUNE_OK;
 }
 
 static int save_page(const cli_selection *selection, const char *output, const char *json)
 {
     cli_warn_of_left_out(selection->path, selection->contents.left_out);
-    if (strcmp(output, "-") == 0) {
-        write_page(stdout, json);
-        return CLI_DONE;
-    }
-    if (!cli_spares_cache(output, selection->path))
-        return CLI_USAGE;
-    FILE *file = fopen(output, "w");
-    if (file)
-        write_page(file, json);
-    bool failed = !file || ferror(file);
-    if ((file && fclose(file) != 0) || failed)
-        return cli_fail(CLI_FAILED, "cannot write '%s': %s", output, strerror(errno));
-    cli_say("wrote %s to '%s'", cli_count(selection->winner_count, "winner").text, output);
-    return CLI_DONE;
+    if (strcmp(output, "-") == 0 || cli_is_stdout(output))
+        return cli_exit_status(write_page(stdout, json));
+    int status = cli_check_outputs(&(cli_files){.outputs = {output}, .cache = selection->path});
+    if (status == CLI_DONE)
+        status = cli_exit_status(cli_write_file(output, write_page, json));
+    if (status == CLI_DONE)
+        cli_say("wrote %s to '%s'", cli_count(selection->winner_count, "winner").text, output);
+    return status;
 }
 
 static int report(const cli_filter *filter, const char *output)
@@ -86,21 +93,11 @@ static int report(const cli_filter *filter, const char *output)
 
 int cli_report(int argc, char **argv)
 {
-    static const struct option options[] = {{"output", required_argument, NULL, 'o'},
-                                            CLI_FILTER_OPTIONS,
-                                            {"help", no_argument, NULL, 'h'},
-                                            {0}};
-    cli_filter filter = {.with_trials = true};
-    const char *output = NULL;
-    for (int option; (option = cli_next_option(argc, argv, ":ho:", options)) != -1;) {
-        if (option == 'h')
-            return fputs(help, stdout), CLI_DONE;
-        if (option == 'o')
-            output = optarg;
-        else if (!cli_filter_option(&filter, option, optarg))
-            return CLI_USAGE;
-    }
-    if (!output)
+    request asked = {.filter.with_trials = true};
+    int parsed = cli_parse_filtered(&cli_report_syntax, argc, argv, &asked, &asked.filter);
+    if (parsed != CLI_CONTINUE)
+        return parsed;
+    if (!asked.output)
         return cli_fail(CLI_USAGE, "report needs -o FILE.html");
-    return cli_filter_kernels(&filter, argc, argv) ? report(&filter, output) : CLI_USAGE;
+    return report(&asked.filter, asked.output);
 }

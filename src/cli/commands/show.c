@@ -1,4 +1,5 @@
 /* gridtune show: lists the winners, or a kernel's trials. */
+#include "cli/commands/commands.h"
 #include "cli/formats/export.h"
 #include "cli/print/listing.h"
 #include "cli/print/terminal.h"
@@ -8,12 +9,24 @@
 #include <string.h>
 #include <unistd.h>
 
-static const char help[] =
+typedef struct request {
+    cli_filter filter;
+    bool only_faults, json;
+} request;
+
+static const cli_option options[] = {
+    CLI_FILTER_OPTIONS(request),
+    {"faults", NULL, "only the candidates that faulted", CLI_FIELD(request, only_faults)},
+    {"json", NULL, "an array with one object a winner, or with --faults one a fault",
+     CLI_FIELD(request, json)},
+    {0}};
+
+const cli_syntax cli_show_syntax = {
+    "show",
     "Usage: gridtune show [KERNEL...] [FLAG...]\n"
     "Lists the cached winners, and the candidates that faulted. For a named kernel, it prints\n"
-    "every tried candidate's time or why it was rejected, and a chart.\n\n" CLI_FILTER_HELP
-    "  --faults          only the candidates that faulted\n"
-    "  --json            an array with one object a winner, or with --faults one a fault\n";
+    "every tried candidate's time or why it was rejected, and a chart.\n",
+    options, NULL};
 
 static void print_line(const char *label, const char *text, const char *after)
 {
@@ -154,34 +167,19 @@ static gridtune_status print_json(const cli_selection *selection, bool in_detail
 
 int cli_show(int argc, char **argv)
 {
-    static const struct option options[] = {CLI_FILTER_OPTIONS,
-                                            {"faults", no_argument, NULL, 'f'},
-                                            {"json", no_argument, NULL, 'j'},
-                                            {"help", no_argument, NULL, 'h'},
-                                            {0}};
-    cli_filter filter = {0};
-    bool as_json = false, only_faults = false;
-    for (int option; (option = cli_next_option(argc, argv, ":h", options)) != -1;) {
-        if (option == 'h')
-            return fputs(help, stdout), CLI_DONE;
-        if (option == 'j')
-            as_json = true;
-        else if (option == 'f')
-            only_faults = true;
-        else if (!cli_filter_option(&filter, option, optarg))
-            return CLI_USAGE;
-    }
-    if (!cli_filter_kernels(&filter, argc, argv))
-        return CLI_USAGE;
-    filter.with_trials = filter.kernel_count > 0 && !only_faults;
+    request asked = {0};
+    int parsed = cli_parse_filtered(&cli_show_syntax, argc, argv, &asked, &asked.filter);
+    if (parsed != CLI_CONTINUE)
+        return parsed;
+    bool in_detail = asked.filter.with_trials = asked.filter.kernel_count && !asked.only_faults;
 
     cli_selection selection;
-    gridtune_status status = cli_select(&filter, &selection);
+    gridtune_status status = cli_select(&asked.filter, &selection);
     if (status == GRIDTUNE_OK) {
         cli_warn_of_left_out(selection.path, selection.contents.left_out);
-        if (only_faults)
+        if (asked.only_faults)
             selection.winner_count = 0;
-        status = (as_json ? print_json : print_text)(&selection, filter.with_trials, only_faults);
+        status = (asked.json ? print_json : print_text)(&selection, in_detail, asked.only_faults);
     }
     cli_selection_free(&selection);
     return cli_stored_exit(status);

@@ -1,29 +1,9 @@
-/* gridtune sweep: tunes the built-in kernels, or hands a .cu file on. */
-#include "cli/cli.h"
-
+/* gridtune sweep: tunes the built-in kernels, or hands a source file on. */
+#include "cli/commands/commands.h"
 #include "cli/interrupt.h"
 #include "cli/options/sweep_suite.h"
 #include "cli/print/sweep_suite.h"
-
-/* Errors also come back as statuses, and are reported there. */
-static void log_message(void *progress, gridtune_log_level level, const char *message)
-{
-    if (level == GRIDTUNE_LOG_ERROR)
-        return;
-    cli_progress_clear(progress);
-    cli_say("%s", message);
-}
-
-static gridtune_status open_tuner(cli_progress *progress, gridtune **tuner)
-{
-    gridtune_options options = GRIDTUNE_OPTIONS_INIT;
-    options.mode = GRIDTUNE_MODE_RETUNE;
-    options.effort = GRIDTUNE_EFFORT_EXHAUSTIVE;
-    options.require_cache = 1;
-    options.log = log_message;
-    options.log_user = progress;
-    return gridtune_open(&options, tuner);
-}
+#include "cli/tuning.h"
 
 static gridtune_status register_kernels(gridtune *tuner, const cli_sweep_request *request,
                                         gridtune_kernel **handles)
@@ -94,7 +74,7 @@ static int sweep(cli_sweep_request request)
     request.settings.progress = &progress;
     request.settings.device_name = device.name;
     /* Opening reads the environment and nothing else. */
-    if (open_tuner(&progress, &tuner) != GRIDTUNE_OK)
+    if (cli_open_tuner(request.options, &progress, &tuner) != GRIDTUNE_OK)
         return cli_fail(CLI_USAGE, "%s", gridtune_last_error());
     int status = cli_exit_status(register_kernels(tuner, &request, handles));
     if (status == CLI_DONE)
@@ -107,15 +87,12 @@ static int sweep(cli_sweep_request request)
 
 int cli_sweep(int argc, char **argv)
 {
-    if (cli_sweep_names_a_file(argc, argv))
+    if (cli_sweep_names_a_file(argv + 1))
         return cli_sweep_file(argc, argv);
     cli_sweep_request request;
-    if (!cli_sweep_parse(argc, argv, &request))
-        return CLI_USAGE;
-    if (request.help) {
-        fputs(cli_sweep_help, stdout);
-        return CLI_DONE;
-    }
+    int parsed = cli_sweep_parse(argc, argv, &request);
+    if (parsed != CLI_CONTINUE)
+        return parsed;
     if (request.list)
         return cli_sweep_list(request.kernels, request.kernel_count, request.json);
     return sweep(request);

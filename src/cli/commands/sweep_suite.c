@@ -2,6 +2,7 @@
 
 #include "cli/formats/recording.h"
 #include "cli/interrupt.h"
+#include "cli/tuning.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -13,35 +14,11 @@ cli_size cli_suite_size(const suite_kernel *kernel, suite_size size)
     return (cli_size){kernel->sides, {size.x, size.y, 1}};
 }
 
-typedef struct watcher {
-    const gridtune_kernel *handle;
-    cli_progress *progress;
-} watcher;
-
-static void show_progress(void *user, const gridtune_result *so_far)
-{
-    const watcher *watching = user;
-    char best[GRIDTUNE_MAX_CONFIG_TEXT];
-    bool known = so_far->time_ms > 0 && gridtune_config_to_text(watching->handle, &so_far->config,
-                                                                best, sizeof best) == GRIDTUNE_OK;
-    cli_progress_update(watching->progress, so_far, known ? best : NULL);
-}
-
 static gridtune_status tune(cli_job *job, const gridtune_call *call, cli_progress *progress)
 {
     char size[CLI_SIZE_TEXT], label[2 * CLI_SIZE_TEXT];
     snprintf(label, sizeof label, "%s %s", job->kernel->name, cli_size_to_text(&job->size, size));
-    *progress = cli_progress_start(stderr, label);
-    watcher watching = {job->handle, progress};
-    job->result = (gridtune_result)GRIDTUNE_RESULT_INIT;
-    gridtune_tune_options options = GRIDTUNE_TUNE_OPTIONS_INIT;
-    options.result = &job->result;
-    options.cancel = cli_interrupted;
-    options.progress = show_progress;
-    options.user = &watching;
-    gridtune_status status = gridtune_tune(job->handle, call, &options);
-    cli_progress_finish(progress, status == GRIDTUNE_OK ? &job->result : NULL);
-    return status;
+    return cli_tune(job->handle, call, label, progress, &job->result);
 }
 
 static gridtune_status find_served(cli_job *job, const gridtune_call *call)

@@ -12,6 +12,13 @@ char *cli_macro_name(gt_heap *heap, const char *name);
 /* For use inside a comment or a string literal. */
 char *cli_harmless_text(gt_heap *heap, const char *text);
 
+/* A header as it was written, without the byte order mark or the line ends that an editor or a
+ * checkout may have given it. */
+gridtune_status cli_read_header(gt_heap *heap, const char *path, char **text);
+
+/* Reports a file that has text but not the first line of a generated header, and returns false. */
+bool cli_may_replace_header(gt_heap *heap, const char *path);
+
 /* Reports a file that would overwrite the source or cannot be made, and returns false. */
 bool cli_check_output(gt_heap *heap, const char *path, const char *source);
 

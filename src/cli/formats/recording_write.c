@@ -3,11 +3,9 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "cli/formats/output.h"
 
-#include <errno.h>
 #include <string.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 struct cli_recorder {
     json_t *header; /* every field but "cache" */
@@ -157,8 +155,9 @@ gridtune_status cli_recorder_add(cli_recorder *recorder, const char *config, con
 }
 
 /* One entry a line. Kernel Tuner takes a file as complete only if it ends in "}\n}". */
-static bool print_document(const cli_recorder *recorder, FILE *file)
+static gridtune_status print_document(FILE *file, const void *contents)
 {
+    const cli_recorder *recorder = contents;
     bool printed = fputc('{', file) != EOF && json_dumpf(recorder->header, file, JSON_EMBED) == 0;
     const char *separator = "";
     const char *key;
@@ -173,38 +172,10 @@ static bool print_document(const cli_recorder *recorder, FILE *file)
         separator = ",";
     }
     fputs("}\n}\n", file);
-    return printed && !ferror(file);
-}
-
-static bool write_file(const cli_recorder *recorder, const char *path)
-{
-    FILE *file = fopen(path, "w");
-    if (!file)
-        return false;
-    bool printed = print_document(recorder, file);
-    return fclose(file) == 0 && printed;
-}
-
-static bool replace_file(const cli_recorder *recorder, const char *path)
-{
-    char *draft;
-    if (asprintf(&draft, "%s.%ld.part", path, (long)getpid()) < 0)
-        return false;
-    bool replaced = write_file(recorder, draft) && rename(draft, path) == 0;
-    int cause = errno;
-    if (!replaced)
-        unlink(draft);
-    free(draft);
-    errno = cause;
-    return replaced;
+    return printed ? GRIDTUNE_OK : gt_no_memory();
 }
 
 gridtune_status cli_recorder_write(const cli_recorder *recorder, const char *path)
 {
-    /* A link, a pipe or a device is written through, not replaced. */
-    struct stat found;
-    bool special = lstat(path, &found) == 0 && !S_ISREG(found.st_mode);
-    if (special ? write_file(recorder, path) : replace_file(recorder, path))
-        return GRIDTUNE_OK;
-    return gt_fail(GRIDTUNE_ERROR_INVALID, "cannot write %s: %s", path, strerror(errno));
+    return cli_write_file(path, print_document, recorder);
 }

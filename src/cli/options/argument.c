@@ -171,6 +171,7 @@ static gridtune_status read_argument(gt_heap *heap, char *text, cli_scope scope,
         char *bytes;
         GT_TRY(gt_read_file(heap, text, &bytes, &argument->size));
         argument->value = bytes;
+        argument->path = text;
         return GRIDTUNE_OK;
     }
     int type;

@@ -19,7 +19,7 @@ typedef struct cli_argument {
     double tolerance;
     cli_fill fill;
     double low, high;
-    const char *path;
+    const char *path; /* of a fill or a struct, or NULL */
 } cli_argument;
 
 /* TYPE=VALUE, struct=FILE, or TYPE:LENGTH:ROLE and then any of :tolerance=T, :zeros,

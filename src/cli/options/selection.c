@@ -12,36 +12,26 @@ enum { MAX_CHOICES = 24 };
 
 #define ORDER(a, b) (((a) > (b)) - ((a) < (b)))
 
-bool cli_filter_option(cli_filter *filter, int option, const char *value)
+bool cli_take_kernel(const cli_value *value, void *field)
 {
-    if (option == '?')
-        return false;
-    /* An unset shell variable must not widen a prune to everything. */
-    if (!*value)
-        return cli_fail(false, "%s cannot be empty",
-                        option == 'c'   ? "--cache"
-                        : option == 'd' ? "--device"
-                        : option == 's' ? "--size"
-                                        : "a kernel's name");
-    if (option == 's')
-        return cli_parse_size("--size", value, &filter->size);
-    if (option == 'c')
-        filter->cache = value;
-    else if (option == 'd')
-        filter->device = value;
-    else if (filter->kernel_count < CLI_MAX_KERNELS)
-        filter->kernels[filter->kernel_count++] = value;
-    else
+    cli_filter *filter = field;
+    if (!*value->text)
+        return cli_fail(false, "a kernel's name cannot be empty");
+    if (filter->kernel_count == CLI_MAX_KERNELS)
         return cli_fail(false, "at most %d kernels can be named", CLI_MAX_KERNELS);
+    filter->kernels[filter->kernel_count++] = value->text;
     return true;
 }
 
-bool cli_filter_kernels(cli_filter *filter, int argc, char **argv)
+int cli_parse_filtered(const cli_syntax *syntax, int argc, char **argv, void *request,
+                       cli_filter *filter)
 {
-    for (int i = optind; i < argc; i++)
-        if (!cli_filter_option(filter, 'k', argv[i]))
-            return false;
-    return true;
+    char **kernels;
+    int status = cli_parse(syntax, argc, argv, request, &kernels);
+    for (; status == CLI_CONTINUE && *kernels; kernels++)
+        if (!cli_take_kernel(&(cli_value){.text = *kernels}, filter))
+            return CLI_USAGE;
+    return status;
 }
 
 gridtune_status cli_locate_cache(const char *path, char **located)

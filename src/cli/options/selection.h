@@ -19,23 +19,23 @@ typedef struct cli_filter {
     bool may_match_nothing; /* a name that the cache lacks is then a warning, not wrong usage */
 } cli_filter;
 
+/* Rows for the table of a request that has a cli_filter named `filter`. */
 /* clang-format off */
-#define CLI_FILTER_OPTIONS                                                                         \
-    {"cache", required_argument, NULL, 'c'}, {"kernel", required_argument, NULL, 'k'},             \
-    {"device", required_argument, NULL, 'd'}, {"size", required_argument, NULL, 's'}
+#define CLI_FILTER_OPTIONS(type)                                                                   \
+    {"kernel", "NAME", "only this kernel; the same as naming it, and may be repeated",             \
+     CLI_PARSED(type, filter, cli_take_kernel)},                                                   \
+    {"device", "WORDS", "only devices with these whole words in their name, as H100 or sm_90",     \
+     CLI_FIELD(type, filter.device)},                                                              \
+    {"size", "SIZE", "only this size's bucket: 4096, 1e6, 64K or 1920x1080",                       \
+     CLI_PARSED(type, filter.size, cli_take_size)},                                                \
+    {"cache", "FILE", CLI_CACHE_HELP, CLI_FIELD(type, filter.cache)}
 /* clang-format on */
 
-#define CLI_CACHE_HELP                                                                             \
-    "  --cache FILE      the cache; GRIDTUNE_CACHE, or ~/.cache/gridtune/cache.db\n"
-#define CLI_FILTER_HELP                                                                            \
-    "  --kernel NAME     only this kernel; the same as naming it, and may be repeated\n"           \
-    "  --device WORDS    only devices with these whole words in their name, as H100 or sm_90\n"    \
-    "  --size SIZE       only this size's bucket: 4096, 1e6, 64K or 1920x1080\n" CLI_CACHE_HELP
+cli_parser cli_take_kernel;
 
-/* These take one of CLI_FILTER_OPTIONS, and the words after the flags. They give false for wrong
- * usage, which has then been reported. */
-bool cli_filter_option(cli_filter *filter, int option, const char *value);
-bool cli_filter_kernels(cli_filter *filter, int argc, char **argv);
+/* As cli_parse, with the operands as more kernels for the request's filter. */
+int cli_parse_filtered(const cli_syntax *syntax, int argc, char **argv, void *request,
+                       cli_filter *filter);
 
 /* An entry is superseded if the latest winner of its device, kernel and tag is newer, and has
  * another fingerprint. */

@@ -4,6 +4,7 @@
 #include "cli/cli.h"
 
 #include <ctype.h>
+#include <limits.h>
 #include <math.h>
 #include <string.h>
 
@@ -59,6 +60,54 @@ bool cli_parse_size(const char *flag, const char *text, cli_size *size)
 {
     return cli_size_from_text(text, size) == GRIDTUNE_OK ||
            cli_fail(false, "%s: %s", flag, gridtune_last_error());
+}
+
+static gridtune_status read_expressions(const char *text, cli_scope scope, cli_size *sides)
+{
+    *sides = (cli_size){.extent = {1, 1, 1}};
+    for (const char *rest = text; sides->dimensions < 3; rest++) {
+        size_t length = strcspn(rest, ",");
+        char *side = strndup(rest, length);
+        uint64_t *extent = &sides->extent[sides->dimensions++];
+        gridtune_status status =
+            side ? cli_evaluate_count(side, scope, 1, INT_MAX, extent) : gt_no_memory();
+        free(side);
+        rest += length;
+        if (status != GRIDTUNE_OK || !*rest)
+            return status;
+    }
+    return gt_fail(GRIDTUNE_ERROR_INVALID, "'%.64s' has more than three sides", text);
+}
+
+gridtune_status cli_sides_from_text(const char *text, cli_scope scope, cli_size *sides)
+{
+    if (cli_size_from_text(text, sides) != GRIDTUNE_OK)
+        GT_TRY(read_expressions(text, scope, sides));
+    double product = 1;
+    for (unsigned i = 0; i < sides->dimensions; i++)
+        product *= (double)sides->extent[i];
+    return product <= INT_MAX ? GRIDTUNE_OK
+                              : gt_fail(GRIDTUNE_ERROR_INVALID, "'%.64s' is too large", text);
+}
+
+bool cli_take_size(const cli_value *value, void *field)
+{
+    return cli_accepted(value->flag, cli_size_from_text(value->text, field));
+}
+
+bool cli_take_sides(const cli_value *value, void *field)
+{
+    return cli_accepted(value->flag, cli_sides_from_text(value->text, (cli_scope){0}, field));
+}
+
+bool cli_take_bytes(const cli_value *value, void *field)
+{
+    uint64_t count;
+    if (cli_evaluate_count(value->text, (cli_scope){0}, 0, INT_MAX, &count) != GRIDTUNE_OK)
+        return cli_fail(false, "%s takes bytes from 0 to %d, such as 4096 or 48K, not '%s'",
+                        value->flag, INT_MAX, value->text);
+    *(size_t *)field = count;
+    return true;
 }
 
 const char *cli_size_to_text(const cli_size *size, char text[CLI_SIZE_TEXT])

@@ -2,9 +2,8 @@
 #ifndef GT_CLI_OPTIONS_SIZE_H
 #define GT_CLI_OPTIONS_SIZE_H
 
-#include "base/error.h"
-
-#include <stdbool.h>
+#include "cli/options/expression.h"
+#include "cli/options/table.h"
 
 /* The most items in one size, over all its sides. A double holds every count up to it exactly. */
 #define CLI_MAX_ITEMS (UINT64_C(1) << 52)
@@ -22,6 +21,16 @@ gridtune_status cli_size_from_text(const char *text, cli_size *size);
 
 /* As above, but reports a bad value of `flag` itself, and returns false. */
 bool cli_parse_size(const char *flag, const char *text, cli_size *size);
+
+/* The sides of a block: "256", "16x16", or between commas "16,16" and expressions over `scope`.
+ * Their product is from 1 to INT_MAX. */
+gridtune_status cli_sides_from_text(const char *text, cli_scope scope, cli_size *sides);
+
+/* For a cli_size field. */
+cli_parser cli_take_size, cli_take_sides;
+
+/* "49152" or "48K", for a size_t field. */
+cli_parser cli_take_bytes;
 
 /* "1920x1080". Returns `text`. */
 const char *cli_size_to_text(const cli_size *size, char text[CLI_SIZE_TEXT]);

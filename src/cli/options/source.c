@@ -45,8 +45,8 @@ static bool owns_next(const char *word, const struct option *options)
     return false;
 }
 
-bool cli_take_nvcc_flags(int *argc, char **argv, const struct option *options,
-                         gt_toolchain *toolchain)
+static bool take_nvcc_flags(int *argc, char **argv, const struct option *options,
+                            const cli_syntax *syntax, gt_toolchain *toolchain)
 {
     const char **flags = gt_must_array(toolchain->heap, (size_t)*argc, sizeof *flags);
     toolchain->flags = flags;
@@ -67,12 +67,39 @@ bool cli_take_nvcc_flags(int *argc, char **argv, const struct option *options,
             flags[toolchain->flag_count++] = argv[i];
         } else {
             argv[kept++] = word;
-            if (owns_next(word, options) && i + 1 < *argc)
+            if ((syntax ? !!cli_option_awaiting_value(syntax, word) : owns_next(word, options)) &&
+                i + 1 < *argc)
                 argv[kept++] = argv[++i];
         }
     }
     *argc = kept;
+    argv[kept] = NULL;
     return true;
+}
+
+bool cli_take_nvcc_flags(int *argc, char **argv, const struct option *options,
+                         gt_toolchain *toolchain)
+{
+    return take_nvcc_flags(argc, argv, options, NULL, toolchain);
+}
+
+int cli_parse_with_nvcc(const cli_syntax *syntax, int argc, char **argv, void *request,
+                        gt_toolchain *toolchain, char ***operands)
+{
+    if (!take_nvcc_flags(&argc, argv, NULL, syntax, toolchain))
+        return CLI_USAGE;
+    return cli_parse(syntax, argc, argv, request, operands);
+}
+
+bool cli_is_source_name(const char *name)
+{
+    static const char *const endings[] = {".cu",  ".cuh", ".h",  ".hh",  ".hpp", ".hxx",
+                                          ".inl", ".c",   ".cc", ".cpp", ".cxx"};
+    const char *ending = strrchr(name, '.');
+    for (size_t i = 0; ending && i < GT_COUNT(endings); i++)
+        if (strcasecmp(ending, endings[i]) == 0)
+            return true;
+    return false;
 }
 
 void cli_show_compiler_log(const char *log, const char **last)

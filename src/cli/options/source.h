@@ -2,8 +2,22 @@
 #ifndef GT_CLI_OPTIONS_SOURCE_H
 #define GT_CLI_OPTIONS_SOURCE_H
 
-#include "cli/cli.h"
+#include "cli/options/table.h"
 #include "compile/toolchain.h"
+
+/* The row and the notes for the syntax of a request that has a gt_toolchain named `toolchain`. */
+/* clang-format off */
+#define CLI_NVCC_OPTION(type)                                                                      \
+    {"nvcc", "PATH", "the compiler; by default the one on PATH", CLI_FIELD(type, toolchain.nvcc)}
+/* clang-format on */
+#define CLI_NVCC_NOTES "-I, -D, -std=, nvcc's other one-dash flags and all after -- go to nvcc.\n"
+
+/* As cli_parse, but nvcc's flags go into the request's toolchain, whose heap must be set. */
+int cli_parse_with_nvcc(const cli_syntax *syntax, int argc, char **argv, void *request,
+                        gt_toolchain *toolchain, char ***operands);
+
+/* Whether the name ends as CUDA sources and headers do, in either case. */
+bool cli_is_source_name(const char *name);
 
 #define CLI_NVCC_HELP                                                                              \
     "  --nvcc PATH             the compiler; by default the one on PATH\n"                         \

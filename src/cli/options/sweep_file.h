@@ -26,11 +26,16 @@ typedef struct cli_file_options {
     gridtune_effort effort;
     uint64_t seed;
     double budget_ms, time_limit_ms;
-    bool json, help;
+    bool derive, json, help;
 } cli_file_options;
+
+extern const cli_syntax cli_sweep_file_syntax;
 
 /* Reports wrong usage itself, and returns false. Prints the help if that is asked for. */
 bool cli_read_file_options(gt_heap *heap, int argc, char **argv, cli_file_options *options);
+
+/* cli_check_outputs for -o and --record. Returns an exit status. */
+int cli_check_file_outputs(const cli_file_options *options);
 
 size_t cli_value_index(const cli_file_options *options, size_t build, size_t axis);
 

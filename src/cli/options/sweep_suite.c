@@ -1,70 +1,79 @@
 #include "cli/options/sweep_suite.h"
 
-#include "base/names.h"
 #include "base/text.h"
-#include "cache/cache.h"
-#include "cli/cli.h"
+#include "cli/formats/output.h"
+#include "cli/options/source.h"
+#include "cli/tuning.h"
 
-#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 
 enum { USUAL_SAMPLES = 16, MOST_SAMPLES = 1000 };
 
-const char cli_sweep_help[] =
+static bool take_sizes(const cli_value *value, void *field)
+{
+    cli_sweep_request *request = field;
+    gt_heap heap = {0};
+    const char **sizes;
+    size_t count = cli_split(&heap, value->text, &sizes);
+    bool valid = request->size_count + count <= CLI_MAX_SIZES ||
+                 cli_fail(false, "a sweep takes at most %d sizes", CLI_MAX_SIZES);
+    for (size_t i = 0; valid && i < count; i++)
+        valid = cli_accepted(value->flag,
+                             cli_size_from_text(sizes[i], &request->sizes[request->size_count++]));
+    gt_heap_free(&heap);
+    return valid;
+}
+
+#define FIELD(name) CLI_FIELD(cli_sweep_request, name)
+
+static const cli_option options[] = {
+    {"size", "SIZE",
+     "4096, 1e6, 64K or 1920x1080; repeat it, or use commas, for several. For a 2-D kernel, N "
+     "means NxN; for a 1-D kernel, WxH means W times H",
+     .parse = take_sizes},
+    CLI_TUNING_OPTIONS(FIELD(options.effort), FIELD(options.budget_ms), FIELD(options.seed),
+                       FIELD(options.cache)),
+    {"cold-l2", NULL, "evict the L2 cache before each timed launch", FIELD(cold_l2)},
+    {"record", "FILE",
+     "also write every candidate's samples, for 'gridtune replay'; it takes one kernel and one "
+     "size",
+     FIELD(settings.record)},
+    {"samples", "N", "of each candidate, for --record (16)", FIELD(settings.samples), .least = 1,
+     .most = MOST_SAMPLES},
+    {"list", NULL, "print the kernels and their usual sizes; needs no GPU", FIELD(list)},
+    {"json", NULL, "print JSON instead of a table", FIELD(json)},
+    {0}};
+
+const cli_syntax cli_sweep_syntax = {
+    "sweep",
     "Usage: gridtune sweep [KERNEL...] [FLAG...]\n"
     "       gridtune sweep FILE.cu ...     (see 'gridtune sweep FILE.cu --help')\n"
     "Tunes built-in kernels, by default all of them, and stores the winners. Each winner is timed\n"
     "again beside the baseline (the first variant, 256 threads, a covering grid), the occupancy\n"
     "API's block and the candidate with the highest occupancy. Its output is checked against a\n"
-    "CPU reference, at the tuned size and at an odd one.\n\n"
-    "  --size SIZE     4096, 1e6, 64K or 1920x1080; repeat it, or use commas, for several.\n"
-    "                  For a 2-D kernel, N means NxN; for a 1-D kernel, WxH means W times H\n"
-    "  --effort E      quick, default or exhaustive (the default here)\n"
-    "  --budget MS     end each search after this many milliseconds, with the best so far\n"
-    "  --seed N        of the search\n"
-    "  --cold-l2       evict the L2 cache before each timed launch\n"
-    "  --record FILE   also write every candidate's samples, for 'gridtune replay'; it takes\n"
-    "                  one kernel and one size\n"
-    "  --samples N     of each candidate, for --record (16)\n"
-    "  --list          print the kernels and their usual sizes; needs no GPU\n"
-    "  --cache FILE    instead of GRIDTUNE_CACHE or the default cache\n"
-    "  --json          print JSON instead of a table\n\n"
+    "CPU reference, at the tuned size and at an odd one.\n",
+    options,
     "Ctrl-C keeps the best so far. With GRIDTUNE_MODE=cached nothing is tuned or timed: what is\n"
-    "served is shown and checked.\n";
+    "served is shown and checked.\n"};
 
-static const struct option options[] = {
-    {"size", required_argument, NULL, 'n'},    {"effort", required_argument, NULL, 'e'},
-    {"budget", required_argument, NULL, 'b'},  {"seed", required_argument, NULL, 's'},
-    {"cold-l2", no_argument, NULL, '2'},       {"record", required_argument, NULL, 'r'},
-    {"samples", required_argument, NULL, 'a'}, {"list", no_argument, NULL, 'l'},
-    {"cache", required_argument, NULL, 'c'},   {"json", no_argument, NULL, 'j'},
-    {"help", no_argument, NULL, 'h'},          {0},
-};
-
-bool cli_sweep_names_a_file(int argc, char **argv)
+/* No built-in kernel has a name with a dot or a slash, and a number is no file's name. */
+static bool looks_like_a_file(const char *word)
 {
-    /* The leading '-' hands over operands in order, and leaves argv as it is. */
-    bool found = false;
-    for (int option = 0; option != -1 && !found;) {
-        option = getopt_long(argc, argv, "-:h", options, NULL);
-        const char *operand = option == 1 ? optarg : option == -1 ? argv[optind] : NULL;
-        const char *extension = operand ? strrchr(operand, '.') : NULL;
-        found = extension && strcmp(extension, ".cu") == 0;
-    }
-    optind = 0;
-    return found;
+    char *end;
+    strtod(word, &end);
+    return cli_is_source_name(word) || (*end && strpbrk(word, "./"));
 }
 
-static bool add_sizes(cli_sweep_request *request, char *list)
+bool cli_sweep_names_a_file(char *const *words)
 {
-    while (list) {
-        if (request->size_count == CLI_MAX_SIZES)
-            return cli_fail(false, "a sweep takes at most %d sizes", CLI_MAX_SIZES);
-        if (!cli_parse_size("--size", strsep(&list, ","), &request->sizes[request->size_count++]))
-            return false;
+    for (; *words; words++) {
+        if (cli_option_awaiting_value(&cli_sweep_syntax, *words) && words[1])
+            words++;
+        else if (**words != '-' && looks_like_a_file(*words))
+            return true;
     }
-    return true;
+    return false;
 }
 
 static bool add_kernel(cli_sweep_request *request, const char *name)
@@ -83,51 +92,6 @@ static bool add_kernel(cli_sweep_request *request, const char *name)
             return true;
     request->kernels[request->kernel_count++] = kernel;
     return true;
-}
-
-static bool set_variable(const char *name, const char *value)
-{
-    return setenv(name, value, 1) == 0 || cli_fail(false, "cannot set %s", name);
-}
-
-static bool is_a_file_name(const char *flag, const char *value)
-{
-    return *value || cli_fail(false, "%s needs a file's name", flag);
-}
-
-static bool take_option(cli_sweep_request *request, int option)
-{
-    gridtune_effort effort;
-    long long whole;
-    double number;
-    switch (option) {
-    case 'n':
-        return add_sizes(request, optarg);
-    case 'e':
-        return cli_parse_effort(optarg, &effort) && set_variable("GRIDTUNE_EFFORT", optarg);
-    case 'b':
-        return cli_parse_number("--budget", optarg, 0, 1e9, &number) &&
-               set_variable("GRIDTUNE_BUDGET_MS", optarg);
-    case 's':
-        return cli_parse_integer("--seed", optarg, 0, LLONG_MAX, &whole) &&
-               set_variable("GRIDTUNE_SEED", optarg);
-    case 'c':
-        return is_a_file_name("--cache", optarg) && set_variable("GRIDTUNE_CACHE", optarg);
-    case 'r':
-        request->settings.record = optarg;
-        return is_a_file_name("--record", optarg);
-    case 'a':
-        if (!cli_parse_integer("--samples", optarg, 1, MOST_SAMPLES, &whole))
-            return false;
-        request->settings.samples = (unsigned)whole;
-        return true;
-    default:
-        request->cold_l2 |= option == '2';
-        request->list |= option == 'l';
-        request->json |= option == 'j';
-        request->help |= option == 'h';
-        return option != '?';
-    }
 }
 
 suite_size cli_sweep_size(const cli_sweep_request *request, const suite_kernel *kernel,
@@ -165,15 +129,6 @@ static bool read_mode(cli_job_settings *settings)
     return true;
 }
 
-/* If the cache has no place, registering says so. */
-static bool spares_cache(const char *record)
-{
-    char *cache;
-    bool spares = gt_cache_locate(NULL, &cache) != GRIDTUNE_OK || cli_spares_cache(record, cache);
-    free(cache);
-    return spares;
-}
-
 static bool check_recording(cli_sweep_request *request)
 {
     cli_job_settings *settings = &request->settings;
@@ -185,25 +140,34 @@ static bool check_recording(cli_sweep_request *request)
         return cli_fail(false, "--record runs trials, which this GRIDTUNE_MODE forbids");
     if (!settings->samples)
         settings->samples = USUAL_SAMPLES;
-    return spares_cache(settings->record);
+    return true;
 }
 
-bool cli_sweep_parse(int argc, char **argv, cli_sweep_request *request)
+static bool check_request(cli_sweep_request *request, char **kernels)
 {
-    *request = (cli_sweep_request){0};
-    for (int option; (option = cli_next_option(argc, argv, ":h", options)) != -1;)
-        if (!take_option(request, option))
-            return false;
-    if (request->help)
-        return true;
-    for (int i = optind; i < argc; i++)
-        if (!add_kernel(request, argv[i]))
-            return false;
-    for (size_t i = 0; optind == argc && i < SUITE_KERNEL_COUNT; i++)
+    for (size_t i = 0; !*kernels && i < SUITE_KERNEL_COUNT; i++)
         request->kernels[request->kernel_count++] = suite_kernels[i];
+    for (; *kernels; kernels++)
+        if (!add_kernel(request, *kernels))
+            return false;
     for (size_t k = 0; k < request->kernel_count; k++)
         for (size_t i = 0; i < request->size_count; i++)
             if (!check_size(request, request->kernels[k], i))
                 return false;
     return read_mode(&request->settings) && check_recording(request);
+}
+
+int cli_sweep_parse(int argc, char **argv, cli_sweep_request *request)
+{
+    *request = (cli_sweep_request){.options = GRIDTUNE_OPTIONS_INIT};
+    request->options.effort = GRIDTUNE_EFFORT_EXHAUSTIVE;
+    char **kernels;
+    int status = cli_parse(&cli_sweep_syntax, argc, argv, request, &kernels);
+    if (status != CLI_CONTINUE)
+        return status;
+    if (!check_request(request, kernels))
+        return CLI_USAGE;
+    status = cli_check_outputs(
+        &(cli_files){.outputs = {request->settings.record}, .cache = request->options.cache});
+    return status == CLI_DONE ? CLI_CONTINUE : status;
 }

@@ -11,18 +11,18 @@ typedef struct cli_sweep_request {
     size_t kernel_count;
     cli_size sizes[CLI_MAX_SIZES]; /* as typed */
     size_t size_count;             /* 0 for each kernel's usual size */
-    bool help, list, json, cold_l2;
+    bool list, json, cold_l2;
+    gridtune_options options;
     cli_job_settings settings;
 } cli_sweep_request;
 
-extern const char cli_sweep_help[];
+extern const cli_syntax cli_sweep_syntax;
 
-/* Whether the arguments name a .cu file, and so are not for the built-in sweep. */
-bool cli_sweep_names_a_file(int argc, char **argv);
+/* Whether the words, which end in NULL, name a source file and so are for the file sweep. */
+bool cli_sweep_names_a_file(char *const *words);
 
-/* Reports wrong usage itself, and returns false. Flags that have an environment variable are
- * written to it, because that is what the library gives the last word. */
-bool cli_sweep_parse(int argc, char **argv, cli_sweep_request *request);
+/* Returns as cli_parse does. */
+int cli_sweep_parse(int argc, char **argv, cli_sweep_request *request);
 
 /* The kernel's `index`th size. One number is a square's side to a 2-D kernel, and a 1-D kernel
  * takes the product of the sides. */

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "cli/cli.h"
+#include "cli/print/terminal.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -12,9 +13,7 @@ enum { BAR_CELLS = 16, BAR_INTERVAL_MS = 50, LINE_INTERVAL_MS = 1000, USUAL_COLU
 
 const char *cli_duration_text(double ms, char text[CLI_DURATION_TEXT])
 {
-    const char *unit = ms < 1 ? "us" : ms < 1e3 ? "ms" : "s";
-    double value = ms < 1 ? ms * 1e3 : ms < 1e3 ? ms : ms / 1e3;
-    snprintf(text, CLI_DURATION_TEXT, "%.*f %s", value < 10 ? 2 : value < 100, value, unit);
+    snprintf(text, CLI_DURATION_TEXT, "%.23s", cli_duration(ms).text);
     return text;
 }
 
@@ -67,11 +66,11 @@ void cli_progress_update(cli_progress *progress, const gridtune_result *so_far, 
     progress->next_ms =
         so_far->elapsed_ms + (progress->terminal ? BAR_INTERVAL_MS : LINE_INTERVAL_MS);
 
-    char status[512], time[CLI_DURATION_TEXT];
+    char status[512];
     gt_text text = gt_text_in(status, sizeof status);
     gt_text_add(&text, "%" PRIu64 "/%" PRIu64, so_far->tried, so_far->candidates);
     if (best && so_far->time_ms > 0)
-        gt_text_add(&text, ", best %s: %s", cli_duration_text(so_far->time_ms, time), best);
+        gt_text_add(&text, ", best %s: %s", cli_duration(so_far->time_ms).text, best);
     if (progress->terminal)
         draw_bar(progress, so_far, status);
     else
@@ -89,10 +88,9 @@ void cli_progress_clear(cli_progress *progress)
 
 void cli_progress_finish(cli_progress *progress, const gridtune_result *result)
 {
-    char time[CLI_DURATION_TEXT];
     if (!progress->terminal && result && result->tried > 0)
         fprintf(progress->stream, "%s: tried %" PRIu64 " of %" PRIu64 " candidates in %s\n",
                 progress->label, result->tried, result->candidates,
-                cli_duration_text(result->elapsed_ms, time));
+                cli_duration(result->elapsed_ms).text);
     cli_progress_clear(progress);
 }

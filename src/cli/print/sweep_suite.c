@@ -1,8 +1,10 @@
 #include "cli/print/sweep_suite.h"
 
 #include "cli/cli.h"
+#include "cli/print/result.h"
+#include "cli/print/terminal.h"
 
-#define TUNED_ROW "%-12s %9s %-16s %6s %5s %5s %7s %6s  %8s %7s  %4s %4s %8s  %s\n"
+#define TUNED_ROW "%-12s %9s %-16s %6s %5s %5s %8s %6s  %8s %7s  %4s %4s %8s  %s\n"
 #define SERVED_ROW "%-12s %9s  %-8s  %-6s  %s\n"
 
 enum { CELL = 24 };
@@ -37,25 +39,9 @@ void cli_sweep_print_header(const cli_job_settings *settings)
         printf(SERVED_ROW, "kernel", "size", "origin", "check", "configuration");
         return;
     }
-    printf("%-23s%-52s%-18s%s\n", "", "winner", "speed-up over", "occupancy");
+    printf("%-23s%-53s%-18s%s\n", "", "winner", "speed-up over", "occupancy");
     printf(TUNED_ROW, "kernel", "size", "variant", "block", "grid", "split", "time", "spread",
            "baseline", "occ.API", "own", "max", "its time", "check");
-}
-
-static const char *note_on(const cli_job *job)
-{
-    switch (job->result.outcome) {
-    case GRIDTUNE_OUTCOME_SKIPPED:
-        return "pinned, so not tuned";
-    case GRIDTUNE_OUTCOME_CACHED:
-        return "already tuned for this size bucket";
-    case GRIDTUNE_OUTCOME_UNFINISHED:
-        return "unfinished: the best so far";
-    case GRIDTUNE_OUTCOME_NOISY:
-        return "too noisy to tell the candidates apart, so the baseline stays; is the GPU busy?";
-    default:
-        return NULL;
-    }
 }
 
 static void print_tuned_row(const cli_job *job, const char *size, const char *check)
@@ -67,7 +53,7 @@ static void print_tuned_row(const cli_job *job, const char *size, const char *ch
     const gridtune_timing *highest = &job->timings[CLI_HIGHEST_OCCUPANCY];
     const gridtune_config *config = &winner->config;
 
-    char block[CELL], grid[CELL], split[CELL], figure[5][CELL], time[2][CLI_DURATION_TEXT];
+    char block[CELL], grid[CELL], split[CELL], figure[5][CELL];
     if (desc->baseline.block[1])
         cell(block, "%ux%u", config->block[0], config->block[1]);
     else
@@ -77,14 +63,13 @@ static void print_tuned_row(const cli_job *job, const char *size, const char *ch
            config->grid_multiple ? cell(grid, "%u/SM", config->grid_multiple) : "cover",
            desc->flags & GRIDTUNE_Y_SPLIT && config->y_split ? cell(split, "%u", config->y_split)
                                                              : "-",
-           cli_duration_text(winner->time_ms, time[0]),
-           cell(figure[0], "%.1f%%", 100 * winner->spread),
+           cli_duration(winner->time_ms).text, cell(figure[0], "%.1f%%", 100 * winner->spread),
            cell(figure[1], "%.2fx", speedup_over(job, CLI_BASELINE)),
            cell(figure[2], "%.2fx", speedup_over(job, CLI_OCCUPANCY_CHOICE)),
            cell(figure[3], "%.0f%%", 100 * winner->occupancy),
-           cell(figure[4], "%.0f%%", 100 * highest->occupancy),
-           cli_duration_text(highest->time_ms, time[1]), check);
-    const char *note = note_on(job);
+           cell(figure[4], "%.0f%%", 100 * highest->occupancy), cli_duration(highest->time_ms).text,
+           check);
+    const char *note = cli_outcome_note(job->result.outcome);
     if (note)
         printf("%23s(%s)\n", "", note);
 }
@@ -121,13 +106,10 @@ static json_t *rival_json(const cli_job *job, int contender)
 static json_t *served_json(const cli_job *job)
 {
     char config[GRIDTUNE_MAX_CONFIG_TEXT];
-    const gridtune_result *result = &job->result;
-    return json_pack("{ss ss ss sb sI sI sI sI sf}", "config", config_text(job, CLI_WINNER, config),
-                     "origin", gridtune_origin_name(job->origin), "outcome",
-                     gridtune_outcome_name(result->outcome), "matches_reference", job->matches,
-                     "candidates", (json_int_t)result->candidates, "tried",
-                     (json_int_t)result->tried, "rejected", (json_int_t)result->rejected,
-                     "launches", (json_int_t)result->launches, "elapsed_ms", result->elapsed_ms);
+    return cli_with_result(json_pack("{ss ss sb}", "config", config_text(job, CLI_WINNER, config),
+                                     "origin", gridtune_origin_name(job->origin),
+                                     "matches_reference", job->matches),
+                           &job->result);
 }
 
 static json_t *measured_json(const cli_job *job)

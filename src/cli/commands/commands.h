@@ -1,0 +1,18 @@
+/* The subcommands. Each gets its own name as argv[0], and returns the exit status. */
+#ifndef GT_CLI_COMMANDS_COMMANDS_H
+#define GT_CLI_COMMANDS_COMMANDS_H
+
+#include "cli/options/table.h"
+
+int cli_sweep(int argc, char **argv);
+int cli_show(int argc, char **argv);
+int cli_report(int argc, char **argv);
+int cli_export(int argc, char **argv);
+int cli_import(int argc, char **argv);
+int cli_prune(int argc, char **argv);
+int cli_replay(int argc, char **argv);
+
+extern const cli_syntax cli_show_syntax, cli_report_syntax, cli_export_syntax, cli_import_syntax,
+    cli_prune_syntax, cli_replay_syntax, cli_explain_syntax, cli_bounds_syntax;
+
+#endif

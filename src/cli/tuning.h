@@ -1,0 +1,28 @@
+/* What the commands that tune have in common: four flags, the tuner, and a tune that shows its
+ * progress and stops at Ctrl-C. */
+#ifndef GT_CLI_TUNING_H
+#define GT_CLI_TUNING_H
+
+#include "cli/options/table.h"
+#include "cli/print/progress.h"
+
+/* Rows for a command's table. Each argument is a CLI_FIELD. */
+/* clang-format off */
+#define CLI_TUNING_OPTIONS(effort, budget_ms, seed, cache)                                         \
+    {"effort", "LEVEL", "quick, default or exhaustive (the default here)", effort,                 \
+     .words = &gt_effort_names, .variable = "GRIDTUNE_EFFORT"},                                    \
+    {"budget", "MS", "end a search after this long with the best so far, as Ctrl-C does",          \
+     budget_ms, .most = 1e12, .variable = "GRIDTUNE_BUDGET_MS"},                                   \
+    {"seed", "N", "of everything random", seed, .variable = "GRIDTUNE_SEED"},                      \
+    {"cache", "FILE", CLI_CACHE_HELP, cache, .variable = "GRIDTUNE_CACHE"}
+/* clang-format on */
+
+/* Opens a tuner that retunes, needs its cache and logs around the progress bar. The effort, budget,
+ * seed and cache of `options` are final, since the rows above have read their variables. */
+gridtune_status cli_open_tuner(gridtune_options options, cli_progress *progress, gridtune **tuner);
+
+/* gridtune_tune, with its progress on stderr under `label`. */
+gridtune_status cli_tune(gridtune_kernel *kernel, const gridtune_call *call, const char *label,
+                         cli_progress *progress, gridtune_result *result);
+
+#endif
