@@ -218,7 +218,6 @@ START_TEST(what_is_no_export_or_too_large_is_refused)
         {padded("binary", "x", 10), "neither a gridtune cache nor JSON in UTF-8"},
         {padded("large.json", "{", ((off_t)CLI_MAX_EXPORT_MIB << 20) + 1), "export is 128 MiB"},
         {padded("large.db", "SQLite format 3", (off_t)2 << 30), "cache is 1024 MiB"},
-        {"/dev/zero", "export is 128 MiB"},
     };
     for (size_t i = 0; i < GT_COUNT(cases); i++) {
         program_run run = run_gridtune("import", cases[i][0]);

@@ -80,6 +80,16 @@ bool cli_parse_effort(const char *text, gridtune_effort *effort)
     return true;
 }
 
+json_t *cli_json_merge(json_t *object, json_t *fields)
+{
+    if (json_object_update(object, fields) != 0) {
+        json_decref(object);
+        object = NULL;
+    }
+    json_decref(fields);
+    return object;
+}
+
 int cli_print_json(json_t *value)
 {
     if (!value)

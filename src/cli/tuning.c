@@ -20,7 +20,9 @@ gridtune_status cli_open_tuner(gridtune_options options, cli_progress *progress,
     options.require_cache = 1;
     options.log = log_message;
     options.log_user = progress;
-    return gt_tuner_open(&options, already_read, tuner);
+    for (const char *const *name = already_read; *name; name++)
+        unsetenv(*name);
+    return gridtune_open(&options, tuner);
 }
 
 typedef struct watcher {

@@ -1,5 +1,7 @@
 #include "cli/print/result.h"
 
+#include "cli/cli.h"
+
 const char *cli_outcome_note(gridtune_outcome outcome)
 {
     switch (outcome) {
@@ -23,10 +25,5 @@ json_t *cli_with_result(json_t *object, const gridtune_result *result)
                   "candidates", (json_int_t)result->candidates, "tried", (json_int_t)result->tried,
                   "rejected", (json_int_t)result->rejected, "launches",
                   (json_int_t)result->launches, "elapsed_ms", result->elapsed_ms);
-    if (json_object_update(object, fields) != 0) {
-        json_decref(object);
-        object = NULL;
-    }
-    json_decref(fields);
-    return object;
+    return cli_json_merge(object, fields);
 }

@@ -129,12 +129,9 @@ json_t *cli_sweep_row_json(const cli_job *job, const cli_job_settings *settings)
     json_t *row =
         json_pack("{ss so ss ss*}", "kernel", job->kernel->name, "size", size_json(job->size),
                   "device", settings->device_name, "error", job->error[0] ? job->error : NULL);
-    if ((job->served && json_object_update_new(row, served_json(job)) != 0) ||
-        (job->measured && json_object_update_new(row, measured_json(job)) != 0)) {
-        json_decref(row);
-        return NULL;
-    }
-    return row;
+    if (job->served)
+        row = cli_json_merge(row, served_json(job));
+    return job->measured ? cli_json_merge(row, measured_json(job)) : row;
 }
 
 static json_t *list_json(const suite_kernel *const *kernels, size_t count)
