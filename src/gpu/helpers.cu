@@ -1,5 +1,5 @@
 /* The library's own kernels. helpers.c embeds and launches them. */
-#include "gpu/compare.h"
+#include "gpu/scan.h"
 
 static __device__ unsigned long long now_ns()
 {
@@ -55,4 +55,10 @@ extern "C" __global__ void gridtune_compare(gt_comparison comparison, gt_tally *
     raise_to(&total->first_mismatch_inverted, own.first_mismatch_inverted);
     /* Doubles that are not negative order as their bits do. */
     raise_to((unsigned long long *)&total->largest, __double_as_longlong(own.largest));
+}
+
+extern "C" __global__ void __launch_bounds__(GT_SCAN_BLOCK) gridtune_scan(gt_scan scan)
+{
+    gt_scan_run(&scan, (uint64_t)blockIdx.x * blockDim.x + threadIdx.x,
+                (uint64_t)gridDim.x * blockDim.x);
 }
