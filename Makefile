@@ -60,7 +60,9 @@ C_FLAGS = -std=c11 -D_GNU_SOURCE $(INCLUDES) $(CUDA_CFLAGS) -pthread -fPIC \
 CU_FLAGS = -std=c++17 $(INCLUDES) -Wno-deprecated-gpu-targets -Xcompiler -fPIC,-Wall,-Wextra \
 	$(if $(WERROR),-Werror all-warnings -Xcompiler -Werror) $(NVCCFLAGS)
 LINK_FLAGS = -pthread $(SANITIZE_FLAGS) $(LDFLAGS)
-LIBS = -lsqlite3 -lm $(CUDA_LIBS)
+# The library loads the driver at run time. Only programs with kernels need the CUDA runtime.
+SYSTEM_LIBS := -lm -ldl
+LIBS = -lsqlite3 $(SYSTEM_LIBS) $(CUDA_LIBS)
 
 objects = $(patsubst %,$(BUILD)/obj/%.o,$(wildcard $(1)))
 group = -Wl,--start-group $(1) -Wl,--end-group
@@ -134,7 +136,7 @@ $(BUILD)/obj/src/gpu/helpers.c.o: private C_FLAGS += -Wa,-I$(BUILD)/obj
 # library's objects only the functions that it reaches, so it needs no SQLite.
 $(WORKER): $(WORKER_MAIN) $(WORKER_PARTS) $(GPU)
 	$(call begin,LINK)
-	$(CC) $(LINK_FLAGS) -s -Wl,--gc-sections $(call group,$^) -lm $(CUDA_LIBS) -o $@
+	$(CC) $(LINK_FLAGS) -s -Wl,--gc-sections $(call group,$^) $(SYSTEM_LIBS) -o $@
 $(WORKER_IMAGE): $(WORKER)
 $(WORKER_IMAGE): private C_FLAGS += -Wa,-I$(BUILD)/obj
 
@@ -162,7 +164,7 @@ $(BUILD)/obj/gridtune.o: $(CORE_OBJECTS) $(GPU_OBJECTS) $(COMPILE)
 $(SHARED_LIBRARY).$(VERSION): $(BUILD)/obj/gridtune.o packaging/gridtune.map
 	$(call begin,LINK)
 	$(CC) -shared -Wl,-soname,$(SONAME),--version-script=packaging/gridtune.map $(LINK_FLAGS) \
-		$< $(LIBS) -o $@
+		$(if $(SANITIZE),,-z defs) $< -lsqlite3 $(SYSTEM_LIBS) -o $@
 $(SHARED_LIBRARY): $(SHARED_LIBRARY).$(VERSION)
 	ln -sf $(<F) $(@D)/$(SONAME)
 	ln -sf $(SONAME) $@

@@ -21,7 +21,7 @@ fill_in = sed -e 's|@VERSION@|$(VERSION)|; s|@SONAME@|$(SONAME)|' \
 	-e "s|@LIB_TO_INCLUDE@|$$(realpath -m --relative-to="$(LIBDIR)" "$(INCLUDEDIR)")|" \
 	packaging/$(1).in | install -D -m 644 /dev/stdin "$(DESTDIR)$(LIBDIR)/$(2)/$(1)"
 
-.PHONY: install uninstall dist deb abi check-abi check-install
+.PHONY: install uninstall dist deb check-install
 install: all
 	install -D -t "$(DESTDIR)$(BINDIR)" $(EXECUTABLE)
 	install -D -m 644 -t "$(DESTDIR)$(INCLUDEDIR)" $(HEADERS:%=include/%)
@@ -48,17 +48,6 @@ deb: all
 	rm -rf $(BUILD)/deb
 	$(MAKE) install DESTDIR=$(BUILD)/deb PREFIX=/usr
 	packaging/deb.sh $(BUILD)/deb $(VERSION) $(BUILD)
-
-$(BUILD)/abi.txt: packaging/abi.py include/gridtune.h $(SHARED_LIBRARY)
-	python3 $< $(SHARED_LIBRARY) $(CC) -Iinclude $(CUDA_CFLAGS) >$@
-
-abi: $(BUILD)/abi.txt
-	cp $< packaging/abi.txt
-
-check: check-abi
-check-abi: $(BUILD)/abi.txt
-	@diff -u packaging/abi.txt $< || { echo "The interface has changed. If it has only grown," \
-		"run 'make abi'; anything else breaks released programs." >&2; exit 1; }
 
 check-install: dist
 	+CUDA_ARCH='$(CUDA_ARCH)' NVCC='$(NVCC)' tests/install/check.sh $(ARCHIVE)

@@ -1,14 +1,15 @@
-# make lint: clang-format on all code, clang-tidy on all C, ruff and mypy on the Python. CUDA files
-# are checked by building them with WERROR=1.
+# make lint: clang-format on all code, clang-tidy on all C, ruff and mypy on the Python, and the
+# structure of src/. CUDA files are checked by building them with WERROR=1.
 
-code = $(shell find include src kernels tests bench examples -name '$(1)' ! -path 'tests/release/1.0/*')
+code = $(shell find include src kernels tests bench examples packaging -name '$(1)' \
+	! -path 'tests/release/1.0/*')
 C_FILES = $(call code,*.c)
 FORMATTED = $(C_FILES) $(foreach ending,h hpp cu cuh js,$(call code,*.$(ending)))
-PYTHON_FILES = $(wildcard bench/*.py packaging/*.py)
+PYTHON_FILES = $(call code,*.py)
 LINTERS := $(BUILD)/linters/bin
 
-.PHONY: lint lint-format lint-c lint-python format
-lint: lint-format lint-c lint-python
+.PHONY: lint lint-format lint-c lint-python lint-structure lint-jansson format
+lint: lint-format lint-c lint-python lint-structure lint-jansson
 
 format:
 	clang-format -i $(FORMATTED)
@@ -18,7 +19,7 @@ lint-format:
 
 lint-c: $(patsubst %,$(BUILD)/tidy/%.ok,$(C_FILES))
 $(BUILD)/tidy/%.ok: % .clang-tidy $(call code,*.h)
-	@mkdir -p $(@D)
+	$(call begin,TIDY)
 	@clang-tidy --quiet $< -- -std=c11 -D_GNU_SOURCE $(INCLUDES) $(CUDA_CFLAGS) \
 		$(MPI_CFLAGS) >$@ 2>&1 || { cat $@; exit 1; }
 
@@ -30,3 +31,13 @@ lint-python: $(LINTERS)/mypy
 	$(LINTERS)/ruff check --no-cache $(PYTHON_FILES)
 	$(LINTERS)/ruff format --no-cache --check $(PYTHON_FILES)
 	$(LINTERS)/mypy --strict --cache-dir $(BUILD)/mypy $(PYTHON_FILES)
+
+lint-structure: $(call objects,src/*/*.c src/*/*/*.c)
+	python3 -B -m unittest discover --quiet tests/structure
+	python3 tests/structure/dependencies.py src $(BUILD)/obj/src $^
+
+# conda-forge has no Jansson 2.12 for check-oldest to build with, so later calls are refused by name.
+NEWER_JANSSON := json_object_(update_\w*(new|recursive)|(get|set|del)n|setn_\w+|iter_key_len|keylen_\w+)
+NEWER_JANSSON := $(NEWER_JANSSON)|jansson_version_\w+|json_[gs]et_alloc_funcs2
+lint-jansson:
+	! grep -nwE '$(NEWER_JANSSON)' $(FORMATTED) || { echo "Jansson 2.12 lacks these." >&2; exit 1; }
