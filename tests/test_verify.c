@@ -285,7 +285,7 @@ START_TEST(a_tolerance_of_its_own_and_bitwise)
     s->written.tolerance = 1e-2;
     ck_assert_uint_eq(winning_block(s), BEST_BLOCK);
     s->desc.flags = GRIDTUNE_BITWISE;
-    ck_assert_uint_eq(winning_block(s), 128);
+    ck_assert_uint_eq(winning_block(s), 256);
     assert_served(s, 2 * s->n, "baseline", 256);
 }
 END_TEST

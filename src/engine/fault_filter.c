@@ -1,109 +1,151 @@
 #include "engine/fault_filter.h"
 
+#include "engine/advice.h"
 #include "space/blocks.h"
 
-/* What a candidate has that the kernel may not cope with. */
+/* In the program's own process, counting each variant and block once. */
 enum {
-    ODD_BLOCK,
-    CUT_GRID,
-    SPLIT,
-    PARTIAL_BLOCK,
-    OTHER_VARIANT,
-    LARGER_BLOCK,
-    SMALLER_BLOCK,
-    TRAITS
+    FAULTS_FOR_A_VARIANT = 2,   /* other than the baseline's */
+    FAULTS_FOR_A_PATTERN = 2,   /* what they have in common is then avoided */
+    FAULTS_WITH_NO_PATTERN = 3, /* the baseline's variant then keeps the baseline's shape */
+    FAULTS_FOR_A_KERNEL = 8
 };
 
-static unsigned traits_of(const gt_contest *contest, const gridtune_config *config)
+/* In a worker, with no success. */
+enum { FAULTS_FOR_A_BLOCK = 2, FAULTS_FOR_A_BUILD = 3 };
+
+typedef struct suspects {
+    bool variants[GRIDTUNE_MAX_VARIANTS];
+    unsigned risks;
+    unsigned fault_count;
+} suspects;
+
+static bool same_block(const gridtune_config *a, const gridtune_config *b)
 {
-    const gt_space *space = &contest->kernel->space;
-    gt_shape shape = gt_shape_of(space, config);
-    unsigned threads = gt_threads(config->block);
-    bool partial = false;
-    for (int d = 0; d < 3; d++)
-        partial = partial || (shape.items[d] && contest->record.extent[d] % shape.items[d] != 0);
-    return ((threads & (threads - 1)) != 0) << ODD_BLOCK |
-           (config->grid_multiple != 0) << CUT_GRID |
-           (config->y_split != gt_unsplit(space)) << SPLIT | partial << PARTIAL_BLOCK |
-           (config->variant != space->baseline.variant) << OTHER_VARIANT |
-           (threads > gt_threads(space->baseline.block)) << LARGER_BLOCK |
-           (threads < gt_threads(space->baseline.block)) << SMALLER_BLOCK;
+    return a->variant == b->variant && gt_order_blocks(a->block, b->block) == 0;
 }
 
-static void write_advice(unsigned traits, gt_text *text)
+/* Whether one of the build's first `count` faults had this variant and block. */
+static bool block_faulted(const gt_build *build, size_t count, const gridtune_config *config)
 {
-    static const char *const remedies[TRAITS] = {
-        [ODD_BLOCK] = "if its block must be a power of two, declare GRIDTUNE_POWERS_OF_TWO",
-        [CUT_GRID] = "if it has no grid-stride loop, remove GRIDTUNE_GRID_STRIDE",
-        [SPLIT] = "if it does not share its work over grid.y, remove GRIDTUNE_Y_SPLIT",
-        [PARTIAL_BLOCK] = "if its block must divide the extent, declare GRIDTUNE_WHOLE_BLOCKS",
-        [OTHER_VARIANT] = "check that variant's items_per_thread, size_multiple and fixed_block",
-        [LARGER_BLOCK] = "if its block has an upper limit, declare max_threads",
-        [SMALLER_BLOCK] = "if its block has a lower limit, declare min_threads",
-    };
-    for (int trait = 0; trait < TRAITS; trait++)
-        if (traits & 1u << trait)
-            gt_text_add(text, "; %s", remedies[trait]);
-    if (text->length == 0)
-        gt_text_add(text, "; declare the blocks that it is correct for, or if these are rounding "
-                          "errors, a tolerance");
-}
-
-gt_suspects gt_suspects_of(const gt_contest *contest)
-{
-    gt_suspects suspects = {0};
-    gridtune_kernel *kernel = contest->kernel;
-    suspects.count = gt_winners_faults(&kernel->winners, suspects.faults, GT_MAX_FAULTS);
-    if (suspects.count < 2)
-        return suspects;
-    suspects.traits = ~traits_of(contest, &kernel->space.baseline);
-    for (size_t i = 0; i < suspects.count; i++)
-        suspects.traits &= traits_of(contest, &suspects.faults[i]);
-
-    char advice[GT_MESSAGE_SIZE / 2];
-    gt_text text = gt_text_in(advice, sizeof advice);
-    write_advice(suspects.traits, &text);
-    gt_log(gt_kernel_logger(kernel), GRIDTUNE_LOG_WARNING,
-           "%s: several candidates faulted in earlier tunes, so %s%s", kernel->identity.kernel,
-           suspects.count == GT_MAX_FAULTS ? "only the baseline runs" : "all like them are skipped",
-           advice);
-    return suspects;
-}
-
-bool gt_is_suspect(const gt_contest *contest, const gt_suspects *suspects,
-                   const gridtune_config *config)
-{
-    for (size_t i = 0; i < suspects->count; i++)
-        if (suspects->faults[i].variant == config->variant &&
-            gt_order_blocks(suspects->faults[i].block, config->block) == 0)
+    for (size_t i = 0; i < count; i++)
+        if (same_block(&build->faults[i], config))
             return true;
-    return suspects->count == GT_MAX_FAULTS ||
-           (suspects->traits && (traits_of(contest, config) & suspects->traits));
+    return false;
 }
 
-void gt_advise_on_wrong(const gt_contest *contest, uint32_t checked)
+/* A variant that keeps faulting explains its own faults, which then say nothing of the others. */
+static suspects suspects_of(const gt_problem *problem, const gt_build *build)
 {
-    const gt_space *space = &contest->kernel->space;
-    const gt_trial *example = NULL;
-    unsigned wrong = 0, common = ~traits_of(contest, &space->baseline);
-    for (uint32_t i = 0; i < contest->problem.candidate_count; i++) {
-        if (contest->entrants[i].outcome != GT_TRIAL_WRONG)
+    suspects found = {.risks = ~0u};
+    unsigned counts[GRIDTUNE_MAX_VARIANTS] = {0}, usual = build->space->baseline.variant;
+    for (size_t i = 0; i < build->fault_count; i++) {
+        if (block_faulted(build, i, &build->faults[i]))
             continue;
-        example = &contest->entrants[i];
-        common &= traits_of(contest, &example->config);
-        wrong++;
+        found.fault_count++;
+        unsigned variant = build->faults[i].variant;
+        found.variants[variant] = ++counts[variant] >= FAULTS_FOR_A_VARIANT && variant != usual;
     }
-    if (!example)
-        return;
+    unsigned unexplained = 0;
+    for (size_t variant = 0; variant < build->space->variant_count; variant++)
+        unexplained += found.variants[variant] ? 0 : counts[variant];
+    for (size_t i = 0; i < build->fault_count; i++)
+        if (!found.variants[build->faults[i].variant])
+            found.risks &= gt_risks_of(problem, build->space, &build->faults[i]);
+    if (unexplained < FAULTS_FOR_A_PATTERN)
+        found.risks = 0;
+    found.variants[usual] = !found.risks && counts[usual] >= FAULTS_WITH_NO_PATTERN;
+    if (!found.risks && found.fault_count >= FAULTS_FOR_A_KERNEL)
+        memset(found.variants, true, sizeof found.variants);
+    return found;
+}
 
+static void warn_of_suspects(const gt_problem *problem, const gt_space *space,
+                             const suspects *found)
+{
     char advice[GT_MESSAGE_SIZE / 2];
     gt_text text = gt_text_in(advice, sizeof advice);
-    write_advice(common, &text);
-    gt_config_text config;
-    gt_log(gt_kernel_logger(contest->kernel), GRIDTUNE_LOG_WARNING,
-           "%s: %u of the %u candidates checked disagree with the baseline and were rejected, such "
-           "as %s (%s)%s",
-           contest->kernel->identity.kernel, wrong, checked,
-           gt_config_write(space, &example->config, &config),
-           example->reason ? example->reason : "", advice);
+    gt_write_remedies(found->risks, &text);
+    for (size_t i = 0; i < space->variant_count; i++)
+        if (found->variants[i] && i != space->baseline.variant)
+            gt_text_add(&text, "; check the alignment and size_multiple of variant %s",
+                        space->variants[i].name);
+    gt_log(problem->options.logger, GRIDTUNE_LOG_WARNING,
+           "%s: several candidates faulted in earlier tunes, so %s%s; 'gridtune prune --faults' "
+           "has them tried again",
+           problem->options.name,
+           problem->candidates == 1 ? "only the baseline runs" : "all like them are skipped",
+           advice);
+}
+
+static bool has_faulted(const gt_build *build, const gridtune_config *config)
+{
+    for (size_t i = 0; i < build->fault_count; i++)
+        if (gt_config_equal(&build->faults[i], config))
+            return true;
+    return false;
+}
+
+static bool is_suspect(const gt_problem *problem, const gt_build *build, const suspects *found,
+                       const gridtune_config *config)
+{
+    if (problem->options.survives_faults)
+        return has_faulted(build, config);
+    return found->variants[config->variant] || block_faulted(build, build->fault_count, config) ||
+           (found->risks && (found->risks & gt_risks_of(problem, build->space, config)));
+}
+
+void gt_skip_stored_faults(gt_problem *problem, uint32_t index)
+{
+    const gt_build *build = &problem->options.provider->builds[index];
+    if (build->fault_count == 0)
+        return;
+    suspects found = suspects_of(problem, build);
+    for (uint32_t i = problem->ranges[index].first; i < problem->ranges[index].end; i++) {
+        if (i == GT_BASELINE || !is_suspect(problem, build, &found, &problem->trials[i].config))
+            continue;
+        gt_problem_skip(problem, i, GT_TRIAL_FAULTED,
+                        "skipped: it, or one like it, faulted in an earlier tune");
+        problem->narrowed = true;
+    }
+    if (found.fault_count > 1 && !problem->options.survives_faults)
+        warn_of_suspects(problem, build->space, &found);
+}
+
+/* In this tune, or in an earlier one. */
+static bool ended_a_worker(const gt_problem *problem, uint32_t candidate)
+{
+    const gt_trial *trial = &problem->trials[candidate];
+    if (problem->notes[candidate].skipped)
+        return has_faulted(gt_problem_build(problem, candidate), &trial->config);
+    return trial->outcome == GT_TRIAL_FAULTED || trial->outcome == GT_TRIAL_TIMED_OUT;
+}
+
+/* With `block`, only the build's candidates with that configuration's block count. */
+static void skip_if_hopeless(gt_problem *problem, uint32_t failed, const gridtune_config *block)
+{
+    gt_build_range range = problem->ranges[problem->notes[failed].build];
+    unsigned faults = 0;
+    for (uint32_t i = range.first; i < range.end; i++) {
+        if (block && !same_block(&problem->trials[i].config, block))
+            continue;
+        if (problem->notes[i].tried && gt_problem_is_open(problem, i))
+            return;
+        faults += ended_a_worker(problem, i);
+    }
+    if (block ? faults < FAULTS_FOR_A_BLOCK
+              : faults < FAULTS_FOR_A_BUILD || !ended_a_worker(problem, range.first))
+        return;
+    for (uint32_t i = range.first + 1; i < range.end; i++)
+        if (!block || same_block(&problem->trials[i].config, block))
+            gt_problem_skip(problem, i, problem->trials[failed].outcome,
+                            block ? "not launched, after failures of its build and block"
+                                  : "not launched, after failures of its build");
+}
+
+void gt_skip_after_fault(gt_problem *problem, uint32_t failed)
+{
+    if (problem->trials[failed].outcome == GT_TRIAL_FAULTED)
+        skip_if_hopeless(problem, failed, &problem->trials[failed].config);
+    skip_if_hopeless(problem, failed, NULL);
 }

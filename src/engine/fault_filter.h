@@ -1,25 +1,15 @@
-/* Finds what wrong or faulting candidates have in common, and tells the user what to declare. */
+/* Skips candidates that are likely to fault like others did. */
 #ifndef GT_ENGINE_FAULT_FILTER_H
 #define GT_ENGINE_FAULT_FILTER_H
 
 #include "engine/problem.h"
 
-#define GT_MAX_FAULTS 3
+/* From the build's faults in earlier tunes. In a worker only those very candidates are skipped.
+ * Otherwise each fault costs the program a start, so more is skipped after each. */
+void gt_skip_stored_faults(gt_problem *problem, uint32_t build);
 
-/* Each fault costs the program a start, so more is skipped after each: first the variant and block
- * that faulted, then all that resembles both faults, and then everything but the baseline. */
-typedef struct gt_suspects {
-    gridtune_config faults[GT_MAX_FAULTS];
-    size_t count;
-    unsigned traits;
-} gt_suspects;
-
-/* Warns from the second fault on. */
-gt_suspects gt_suspects_of(const gt_contest *contest);
-bool gt_is_suspect(const gt_contest *contest, const gt_suspects *suspects,
-                   const gridtune_config *config);
-
-/* One warning, if any of the `checked` entrants was wrong. */
-void gt_advise_on_wrong(const gt_contest *contest, uint32_t checked);
+/* After a fault or a time-out in a worker. Each costs a new process, so a block or a build that has
+ * only ever failed is given up. */
+void gt_skip_after_fault(gt_problem *problem, uint32_t failed);
 
 #endif

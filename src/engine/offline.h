@@ -1,9 +1,9 @@
-/* One gridtune_tune that runs trials: the search, its samples, verification and the cache write. */
+/* gridtune_tune for one handle: decides whether to search, runs the loop on the program's own
+ * memory, and stores and serves the winner. */
 #ifndef GT_ENGINE_OFFLINE_H
 #define GT_ENGINE_OFFLINE_H
 
-#include "engine/problem.h"
-#include "ranks/protocol.h"
+#include "engine/loop.h"
 
 typedef struct gt_request {
     gridtune_kernel *kernel;
@@ -11,24 +11,25 @@ typedef struct gt_request {
     gt_key key;
     gridtune_tune_options options; /* with the effort and budget that hold */
     double started_ms;
-    gt_seeds seeds;
-    gt_crew *crew; /* the other ranks, or NULL */
+    gt_runner *runner; /* NULL for one in this process */
 } gt_request;
 
-/* Whether an answer replaces the winner that its key had. */
-typedef enum gt_bearing { GT_REPLACE_IF_BETTER, GT_REPLACE, GT_KEEP } gt_bearing;
+/* What becomes of the winner that the key had. */
+typedef enum gt_replacement { GT_REPLACE_IF_BETTER, GT_REPLACE, GT_KEEP } gt_replacement;
 
+/* It holds no pointer, so that it can be sent to other ranks. */
 typedef struct gt_answer {
     gt_finding finding;
-    gt_bearing bearing;
+    gt_replacement replacement;
     gridtune_outcome outcome;
     bool cancelled;
     uint64_t tried, rejected, launches;
 } gt_answer;
 
-/* The caller has the device's turn, and serves the answer. */
-gridtune_status gt_job_run(const gt_request *request, gt_answer *answer);
+/* Searches unless the winner is known. The call is not empty. */
+gridtune_status gt_tune(gt_request *request, gt_answer *answer);
 
-gridtune_result gt_answer_result(const gt_request *request, const gt_answer *answer);
+/* Afterwards the answer has whichever finding is served. */
+gridtune_status gt_serve_answer(const gt_request *request, gt_answer *answer);
 
 #endif

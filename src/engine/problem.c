@@ -1,261 +1,265 @@
 #include "engine/problem.h"
 
 #include "engine/fault_filter.h"
+#include "engine/layout.h"
 #include "kernel/lookup.h"
+#include "space/candidates.h"
 
 #include <stdlib.h>
-#include <time.h>
 
-static const char *keep_config(gt_heap *heap, const gt_space *space, const gridtune_config *config)
+/* More than the fault filter ever lets a program meet. */
+enum { MAX_FAULTS_READ = 256 };
+
+static const char *refusal_text(gt_problem *problem, const gt_trial *trial,
+                                const gridtune_call *call, gt_refusal refusal)
 {
-    gt_config_text text;
-    return gt_heap_string(heap, gt_config_write(space, config, &text));
+    gt_shape shape = gt_shape_of(trial->space, &trial->config);
+    gt_reason reason;
+    const char *text = gt_refusal_reason(trial->space, &shape, call, refusal, &reason);
+    return text == reason.text ? gt_heap_string(&problem->heap, text) : text;
 }
 
-static gt_trial_record trial_of(gt_heap *heap, const gt_space *space, const gt_candidate *candidate)
+/* How many blocks are resident depends on the registers, which only a compiled build knows. */
+static bool may_launch(const gt_build *build, gt_refusal refusal)
 {
-    const gt_function_limits *limits = &space->variants[candidate->config.variant].limits;
-    return (gt_trial_record){.config = keep_config(heap, space, &candidate->config),
-                             .reason = "",
-                             .registers = limits->registers,
-                             .local_bytes = limits->local_bytes,
-                             .occupancy = candidate->occupancy};
+    return refusal == GT_LEGAL ||
+           (refusal == GT_REFUSED_FEW_RESIDENT && build->state == GT_BUILD_PENDING);
 }
 
-static gridtune_status refuse(gt_contest *contest, const gridtune_call *call,
-                              const gt_candidate *candidate)
+static gridtune_status list_builds(gt_problem *problem, const gridtune_call *call,
+                                   gt_candidates *lists)
 {
-    const gt_space *space = &contest->kernel->space;
-    gt_trial_record trial = trial_of(&contest->heap, space, candidate);
-    trial.outcome = GT_TRIAL_FAULTED;
-    trial.reason = "skipped: it, or one like it, faulted in an earlier tune";
-    if (candidate->refusal != GT_LEGAL) {
-        gt_shape shape = gt_shape_of(space, &candidate->config);
-        gt_reason reason;
-        trial.outcome = GT_TRIAL_ILLEGAL;
-        trial.reason = gt_heap_string(
-            &contest->heap, gt_refusal_reason(space, &shape, call, candidate->refusal, &reason));
-    }
-    contest->refused[contest->refused_count++] = trial;
-    return trial.config && trial.reason ? GRIDTUNE_OK : gt_no_memory();
-}
-
-static gridtune_status admit_entrants(gt_contest *contest, const gridtune_call *call)
-{
-    const gt_candidates *list = &contest->list;
-    gt_heap *heap = &contest->heap;
-    float *promise = gt_heap_array(heap, list->legal_count, sizeof *promise);
-    contest->entrants = gt_heap_array(heap, list->legal_count, sizeof *contest->entrants);
-    contest->listed_at = gt_heap_array(heap, list->legal_count, sizeof *contest->listed_at);
-    contest->refused = gt_heap_array(heap, list->count, sizeof *contest->refused);
-    if (!promise || !contest->entrants || !contest->listed_at || !contest->refused)
-        return gt_no_memory();
-    gt_suspects suspects = gt_suspects_of(contest);
-    uint32_t count = 0;
-    for (uint32_t i = 0; i < list->count; i++) {
-        const gt_candidate *candidate = &list->items[i];
-        if (candidate->refusal != GT_LEGAL ||
-            (i != GT_BASELINE && gt_is_suspect(contest, &suspects, &candidate->config))) {
-            GT_TRY(refuse(contest, call, candidate));
+    const gt_provider *provider = problem->options.provider;
+    for (uint32_t b = 0; b < provider->build_count; b++) {
+        if (provider->builds[b].state == GT_BUILD_LEFT_OUT)
             continue;
+        GT_TRY(gt_candidates_list(provider->builds[b].space, call, &lists[b]));
+        problem->listed += (uint32_t)lists[b].count;
+        /* A baseline outside the space is one more. */
+        if (problem->listed > GRIDTUNE_MAX_CANDIDATES + 1)
+            return gt_fail(GRIDTUNE_ERROR_TOO_LARGE,
+                           "there are more than %d candidates; narrow an axis",
+                           GRIDTUNE_MAX_CANDIDATES);
+        for (size_t i = 0; i < lists[b].count; i++)
+            problem->count += may_launch(&provider->builds[b], lists[b].items[i].refusal);
+    }
+    return GRIDTUNE_OK;
+}
+
+static gridtune_status number_candidates(gt_problem *problem, const gridtune_call *call,
+                                         const gt_candidates *lists)
+{
+    const gt_provider *provider = problem->options.provider;
+    problem->trials = gt_heap_array(&problem->heap, problem->listed, sizeof *problem->trials);
+    problem->notes = gt_heap_array(&problem->heap, problem->listed, sizeof *problem->notes);
+    problem->ranges = gt_heap_array(&problem->heap, provider->build_count, sizeof *problem->ranges);
+    if (!problem->trials || !problem->notes || !problem->ranges)
+        return gt_no_memory();
+    uint32_t next_legal = 0, next_refused = problem->count;
+    for (uint32_t b = 0; b < provider->build_count; b++) {
+        problem->ranges[b].first = next_legal;
+        for (size_t i = 0; i < lists[b].count; i++) {
+            const gt_candidate *item = &lists[b].items[i];
+            bool is_legal = may_launch(&provider->builds[b], item->refusal);
+            uint32_t number = is_legal ? next_legal++ : next_refused++;
+            gt_trial *trial = &problem->trials[number];
+            *trial = gt_trial_of(provider->builds[b].space, &item->config);
+            problem->notes[number] =
+                (gt_notes){.build = b, .occupancy = item->occupancy, .promise = item->promise};
+            if (is_legal)
+                continue;
+            trial->outcome = GT_TRIAL_ILLEGAL;
+            if (!(trial->reason = refusal_text(problem, trial, call, item->refusal)))
+                return gt_no_memory();
         }
-        promise[count] = candidate->promise;
-        contest->listed_at[count] = i;
-        contest->entrants[count++] = gt_trial_of(&contest->kernel->space, &candidate->config);
+        problem->ranges[b].end = next_legal;
     }
-    contest->problem.candidate_count = count;
-    contest->problem.promise = promise;
+    problem->candidates = problem->count;
     return GRIDTUNE_OK;
 }
 
-static gridtune_status describe_axis(gt_contest *contest, unsigned axis, gt_search_axis *described)
+static gridtune_status list_candidates(gt_problem *problem, const gridtune_call *call)
 {
-    const gt_space *space = &contest->kernel->space;
-    const gt_values *values = &contest->list.values[axis];
-    *described =
-        (gt_search_axis){.name = gt_axis_name(space, axis), .count = (uint32_t)values->count};
-    if (!gt_axis_is_ordered(space, axis))
-        return GRIDTUNE_OK;
-    double *numbers = gt_heap_array(&contest->heap, values->count, sizeof *numbers);
-    if (!numbers)
+    uint32_t builds = problem->options.provider->build_count;
+    gt_candidates *lists = calloc(builds, sizeof *lists);
+    if (!lists)
         return gt_no_memory();
-    for (size_t i = 0; i < values->count; i++)
-        numbers[i] = values->items[i];
-    described->values = numbers;
-    return GRIDTUNE_OK;
+    gridtune_status status = list_builds(problem, call, lists);
+    if (status == GRIDTUNE_OK)
+        status = number_candidates(problem, call, lists);
+    if (status == GRIDTUNE_OK && lists[0].items[0].refusal != GT_LEGAL)
+        status = gt_fail(GRIDTUNE_ERROR_ILLEGAL, "the baseline cannot launch: %s",
+                         problem->trials[problem->count].reason);
+    for (uint32_t b = 0; b < builds; b++)
+        gt_candidates_free(&lists[b]);
+    free(lists);
+    return status;
 }
 
-static uint16_t place_on(const gt_values *values, int value)
+uint32_t gt_problem_find(const gt_problem *problem, uint32_t build, const gridtune_config *config)
 {
-    const int *found = bsearch(&value, values->items, values->count, sizeof value, gt_order_ints);
-    return (uint16_t)(found - values->items);
-}
-
-static gridtune_status lay_out_axes(gt_contest *contest)
-{
-    gt_search_problem *problem = &contest->problem;
-    unsigned used[GT_AXIS_COUNT];
-    size_t width = 0;
-    for (unsigned axis = 0; axis < GT_AXIS_COUNT; axis++)
-        if (gt_axis_exists(&contest->kernel->space, axis))
-            used[width++] = axis;
-    gt_search_axis *axes = gt_heap_array(&contest->heap, width, sizeof *axes);
-    uint16_t *rows = gt_heap_array(&contest->heap, problem->candidate_count * width, sizeof *rows);
-    if (!axes || !rows)
-        return gt_no_memory();
-    for (size_t a = 0; a < width; a++) {
-        GT_TRY(describe_axis(contest, used[a], &axes[a]));
-        for (size_t c = 0; c < problem->candidate_count; c++)
-            rows[c * width + a] = place_on(&contest->list.values[used[a]],
-                                           gt_axis_value(&contest->entrants[c].config, used[a]));
-    }
-    problem->axes = axes;
-    problem->axis_count = width;
-    problem->coordinates = rows;
-    return GRIDTUNE_OK;
-}
-
-uint32_t gt_contest_find(const gt_contest *contest, const gridtune_config *config)
-{
-    for (uint32_t i = 0; i < contest->problem.candidate_count; i++)
-        if (gt_config_equal(&contest->entrants[i].config, config))
+    for (uint32_t i = problem->ranges[build].first; i < problem->ranges[build].end; i++)
+        if (gt_config_equal(&problem->trials[i].config, config))
             return i;
     return GT_NO_CANDIDATE;
 }
 
-static gridtune_status plant_seeds(gt_contest *contest, const gt_seeds *given)
+static gridtune_status find_seeds(gt_problem *problem)
 {
-    gt_seeds seeds = *given;
-    const gt_shape *neighbour =
-        gt_winners_nearest(&contest->kernel->winners, &contest->key, GT_MAX_BUCKET);
-    if (neighbour)
-        gt_seeds_add(&seeds, &neighbour->config, 0);
-    uint32_t *planted = gt_heap_array(&contest->heap, seeds.count, sizeof *planted);
-    if (!planted)
+    gt_seeds seeds = problem->options.seeds;
+    uint32_t build = problem->options.seed_build;
+    uint32_t *found = gt_heap_array(&problem->heap, seeds.count, sizeof *found);
+    if (!found)
         return gt_no_memory();
     for (size_t i = 0; i < seeds.count; i++) {
-        uint32_t entrant = gt_contest_find(contest, &seeds.configs[i]);
+        uint32_t candidate = gt_problem_find(problem, build, &seeds.configs[i]);
         /* At this size, its grid may be the covering one. */
         seeds.configs[i].grid_multiple = 0;
-        if (entrant == GT_NO_CANDIDATE)
-            entrant = gt_contest_find(contest, &seeds.configs[i]);
-        if (entrant != GT_NO_CANDIDATE)
-            planted[contest->problem.seed_count++] = entrant;
+        if (candidate == GT_NO_CANDIDATE)
+            candidate = gt_problem_find(problem, build, &seeds.configs[i]);
+        if (candidate != GT_NO_CANDIDATE)
+            found[problem->layout.seed_count++] = candidate;
     }
-    contest->problem.seeds = planted;
+    problem->layout.seeds = found;
     return GRIDTUNE_OK;
 }
 
-static gridtune_status start_record(gt_contest *contest, const gridtune_call *call)
+void gt_problem_note_tried(gt_problem *problem, uint32_t candidate)
 {
-    const gt_space *space = &contest->kernel->space;
-    gt_winner_record *record = &contest->record;
-    record->identity = contest->kernel->identity;
-    memcpy(record->extent, call->extent, sizeof record->extent);
-    memcpy(record->keys, call->keys, sizeof record->keys);
-    record->baseline_config = keep_config(&contest->heap, space, &space->baseline);
+    problem->tried += !problem->notes[candidate].tried;
+    problem->notes[candidate].tried = true;
+}
 
+void gt_problem_reject(gt_problem *problem, uint32_t candidate, gt_trial_outcome outcome,
+                       const char *reason)
+{
+    gt_notes *notes = &problem->notes[candidate];
+    if (notes->rejected)
+        return;
+    problem->trials[candidate].outcome = outcome;
+    problem->trials[candidate].reason = reason;
+    notes->rejected = true;
+    notes->verified = false;
+    problem->rejected += notes->tried;
+    problem->candidates -= !notes->tried;
+    gt_search_reject(problem->search, candidate);
+}
+
+void gt_problem_skip(gt_problem *problem, uint32_t candidate, gt_trial_outcome outcome,
+                     const char *reason)
+{
+    if (!gt_problem_is_open(problem, candidate))
+        return;
+    problem->notes[candidate].skipped = true;
+    gt_problem_reject(problem, candidate, outcome, reason);
+}
+
+static void admit_ready(gt_problem *problem, uint32_t build, const gridtune_call *call)
+{
+    const gt_space *space = problem->options.provider->builds[build].space;
     gridtune_config choice;
-    record->occupancy_config = gt_occupancy_choice(space, call, &choice) == GRIDTUNE_OK
-                                   ? keep_config(&contest->heap, space, &choice)
-                                   : "";
-    gt_text text = gt_text_in(NULL, 0);
-    gt_candidates_write_axes(space, &contest->list, &text);
-    char *axes = gt_heap_array(&contest->heap, text.length + 1, 1);
-    if (!axes || !record->baseline_config || !record->occupancy_config)
-        return gt_no_memory();
-    text = gt_text_in(axes, text.length + 1);
-    gt_candidates_write_axes(space, &contest->list, &text);
-    record->axes = axes;
+    if (gt_occupancy_choice(space, call, &choice) == GRIDTUNE_OK)
+        problem->ranges[build].occupancy_choice = choice;
+    gt_skip_stored_faults(problem, build);
+}
+
+gridtune_status gt_problem_admit(gt_problem *problem, uint32_t build, const gridtune_call *call)
+{
+    const gt_build *compiled = &problem->options.provider->builds[build];
+    for (uint32_t i = problem->ranges[build].first; i < problem->ranges[build].end; i++) {
+        if (compiled->state == GT_BUILD_FAILED) {
+            gt_problem_note_tried(problem, i);
+            gt_problem_reject(problem, i, GT_TRIAL_COMPILE_FAILED, compiled->failure);
+            continue;
+        }
+        gt_candidate assessed = gt_candidate_of(compiled->space, call, &problem->trials[i].config);
+        problem->notes[i].occupancy = assessed.occupancy;
+        if (assessed.refusal == GT_LEGAL)
+            continue;
+        const char *reason = refusal_text(problem, &problem->trials[i], call, assessed.refusal);
+        if (!reason)
+            return gt_no_memory();
+        gt_problem_reject(problem, i, GT_TRIAL_ILLEGAL, reason);
+    }
+    if (compiled->state == GT_BUILD_READY)
+        admit_ready(problem, build, call);
     return GRIDTUNE_OK;
 }
 
-gridtune_status gt_contest_open(gt_contest *contest, gridtune_kernel *kernel,
-                                const gridtune_call *call, const gt_seeds *seeds,
-                                gridtune_effort effort)
+/* The heap may hold the provider already. */
+static gridtune_status set_up(gt_problem *problem, const gt_problem_options *options,
+                              const gridtune_call *call)
 {
-    *contest = (gt_contest){.kernel = kernel,
-                            .key = gt_key_of(call->extent, call->keys),
-                            .problem = {.baseline = GT_BASELINE,
-                                        .effort = effort,
-                                        .seed = kernel->tuner->settings.seed}};
+    problem->options = *options;
+    problem->layout = (gt_search_problem){
+        .baseline = GT_BASELINE, .effort = options->effort, .seed = options->seed};
+    memcpy(problem->extent, call->extent, sizeof problem->extent);
+    memcpy(problem->keys, call->keys, sizeof problem->keys);
+    GT_TRY(list_candidates(problem, call));
+    GT_TRY(gt_lay_out(problem));
+    GT_TRY(find_seeds(problem));
+    GT_TRY(gt_search_create(&problem->layout, &problem->search));
+    for (uint32_t b = 0; b < options->provider->build_count; b++)
+        if (options->provider->builds[b].state == GT_BUILD_READY)
+            admit_ready(problem, b, call);
+    return GRIDTUNE_OK;
+}
+
+gridtune_status gt_problem_open(gt_problem *problem, const gt_problem_options *options,
+                                const gridtune_call *call)
+{
+    *problem = (gt_problem){0};
+    return set_up(problem, options, call);
+}
+
+/* The precompiled provider: all of a handle's variants are one build, which is ready. */
+static gt_provider *provider_of_kernel(gt_heap *heap, gridtune_kernel *kernel)
+{
+    gridtune_config faults[MAX_FAULTS_READ];
+    size_t count = gt_winners_faults(&kernel->winners, faults, MAX_FAULTS_READ);
+    gt_build build = {.label = "",
+                      .space = &kernel->space,
+                      .faults = gt_heap_copy(heap, faults, count, sizeof *faults),
+                      .fault_count = count};
+    gt_provider provider = {gt_heap_copy(heap, &build, 1, sizeof build), .build_count = 1};
+    return build.faults && provider.builds ? gt_heap_copy(heap, &provider, 1, sizeof provider)
+                                           : NULL;
+}
+
+gridtune_status gt_problem_of_kernel(gt_problem *problem, gridtune_kernel *kernel,
+                                     const gridtune_call *call, const gt_seeds *seeds,
+                                     gridtune_effort effort)
+{
+    *problem = (gt_problem){0};
     gridtune_plan plan = {.struct_size = sizeof plan, .origin = GRIDTUNE_ORIGIN_TRIAL};
     GT_TRY(gt_plan_exactly(kernel, &kernel->baseline, call, &plan));
-    GT_TRY(gt_candidates_list(&kernel->space, call, &contest->list));
-    if (contest->list.items[GT_BASELINE].refusal != GT_LEGAL)
-        return gt_fail(GRIDTUNE_ERROR_ILLEGAL, "prepare accepted the baseline, then rejected it");
-    GT_TRY(start_record(contest, call));
-    GT_TRY(admit_entrants(contest, call));
-    GT_TRY(lay_out_axes(contest));
-    GT_TRY(plant_seeds(contest, seeds));
-    return gt_search_create(&contest->problem, &contest->search);
+    gt_problem_options options = {.name = kernel->identity.kernel,
+                                  .logger = gt_kernel_logger(kernel),
+                                  .provider = provider_of_kernel(&problem->heap, kernel),
+                                  .effort = effort,
+                                  .seed = kernel->tuner->settings.seed,
+                                  .seeds = *seeds};
+    gt_key key = gt_key_of(call->extent, call->keys);
+    const gt_shape *neighbour = gt_winners_nearest(&kernel->winners, &key, GT_MAX_BUCKET);
+    if (neighbour)
+        gt_seeds_add(&options.seeds, &neighbour->config, 0);
+    return options.provider ? set_up(problem, &options, call) : gt_no_memory();
 }
 
-void gt_contest_free(gt_contest *contest)
+void gt_problem_free(gt_problem *problem)
 {
-    gt_search_destroy(contest->search);
-    gt_candidates_free(&contest->list);
-    gt_heap_free(&contest->heap);
-    *contest = (gt_contest){0};
+    gt_search_destroy(problem->search);
+    gt_heap_free(&problem->heap);
+    *problem = (gt_problem){0};
 }
 
-gt_finding gt_contest_finding(const gt_contest *contest, uint32_t winner, gt_winner_state state,
-                              bool verified)
+const char *gt_problem_text(const gt_problem *problem, uint32_t candidate, gt_config_text *text)
 {
-    gt_summary summary = gt_search_summary(contest->search, winner);
-    return (gt_finding){.config = contest->entrants[winner].config,
-                        .state = state,
-                        .verified = verified,
-                        .effort = contest->problem.effort,
-                        .time_ms = summary.median,
-                        .spread = summary.spread,
-                        .baseline_ms = gt_search_summary(contest->search, GT_BASELINE).median,
-                        .candidates = contest->problem.candidate_count};
-}
-
-static gridtune_status record_trials(const gt_contest *contest, gt_heap *heap,
-                                     gt_winner_record *record)
-{
-    gt_trial_record *trials = gt_heap_array(heap, contest->list.count, sizeof *trials);
-    if (!trials)
-        return gt_no_memory();
-    record->trials = trials;
-    for (uint32_t i = 0; i < contest->problem.candidate_count; i++) {
-        const gt_trial *entrant = &contest->entrants[i];
-        gt_summary summary = gt_search_summary(contest->search, i);
-        if (entrant->outcome == GT_TRIAL_MEASURED && summary.count == 0)
-            continue;
-        gt_trial_record trial =
-            trial_of(heap, &contest->kernel->space, &contest->list.items[contest->listed_at[i]]);
-        trial.outcome = entrant->outcome;
-        trial.reason = entrant->reason ? gt_heap_string(heap, entrant->reason) : "";
-        if (!trial.config || !trial.reason)
-            return gt_no_memory();
-        if (entrant->outcome == GT_TRIAL_MEASURED) {
-            trial.time_ms = summary.median;
-            trial.spread = summary.spread;
-            trial.samples = (unsigned)summary.count;
-        }
-        trials[record->trial_count++] = trial;
-    }
-    for (size_t i = 0; i < contest->refused_count; i++)
-        trials[record->trial_count++] = contest->refused[i];
-    return GRIDTUNE_OK;
-}
-
-gridtune_status gt_contest_record(const gt_contest *contest, const gt_finding *finding,
-                                  double elapsed_ms, gt_heap *heap, gt_winner_record *record)
-{
-    *record = contest->record;
-    record->config = keep_config(heap, &contest->kernel->space, &finding->config);
-    record->state = finding->state;
-    record->verified = finding->verified;
-    record->effort = finding->effort;
-    record->time_ms = finding->time_ms;
-    record->spread = finding->spread;
-    record->baseline_ms = finding->baseline_ms;
-    record->candidates = finding->candidates;
-    record->tune_ms = elapsed_ms;
-    record->tuned_at = time(NULL);
-    return record->config ? record_trials(contest, heap, record) : gt_no_memory();
+    const gt_trial *trial = &problem->trials[candidate];
+    const char *label = gt_problem_build(problem, candidate)->label;
+    gt_config_text shape;
+    gt_text whole = gt_text_in(text->text, sizeof text->text);
+    gt_text_add(&whole, "%s%s%s", label, *label ? "," : "",
+                gt_config_write(trial->space, &trial->config, &shape));
+    return text->text;
 }

@@ -68,7 +68,7 @@ static bool learn(gt_sampler *sampler, const gridtune_call *call, gridtune_plan 
     if (pthread_mutex_trylock(&sampler->lock) != 0)
         return false;
     gt_entry *entry = sampler->entry;
-    uint64_t interval = sampler->contest.kernel->tuner->settings.online_recheck;
+    uint64_t interval = sampler->kernel->tuner->settings.online_recheck;
     if (entry->settled && interval && entry->launches_unchecked >= interval)
         gt_sampler_resume(sampler);
     bool timed = false;
@@ -141,8 +141,9 @@ static gridtune_status save(gridtune_kernel *kernel, gt_sampler *sampler)
     pthread_mutex_lock(&sampler->lock);
     bool unsaved = sampler->unsaved;
     if (unsaved)
-        status = gt_contest_record(&sampler->contest, &sampler->finding,
-                                   gt_now_ms() - sampler->started_ms, &heap, &record);
+        status = gt_record_build(&sampler->problem, GT_BASELINE, &sampler->finding,
+                                 gt_now_ms() - sampler->started_ms, &heap, &record);
+    record.identity = kernel->identity;
     sampler->unsaved = false;
     pthread_mutex_unlock(&sampler->lock);
 

@@ -24,14 +24,14 @@ enum {
 
 static gridtune_kernel *kernel_of(const gt_sampler *sampler)
 {
-    return sampler->contest.kernel;
+    return sampler->kernel;
 }
 
-static const gt_shape *shape_of(gt_sampler *sampler, uint32_t entrant)
+static const gt_shape *shape_of(gt_sampler *sampler, uint32_t candidate)
 {
     gridtune_kernel *kernel = kernel_of(sampler);
     return gt_winners_keep(&kernel->winners, &kernel->space,
-                           &sampler->contest.entrants[entrant].config);
+                           &sampler->problem.trials[candidate].config);
 }
 
 gridtune_status gt_sampler_create(gridtune_kernel *kernel, gt_entry *entry,
@@ -43,15 +43,16 @@ gridtune_status gt_sampler_create(gridtune_kernel *kernel, gt_entry *entry,
         return gt_no_memory();
     const gt_settings *settings = &kernel->tuner->settings;
     pthread_mutex_init(&sampler->lock, NULL);
+    sampler->kernel = kernel;
     sampler->entry = entry;
     sampler->started_ms = gt_now_ms();
     sampler->random = settings->seed;
     sampler->worst_loss = LEAST_RESERVE;
     gt_seeds seeds = {0};
     gt_store_loaded_seeds(kernel, &entry->key, &seeds);
-    GT_TRY(gt_contest_open(&sampler->contest, kernel, call, &seeds, settings->effort));
-    uint32_t entrant = gt_contest_find(&sampler->contest, served);
-    sampler->incumbent = entrant == GT_NO_CANDIDATE ? GT_BASELINE : entrant;
+    GT_TRY(gt_problem_of_kernel(&sampler->problem, kernel, call, &seeds, settings->effort));
+    uint32_t candidate = gt_problem_find(&sampler->problem, 0, served);
+    sampler->incumbent = candidate == GT_NO_CANDIDATE ? GT_BASELINE : candidate;
     sampler->incumbent_shape = shape_of(sampler, sampler->incumbent);
     return sampler->incumbent_shape ? GRIDTUNE_OK : gt_no_memory();
 }
@@ -78,7 +79,7 @@ void gt_sampler_destroy(gt_sampler *sampler)
     if (!sampler)
         return;
     drop_events(sampler);
-    gt_contest_free(&sampler->contest);
+    gt_problem_free(&sampler->problem);
     free(sampler);
 }
 
@@ -111,7 +112,8 @@ static void score(gt_sampler *sampler, const gt_probe *probe, const double ms[GT
     sampler->worst_loss = fmax(sampler->worst_loss, loss);
     if (sampler->incumbent_ms == 0)
         sampler->incumbent_ms = around_ms;
-    gt_search_tell(sampler->contest.search, probe->entrant, ratio * sampler->incumbent_ms);
+    gt_problem_note_tried(&sampler->problem, probe->candidate);
+    gt_search_tell(sampler->problem.search, probe->candidate, ratio * sampler->incumbent_ms);
 }
 
 static bool has_ended(const gt_probe *probe)
@@ -130,11 +132,11 @@ static reading read_probe(gt_sampler *sampler, gt_probe *probe)
         return ON_ITS_WAY;
     /* What is being served has shown that it runs, so a failure is not its configuration's. */
     if (probe->shots[CANDIDATE_SHOT].state == GT_SHOT_FAILED &&
-        probe->shots[0].state == GT_SHOT_ENDED && probe->entrant != sampler->incumbent &&
-        probe->entrant != GT_BASELINE) {
-        sampler->contest.entrants[probe->entrant].outcome = GT_TRIAL_LAUNCH_FAILED;
-        sampler->contest.entrants[probe->entrant].reason = "it could not be launched";
-        gt_search_reject(sampler->contest.search, probe->entrant);
+        probe->shots[0].state == GT_SHOT_ENDED && probe->candidate != sampler->incumbent &&
+        probe->candidate != GT_BASELINE) {
+        gt_problem_note_tried(&sampler->problem, probe->candidate);
+        gt_problem_reject(&sampler->problem, probe->candidate, GT_TRIAL_LAUNCH_FAILED,
+                          "it could not be launched");
         return READ;
     }
     double ms[GT_SHOTS] = {0};
@@ -186,17 +188,17 @@ static void read_probes(gt_sampler *sampler)
     }
 }
 
-static void serve(gt_sampler *sampler, uint32_t entrant, gt_winner_state state)
+static void serve(gt_sampler *sampler, uint32_t candidate, gt_winner_state state)
 {
     gridtune_kernel *kernel = kernel_of(sampler);
-    const gt_shape *shape = shape_of(sampler, entrant);
-    gt_finding finding = gt_contest_finding(&sampler->contest, entrant, state, false);
+    const gt_shape *shape = shape_of(sampler, candidate);
+    gt_finding finding = gt_problem_finding(&sampler->problem, candidate, state, false);
     if (!shape || gt_winners_offer(&kernel->winners, &kernel->space, &sampler->entry->key,
                                    &finding) != GRIDTUNE_OK)
         return;
-    if (entrant != sampler->incumbent)
+    if (candidate != sampler->incumbent)
         sampler->incumbent_ms = finding.time_ms;
-    sampler->incumbent = entrant;
+    sampler->incumbent = candidate;
     sampler->incumbent_shape = shape;
     sampler->finding = finding;
     sampler->unsaved = true;
@@ -223,7 +225,7 @@ static void settle(gt_sampler *sampler, gt_verdict verdict)
 /* A race is measured against one incumbent throughout, so that its samples compare. */
 static void ask(gt_sampler *sampler)
 {
-    gt_search *search = sampler->contest.search;
+    gt_search *search = sampler->problem.search;
     uint32_t leader = gt_search_leader(search);
     if (!sampler->batch.racing && leader != GT_NO_CANDIDATE &&
         gt_search_summary(search, leader).median < GAIN_TO_SWITCH * sampler->incumbent_ms)
@@ -247,8 +249,8 @@ static gt_probe *next_probe(gt_sampler *sampler, double most_credit)
         return probe_at(sampler, sampler->in_flight - 1);
     if (sampler->batch_done == sampler->batch.count || sampler->in_flight == GT_PROBES)
         return NULL;
-    uint32_t entrant = sampler->batch.candidates[sampler->batch_done];
-    gt_summary known = gt_search_summary(sampler->contest.search, entrant);
+    uint32_t candidate = sampler->batch.candidates[sampler->batch_done];
+    gt_summary known = gt_search_summary(sampler->problem.search, candidate);
     double loss = known.count ? known.median / sampler->incumbent_ms : sampler->worst_loss;
     double reserve = fmin(loss, most_credit);
     if (sampler->credit < reserve)
@@ -258,7 +260,7 @@ static gt_probe *next_probe(gt_sampler *sampler, double most_credit)
         return NULL;
     gt_probe *probe = probe_at(sampler, sampler->in_flight++);
     probe->begun = 0;
-    probe->entrant = entrant;
+    probe->candidate = candidate;
     probe->reserved = reserve;
     sampler->credit -= reserve;
     sampler->batch_done++;
@@ -284,7 +286,7 @@ static bool shoot(gt_sampler *sampler, gt_probe *probe, const gridtune_call *cal
     }
     bool is_candidate = probe->begun == CANDIDATE_SHOT;
     const gt_shape *shape =
-        is_candidate ? shape_of(sampler, probe->entrant) : sampler->incumbent_shape;
+        is_candidate ? shape_of(sampler, probe->candidate) : sampler->incumbent_shape;
     plan->origin = GRIDTUNE_ORIGIN_TRIAL;
     bool is_legal =
         shape && gt_shape_plan(&kernel_of(sampler)->space, shape, call, plan) == GT_LEGAL;
@@ -326,7 +328,7 @@ static bool follow_context(gt_sampler *sampler)
 void gt_sampler_resume(gt_sampler *sampler)
 {
     if (sampler->batch.count == 0) {
-        gt_search_recheck(sampler->contest.search);
+        gt_search_recheck(sampler->problem.search);
         sampler->batch.racing = true;
     }
     sampler->spoilt_in_a_row = 0;

@@ -6,7 +6,7 @@
 #ifndef GT_ONLINE_SAMPLER_H
 #define GT_ONLINE_SAMPLER_H
 
-#include "engine/problem.h"
+#include "engine/record.h"
 
 enum { GT_PROBES = 16, GT_SHOTS = 3 };
 
@@ -24,7 +24,7 @@ typedef struct gt_probe {
     gt_shot shots[GT_SHOTS];
     unsigned begun;
     unsigned patience; /* launches that the next shot may let pass, for one of the first's size */
-    uint32_t entrant;
+    uint32_t candidate;
     double reserved; /* credit */
 } gt_probe;
 
@@ -36,8 +36,9 @@ typedef struct gt_size_model {
 
 typedef struct gt_sampler {
     pthread_mutex_t lock;
+    gridtune_kernel *kernel;
     gt_entry *entry;
-    gt_contest contest;
+    gt_problem problem;
     double started_ms;
     uint64_t random, launches;
     uint64_t context; /* that the events belong to */

@@ -29,7 +29,7 @@ gridtune_status gt_team_broadcast(const gridtune_team *team, int sender, void *b
         size_t part = size - done < sizeof words ? size - done : sizeof words;
         size_t count = (part + sizeof *words - 1) / sizeof *words;
         for (size_t i = 0; i < count; i++)
-            words[i] = GT_SILENT;
+            words[i] = GT_NO_VALUE;
         if (team->rank == sender)
             memcpy(words, (char *)bytes + done, part);
         GT_TRY(gt_team_exchange(team, words, count));
@@ -38,26 +38,26 @@ gridtune_status gt_team_broadcast(const gridtune_team *team, int sender, void *b
     return GRIDTUNE_OK;
 }
 
-static void count_in(gt_roll *roll, int speaker, int listener)
+static void count_in(gt_senders *senders, int sender, int own_rank)
 {
-    if (roll->all++ == 0)
-        roll->lowest = speaker;
-    roll->below += speaker < listener;
+    if (senders->all++ == 0)
+        senders->lowest = sender;
+    senders->below += sender < own_rank;
 }
 
-gridtune_status gt_team_roll_call(const gridtune_team *team, int64_t said, int64_t listened_for,
-                                  gt_roll *roll)
+gridtune_status gt_team_find_senders(const gridtune_team *team, int64_t sent, int64_t wanted,
+                                     gt_senders *senders)
 {
-    *roll = (gt_roll){.lowest = -1};
+    *senders = (gt_senders){.lowest = -1};
     int64_t words[PART_WORDS];
     for (int first = 0; first < team->size; first += PART_WORDS) {
         int count = team->size - first < PART_WORDS ? team->size - first : PART_WORDS;
         for (int i = 0; i < count; i++)
-            words[i] = first + i == team->rank ? said : GT_SILENT;
+            words[i] = first + i == team->rank ? sent : GT_NO_VALUE;
         GT_TRY(gt_team_exchange(team, words, (size_t)count));
         for (int i = 0; i < count; i++)
-            if (words[i] != GT_SILENT && words[i] == listened_for)
-                count_in(roll, first + i, team->rank);
+            if (words[i] != GT_NO_VALUE && words[i] == wanted)
+                count_in(senders, first + i, team->rank);
     }
     return GRIDTUNE_OK;
 }

@@ -1,138 +1,106 @@
 #include "ranks/protocol.h"
 
 #include "base/input.h"
+#include "base/stats.h"
 #include "ranks/exchange.h"
 #include "trial/device_lock.h"
 
 #include <stdlib.h>
 
-enum { MUSTER, SAMPLE, DISMISS };        /* orders */
+enum { PREPARE, SAMPLE, END };           /* the leader's messages */
 enum { NOT_MEASURED = 0, FAULTED = -1 }; /* in place of a time */
 enum {
-    MAX_ROUND = 2048,    /* samples that one order shares out */
-    ROUND_PER_RANK = 64, /* so that a budget or a cancel is seen in good time */
+    MAX_SHARED = 2048,    /* samples in one message */
+    SHARED_PER_RANK = 64, /* so that a budget or a cancel is seen in good time */
     CALIBRATION_SAMPLES = 3
 };
 
-typedef struct task {
-    int64_t entrant;
+typedef struct assignment {
+    int64_t candidate;
     gridtune_config config;
-} task;
+} assignment;
 
-struct gt_crew {
+struct gt_group {
+    gt_runner runner;
+    gt_local_runner local;
     gridtune_team team;
-    gridtune_kernel *kernel;
-    const gridtune_call *call;
     int leader;
     bool owns_gpu;
-    size_t hand, hands;      /* this rank's place among those that measure, and their number */
+    size_t place, measurers; /* this rank's place among those that measure, and their number */
     double baseline_ms;      /* here; times travel as multiples of it, as GPUs and extents differ */
-    gridtune_status trouble; /* a follower's first failure */
-    char trouble_text[GT_MESSAGE_SIZE];
+    gt_trial *trials;        /* by candidate: the loop's on the leader, else this rank's own */
 
-    /* A follower's own. */
-    gt_session *session;
-    gt_trial *trials;
-    bool has_turn;
+    /* On a follower. */
+    bool holds_lock, measures;
+    gridtune_status failure; /* its first */
+    char failure_text[GT_MESSAGE_SIZE];
 
-    task tasks[MAX_ROUND];
-    int64_t reports[MAX_ROUND];
-    double times_ms[MAX_ROUND];
+    assignment assignments[MAX_SHARED];
+    int64_t reports[MAX_SHARED];
 };
 
-gridtune_status gt_crew_new(const gridtune_team *team, gridtune_kernel *kernel,
-                            const gridtune_call *call, gt_crew **crew)
+static gridtune_status broadcast(const gt_group *group, void *bytes, size_t size)
 {
-    /* A rank that cannot run trials must not become the leader. */
-    if (kernel->tuner->settings.mode != GRIDTUNE_MODE_CACHED)
-        GT_TRY(gt_session_check(&kernel->trial_options, call));
-    if (!(*crew = calloc(1, sizeof **crew)))
-        return gt_no_memory();
-    gt_copy_in(&(*crew)->team, team);
-    (*crew)->kernel = kernel;
-    (*crew)->call = call;
+    return gt_team_broadcast(&group->team, group->leader, bytes, size);
+}
+
+static gridtune_status announce(const gt_group *group, int64_t message, int64_t argument)
+{
+    return broadcast(group, (int64_t[]){message, argument}, 2 * sizeof(int64_t));
+}
+
+static gridtune_status count_measurers(gt_group *group, bool measures)
+{
+    gt_senders senders;
+    GT_TRY(gt_team_find_senders(&group->team, measures, true, &senders));
+    group->place = senders.below;
+    group->measurers = senders.all;
     return GRIDTUNE_OK;
 }
 
-void gt_crew_assign(gt_crew *crew, const gt_schedule *schedule)
+static gridtune_status run_here(gt_group *group, gt_task *task, gt_trial *const *trials,
+                                size_t count, double *times_ms)
 {
-    crew->leader = schedule->leader;
-    crew->owns_gpu = schedule->owns_gpu;
+    return group->local.runner.run(&group->local.runner, task, trials, count, times_ms);
 }
 
-void gt_crew_free(gt_crew *crew)
+static gridtune_status calibrate(gt_group *group, gt_task *task)
 {
-    free(crew);
-}
-
-bool gt_crew_can_help(const gt_crew *crew)
-{
-    return crew && crew->hands > 1;
-}
-
-static gridtune_status broadcast(const gt_crew *crew, void *bytes, size_t size)
-{
-    return gt_team_broadcast(&crew->team, crew->leader, bytes, size);
-}
-
-static gridtune_status count_hands(gt_crew *crew, bool measures)
-{
-    gt_roll hands;
-    GT_TRY(gt_team_roll_call(&crew->team, measures, true, &hands));
-    crew->hand = hands.below;
-    crew->hands = hands.all;
-    return GRIDTUNE_OK;
-}
-
-static gridtune_status calibrate(gt_crew *crew, gt_session *session)
-{
-    gt_trial baseline = gt_trial_of(&crew->kernel->space, &crew->kernel->space.baseline);
+    const gt_space *space = group->local.options->space;
+    gt_trial baseline = gt_trial_of(space, &space->baseline);
     gt_trial *trials[CALIBRATION_SAMPLES];
     double times_ms[CALIBRATION_SAMPLES];
     for (int i = 0; i < CALIBRATION_SAMPLES; i++)
         trials[i] = &baseline;
-    GT_TRY(gt_session_sample(session, trials, CALIBRATION_SAMPLES, times_ms));
-    crew->baseline_ms = gt_summarize(times_ms, CALIBRATION_SAMPLES).median;
+    task->kind = GT_SAMPLE;
+    GT_TRY(run_here(group, task, trials, CALIBRATION_SAMPLES, times_ms));
+    group->baseline_ms = gt_summarize(times_ms, CALIBRATION_SAMPLES).median;
     if (baseline.outcome != GT_TRIAL_MEASURED)
         return gt_fail(GRIDTUNE_ERROR_ILLEGAL, "the baseline cannot launch: %s",
                        baseline.reason ? baseline.reason : "");
     return GRIDTUNE_OK;
 }
 
-static gridtune_status give_order(gt_crew *crew, int64_t order, int64_t argument)
+/* Samples this rank's share of the assignments, and fills in all the reports. */
+static gridtune_status take_share(gt_group *group, gt_task *task, size_t count)
 {
-    return broadcast(crew, (int64_t[]){order, argument}, 2 * sizeof(int64_t));
-}
-
-gridtune_status gt_crew_muster(gt_crew *crew, gt_session *session, gt_contest *contest)
-{
-    GT_TRY(give_order(crew, MUSTER, contest->problem.candidate_count));
-    gridtune_status calibrated = calibrate(crew, session);
-    GT_TRY(count_hands(crew, true));
-    return calibrated;
-}
-
-/* Samples this rank's share of the tasks, and fills in all the reports. */
-static gridtune_status take_share(gt_crew *crew, gt_session *session, gt_trial *all, size_t count)
-{
-    gt_trial *share[ROUND_PER_RANK];
-    double times_ms[ROUND_PER_RANK];
+    gt_trial *share[SHARED_PER_RANK];
+    double times_ms[SHARED_PER_RANK];
     size_t taken = 0;
     for (size_t i = 0; i < count; i++) {
-        crew->reports[i] = GT_SILENT;
-        if (!session || i % crew->hands != crew->hand)
+        group->reports[i] = GT_NO_VALUE;
+        if (!group->measures || i % group->measurers != group->place)
             continue;
-        share[taken] = &all[crew->tasks[i].entrant];
+        share[taken] = &group->trials[group->assignments[i].candidate];
         if (!share[taken]->space)
-            *share[taken] = gt_trial_of(&crew->kernel->space, &crew->tasks[i].config);
+            *share[taken] = gt_trial_of(group->local.options->space, &group->assignments[i].config);
         taken++;
     }
-    gridtune_status status =
-        taken ? gt_session_sample(session, share, taken, times_ms) : GRIDTUNE_OK;
+    gridtune_status status = taken ? run_here(group, task, share, taken, times_ms) : GRIDTUNE_OK;
     for (size_t i = 0; i < taken; i++) {
         /* A positive double is a positive integer with the same bits. */
-        double multiple = status == GRIDTUNE_OK ? times_ms[i] / crew->baseline_ms : NOT_MEASURED;
-        int64_t *report = &crew->reports[crew->hand + i * crew->hands];
+        double multiple = status == GRIDTUNE_OK ? times_ms[i] / group->baseline_ms : NOT_MEASURED;
+        int64_t *report = &group->reports[group->place + i * group->measurers];
         memcpy(report, &multiple, sizeof *report);
         if (share[i]->outcome == GT_TRIAL_FAULTED)
             *report = FAULTED;
@@ -140,116 +108,170 @@ static gridtune_status take_share(gt_crew *crew, gt_session *session, gt_trial *
     return status;
 }
 
-/* What another rank could not measure, for its extent or its own failure, is measured here. */
-static gridtune_status read_report(gt_crew *crew, gt_session *session, gt_trial *trial,
-                                   size_t index)
+/* ---- On the leader ---- */
+
+static gridtune_status prepare_all(gt_group *group, gt_task *task, gt_trial *baseline)
 {
-    int64_t report = crew->reports[index];
+    group->trials = baseline;
+    group->measures = true;
+    GT_TRY(announce(group, PREPARE, task->candidate_count));
+    gridtune_status calibrated = calibrate(group, task);
+    GT_TRY(count_measurers(group, true));
+    size_t limit = group->measurers * SHARED_PER_RANK;
+    group->runner.shared_limit = group->measurers < 2 ? 0 : limit < MAX_SHARED ? limit : MAX_SHARED;
+    return calibrated;
+}
+
+/* What another rank could not measure, for its extent or its own failure, is measured here. */
+static gridtune_status read_report(gt_group *group, gt_task *task, gt_trial *trial, int64_t report,
+                                   double *time_ms)
+{
     if (report == FAULTED) {
         trial->outcome = GT_TRIAL_FAULTED;
         trial->reason = "it faulted on another rank";
     }
     if (report <= NOT_MEASURED)
-        return gt_session_sample(session, &trial, 1, &crew->times_ms[index]);
-    memcpy(&crew->times_ms[index], &report, sizeof report);
-    crew->times_ms[index] *= crew->baseline_ms;
+        return run_here(group, task, &trial, 1, time_ms);
+    memcpy(time_ms, &report, sizeof report);
+    *time_ms *= group->baseline_ms;
     return GRIDTUNE_OK;
 }
 
-gridtune_status gt_crew_sample(gt_crew *crew, gt_session *session, gt_contest *contest,
-                               const uint32_t *entrants, size_t *count, const double **times_ms)
+static gridtune_status share_out(gt_group *group, gt_task *task, gt_trial *const *trials,
+                                 size_t count, double *times_ms)
 {
-    size_t most =
-        crew->hands * ROUND_PER_RANK < MAX_ROUND ? crew->hands * ROUND_PER_RANK : MAX_ROUND;
-    *count = *count < most ? *count : most;
-    *times_ms = crew->times_ms;
-    for (size_t i = 0; i < *count; i++)
-        crew->tasks[i] = (task){entrants[i], contest->entrants[entrants[i]].config};
-    GT_TRY(give_order(crew, SAMPLE, (int64_t)*count));
-    GT_TRY(broadcast(crew, crew->tasks, *count * sizeof(task)));
-    gridtune_status sampled = take_share(crew, session, contest->entrants, *count);
-    GT_TRY(gt_team_exchange(&crew->team, crew->reports, *count));
+    for (size_t i = 0; i < count; i++)
+        group->assignments[i] = (assignment){trials[i] - group->trials, trials[i]->config};
+    GT_TRY(announce(group, SAMPLE, (int64_t)count));
+    GT_TRY(broadcast(group, group->assignments, count * sizeof(assignment)));
+    gridtune_status sampled = take_share(group, task, count);
+    GT_TRY(gt_team_exchange(&group->team, group->reports, count));
     GT_TRY(sampled);
-    for (size_t i = 0; i < *count; i++)
-        GT_TRY(read_report(crew, session, &contest->entrants[entrants[i]], i));
+    for (size_t i = 0; i < count; i++)
+        GT_TRY(read_report(group, task, trials[i], group->reports[i], &times_ms[i]));
     return GRIDTUNE_OK;
 }
 
-static gridtune_status pass_answer(gt_crew *crew, gridtune_status status, void *answer, size_t size)
+static gridtune_status run(gt_runner *runner, gt_task *task, gt_trial *const *trials, size_t count,
+                           double *times_ms)
+{
+    gt_group *group = (gt_group *)runner;
+    if (task->kind == GT_SAMPLE && !task->racing && runner->shared_limit)
+        return share_out(group, task, trials, count, times_ms);
+    GT_TRY(run_here(group, task, trials, count, times_ms));
+    return task->kind == GT_TAKE_REFERENCE ? prepare_all(group, task, trials[0]) : GRIDTUNE_OK;
+}
+
+static gridtune_status finish(gt_runner *runner, gridtune_status status)
+{
+    gt_runner *local = &((gt_group *)runner)->local.runner;
+    return local->finish(local, status);
+}
+
+gt_runner *gt_group_runner(gt_group *group)
+{
+    return &group->runner;
+}
+
+static gridtune_status pass_answer(gt_group *group, gridtune_status status, void *answer,
+                                   size_t size)
 {
     if (status == GRIDTUNE_OK)
-        return broadcast(crew, answer, size);
+        return broadcast(group, answer, size);
     char message[GT_MESSAGE_SIZE] = "";
     strncpy(message, gridtune_last_error(), sizeof message - 1);
-    GT_TRY(broadcast(crew, message, sizeof message));
-    if (crew->leader == crew->team.rank)
+    GT_TRY(broadcast(group, message, sizeof message));
+    if (group->leader == group->team.rank)
         return GRIDTUNE_OK;
-    return gt_fail(GRIDTUNE_ERROR_TEAM, "rank %d, which leads this group, failed: %s", crew->leader,
-                   message);
+    return gt_fail(GRIDTUNE_ERROR_TEAM, "rank %d, which leads this group, failed: %s",
+                   group->leader, message);
 }
 
-gridtune_status gt_crew_dismiss(gt_crew *crew, gridtune_status status, void *answer, size_t size)
+gridtune_status gt_group_send_answer(gt_group *group, gridtune_status status, void *answer,
+                                     size_t size)
 {
-    GT_TRY(give_order(crew, DISMISS, status));
-    return pass_answer(crew, status, answer, size);
+    GT_TRY(announce(group, END, status));
+    return pass_answer(group, status, answer, size);
 }
+
+/* ---- On the others ---- */
 
 /* Puts the program's buffers back. From here on this rank only answers the exchanges. */
-static void stand_down(gt_crew *crew, gridtune_status status)
+static void stop_measuring(gt_group *group, gridtune_status status)
 {
-    status = gt_session_close(crew->session, status);
-    crew->session = NULL;
-    free(crew->trials);
-    crew->trials = NULL;
-    if (crew->has_turn)
-        gt_device_unlock(crew->kernel->device->ordinal);
-    crew->has_turn = false;
-    if (status != GRIDTUNE_OK && crew->trouble == GRIDTUNE_OK) {
-        crew->trouble = status;
-        strncpy(crew->trouble_text, gridtune_last_error(), sizeof crew->trouble_text - 1);
+    status = finish(&group->runner, status);
+    free(group->trials);
+    if (group->holds_lock)
+        gt_device_unlock(group->local.options->device);
+    group->trials = NULL;
+    group->holds_lock = group->measures = false;
+    if (status != GRIDTUNE_OK && group->failure == GRIDTUNE_OK) {
+        group->failure = status;
+        strncpy(group->failure_text, gridtune_last_error(), sizeof group->failure_text - 1);
     }
 }
 
-static gridtune_status get_ready(gt_crew *crew, size_t entrant_count)
+static gridtune_status prepare(gt_group *group, size_t candidate_count)
 {
-    if (!(crew->trials = calloc(entrant_count, sizeof *crew->trials)))
+    if (!(group->trials = calloc(candidate_count, sizeof *group->trials)))
         return gt_no_memory();
-    /* The thread that has the turn may be leading a crew that waits for this one's leader. */
-    if (!(crew->has_turn = gt_device_trylock(crew->kernel->device->ordinal)))
-        return GRIDTUNE_OK;
-    GT_TRY(gt_session_open(&crew->kernel->trial_options, crew->call, &crew->session));
-    return calibrate(crew, crew->session);
+    /* The thread that holds the lock may be leading a group that waits for this one's leader. */
+    group->measures = group->holds_lock = gt_device_trylock(group->local.options->device);
+    return group->measures ? calibrate(group, &(gt_task){0}) : GRIDTUNE_OK;
 }
 
-static gridtune_status obey(gt_crew *crew, int64_t order, size_t count)
+static gridtune_status answer_message(gt_group *group, int64_t message, size_t count)
 {
     gridtune_status own = GRIDTUNE_OK;
-    if (order == SAMPLE) {
-        GT_TRY(broadcast(crew, crew->tasks, count * sizeof(task)));
-        own = take_share(crew, crew->session, crew->trials, count);
-    } else if (crew->owns_gpu) {
-        own = get_ready(crew, count);
+    if (message == SAMPLE) {
+        GT_TRY(broadcast(group, group->assignments, count * sizeof(assignment)));
+        own = take_share(group, &(gt_task){.kind = GT_SAMPLE}, count);
+    } else if (group->owns_gpu) {
+        own = prepare(group, count);
     }
     if (own != GRIDTUNE_OK)
-        stand_down(crew, own);
-    if (order == SAMPLE)
-        return gt_team_exchange(&crew->team, crew->reports, count);
-    return count_hands(crew, crew->session != NULL);
+        stop_measuring(group, own);
+    if (message == SAMPLE)
+        return gt_team_exchange(&group->team, group->reports, count);
+    return count_measurers(group, group->measures);
 }
 
-gridtune_status gt_crew_work(gt_crew *crew, gridtune_status *own, void *answer, size_t size)
+gridtune_status gt_group_follow(gt_group *group, gridtune_status *own, void *answer, size_t size)
 {
-    int64_t order[2];
+    int64_t message[2];
     gridtune_status status;
-    while ((status = broadcast(crew, order, sizeof order)) == GRIDTUNE_OK && order[0] != DISMISS &&
-           (status = obey(crew, order[0], (size_t)order[1])) == GRIDTUNE_OK)
+    while ((status = broadcast(group, message, sizeof message)) == GRIDTUNE_OK &&
+           message[0] != END &&
+           (status = answer_message(group, message[0], (size_t)message[1])) == GRIDTUNE_OK)
         continue;
-    stand_down(crew, GRIDTUNE_OK);
+    stop_measuring(group, GRIDTUNE_OK);
     if (status == GRIDTUNE_OK)
-        status = pass_answer(crew, (gridtune_status)order[1], answer, size);
-    *own = crew->trouble;
+        status = pass_answer(group, (gridtune_status)message[1], answer, size);
+    *own = group->failure;
     if (*own == GRIDTUNE_OK)
         return status;
-    gt_set_error("%s", crew->trouble_text);
+    gt_set_error("%s", group->failure_text);
     return status == GRIDTUNE_OK ? GRIDTUNE_OK : *own;
+}
+
+/* ---- On every rank ---- */
+
+gridtune_status gt_group_new(const gridtune_team *team, gridtune_kernel *kernel,
+                             const gridtune_call *call, gt_group **group)
+{
+    /* A rank that cannot run trials must not become the leader. */
+    if (kernel->tuner->settings.mode != GRIDTUNE_MODE_CACHED)
+        GT_TRY(gt_session_check(&kernel->trial_options, call));
+    if (!(*group = calloc(1, sizeof **group)))
+        return gt_no_memory();
+    (*group)->runner = (gt_runner){.run = run, .finish = finish};
+    (*group)->local = gt_local_runner_of(&kernel->trial_options, call);
+    gt_copy_in(&(*group)->team, team);
+    return GRIDTUNE_OK;
+}
+
+void gt_group_assign(gt_group *group, const gt_schedule *schedule)
+{
+    group->leader = schedule->leader;
+    group->owns_gpu = schedule->owns_gpu;
 }

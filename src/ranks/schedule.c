@@ -2,7 +2,7 @@
 
 #include "ranks/exchange.h"
 
-/* Never GT_SILENT. */
+/* Never GT_NO_VALUE. */
 static int64_t word_of(uint64_t hash)
 {
     return (int64_t)(hash >> 1);
@@ -14,10 +14,10 @@ static bool only_reads(const gridtune_kernel *kernel)
 }
 
 /* All that ranks must agree on to take each other's winner. */
-static int64_t crew_word(const gridtune_kernel *kernel, const gridtune_call *call)
+static int64_t group_word(const gridtune_kernel *kernel, const gridtune_call *call)
 {
     if (!kernel)
-        return GT_SILENT;
+        return GT_NO_VALUE;
     const gt_identity *identity = &kernel->identity;
     const char *parts[] = {identity->device, identity->kernel, identity->fingerprint,
                            identity->space, identity->tag};
@@ -29,52 +29,52 @@ static int64_t crew_word(const gridtune_kernel *kernel, const gridtune_call *cal
     return word_of(hash);
 }
 
-/* A rank that will run no trial lays no claim. */
-static int64_t claim_on_gpu(const gridtune_kernel *kernel, int shift)
+/* Names the GPU in that round, unless this rank will run no trial on it. */
+static int64_t gpu_word(const gridtune_kernel *kernel, int round)
 {
     if (!kernel || only_reads(kernel))
-        return GT_SILENT;
+        return GT_NO_VALUE;
     const gt_gpu_device *gpu = &kernel->device->gpu;
-    return word_of(gt_gpu_hash(gpu->uuid, sizeof gpu->uuid, (uint64_t)shift));
+    return word_of(gt_gpu_hash(gpu->uuid, sizeof gpu->uuid, (uint64_t)round));
 }
 
-/* A leader's shift is its place among the leaders on its GPU. It calls its crew to that shift. */
-static gridtune_status draw_shift(const gridtune_team *team, int64_t crew, int64_t gpu,
-                                  gt_schedule *schedule)
+/* Groups whose leaders share a GPU tune in rank order. Each leader tells its group the round. */
+static gridtune_status choose_round(const gridtune_team *team, int64_t group, int64_t gpu,
+                                    gt_schedule *schedule)
 {
     bool leads = schedule->leader == team->rank;
-    gt_roll leaders;
-    GT_TRY(gt_team_roll_call(team, leads ? gpu : GT_SILENT, gpu, &leaders));
-    int64_t shifts = leads ? (int64_t)leaders.below + 1 : 0;
-    GT_TRY(gt_team_exchange(team, &shifts, 1));
-    schedule->shifts = (int)shifts;
-    for (int shift = 0; shift < schedule->shifts; shift++) {
-        bool calls = leads && leaders.below == (size_t)shift;
-        gt_roll callers;
-        GT_TRY(gt_team_roll_call(team, calls ? crew : GT_SILENT, crew, &callers));
-        if (callers.all)
-            schedule->shift = shift;
+    gt_senders leaders;
+    GT_TRY(gt_team_find_senders(team, leads ? gpu : GT_NO_VALUE, gpu, &leaders));
+    int64_t rounds = leads ? (int64_t)leaders.below + 1 : 0;
+    GT_TRY(gt_team_exchange(team, &rounds, 1));
+    schedule->rounds = (int)rounds;
+    for (int round = 0; round < schedule->rounds; round++) {
+        bool leads_now = leads && leaders.below == (size_t)round;
+        gt_senders leading;
+        GT_TRY(gt_team_find_senders(team, leads_now ? group : GT_NO_VALUE, group, &leading));
+        if (leading.all)
+            schedule->round = round;
     }
     return GRIDTUNE_OK;
 }
 
-static gridtune_status draw_owner(const gridtune_team *team, int64_t claim, gt_schedule *schedule)
+static gridtune_status choose_owner(const gridtune_team *team, int64_t claim, gt_schedule *schedule)
 {
-    gt_roll leaders, claimants;
-    GT_TRY(gt_team_roll_call(team, schedule->leader == team->rank ? claim : GT_SILENT, claim,
-                             &leaders));
-    GT_TRY(gt_team_roll_call(team, claim, claim, &claimants));
+    gt_senders leaders, claimants;
+    GT_TRY(gt_team_find_senders(team, schedule->leader == team->rank ? claim : GT_NO_VALUE, claim,
+                                &leaders));
+    GT_TRY(gt_team_find_senders(team, claim, claim, &claimants));
     schedule->owns_gpu = team->rank == (leaders.all ? leaders.lowest : claimants.lowest);
     return GRIDTUNE_OK;
 }
 
-gridtune_status gt_schedule_draw(const gridtune_team *team, const gridtune_kernel *kernel,
+gridtune_status gt_schedule_make(const gridtune_team *team, const gridtune_kernel *kernel,
                                  const gridtune_call *call, gt_schedule *schedule)
 {
-    int64_t crew = crew_word(kernel, call);
-    gt_roll members;
-    GT_TRY(gt_team_roll_call(team, crew, crew, &members));
-    *schedule = (gt_schedule){.leader = members.lowest, .shift = -1};
-    GT_TRY(draw_shift(team, crew, claim_on_gpu(kernel, 0), schedule));
-    return draw_owner(team, claim_on_gpu(kernel, schedule->shift), schedule);
+    int64_t group = group_word(kernel, call);
+    gt_senders members;
+    GT_TRY(gt_team_find_senders(team, group, group, &members));
+    *schedule = (gt_schedule){.leader = members.lowest, .round = -1};
+    GT_TRY(choose_round(team, group, gpu_word(kernel, 0), schedule));
+    return choose_owner(team, gpu_word(kernel, schedule->round), schedule);
 }

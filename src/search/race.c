@@ -23,47 +23,47 @@ void gt_race_start(gt_race *race, const gt_ledger *ledger, const uint32_t *entra
 {
     *race = (gt_race){.rules = rules, .count = count};
     for (size_t i = 0; i < count; i++) {
-        gt_runner *runner = &race->runners[i];
-        runner->candidate = entrants[i];
-        runner->running = true;
-        runner->earlier = ledger ? ledger->records[entrants[i]].log_time : INFINITY;
+        gt_finalist *finalist = &race->finalists[i];
+        finalist->candidate = entrants[i];
+        finalist->running = true;
+        finalist->earlier = ledger ? ledger->records[entrants[i]].log_time : INFINITY;
     }
 }
 
 static size_t find(const gt_race *race, uint32_t candidate)
 {
     size_t i = 0;
-    while (i < race->count && race->runners[i].candidate != candidate)
+    while (i < race->count && race->finalists[i].candidate != candidate)
         i++;
     return i;
 }
 
-const gt_runner *gt_race_runner(const gt_race *race, uint32_t candidate)
+const gt_finalist *gt_race_finalist(const gt_race *race, uint32_t candidate)
 {
     size_t i = find(race, candidate);
-    return i < race->count ? &race->runners[i] : NULL;
+    return i < race->count ? &race->finalists[i] : NULL;
 }
 
 uint32_t gt_race_leader(const gt_race *race)
 {
-    return race->runners[race->leader].candidate;
+    return race->finalists[race->leader].candidate;
 }
 
 void gt_race_tell(gt_race *race, uint32_t candidate, double time)
 {
     size_t i = find(race, candidate);
-    if (i == race->count || race->runners[i].count == race->rounds)
+    if (i == race->count || race->finalists[i].count == race->rounds)
         return;
-    gt_runner *runner = &race->runners[i];
-    runner->times[runner->count] = time;
-    runner->log_times[runner->count++] = log(time);
+    gt_finalist *finalist = &race->finalists[i];
+    finalist->times[finalist->count] = time;
+    finalist->log_times[finalist->count++] = log(time);
 }
 
 void gt_race_reject(gt_race *race, uint32_t candidate)
 {
     size_t i = find(race, candidate);
     if (i < race->count)
-        race->runners[i].running = false;
+        race->finalists[i].running = false;
     if (candidate == race->rules.baseline)
         race->rules.baseline = GT_NO_CANDIDATE;
 }
@@ -71,11 +71,11 @@ void gt_race_reject(gt_race *race, uint32_t candidate)
 /* ---- Scores ---------------------------------------------------------------------------------- */
 
 /* Column 0 is the time from before the race, and column r is round r. NAN where there is none. */
-static double time_in(const gt_runner *runner, size_t column)
+static double time_in(const gt_finalist *finalist, size_t column)
 {
     if (column == 0)
-        return isfinite(runner->earlier) ? runner->earlier : NAN;
-    return column <= runner->count ? runner->log_times[column - 1] : NAN;
+        return isfinite(finalist->earlier) ? finalist->earlier : NAN;
+    return column <= finalist->count ? finalist->log_times[column - 1] : NAN;
 }
 
 /* Until there are enough rounds to outvote an outlier, the time from before counts as one. */
@@ -84,7 +84,7 @@ static size_t first_column(const gt_race *race)
     return race->judged < GT_RACE_FULL_ROUNDS ? 0 : 1;
 }
 
-/* From how the gap between neighbouring runners changes from round to round. */
+/* From how the gap between neighbouring finalists changes from round to round. */
 static double measure_noise(const gt_race *race)
 {
     double changes[GT_RACE_MAX_RUNNERS * GT_RACE_MAX_ROUNDS];
@@ -92,8 +92,8 @@ static double measure_noise(const gt_race *race)
     for (size_t column = 1; column <= race->judged; column++) {
         double previous = NAN;
         for (size_t i = 0; i < race->count; i++) {
-            const gt_runner *runner = &race->runners[i];
-            double step = time_in(runner, column) - time_in(runner, column - 1);
+            const gt_finalist *finalist = &race->finalists[i];
+            double step = time_in(finalist, column) - time_in(finalist, column - 1);
             if (!isnan(step - previous))
                 changes[count++] = fabs(step - previous);
             previous = isnan(step) ? previous : step;
@@ -109,31 +109,31 @@ static double field_level(const gt_race *race, size_t column)
     double times[GT_RACE_MAX_RUNNERS];
     size_t count = 0;
     for (size_t i = 0; i < race->count; i++) {
-        times[count] = time_in(&race->runners[i], column);
-        count += race->runners[i].running && !isnan(times[count]);
+        times[count] = time_in(&race->finalists[i], column);
+        count += race->finalists[i].running && !isnan(times[count]);
     }
     return gt_summarize(times, count).median;
 }
 
 /* A mean in which no sample counts as further from the median than ordinary noise would put it. */
-static void score(const gt_race *race, gt_runner *runner, const double *levels)
+static void score(const gt_race *race, gt_finalist *finalist, const double *levels)
 {
     double times[GT_RACE_MAX_ROUNDS + 1];
     size_t count = 0;
     for (size_t column = first_column(race); column <= race->judged; column++) {
-        times[count] = time_in(runner, column) - levels[column];
+        times[count] = time_in(finalist, column) - levels[column];
         count += !isnan(times[count]);
     }
-    runner->score = INFINITY;
+    finalist->score = INFINITY;
     if (count == 0)
         return;
     double median = gt_summarize(times, count).median;
-    runner->scatter = 0.75 * (gt_quantile(times, count, 0.8) - gt_quantile(times, count, 0.2));
+    finalist->scatter = 0.75 * (gt_quantile(times, count, 0.8) - gt_quantile(times, count, 0.2));
     double reach = 1.5 * race->noise;
     double sum = 0;
     for (size_t i = 0; i < count; i++)
         sum += fmax(-reach, fmin(reach, times[i] - median));
-    runner->score = median + sum / (double)count;
+    finalist->score = median + sum / (double)count;
 }
 
 static void update_scores(gt_race *race)
@@ -144,68 +144,70 @@ static void update_scores(gt_race *race)
     for (size_t column = 0; column <= race->judged; column++)
         levels[column] = field_level(race, column);
     for (size_t i = 0; i < race->count; i++)
-        if (race->runners[i].running)
-            score(race, &race->runners[i], levels);
+        if (race->finalists[i].running)
+            score(race, &race->finalists[i], levels);
     for (size_t i = 0; i < race->count; i++)
-        if (race->runners[i].running && race->runners[i].score < race->runners[race->leader].score)
+        if (race->finalists[i].running &&
+            race->finalists[i].score < race->finalists[race->leader].score)
             race->leader = i;
 }
 
 /* ---- Decisions ------------------------------------------------------------------------------- */
 
-/* The standard error of a runner's gap to the leader. An erratic contender gets the benefit of the
- * doubt; the baseline does not, or one outlier could save it. */
-static double gap_error(const gt_race *race, const gt_runner *runner)
+/* The standard error of a finalist's gap to the leader. An erratic contender gets the benefit of
+ * the doubt; the baseline does not, or one outlier could save it. */
+static double gap_error(const gt_race *race, const gt_finalist *finalist)
 {
-    bool lenient = runner->candidate != race->rules.baseline;
-    double own = fmax(race->noise, lenient ? runner->scatter : 0);
-    double leaders = fmax(race->noise, lenient ? race->runners[race->leader].scatter : 0);
+    bool lenient = finalist->candidate != race->rules.baseline;
+    double own = fmax(race->noise, lenient ? finalist->scatter : 0);
+    double leaders = fmax(race->noise, lenient ? race->finalists[race->leader].scatter : 0);
     return hypot(own, leaders) / sqrt((double)(race->judged + 1 - first_column(race)));
 }
 
-/* How far a runner is behind the leader. Of fewer than three comparisons any may be an outlier, so
- * the closest one counts. */
-static double gap_of(const gt_race *race, const gt_runner *runner)
+/* How far a finalist is behind the leader. Of fewer than three comparisons any may be an outlier,
+ * so the closest one counts. */
+static double gap_of(const gt_race *race, const gt_finalist *finalist)
 {
-    const gt_runner *leader = &race->runners[race->leader];
-    size_t comparisons = race->judged + !isnan(time_in(runner, 0) - time_in(leader, 0));
+    const gt_finalist *leader = &race->finalists[race->leader];
+    size_t comparisons = race->judged + !isnan(time_in(finalist, 0) - time_in(leader, 0));
     if (comparisons >= GT_RACE_FULL_ROUNDS)
-        return runner->score - leader->score;
-    double before = time_in(runner, 0) - time_in(leader, 0);
-    double since = time_in(runner, race->judged) - time_in(leader, race->judged);
+        return finalist->score - leader->score;
+    double before = time_in(finalist, 0) - time_in(leader, 0);
+    double since = time_in(finalist, race->judged) - time_in(leader, race->judged);
     return isnan(before + since) ? 0 : fmin(before, since);
 }
 
 static bool is_wary(const gt_race *race)
 {
-    const gt_runner *baseline = gt_race_runner(race, race->rules.baseline);
+    const gt_finalist *baseline = gt_race_finalist(race, race->rules.baseline);
     return baseline && race->judged < WARY_ROUNDS &&
            fmax(race->noise, baseline->scatter) > TOO_NOISY / 3;
 }
 
-static bool keeps_running(const gt_race *race, const gt_runner *runner)
+static bool keeps_running(const gt_race *race, const gt_finalist *finalist)
 {
-    double gap = gap_of(race, runner);
-    double error = gap_error(race, runner);
+    double gap = gap_of(race, finalist);
+    double error = gap_error(race, finalist);
     bool early = race->judged < GT_RACE_FULL_ROUNDS;
 
     /* The baseline's time is reported, so it is worth a few samples unless they are very dear. */
-    if (runner->candidate == race->rules.baseline)
+    if (finalist->candidate == race->rules.baseline)
         return gap < (early ? log(3) : is_wary(race) ? M_LN2 : MARGIN) + BEYOND_DOUBT * error;
-    if (early && race->rules.baseline != GT_NO_CANDIDATE && runner == &race->runners[!race->leader])
+    if (early && race->rules.baseline != GT_NO_CANDIDATE &&
+        finalist == &race->finalists[!race->leader])
         return true; /* two contenders show how noisy the GPU is; one cannot */
     return gap < (is_wary(race) ? BEYOND_DOUBT : race->rules.doubt) * error - (early ? 0 : TIE);
 }
 
 /* More than CONFIRMED errors when the error is itself a rough guess: while the rounds are few, and
  * on a busy GPU, whose delays have a long tail. */
-static double confirming_gap(const gt_race *race, const gt_runner *baseline)
+static double confirming_gap(const gt_race *race, const gt_finalist *baseline)
 {
     double errors = CONFIRMED + GT_RACE_FULL_ROUNDS / fmax(1, (double)race->judged);
     return (race->noise > TOO_NOISY ? BEYOND_DOUBT : errors) * gap_error(race, baseline);
 }
 
-static bool beats_baseline(const gt_race *race, const gt_runner *baseline)
+static bool beats_baseline(const gt_race *race, const gt_finalist *baseline)
 {
     if (!baseline->running)
         return true;
@@ -218,11 +220,12 @@ static bool is_decided(const gt_race *race)
 {
     if (race->rounds == GT_RACE_MAX_ROUNDS)
         return true;
-    const gt_runner *leader = &race->runners[race->leader];
-    const gt_runner *baseline = gt_race_runner(race, race->rules.baseline);
+    const gt_finalist *leader = &race->finalists[race->leader];
+    const gt_finalist *baseline = gt_race_finalist(race, race->rules.baseline);
     size_t rivals = 0;
-    for (const gt_runner *runner = race->runners; runner < race->runners + race->count; runner++)
-        rivals += runner->running && runner != leader && runner != baseline;
+    for (const gt_finalist *finalist = race->finalists; finalist < race->finalists + race->count;
+         finalist++)
+        rivals += finalist->running && finalist != leader && finalist != baseline;
     if (race->rounds < GT_RACE_FULL_ROUNDS)
         return race->rounds && !rivals && !baseline;
     if (baseline && baseline->running && is_wary(race))
@@ -236,15 +239,15 @@ static bool is_decided(const gt_race *race)
 }
 
 /* Every second round runs backwards, which cancels a steady drift inside the rounds. Each pair of
- * rounds starts one place on, so that no runner keeps one place, or one rank. */
+ * rounds starts one place on, so that no finalist keeps one place, or one rank. */
 static size_t list_round(gt_race *race, uint32_t *batch)
 {
     size_t count = 0;
     for (size_t i = 0; i < race->count; i++) {
         size_t place = race->rounds % 2 ? race->count - 1 - i : i;
-        const gt_runner *runner = &race->runners[(place + race->rounds / 2) % race->count];
-        if (runner->running)
-            batch[count++] = runner->candidate;
+        const gt_finalist *finalist = &race->finalists[(place + race->rounds / 2) % race->count];
+        if (finalist->running)
+            batch[count++] = finalist->candidate;
     }
     race->rounds++;
     race->samples += count;
@@ -256,8 +259,8 @@ size_t gt_race_next(gt_race *race, uint32_t *batch)
     if (race->rounds) {
         update_scores(race);
         for (size_t i = 0; i < race->count; i++)
-            if (race->runners[i].running && i != race->leader)
-                race->runners[i].running = keeps_running(race, &race->runners[i]);
+            if (race->finalists[i].running && i != race->leader)
+                race->finalists[i].running = keeps_running(race, &race->finalists[i]);
     }
     return is_decided(race) ? 0 : list_round(race, batch);
 }
@@ -269,21 +272,21 @@ size_t gt_race_standings(const gt_race *race, uint32_t *candidates, size_t most)
     for (; count < most; count++) {
         size_t best = race->count;
         for (size_t i = 0; i < race->count; i++)
-            if (race->runners[i].running && !listed[i] &&
-                (best == race->count || race->runners[i].score < race->runners[best].score))
+            if (race->finalists[i].running && !listed[i] &&
+                (best == race->count || race->finalists[i].score < race->finalists[best].score))
                 best = i;
         if (best == race->count)
             break;
         listed[best] = true;
-        candidates[count] = race->runners[best].candidate;
+        candidates[count] = race->finalists[best].candidate;
     }
     return count;
 }
 
 gt_verdict gt_race_verdict(const gt_race *race)
 {
-    const gt_runner *leader = &race->runners[race->leader];
-    const gt_runner *baseline = gt_race_runner(race, race->rules.baseline);
+    const gt_finalist *leader = &race->finalists[race->leader];
+    const gt_finalist *baseline = gt_race_finalist(race, race->rules.baseline);
     bool noisy = race->judged >= GT_RACE_FULL_ROUNDS && race->noise > TOO_NOISY;
     if (!baseline)
         return (gt_verdict){leader->candidate, noisy};

@@ -1,5 +1,5 @@
-/* A race. Each round samples every runner once, and runners are compared only within a round, so
- * that whatever changes the GPU's speed between rounds cancels. */
+/* A race. Each round samples every finalist once, and finalists are compared only within a round,
+ * so that whatever changes the GPU's speed between rounds cancels. */
 #ifndef GT_SEARCH_RACE_H
 #define GT_SEARCH_RACE_H
 
@@ -11,7 +11,7 @@
 /* The fewest rounds whose median ignores an outlier. */
 #define GT_RACE_FULL_ROUNDS 3
 
-typedef struct gt_runner {
+typedef struct gt_finalist {
     uint32_t candidate;
     bool running;
     double earlier; /* its log time before the race; INFINITY if it had none */
@@ -20,22 +20,22 @@ typedef struct gt_runner {
     size_t count;
     double times[GT_RACE_MAX_ROUNDS]; /* as they were told */
     double log_times[GT_RACE_MAX_ROUNDS];
-} gt_runner;
+} gt_finalist;
 
 typedef struct gt_race_rules {
     uint32_t baseline; /* one of the entrants, or GT_NO_CANDIDATE */
     size_t allowance;  /* samples to spend on near-ties */
-    double doubt;      /* a runner drops out when it is this many standard errors behind */
+    double doubt;      /* a finalist drops out when it is this many standard errors behind */
 } gt_race_rules;
 
 typedef struct gt_race {
     gt_race_rules rules;
-    gt_runner runners[GT_RACE_MAX_RUNNERS];
+    gt_finalist finalists[GT_RACE_MAX_RUNNERS];
     size_t count;
     size_t rounds;  /* asked for */
     size_t judged;  /* the rounds behind the scores */
     size_t samples; /* asked for */
-    size_t leader;  /* an index into `runners` */
+    size_t leader;  /* an index into `finalists` */
     double noise;   /* the standard deviation of one log time */
 } gt_race;
 
@@ -51,7 +51,7 @@ void gt_race_tell(gt_race *race, uint32_t candidate, double time);
 void gt_race_reject(gt_race *race, uint32_t candidate);
 
 /* NULL if the candidate did not enter. */
-const gt_runner *gt_race_runner(const gt_race *race, uint32_t candidate);
+const gt_finalist *gt_race_finalist(const gt_race *race, uint32_t candidate);
 
 /* Lists up to `most` of those still running, best first, and returns how many. */
 size_t gt_race_standings(const gt_race *race, uint32_t *candidates, size_t most);

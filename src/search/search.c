@@ -38,7 +38,7 @@ struct gt_search {
     gt_explorer explorer;
     gt_retake retake;
     bool seeds_retried;
-    gt_race race;        /* the heats or the final; it has no runners before them */
+    gt_race race;        /* the heats or the final; it has no finalists before them */
     size_t heat_samples; /* in all heats so far */
     gt_verdict previous; /* stands during a recheck; before one, its winner is GT_NO_CANDIDATE */
 };
@@ -92,48 +92,48 @@ typedef struct field {
     size_t count;
 } field;
 
-static void enter(field *runners, uint32_t candidate)
+static void enter(field *finalists, uint32_t candidate)
 {
-    if (candidate != GT_NO_CANDIDATE && !gt_lists(runners->entrants, runners->count, candidate))
-        runners->entrants[runners->count++] = candidate;
+    if (candidate != GT_NO_CANDIDATE && !gt_lists(finalists->entrants, finalists->count, candidate))
+        finalists->entrants[finalists->count++] = candidate;
 }
 
-/* The runner-up enters however far behind it is, in case the leader's sample was a fluke. */
+/* The second fastest enters however far behind it is, in case the leader's sample was a fluke. */
 static field contenders(gt_search *search, size_t most, double window)
 {
     const gt_record *records = search->ledger.records;
-    field runners;
-    runners.count = gt_ledger_top(&search->ledger, runners.entrants, most);
-    while (runners.count > 2 && records[runners.entrants[runners.count - 1]].log_time >
-                                    records[runners.entrants[0]].log_time + window)
-        runners.count--;
-    return runners;
+    field finalists;
+    finalists.count = gt_ledger_top(&search->ledger, finalists.entrants, most);
+    while (finalists.count > 2 && records[finalists.entrants[finalists.count - 1]].log_time >
+                                      records[finalists.entrants[0]].log_time + window)
+        finalists.count--;
+    return finalists;
 }
 
 static void start_heats(gt_search *search)
 {
     const gt_ledger *ledger = &search->ledger;
     double most = fmin(GT_RACE_MAX_RUNNERS - HEAT_NEIGHBOURS, 4 + HEAT_SHARE * ledger->timed);
-    field runners = contenders(search, (size_t)most, HEAT_WINDOW);
+    field finalists = contenders(search, (size_t)most, HEAT_WINDOW);
 
     /* If an outlier hid the best candidate, it is most likely next to the leader. */
     uint32_t neighbours[HEAT_NEIGHBOURS];
     size_t count =
-        gt_adjacent(&search->problem, ledger, runners.entrants[0], neighbours, HEAT_NEIGHBOURS);
+        gt_adjacent(&search->problem, ledger, finalists.entrants[0], neighbours, HEAT_NEIGHBOURS);
     for (size_t i = 0; i < count; i++)
-        enter(&runners, neighbours[i]);
+        enter(&finalists, neighbours[i]);
 
     gt_race_rules rules = {GT_NO_CANDIDATE, (size_t)(HEAT_ALLOWANCE * ledger->timed), HEAT_DOUBT};
-    gt_race_start(&search->race, ledger, runners.entrants, runners.count, rules);
+    gt_race_start(&search->race, ledger, finalists.entrants, finalists.count, rules);
     search->phase = HEATS;
 }
 
-static void start_final(gt_search *search, field *runners, const gt_ledger *earlier,
+static void start_final(gt_search *search, field *finalists, const gt_ledger *earlier,
                         size_t allowance)
 {
     gt_race_rules rules = {standing_baseline(search), allowance, FINAL_DOUBT};
-    enter(runners, rules.baseline);
-    gt_race_start(&search->race, earlier, runners->entrants, runners->count, rules);
+    enter(finalists, rules.baseline);
+    gt_race_start(&search->race, earlier, finalists->entrants, finalists->count, rules);
     search->phase = FINAL;
 }
 
@@ -148,17 +148,17 @@ static void finish_exploring(gt_search *search)
     } else if (crowded && search->heat_samples < timed) {
         start_heats(search);
     } else {
-        field runners = contenders(search, FINALISTS, FINAL_WINDOW);
-        start_final(search, &runners, &search->ledger,
+        field finalists = contenders(search, FINALISTS, FINAL_WINDOW);
+        start_final(search, &finalists, &search->ledger,
                     effort == GRIDTUNE_EFFORT_QUICK ? QUICK_ALLOWANCE : FINAL_ALLOWANCE);
     }
 }
 
 static void finish_heats(gt_search *search)
 {
-    field runners;
-    runners.count = gt_race_standings(&search->race, runners.entrants, QUALIFIERS);
-    start_final(search, &runners, &search->ledger, QUALIFIERS_ALLOWANCE);
+    field finalists;
+    finalists.count = gt_race_standings(&search->race, finalists.entrants, QUALIFIERS);
+    start_final(search, &finalists, &search->ledger, QUALIFIERS_ALLOWANCE);
 }
 
 void gt_search_recheck(gt_search *search)
@@ -167,10 +167,10 @@ void gt_search_recheck(gt_search *search)
         return;
     search->previous = gt_search_verdict(search);
     field fastest = contenders(search, RECHECKED, INFINITY);
-    field runners = {.entrants = {gt_race_leader(&search->race)}, .count = 1};
+    field finalists = {.entrants = {gt_race_leader(&search->race)}, .count = 1};
     for (size_t i = 0; i < fastest.count; i++)
-        enter(&runners, fastest.entrants[i]);
-    start_final(search, &runners, NULL, FINAL_ALLOWANCE);
+        enter(&finalists, fastest.entrants[i]);
+    start_final(search, &finalists, NULL, FINAL_ALLOWANCE);
 }
 
 /* ---- Asking and telling ---------------------------------------------------------------------- */
@@ -299,10 +299,10 @@ gt_verdict gt_search_verdict(const gt_search *search)
 gt_summary gt_search_summary(const gt_search *search, uint32_t candidate)
 {
     double samples[GT_RACE_MAX_ROUNDS];
-    const gt_runner *runner = gt_race_runner(&search->race, candidate);
-    if (runner && runner->count) {
-        memcpy(samples, runner->times, sizeof runner->times);
-        return gt_summarize(samples, runner->count);
+    const gt_finalist *finalist = gt_race_finalist(&search->race, candidate);
+    if (finalist && finalist->count) {
+        memcpy(samples, finalist->times, sizeof finalist->times);
+        return gt_summarize(samples, finalist->count);
     }
     const gt_record *record = &search->ledger.records[candidate];
     memcpy(samples, record->samples, sizeof record->samples);

@@ -60,6 +60,16 @@ bool gt_values_have(const gt_values *values, int value)
     return bsearch(&value, values->items, values->count, sizeof value, gt_order_ints) != NULL;
 }
 
+void gt_insert_value(int *items, size_t *count, int value)
+{
+    if (gt_values_have(&(gt_values){items, *count}, value))
+        return;
+    size_t place = (*count)++;
+    for (; place > 0 && items[place - 1] > value; place--)
+        items[place] = items[place - 1];
+    items[place] = value;
+}
+
 void gt_axis_write_value(const gt_space *space, unsigned axis, int value, gt_text *text)
 {
     if (axis == GT_AXIS_VARIANT)

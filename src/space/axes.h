@@ -24,6 +24,10 @@ int gt_axis_value(const gridtune_config *config, unsigned axis);
 void gt_axis_write_value(const gt_space *space, unsigned axis, int value, gt_text *text);
 
 bool gt_values_have(const gt_values *values, int value);
+
+/* Keeps `items` ascending and distinct. It has room for one more. */
+void gt_insert_value(int *items, size_t *count, int value);
+
 int gt_order_ints(const void *left, const void *right);
 
 typedef struct gt_config_text {

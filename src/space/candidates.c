@@ -38,6 +38,13 @@ static gt_candidate assess(const listing *state, const gridtune_config *config, 
     return candidate;
 }
 
+gt_candidate gt_candidate_of(const gt_space *space, const gridtune_call *call,
+                             const gridtune_config *config)
+{
+    gridtune_plan plan;
+    return assess(&(listing){.space = space, .call = call}, config, &plan);
+}
+
 static gridtune_status append(listing *state, const gt_candidate *candidate)
 {
     gt_candidates *list = state->list;
@@ -46,7 +53,6 @@ static gridtune_status append(listing *state, const gt_candidate *candidate)
         return gt_no_memory();
     list->items = items;
     list->items[list->count++] = *candidate;
-    list->legal_count += candidate->refusal == GT_LEGAL;
     return GRIDTUNE_OK;
 }
 
@@ -95,17 +101,6 @@ static gridtune_status list_grids(listing *state, gridtune_config config,
     return GRIDTUNE_OK;
 }
 
-/* Keeps `items` ascending and distinct. It has room for one more. */
-static void insert_value(int *items, size_t *count, int value)
-{
-    if (gt_values_have(&(gt_values){items, *count}, value))
-        return;
-    size_t place = (*count)++;
-    for (; place > 0 && items[place - 1] > value; place--)
-        items[place] = items[place - 1];
-    items[place] = value;
-}
-
 static gridtune_status list_block(listing *state, const gridtune_config *config)
 {
     const gt_space *space = state->space;
@@ -123,7 +118,7 @@ static gridtune_status list_block(listing *state, const gridtune_config *config)
         int most = multiples.items[multiples.count - 1];
         int resident = (int)gt_plan_resident(space, &shape, &plan);
         memcpy(with_resident, multiples.items, multiples.count * sizeof *with_resident);
-        insert_value(with_resident, &multiples.count, resident < most ? resident : most);
+        gt_insert_value(with_resident, &multiples.count, resident < most ? resident : most);
         multiples.items = with_resident;
     }
     return list_grids(state, *config, &multiples, &splits);
@@ -146,21 +141,19 @@ static gridtune_status list_user_axes(listing *state, gridtune_config config)
     return GRIDTUNE_OK;
 }
 
-static gridtune_status collect_values(const gt_space *space, gt_candidates *list)
+static gridtune_status list_all(listing *state, gt_sides *blocks)
 {
-    /* Each variant may add a fixed block, and the baseline a value of its own. */
-    size_t room = GRIDTUNE_MAX_AXIS_VALUES + GRIDTUNE_MAX_VARIANTS + 1;
-    for (unsigned axis = 0; axis < GT_AXIS_COUNT; axis++) {
-        if (!gt_axis_exists(space, axis))
-            continue;
-        int *items =
-            gt_heap_array(&list->heap, list->count < room ? list->count : room, sizeof *items);
-        if (!items)
-            return gt_no_memory();
-        list->values[axis].items = items;
-        for (size_t i = 0; i < list->count; i++)
-            insert_value(items, &list->values[axis].count,
-                         gt_axis_value(&list->items[i].config, axis));
+    const gt_space *space = state->space;
+    gridtune_plan plan;
+    gt_candidate baseline = assess(state, &space->baseline, &plan);
+    GT_TRY(append(state, &baseline));
+    for (unsigned variant = 0; variant < space->variant_count; variant++) {
+        size_t block_count = gt_blocks_of(space, &space->variants[variant], blocks);
+        for (size_t i = 0; i < block_count; i++) {
+            gridtune_config config = {.variant = variant, .y_split = gt_unsplit(space)};
+            memcpy(config.block, blocks[i].side, sizeof config.block);
+            GT_TRY(list_user_axes(state, config));
+        }
     }
     return GRIDTUNE_OK;
 }
@@ -169,44 +162,17 @@ gridtune_status gt_candidates_list(const gt_space *space, const gridtune_call *c
                                    gt_candidates *list)
 {
     *list = (gt_candidates){0};
-    listing state = {space, call, list, 0};
-    gt_sides *blocks = gt_heap_array(&list->heap, GT_MAX_BLOCKS, sizeof *blocks);
-    if (!blocks)
-        return gt_no_memory();
-    gridtune_plan plan;
-    gt_candidate baseline = assess(&state, &space->baseline, &plan);
-    GT_TRY(append(&state, &baseline));
-    for (unsigned variant = 0; variant < space->variant_count; variant++) {
-        size_t block_count = gt_blocks_of(space, &space->variants[variant], blocks);
-        for (size_t i = 0; i < block_count; i++) {
-            gridtune_config config = {.variant = variant, .y_split = gt_unsplit(space)};
-            memcpy(config.block, blocks[i].side, sizeof config.block);
-            GT_TRY(list_user_axes(&state, config));
-        }
-    }
-    return collect_values(space, list);
+    gt_sides *blocks = malloc(GT_MAX_BLOCKS * sizeof *blocks);
+    gridtune_status status =
+        blocks ? list_all(&(listing){space, call, list, 0}, blocks) : gt_no_memory();
+    free(blocks);
+    return status;
 }
 
 void gt_candidates_free(gt_candidates *list)
 {
     free(list->items);
-    gt_heap_free(&list->heap);
     *list = (gt_candidates){0};
-}
-
-void gt_candidates_write_axes(const gt_space *space, const gt_candidates *list, gt_text *text)
-{
-    const char *separator = "";
-    for (unsigned axis = 0; axis < GT_AXIS_COUNT; axis++) {
-        if (!gt_axis_exists(space, axis))
-            continue;
-        gt_text_add(text, "%s%s", separator, gt_axis_name(space, axis));
-        for (size_t i = 0; i < list->values[axis].count; i++) {
-            gt_text_add(text, "%c", i ? ',' : '=');
-            gt_axis_write_value(space, axis, list->values[axis].items[i], text);
-        }
-        separator = ";";
-    }
 }
 
 /* Higher is better, and 0 cannot launch. Among blocks of one size, the API has no preference:

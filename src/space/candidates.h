@@ -15,10 +15,8 @@ typedef struct gt_candidate {
 /* The baseline is first, in the space or not. A candidate that only repeats another's grid is left
  * out. Those that are refused are kept, with the reason. */
 typedef struct gt_candidates {
-    gt_heap heap;
     gt_candidate *items;
-    size_t count, legal_count;
-    gt_values values[GT_AXIS_COUNT]; /* that occur on each axis */
+    size_t count;
 } gt_candidates;
 
 /* The call is not empty. Free the list whatever the status. */
@@ -26,8 +24,9 @@ gridtune_status gt_candidates_list(const gt_space *space, const gridtune_call *c
                                    gt_candidates *list);
 void gt_candidates_free(gt_candidates *list);
 
-/* "variant=a,b;block_size_x=32,64" */
-void gt_candidates_write_axes(const gt_space *space, const gt_candidates *list, gt_text *text);
+/* One configuration, as the list would have it. */
+gt_candidate gt_candidate_of(const gt_space *space, const gridtune_call *call,
+                             const gridtune_config *config);
 
 /* The baseline with the block of highest occupancy, the largest among equals, as
  * cudaOccupancyMaxPotentialBlockSize chooses. With a call, only blocks legal for it count. */

@@ -9,9 +9,17 @@
 
 #define GT_MAX_THREADS 1024u
 
+/* Device code that is loaded only in a worker process. */
+typedef struct gt_image {
+    const void *bytes; /* a cubin, a fatbin or PTX */
+    size_t size;
+    const char *symbol;
+} gt_image;
+
 typedef struct gt_variant {
     const char *name; /* NULL for a descriptor's single function */
     gridtune_function function;
+    gt_image image; /* in place of the function */
     unsigned flags;
     unsigned items_per_thread[3];
     unsigned threads_per_item;

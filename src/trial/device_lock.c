@@ -1,39 +1,41 @@
 #include "trial/device_lock.h"
 
-enum { TURNS = 64 };
+#include <pthread.h>
 
-static pthread_mutex_t turns[TURNS];
-static _Thread_local bool has_turn;
+enum { LOCKS = 64 };
 
-static void create_turns(void)
+static pthread_mutex_t locks[LOCKS];
+static _Thread_local bool holds_lock;
+
+static void create_locks(void)
 {
-    for (int i = 0; i < TURNS; i++)
-        pthread_mutex_init(&turns[i], NULL);
+    for (int i = 0; i < LOCKS; i++)
+        pthread_mutex_init(&locks[i], NULL);
 }
 
-static pthread_mutex_t *turn_on(int device)
+static pthread_mutex_t *lock_of(int device)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, create_turns);
-    return &turns[device % TURNS];
+    pthread_once(&once, create_locks);
+    return &locks[device % LOCKS];
 }
 
 gridtune_status gt_device_lock(int device)
 {
-    if (has_turn)
+    if (holds_lock)
         return gt_fail(GRIDTUNE_ERROR_INVALID, "a callback cannot tune or measure during a tune");
-    pthread_mutex_lock(turn_on(device));
-    has_turn = true;
+    pthread_mutex_lock(lock_of(device));
+    holds_lock = true;
     return GRIDTUNE_OK;
 }
 
 bool gt_device_trylock(int device)
 {
-    return !has_turn && (has_turn = pthread_mutex_trylock(turn_on(device)) == 0);
+    return !holds_lock && (holds_lock = pthread_mutex_trylock(lock_of(device)) == 0);
 }
 
 void gt_device_unlock(int device)
 {
-    has_turn = false;
-    pthread_mutex_unlock(turn_on(device));
+    holds_lock = false;
+    pthread_mutex_unlock(lock_of(device));
 }

@@ -49,7 +49,16 @@ static gridtune_status add_space(const cli_file_sweep *sweep, gt_winner_record *
     if (status == GRIDTUNE_OK) {
         gt_text text =
             gt_text_in(gt_must_array(sweep->heap, CLI_MESSAGE_TEXT, 1), CLI_MESSAGE_TEXT);
-        gt_candidates_write_axes(space, &list, &text);
+        int *values = gt_must_array(sweep->heap, list.count, sizeof *values);
+        for (unsigned axis = 0; axis < GT_AXIS_COUNT; axis++) {
+            size_t count = 0;
+            for (size_t i = 0; gt_axis_exists(space, axis) && i < list.count; i++)
+                gt_insert_value(values, &count, gt_axis_value(&list.items[i].config, axis));
+            if (count)
+                gt_text_add(&text, "%s%s", text.length ? ";" : "", gt_axis_name(space, axis));
+            for (size_t i = 0; i < count; i++)
+                gt_text_add(&text, "%c%d", i ? ',' : '=', values[i]);
+        }
         row->axes = text.data;
     }
     gt_candidates_free(&list);

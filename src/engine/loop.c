@@ -1,0 +1,219 @@
+#include "engine/loop.h"
+
+#include "base/clock.h"
+#include "engine/checks.h"
+#include "engine/record.h"
+
+/* Samples are taken in runs of about this long, between which a tune can be stopped. */
+#define RUN_MS 2.0
+
+/* A leader is verified at once if it is this far ahead of all that were: were it wrong, it would
+ * draw the search after it. Smaller leads wait for the end. */
+#define LEAD_TO_VERIFY 0.95
+
+enum {
+    CLOSE_RACE_ROUNDS = 4,     /* a race that outlasts these is worth sharper samples */
+    CHECKS_AFTER_STOPPING = 4, /* before falling back on what is verified already */
+    FEWEST_SAMPLES = 3,
+    MAX_RUN = 2048,
+    MAX_COMPILES = 256
+};
+
+static int should_stop(void *user)
+{
+    gt_loop *loop = user;
+    if (!loop->stopped && loop->cancel && loop->cancel(loop->user))
+        loop->stopped = loop->cancelled = true;
+    if (loop->budget_ms > 0 && gt_now_ms() - loop->started_ms >= loop->budget_ms)
+        loop->stopped = true;
+    return loop->stopped;
+}
+
+static void report_progress(gt_loop *loop)
+{
+    uint32_t leader = loop->progress ? gt_search_leader(loop->problem->search) : GT_NO_CANDIDATE;
+    if (leader == GT_NO_CANDIDATE)
+        return;
+    loop->winner = leader;
+    loop->progress(loop->user, loop);
+}
+
+static bool awaits_compiling(const gt_problem *problem, uint32_t candidate)
+{
+    return gt_problem_is_open(problem, candidate) &&
+           gt_problem_build(problem, candidate)->state == GT_BUILD_PENDING;
+}
+
+/* Compiles the next builds that the batch needs, as many as run side by side. */
+static gridtune_status compile_ahead(gt_loop *loop, const uint32_t *candidates, size_t count)
+{
+    gt_problem *problem = loop->problem;
+    gt_provider *provider = problem->options.provider;
+    uint32_t builds[MAX_COMPILES];
+    size_t chosen = 0;
+    for (size_t i = 0; i < count && chosen < provider->parallel && chosen < MAX_COMPILES; i++) {
+        bool is_needed = awaits_compiling(problem, candidates[i]);
+        builds[chosen] = problem->notes[candidates[i]].build;
+        for (size_t earlier = 0; earlier < chosen; earlier++)
+            is_needed = is_needed && builds[earlier] != builds[chosen];
+        chosen += is_needed;
+    }
+    GT_TRY(provider->compile(provider, builds, chosen, should_stop, loop));
+    for (size_t i = 0; i < chosen; i++)
+        if (provider->builds[builds[i]].state != GT_BUILD_PENDING)
+            GT_TRY(gt_problem_admit(problem, builds[i], loop->call));
+    return GRIDTUNE_OK;
+}
+
+/* Takes a sample of each candidate that is still open. */
+static gridtune_status sample(gt_loop *loop, const uint32_t *candidates, size_t count, bool racing)
+{
+    gt_problem *problem = loop->problem;
+    gt_trial *trials[MAX_RUN];
+    double times_ms[MAX_RUN];
+    size_t open = 0;
+    for (size_t i = 0; i < count; i++)
+        if (gt_problem_is_open(problem, candidates[i]))
+            trials[open++] = &problem->trials[candidates[i]];
+    if (open == 0)
+        return GRIDTUNE_OK;
+    gt_task task = {
+        .kind = GT_SAMPLE, .racing = racing, .long_spans = loop->race_rounds > CLOSE_RACE_ROUNDS};
+    GT_TRY(gt_run_task(loop, &task, trials, open, times_ms));
+    for (size_t i = 0; i < open; i++) {
+        uint32_t candidate = (uint32_t)(trials[i] - problem->trials);
+        if (!gt_problem_is_open(problem, candidate))
+            continue;
+        gt_search_tell(problem->search, candidate, times_ms[i]);
+        if (loop->sampled)
+            loop->sampled(loop->user, candidate, times_ms[i]);
+    }
+    return GRIDTUNE_OK;
+}
+
+/* How many of these go into the next run. The first needs no compiling. */
+static size_t run_length(const gt_loop *loop, const uint32_t *candidates, size_t count, bool racing)
+{
+    const gt_problem *problem = loop->problem;
+    size_t shared = racing ? 0 : loop->runner->shared_limit, length = 0;
+    size_t most = !shared ? GT_TASK_TRIALS : shared < MAX_RUN ? shared : MAX_RUN;
+    double unknown_ms = problem->trials[GT_BASELINE].estimate_ms, expected_ms = 0;
+    while (length < count && length < most && (shared || expected_ms < RUN_MS) &&
+           !awaits_compiling(problem, candidates[length])) {
+        uint32_t candidate = candidates[length++];
+        double known_ms = problem->trials[candidate].estimate_ms;
+        expected_ms += known_ms > 0 ? known_ms : unknown_ms > 0 ? unknown_ms : RUN_MS;
+        /* Its check may take as long as the time limit. */
+        if (loop->verifies_all && !problem->notes[candidate].verified)
+            break;
+    }
+    return length;
+}
+
+static gridtune_status run_next(gt_loop *loop, gt_search_batch *batch)
+{
+    if (awaits_compiling(loop->problem, batch->candidates[0]))
+        return compile_ahead(loop, batch->candidates, batch->count);
+    size_t length = run_length(loop, batch->candidates, batch->count, batch->racing);
+    if (loop->verifies_all)
+        GT_TRY(gt_verify(loop, batch->candidates[length - 1]));
+    GT_TRY(sample(loop, batch->candidates, length, batch->racing));
+    batch->candidates += length;
+    batch->count -= length;
+    report_progress(loop);
+    return GRIDTUNE_OK;
+}
+
+static gridtune_status verify_leaders(gt_loop *loop)
+{
+    while (!should_stop(loop)) {
+        uint32_t leader = gt_search_leader(loop->problem->search);
+        if (leader == GT_NO_CANDIDATE || loop->problem->notes[leader].verified ||
+            gt_median_of(loop->problem, leader) >
+                LEAD_TO_VERIFY * gt_median_of(loop->problem, loop->best_verified))
+            break;
+        GT_TRY(gt_verify(loop, leader));
+    }
+    return GRIDTUNE_OK;
+}
+
+static gridtune_status run_search(gt_loop *loop)
+{
+    while (!loop->stopped) {
+        gt_search_batch batch = gt_search_ask(loop->problem->search);
+        if (batch.count == 0)
+            break;
+        loop->race_rounds = batch.racing ? loop->race_rounds + 1 : 0;
+        /* The first run goes ahead whatever the budget, so that the baseline has a time. */
+        while (batch.count > 0 && !(loop->problem->tried > 0 && should_stop(loop)))
+            GT_TRY(run_next(loop, &batch));
+        GT_TRY(verify_leaders(loop));
+    }
+    return GRIDTUNE_OK;
+}
+
+/* A winner that fails its check sends the search on. */
+static gridtune_status find_winner(gt_loop *loop, gt_verdict *verdict)
+{
+    for (unsigned late = 0; late < CHECKS_AFTER_STOPPING; late += loop->stopped) {
+        GT_TRY(run_search(loop));
+        *verdict = gt_search_verdict(loop->problem->search);
+        if (verdict->winner == GT_NO_CANDIDATE)
+            break;
+        GT_TRY(gt_verify_winner(loop, verdict->winner));
+        if (gt_problem_is_open(loop->problem, verdict->winner))
+            return GRIDTUNE_OK;
+    }
+    *verdict = (gt_verdict){.winner = loop->best_verified};
+    return GRIDTUNE_OK;
+}
+
+gridtune_status gt_loop_run(gt_loop *loop)
+{
+    gt_problem *problem = loop->problem;
+    gt_trial *baseline = &problem->trials[GT_BASELINE];
+    gt_task task = {.kind = GT_TAKE_REFERENCE, .candidate_count = problem->count};
+    loop->state = GT_UNFINISHED;
+    GT_TRY(loop->runner->run(loop->runner, &task, &baseline, 1, NULL));
+    loop->launches += task.launches;
+    loop->verifiable = task.verifiable;
+    problem->notes[GT_BASELINE].verified = true;
+
+    gt_verdict verdict;
+    GT_TRY(find_winner(loop, &verdict));
+    loop->winner = verdict.winner;
+    loop->state = loop->stopped ? GT_UNFINISHED : verdict.noisy ? GT_NOISY : GT_FINAL;
+    return GRIDTUNE_OK;
+}
+
+gridtune_status gt_loop_measure(gt_loop *loop, uint32_t candidate)
+{
+    GT_TRY(gt_verify(loop, candidate));
+    for (size_t i = gt_search_summary(loop->problem->search, candidate).count; i < FEWEST_SAMPLES;
+         i++)
+        GT_TRY(sample(loop, &candidate, 1, true));
+    return GRIDTUNE_OK;
+}
+
+gridtune_result gt_loop_result(const gt_loop *loop)
+{
+    static const gridtune_outcome outcomes[] = {[GT_FINAL] = GRIDTUNE_OUTCOME_TUNED,
+                                                [GT_UNFINISHED] = GRIDTUNE_OUTCOME_UNFINISHED,
+                                                [GT_NOISY] = GRIDTUNE_OUTCOME_NOISY};
+    const gt_problem *problem = loop->problem;
+    gt_finding finding = gt_loop_finding(loop);
+    gridtune_result result = {.struct_size = sizeof result,
+                              .outcome = outcomes[loop->state],
+                              .elapsed_ms = gt_now_ms() - loop->started_ms,
+                              .tried = problem->tried,
+                              .rejected = problem->rejected,
+                              .launches = loop->launches};
+    gt_result_describe(&result, &finding);
+    return result;
+}
+
+gt_finding gt_loop_finding(const gt_loop *loop)
+{
+    return gt_problem_finding(loop->problem, loop->winner, loop->state,
+                              loop->verifiable && loop->problem->notes[loop->winner].verified);
+}

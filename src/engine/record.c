@@ -1,0 +1,147 @@
+#include "engine/record.h"
+
+#include "engine/layout.h"
+
+#include <time.h>
+
+gt_finding gt_problem_finding(const gt_problem *problem, uint32_t winner, gt_winner_state state,
+                              bool verified)
+{
+    gt_summary summary = gt_search_summary(problem->search, winner);
+    return (gt_finding){.config = problem->trials[winner].config,
+                        .state = state,
+                        .verified = verified,
+                        .effort = problem->options.effort,
+                        .time_ms = summary.median,
+                        .spread = summary.spread,
+                        .baseline_ms = gt_search_summary(problem->search, GT_BASELINE).median,
+                        .candidates = problem->candidates};
+}
+
+void gt_result_describe(gridtune_result *result, const gt_finding *finding)
+{
+    result->verified = finding->verified;
+    result->config = finding->config;
+    result->time_ms = finding->time_ms;
+    result->spread = finding->spread;
+    result->baseline_ms = finding->baseline_ms;
+    result->candidates = finding->candidates;
+}
+
+static const char *shape_text(gt_heap *heap, const gt_space *space, const gridtune_config *config)
+{
+    gt_config_text text;
+    return gt_heap_string(heap, gt_config_write(space, config, &text));
+}
+
+/* "variant=a,b;block_size_x=32,64" */
+static void write_axes(const gt_space *space, const gt_values values[GT_AXIS_COUNT], gt_text *text)
+{
+    for (unsigned axis = 0; axis < GT_AXIS_COUNT; axis++) {
+        if (!gt_axis_exists(space, axis))
+            continue;
+        gt_text_add(text, "%s%s", text->length ? ";" : "", gt_axis_name(space, axis));
+        for (size_t i = 0; i < values[axis].count; i++) {
+            gt_text_add(text, "%c", i ? ',' : '=');
+            gt_axis_write_value(space, axis, values[axis].items[i], text);
+        }
+    }
+}
+
+static gridtune_status record_axes(const gt_problem *problem, uint32_t build, gt_heap *heap,
+                                   gt_winner_record *record)
+{
+    const gt_space *space = problem->trials[GT_BASELINE].space;
+    gt_values values[GT_AXIS_COUNT] = {{0}};
+    for (unsigned axis = 0; axis < GT_AXIS_COUNT; axis++)
+        if (gt_axis_exists(space, axis))
+            GT_TRY(gt_values_on(problem, build, axis, heap, &values[axis]));
+    gt_text text = gt_text_in(NULL, 0);
+    write_axes(space, values, &text);
+    char *axes = gt_heap_array(heap, text.length + 1, 1);
+    if (!axes)
+        return gt_no_memory();
+    text = gt_text_in(axes, text.length + 1);
+    write_axes(space, values, &text);
+    record->axes = axes;
+    return GRIDTUNE_OK;
+}
+
+static gt_trial_record trial_record(const gt_problem *problem, uint32_t candidate)
+{
+    const gt_trial *trial = &problem->trials[candidate];
+    const gt_function_limits *limits = &trial->space->variants[trial->config.variant].limits;
+    gt_summary summary = {0};
+    if (gt_problem_is_open(problem, candidate))
+        summary = gt_search_summary(problem->search, candidate);
+    return (gt_trial_record){.outcome = trial->outcome,
+                             .reason = trial->reason ? trial->reason : "",
+                             .time_ms = summary.median,
+                             .spread = summary.spread,
+                             .samples = (unsigned)summary.count,
+                             .registers = limits->registers,
+                             .local_bytes = limits->local_bytes,
+                             .occupancy = problem->notes[candidate].occupancy};
+}
+
+static gridtune_status record_trials(const gt_problem *problem, uint32_t build, gt_heap *heap,
+                                     gt_winner_record *record)
+{
+    gt_trial_record *trials = gt_heap_array(heap, problem->listed, sizeof *trials);
+    if (!trials)
+        return gt_no_memory();
+    record->trials = trials;
+    for (uint32_t i = 0; i < problem->listed; i++) {
+        if (problem->notes[i].build != build)
+            continue;
+        bool is_open = gt_problem_is_open(problem, i);
+        record->candidates += is_open || problem->notes[i].tried;
+        if (is_open && !problem->notes[i].tried)
+            continue;
+        gt_trial_record trial = trial_record(problem, i);
+        if (is_open && trial.samples == 0)
+            continue;
+        if (!(trial.config =
+                  shape_text(heap, problem->trials[i].space, &problem->trials[i].config)))
+            return gt_no_memory();
+        trials[record->trial_count++] = trial;
+    }
+    return GRIDTUNE_OK;
+}
+
+gridtune_status gt_record_build(const gt_problem *problem, uint32_t baseline,
+                                const gt_finding *finding, double elapsed_ms, gt_heap *heap,
+                                gt_winner_record *record)
+{
+    const gt_space *space = problem->trials[baseline].space;
+    uint32_t build = problem->notes[baseline].build;
+    const gridtune_config *choice = &problem->ranges[build].occupancy_choice;
+    *record = (gt_winner_record){
+        .config = shape_text(heap, space, &finding->config),
+        .state = finding->state,
+        .verified = finding->verified,
+        .effort = finding->effort,
+        .time_ms = finding->time_ms,
+        .spread = finding->spread,
+        .baseline_ms = finding->baseline_ms,
+        .tune_ms = elapsed_ms,
+        .tuned_at = time(NULL),
+        .baseline_config = shape_text(heap, space, &problem->trials[baseline].config),
+        .occupancy_config = choice->block[0] ? shape_text(heap, space, choice) : ""};
+    memcpy(record->extent, problem->extent, sizeof record->extent);
+    memcpy(record->keys, problem->keys, sizeof record->keys);
+    if (!record->config || !record->baseline_config || !record->occupancy_config)
+        return gt_no_memory();
+    GT_TRY(record_axes(problem, build, heap, record));
+    return record_trials(problem, build, heap, record);
+}
+
+void gt_store_faults_of(const gt_problem *problem, uint32_t build, gridtune_kernel *kernel)
+{
+    for (uint32_t i = problem->ranges[build].first; i < problem->ranges[build].end; i++) {
+        const gt_trial *trial = &problem->trials[i];
+        if (i != GT_BASELINE && trial->outcome == GT_TRIAL_FAULTED && !problem->notes[i].skipped)
+            gt_store_put_fault(kernel, &trial->config,
+                               trial->reason ? trial->reason : "it faulted");
+    }
+}

@@ -1,0 +1,93 @@
+#include "trial/capture.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static uint64_t size_in_file(const gt_part *part)
+{
+    uint64_t unit = _Alignof(gt_part);
+    return sizeof *part + (part->is_zero ? 0 : (part->bytes + unit - 1) / unit * unit);
+}
+
+static gridtune_status no_room(int error)
+{
+    return gt_fail(GRIDTUNE_ERROR_NO_ROOM, "cannot copy the launch's memory: %s", strerror(error));
+}
+
+static void unmap(gt_capture *capture)
+{
+    if (capture->mapped)
+        munmap(capture->mapped, capture->mapped_size);
+    capture->mapped = NULL;
+}
+
+static gridtune_status map_from(gt_capture *capture, uint64_t offset, int access)
+{
+    unmap(capture);
+    capture->mapped_size = capture->size - offset;
+    void *mapped =
+        mmap(NULL, capture->mapped_size, access, MAP_SHARED, capture->file, (off_t)offset);
+    if (mapped == MAP_FAILED)
+        return no_room(errno);
+    capture->mapped = mapped;
+    return GRIDTUNE_OK;
+}
+
+gridtune_status gt_capture_create(gt_capture *capture)
+{
+    *capture = (gt_capture){.file = memfd_create("gridtune-capture", MFD_CLOEXEC)};
+    return capture->file < 0 ? no_room(errno) : GRIDTUNE_OK;
+}
+
+void gt_capture_close(gt_capture *capture)
+{
+    unmap(capture);
+    if (capture->file >= 0)
+        close(capture->file);
+    capture->file = -1;
+}
+
+gridtune_status gt_capture_add(gt_capture *capture, const gt_part *part, void **contents)
+{
+    uint64_t start = capture->size, in_page = start % (uint64_t)sysconf(_SC_PAGESIZE);
+    /* Room that is only promised would end in SIGBUS when it runs out. */
+    int error = posix_fallocate(capture->file, (off_t)start, (off_t)size_in_file(part));
+    if (error)
+        return no_room(error);
+    capture->size += size_in_file(part);
+    GT_TRY(map_from(capture, start - in_page, PROT_READ | PROT_WRITE));
+    gt_part *header = memcpy((char *)capture->mapped + in_page, part, sizeof *part);
+    *contents = header + 1;
+    return GRIDTUNE_OK;
+}
+
+gridtune_status gt_capture_add_value(gt_capture *capture, const void *value, size_t bytes)
+{
+    void *contents;
+    GT_TRY(gt_capture_add(capture, &(gt_part){.kind = GT_PART_VALUE, .bytes = bytes}, &contents));
+    memcpy(contents, value, bytes);
+    return GRIDTUNE_OK;
+}
+
+gridtune_status gt_capture_read(gt_capture *capture, int file)
+{
+    struct stat info;
+    *capture = (gt_capture){.file = file};
+    if (fstat(file, &info) != 0)
+        return no_room(errno);
+    capture->size = (uint64_t)info.st_size;
+    return capture->size ? map_from(capture, 0, PROT_READ) : GRIDTUNE_OK;
+}
+
+const gt_part *gt_capture_next(const gt_capture *capture, uint64_t *offset)
+{
+    if (*offset >= capture->size)
+        return NULL;
+    const gt_part *part = (const gt_part *)((const char *)capture->mapped + *offset);
+    *offset += size_in_file(part);
+    return part;
+}

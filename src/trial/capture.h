@@ -1,0 +1,53 @@
+/* A capture holds all that a worker needs to repeat a launch: its arguments and its memory. It is a
+ * file of parts, each a header and its contents. */
+#ifndef GT_TRIAL_CAPTURE_H
+#define GT_TRIAL_CAPTURE_H
+
+#include "base/error.h"
+
+#include <stdbool.h>
+
+typedef enum gt_part_kind {
+    /* Each of these is the kernel's next argument. */
+    GT_PART_VALUE = 1,
+    GT_PART_BUFFER /* a pointer to memory that may lie anywhere */
+} gt_part_kind;
+
+typedef struct gt_part {
+    gt_part_kind kind;
+    bool is_zero;   /* its contents are left out */
+    uint64_t bytes; /* of the contents */
+
+    /* Of a buffer. With no role, the kernel only reads it. */
+    gridtune_type type;
+    gridtune_role role;
+    double tolerance;
+} gt_part;
+
+typedef struct gt_capture {
+    int file;
+    uint64_t size;
+    void *mapped; /* the newest part, or for a reader the whole file */
+    size_t mapped_size;
+} gt_capture;
+
+/* An empty capture in memory, which no other user can read. Close it whatever the status. */
+gridtune_status gt_capture_create(gt_capture *capture);
+void gt_capture_close(gt_capture *capture);
+
+/* Appends a part. The caller fills in `contents` before the next one. */
+gridtune_status gt_capture_add(gt_capture *capture, const gt_part *part, void **contents);
+gridtune_status gt_capture_add_value(gt_capture *capture, const void *value, size_t bytes);
+
+/* Maps the capture in `file` for gt_capture_next. */
+gridtune_status gt_capture_read(gt_capture *capture, int file);
+
+/* The part at `*offset`, which starts as 0 and is moved on; NULL after the last. */
+const gt_part *gt_capture_next(const gt_capture *capture, uint64_t *offset);
+
+static inline const void *gt_part_contents(const gt_part *part)
+{
+    return part + 1;
+}
+
+#endif

@@ -1,0 +1,90 @@
+#include "trial/worker_image.h"
+
+#include "trial/worker_message.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <spawn.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+__asm__(".pushsection .rodata\n"
+        "gt_worker_program: .incbin \"gridtune-worker\"\n"
+        "gt_worker_program_end:\n"
+        ".popsection");
+extern const __attribute__((visibility("hidden"))) char gt_worker_program[],
+    gt_worker_program_end[];
+
+enum { PROGRAM, SOCKET, CAPTURE, FILES };
+
+/* Above those that the worker gets, so that handing one over cannot close another. */
+static int high_copy(int file)
+{
+    return fcntl(file, F_DUPFD_CLOEXEC, GT_WORKER_CAPTURE + 1);
+}
+
+static int program_file(void)
+{
+    size_t size = (uintptr_t)gt_worker_program_end - (uintptr_t)gt_worker_program;
+    int file = memfd_create("gridtune-worker", MFD_CLOEXEC);
+    if (file < 0)
+        return -1;
+    errno = EFBIG;
+    int copy = write(file, gt_worker_program, size) == (ssize_t)size ? high_copy(file) : -1;
+    close(file);
+    return copy;
+}
+
+/* A library that is preloaded into the program, a profiler say, has no business in the worker. */
+static char **environment_without_preload(void)
+{
+    size_t count = 0, kept = 0;
+    while (environ && environ[count])
+        count++;
+    char **copy = calloc(count + 1, sizeof *copy);
+    for (size_t i = 0; copy && i < count; i++)
+        if (strncmp(environ[i], "LD_PRELOAD=", strlen("LD_PRELOAD=")) != 0)
+            copy[kept++] = environ[i];
+    return copy;
+}
+
+/* In a process group of its own, since after Ctrl-C the best so far is still to be checked. A
+ * kernel's printf must not end up in the program's output. */
+static int spawn(const int files[FILES], char **environment, pid_t *process)
+{
+    posix_spawn_file_actions_t actions;
+    posix_spawn_file_actions_init(&actions);
+    int error = posix_spawn_file_actions_adddup2(&actions, files[SOCKET], GT_WORKER_SOCKET);
+    if (!error)
+        error = posix_spawn_file_actions_adddup2(&actions, files[CAPTURE], GT_WORKER_CAPTURE);
+    for (int standard = 0; standard <= STDERR_FILENO && !error; standard++)
+        error = posix_spawn_file_actions_addopen(&actions, standard, "/dev/null", O_RDWR, 0);
+    posix_spawnattr_t attributes;
+    posix_spawnattr_init(&attributes);
+    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP);
+    char path[32];
+    snprintf(path, sizeof path, "/proc/self/fd/%d", files[PROGRAM]);
+    if (!error)
+        error = posix_spawn(process, path, &actions, &attributes,
+                            (char *[]){"gridtune-worker", NULL}, environment);
+    posix_spawnattr_destroy(&attributes);
+    posix_spawn_file_actions_destroy(&actions);
+    return error;
+}
+
+int gt_worker_spawn(int socket, int capture, pid_t *process)
+{
+    int files[FILES] = {program_file(), high_copy(socket), high_copy(capture)};
+    int error = files[PROGRAM] < 0 || files[SOCKET] < 0 || files[CAPTURE] < 0 ? errno : 0;
+    char **environment = environment_without_preload();
+    if (!error)
+        error = environment ? spawn(files, environment, process) : ENOMEM;
+    free(environment);
+    for (int i = 0; i < FILES; i++)
+        if (files[i] >= 0)
+            close(files[i]);
+    return error;
+}
