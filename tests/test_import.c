@@ -1,7 +1,7 @@
 /* gridtune export and import. */
 #include "support/stored.h"
 
-#include "cli/formats/export.h"
+#include "cli/formats/json_stream.h"
 
 #include <unistd.h>
 
@@ -159,7 +159,7 @@ START_TEST(an_edit_with_one_meaning_is_understood)
 END_TEST
 
 static const char *const bad_edits[][3] = {
-    {"\"tag\": \"\",", "\"tag\": \"\"", "line 11, column 12: not valid JSON"},
+    {"\"tag\": \"\",", "\"tag\": \"\"", "line 11, column 5: not valid JSON"},
     {"\"tag\": \"\"", "\"tag\": \"\", \"tag\": \"a\"", "duplicate object key"},
     {"gridtune-export", "other", "not from 'gridtune export'"},
     {"\"version\": 1", "\"version\": 2", "format version 2"},
@@ -206,17 +206,22 @@ static const char *padded(const char *name, const char *start, off_t size)
 
 START_TEST(what_is_no_export_or_too_large_is_refused)
 {
-    char *brackets = (char *)format_text("%*s", CLI_MAX_EXPORT_PARTS + 1, "");
+    char *brackets = (char *)format_text("%*s", 5000, "");
     memset(brackets, '[', strlen(brackets));
+    char *zeros = (char *)format_text("%*s", 2 * CLI_JSON_MAX_VALUE_PARTS + 2, "");
+    for (size_t i = 0; zeros[i]; i++)
+        zeros[i] = i % 2 ? ',' : '0';
     const char *const cases[][2] = {
         {scratch_path("missing.json"), "No such file"},
         {scratch_path("."), "Is a directory"},
         {write_scratch("empty.json", ""), "it is empty"},
         {write_scratch("sweep.json", "{\"tune_params\": {}}"), "use replay"},
-        {write_scratch("deep.json", brackets + CLI_MAX_EXPORT_PARTS / 2), "depth"},
-        {write_scratch("many.json", brackets), "limit of 2000000 objects and lists"},
+        {write_scratch("t4.json", "{\"results\": []}"), "use replay"},
+        {write_scratch("shown.json", "[]"), "not from 'gridtune export'"},
+        {write_scratch("deep.json", format_text("{\"a\": %s", brackets)), "depth"},
+        {write_scratch("many.json", format_text("{\"a\": [%s0]}", zeros)), "100000 parts"},
         {padded("binary", "x", 10), "neither a gridtune cache nor JSON in UTF-8"},
-        {padded("large.json", "{", ((off_t)CLI_MAX_EXPORT_MIB << 20) + 1), "export is 128 MiB"},
+        {padded("large.json", "{", (off_t)2 << 30), "line 1, column 2: not valid JSON"},
         {padded("large.db", "SQLite format 3", (off_t)2 << 30), "cache is 1024 MiB"},
     };
     for (size_t i = 0; i < GT_COUNT(cases); i++) {

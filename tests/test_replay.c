@@ -205,7 +205,7 @@ START_TEST(what_is_written_is_read_back)
 {
     const char *path = scratch_path("sweep.json");
     cli_recorder *recorder = record_three();
-    assert_ok(cli_recorder_write(recorder, path));
+    assert_ok(cli_recorder_save(recorder, CLI_RECORD_KERNEL_TUNER, path));
     cli_recorder_destroy(recorder);
     size_t size;
     const char *text = read_file(path, &size);
@@ -236,7 +236,7 @@ START_TEST(the_writer_refuses_what_could_not_be_read_back)
     assert_status(cli_recorder_add(recorder, "variant=2", &one, 1), GRIDTUNE_ERROR_INVALID);
     assert_status(cli_recorder_add(recorder, "variant=2,tile", &one, 1), GRIDTUNE_ERROR_INVALID);
     assert_status(cli_recorder_add(recorder, "variant=2,tile=1", &zero, 1), GRIDTUNE_ERROR_INVALID);
-    assert_status(cli_recorder_write(recorder, scratch_path("no/such.json")),
+    assert_status(cli_recorder_save(recorder, CLI_RECORD_KERNEL_TUNER, scratch_path("no/such.json")),
                   GRIDTUNE_ERROR_INVALID);
     assert_contains(gridtune_last_error(), "no/such.json");
     cli_recorder_destroy(recorder);

@@ -1,7 +1,9 @@
 #include "base/text.h"
 
+#include <float.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <stdlib.h>
 
 gt_text gt_text_in(char *buffer, size_t capacity)
 {
@@ -19,4 +21,14 @@ void gt_text_add(gt_text *text, const char *format, ...)
     va_end(args);
     if (added > 0)
         text->length += (size_t)added;
+}
+
+const char *gt_real_text(double value, char digits[GT_REAL_TEXT])
+{
+    for (int precision = DBL_DIG; precision <= DBL_DECIMAL_DIG; precision++) {
+        snprintf(digits, GT_REAL_TEXT, "%.*g", precision, value);
+        if (strtod(digits, NULL) == value)
+            break;
+    }
+    return digits;
 }

@@ -15,4 +15,9 @@ typedef struct gt_text {
 gt_text gt_text_in(char *buffer, size_t capacity);
 void gt_text_add(gt_text *text, const char *format, ...) GT_PRINTF(2, 3);
 
+enum { GT_REAL_TEXT = 32 };
+
+/* The fewest digits that read back as the same number. Returns `digits`. */
+const char *gt_real_text(double value, char digits[GT_REAL_TEXT]);
+
 #endif

@@ -106,11 +106,21 @@ static void do_nothing(int signal_number)
     (void)signal_number;
 }
 
+/* Jansson takes a failed allocation for a mistake in the text, or overlooks it. */
+static void *allocate_json(size_t size)
+{
+    void *memory = malloc(size);
+    if (!memory)
+        exit(cli_fail(CLI_FAILED, "out of host memory"));
+    return memory;
+}
+
 int main(int argc, char **argv)
 {
     /* A write past the limit on a file's size then fails, and can be reported and undone. Unlike
      * SIG_IGN, a handler is not passed on to the programs that this one starts. */
     sigaction(SIGXFSZ, &(struct sigaction){.sa_handler = do_nothing}, NULL);
+    json_set_alloc_funcs(allocate_json, free);
     int status = run(argc, argv);
     if (fflush(stdout) != 0 || ferror(stdout))
         return cli_fail(CLI_FAILED, "cannot write the output: %s", cli_write_error(errno));

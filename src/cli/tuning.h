@@ -1,8 +1,9 @@
-/* What the commands that tune have in common: four flags, the tuner, and a tune that shows its
+/* What the commands that tune have in common: some flags, the tuner, and a tune that shows its
  * progress and stops at Ctrl-C. */
 #ifndef GT_CLI_TUNING_H
 #define GT_CLI_TUNING_H
 
+#include "cli/formats/recording.h"
 #include "cli/options/table.h"
 #include "cli/print/progress.h"
 
@@ -15,6 +16,9 @@
      budget_ms, .most = 1e12, .variable = "GRIDTUNE_BUDGET_MS"},                                   \
     {"seed", "N", "of everything random", seed, .variable = "GRIDTUNE_SEED"},                      \
     {"cache", "FILE", CLI_CACHE_HELP, cache, .variable = "GRIDTUNE_CACHE"}
+#define CLI_RECORD_FORMAT_OPTION(format)                                                           \
+    {"record-format", "FORMAT", "of --record: kernel-tuner (the default) or t4", format,           \
+     .words = &cli_record_format_names}
 /* clang-format on */
 
 /* Opens a tuner that retunes, needs its cache and logs around the progress bar. The effort, budget,

@@ -5,11 +5,22 @@
 #include "cli/print/listing.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 static void require(bool condition)
 {
     if (!condition)
         abort();
+}
+
+static gridtune_status read_export(const void *text, size_t size, FILE *warnings,
+                                   gt_contents *contents)
+{
+    FILE *file = fmemopen((void *)text, size, "r");
+    require(file != NULL);
+    gridtune_status status = cli_read_export("input", file, warnings, contents);
+    fclose(file);
+    return status;
 }
 
 static void exercise(const gt_winner_record *winner, FILE *sink)
@@ -23,8 +34,10 @@ static void exercise(const gt_winner_record *winner, FILE *sink)
     char *text;
     size_t size;
     gt_contents again = {0};
-    require(cli_selection_to_json(&selection, CLI_JSON_REPORT, true, &text, &size) == GRIDTUNE_OK &&
-            cli_read_export("again", text, size, NULL, &again) == GRIDTUNE_OK &&
+    FILE *written = open_memstream(&text, &size);
+    require(cli_write_json(written, &selection, CLI_JSON_REPORT, true) == GRIDTUNE_OK);
+    fclose(written);
+    require(!strchr(text, '<') && read_export(text, size, NULL, &again) == GRIDTUNE_OK &&
             gt_records_equal(&gt_winner_layout, winner, again.winners) &&
             again.winners->trial_count == winner->trial_count);
     for (size_t i = 0; i < winner->trial_count; i++)
@@ -35,12 +48,15 @@ static void exercise(const gt_winner_record *winner, FILE *sink)
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t length)
 {
-    FILE *sink = fopen("/dev/null", "w");
+    char *printed;
+    size_t size;
+    FILE *sink = open_memstream(&printed, &size);
     gt_contents contents = {0};
-    cli_read_export("input", (const char *)data, length, sink, &contents);
+    read_export(data, length, sink, &contents);
     for (size_t i = 0; i < contents.winner_count; i++)
         exercise(&contents.winners[i], sink);
     gt_contents_free(&contents);
     fclose(sink);
+    free(printed);
     return 0;
 }

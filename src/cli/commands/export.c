@@ -3,8 +3,6 @@
 #include "cli/commands/commands.h"
 #include "cli/print/terminal.h"
 
-#include <stdlib.h>
-
 typedef struct request {
     cli_filter filter;
     bool no_trials, json;
@@ -25,22 +23,10 @@ const cli_syntax cli_export_syntax = {
 
 static gridtune_status print_export(const cli_selection *selection, bool with_trials)
 {
-    char *text;
-    size_t size;
-    gridtune_status status =
-        cli_selection_to_json(selection, CLI_JSON_EXPORT, with_trials, &text, &size);
-    if (status == GRIDTUNE_OK) {
-        fwrite(text, 1, size, stdout);
-        cli_warn_of_left_out(selection->path, selection->contents.left_out);
-        if (!selection->winner_count)
-            cli_say("warning: found no winners in the cache '%s'", selection->path);
-        if (size > (size_t)CLI_MAX_EXPORT_MIB << 20)
-            cli_say("warning: import reads at most %d MiB of JSON; export fewer kernels, use "
-                    "--no-trials, or import the cache itself",
-                    CLI_MAX_EXPORT_MIB);
-    }
-    free(text);
-    return status;
+    cli_warn_of_left_out(selection->path, selection->contents.left_out);
+    if (!selection->winner_count)
+        cli_say("warning: found no winners in the cache '%s'", selection->path);
+    return cli_write_json(stdout, selection, CLI_JSON_EXPORT, with_trials);
 }
 
 int cli_export(int argc, char **argv)

@@ -32,46 +32,36 @@ const cli_syntax cli_import_syntax = {
     "Of two winners for one key, verified beats unverified, and final beats unfinished beats\n"
     "noisy; then the later tune prevails, the shorter time, and the imported one.\n"};
 
-static const char sqlite_magic[] = "SQLite format 3";
+enum { MAX_CACHE_MIB = 1024 };
 
 static gridtune_status refuse(const char *name, const char *cause)
 {
     return gt_fail(GRIDTUNE_ERROR_CACHE, "cannot import '%s': %s", name, cause);
 }
 
-static gridtune_status check_size(const char *name, size_t size, bool is_cache)
-{
-    int limit = is_cache ? CLI_MAX_CACHE_MIB : CLI_MAX_EXPORT_MIB;
-    if (size <= (size_t)limit << 20)
-        return GRIDTUNE_OK;
-    return gt_fail(GRIDTUNE_ERROR_TOO_LARGE,
-                   "cannot import '%s': it is too large; the limit for %s is %d MiB", name,
-                   is_cache ? "a cache" : "an export", limit);
-}
-
-/* `text` has room for one byte more than the limit. */
-static gridtune_status read_stream(const char *name, FILE *file, char *text, gt_contents *contents)
+static gridtune_status read_cache(const char *name, FILE *file, gt_contents *contents)
 {
     struct stat info;
-    bool is_plain = fstat(fileno(file), &info) == 0 && S_ISREG(info.st_mode);
-    size_t size = fread(text, 1, sizeof sqlite_magic, file);
-    bool is_cache = size == sizeof sqlite_magic && memcmp(text, sqlite_magic, size) == 0;
-    if (is_plain)
-        GT_TRY(check_size(name, (size_t)info.st_size, is_cache));
+    if (file == stdin || fstat(fileno(file), &info) != 0 || !S_ISREG(info.st_mode))
+        return refuse(name, "a cache cannot be read from a pipe; name its file");
+    if (info.st_size > (off_t)MAX_CACHE_MIB << 20)
+        return gt_fail(GRIDTUNE_ERROR_TOO_LARGE,
+                       "cannot import '%s': the limit for a cache is %d MiB; import its export",
+                       name, MAX_CACHE_MIB);
+    contents->left_out = 0;
+    GT_TRY(gt_cache_load(name, &(gt_cache_query){.with_trials = true}, contents));
+    cli_warn_of_left_out(name, contents->left_out);
+    return GRIDTUNE_OK;
+}
 
-    if (is_cache) {
-        if (!is_plain || file == stdin)
-            return refuse(name, "a cache cannot be read from a pipe; name its file");
-        contents->left_out = 0;
-        GT_TRY(gt_cache_load(name, &(gt_cache_query){.with_trials = true}, contents));
-        cli_warn_of_left_out(name, contents->left_out);
-        return GRIDTUNE_OK;
-    }
-    size += fread(text + size, 1, ((size_t)CLI_MAX_EXPORT_MIB << 20) + 1 - size, file);
+static gridtune_status read_stream(const char *name, FILE *file, gt_contents *contents)
+{
+    int first = ungetc(getc(file), file);
     if (ferror(file))
         return refuse(name, strerror(errno));
-    GT_TRY(check_size(name, size, false));
-    return cli_read_export(name, text, size, stderr, contents);
+    /* No JSON starts with the S of "SQLite format 3". */
+    return first == 'S' ? read_cache(name, file, contents)
+                        : cli_read_export(name, file, stderr, contents);
 }
 
 static gridtune_status read_source(const char *name, gt_contents *contents)
@@ -79,10 +69,7 @@ static gridtune_status read_source(const char *name, gt_contents *contents)
     FILE *file = strcmp(name, "-") == 0 ? stdin : fopen(name, "rb");
     if (!file)
         return refuse(name, strerror(errno));
-    /* Pages that are never touched cost nothing. */
-    char *text = malloc(((size_t)CLI_MAX_EXPORT_MIB << 20) + 1);
-    gridtune_status status = text ? read_stream(name, file, text, contents) : gt_no_memory();
-    free(text);
+    gridtune_status status = read_stream(name, file, contents);
     if (file != stdin)
         fclose(file);
     return status;

@@ -4,6 +4,7 @@
 #include "cli/print/terminal.h"
 
 #include <math.h>
+#include <string.h>
 
 typedef struct request {
     cli_replay_options options;
@@ -26,7 +27,8 @@ const cli_syntax cli_replay_syntax = {
     "replay",
     "Usage: gridtune replay FILE [FLAG...]\n"
     "Runs the search on a recorded sweep, with no GPU. Each launch draws one of the candidate's\n"
-    "recorded samples. FILE is from 'gridtune sweep --record', or a Kernel Tuner cache file.\n",
+    "recorded samples. FILE is from 'gridtune sweep --record', or is a Kernel Tuner cache file\n"
+    "or T4 results.\n",
     options,
     "Regret is the winner's median time over the best candidate's. Cost is in passes: one launch\n"
     "of every candidate is 1. A file may have 1024 MiB.\n"};
@@ -50,8 +52,8 @@ static int print_json(const request *asked, const trace *drawn, const cli_replay
     const cli_recorded_candidate *winner = &recording->candidates[result->verdict.winner];
     const cli_recorded_candidate *best = &recording->candidates[recording->best];
     return cli_print_json(json_pack(
-        "{ss ss ss sI sI sI sI ss sf ss sf sf sf sb sO}", "device", recording->device_name,
-        "kernel", recording->kernel_name, "effort",
+        "{ss ss ss ss ss sI sI sI sI ss sf ss sf sf sf sb sO}", "device", recording->device_name,
+        "kernel", recording->kernel_name, "objective", "time", "recorded_objective", recording->objective, "effort",
         gt_name_of(&gt_effort_names, asked->options.effort), "seed",
         (json_int_t)asked->options.seed, "candidates", (json_int_t)recording->candidate_count,
         "visited", (json_int_t)result->visited, "samples", (json_int_t)result->samples, "winner",
@@ -105,8 +107,19 @@ static int print_summary(const request *asked, const cli_recording *recording,
     return CLI_DONE;
 }
 
+static void warn_of_objective(const cli_recording *recording)
+{
+    if (strcmp(recording->objective, "time") == 0)
+        return;
+    fputs("gridtune: warning: the recording's objective is '", stderr);
+    cli_put_plain(stderr, recording->objective);
+    fputs("', but gridtune minimises time: the winner, the best and the regret are by time\n",
+          stderr);
+}
+
 static int replay(request *asked, const cli_recording *recording)
 {
+    warn_of_objective(recording);
     trace drawn = {recording, asked->json ? json_array() : NULL};
     asked->options.observe = add_to_trace;
     asked->options.user = &drawn;

@@ -5,7 +5,6 @@
 #include "cli/formats/output.h"
 #include "cli/print/terminal.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 typedef struct request {
@@ -35,42 +34,28 @@ EMBED("cli_page_script", INCLUDE("model.js") INCLUDE("charts.js") INCLUDE("page.
 extern const __attribute__((visibility("hidden"))) char cli_page_markup[], cli_page_style[],
     cli_page_script[];
 
-/* In JSON a '<' occurs only inside strings, where its escape cannot end the script element. */
-static void write_data(FILE *file, const char *json)
-{
-    while (*json) {
-        size_t plain = strcspn(json, "<");
-        fwrite(json, 1, plain, file);
-        json += plain;
-        if (*json) {
-            fputs("\\u003c", file);
-            json++;
-        }
-    }
-}
-
 /* The markup has @S, @D and @J where the style, the data and the script go. */
-static gridtune_status write_page(FILE *file, const void *json)
+static gridtune_status write_page(FILE *file, const void *selection)
 {
     for (const char *at = cli_page_markup; *at; at++) {
         if (*at != '@')
             fputc(*at, file);
         else if (*++at == 'D')
-            write_data(file, json);
+            GT_TRY(cli_write_json(file, selection, CLI_JSON_REPORT, true));
         else
             fputs(*at == 'S' ? cli_page_style : cli_page_script, file);
     }
     return GRIDTUNE_OK;
 }
 
-static int save_page(const cli_selection *selection, const char *output, const char *json)
+static int save_page(const cli_selection *selection, const char *output)
 {
     cli_warn_of_left_out(selection->path, selection->contents.left_out);
     if (strcmp(output, "-") == 0 || cli_is_stdout(output))
-        return cli_exit_status(write_page(stdout, json));
+        return cli_exit_status(write_page(stdout, selection));
     int status = cli_check_outputs(&(cli_files){.outputs = {output}, .cache = selection->path});
     if (status == CLI_DONE)
-        status = cli_exit_status(cli_write_file(output, write_page, json));
+        status = cli_exit_status(cli_write_file(output, write_page, selection));
     if (status == CLI_DONE)
         cli_say("wrote %s to '%s'", cli_count(selection->winner_count, "winner").text, output);
     return status;
@@ -79,16 +64,11 @@ static int save_page(const cli_selection *selection, const char *output, const c
 static int report(const cli_filter *filter, const char *output)
 {
     cli_selection selection;
-    char *json = NULL;
-    size_t size;
-    gridtune_status status = cli_select(filter, &selection);
-    if (status == GRIDTUNE_OK)
-        status = cli_selection_to_json(&selection, CLI_JSON_REPORT, true, &json, &size);
-    int exit_status =
-        status == GRIDTUNE_OK ? save_page(&selection, output, json) : cli_stored_exit(status);
-    free(json);
+    int status = cli_stored_exit(cli_select(filter, &selection));
+    if (status == CLI_DONE)
+        status = save_page(&selection, output);
     cli_selection_free(&selection);
-    return exit_status;
+    return status;
 }
 
 int cli_report(int argc, char **argv)

@@ -155,14 +155,7 @@ static gridtune_status print_text(const cli_selection *selection, bool in_detail
 
 static gridtune_status print_json(const cli_selection *selection, bool in_detail, bool only_faults)
 {
-    char *text;
-    size_t size;
-    gridtune_status status = cli_selection_to_json(
-        selection, only_faults ? CLI_JSON_FAULTS : CLI_JSON_WINNERS, in_detail, &text, &size);
-    if (status == GRIDTUNE_OK)
-        fwrite(text, 1, size, stdout);
-    free(text);
-    return status;
+    return cli_write_json(stdout, selection, only_faults ? CLI_JSON_FAULTS : CLI_JSON_WINNERS, in_detail);
 }
 
 int cli_show(int argc, char **argv)

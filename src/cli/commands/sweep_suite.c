@@ -1,6 +1,5 @@
 #include "cli/commands/sweep_suite.h"
 
-#include "cli/formats/recording.h"
 #include "cli/interrupt.h"
 #include "cli/tuning.h"
 
@@ -125,7 +124,7 @@ static gridtune_status record(const cli_job *job, const gridtune_call *call,
     for (size_t i = 0; status == GRIDTUNE_OK && i < count; i++)
         status = record_one(recorder, job->handle, &all[i], settings->samples);
     if (status == GRIDTUNE_OK)
-        status = cli_recorder_write(recorder, settings->record);
+        status = cli_recorder_save(recorder, settings->record_format, settings->record);
     free(all);
     cli_recorder_destroy(recorder);
     return status;

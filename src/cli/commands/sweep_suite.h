@@ -2,7 +2,7 @@
 #ifndef GT_CLI_COMMANDS_SWEEP_SUITE_H
 #define GT_CLI_COMMANDS_SWEEP_SUITE_H
 
-#include "base/error.h"
+#include "cli/formats/recording.h"
 #include "cli/options/size.h"
 #include "cli/print/progress.h"
 #include "suite.h"
@@ -14,6 +14,7 @@ typedef struct cli_job_settings {
     const char *device_name;
     bool serve_only;    /* the mode allows no trial, so nothing is measured */
     const char *record; /* a file, or NULL */
+    cli_record_format record_format;
     unsigned samples;   /* of each candidate, in a recording */
     cli_progress *progress;
 } cli_job_settings;

@@ -6,27 +6,22 @@
 
 #define CLI_EXPORT_FORMAT "gridtune-export"
 
-enum {
-    CLI_EXPORT_VERSION = 1,
-    CLI_MAX_EXPORT_MIB = 128,
-    CLI_MAX_EXPORT_PARTS = 2000000, /* objects and lists, which cost far more memory than bytes */
-    CLI_MAX_CACHE_MIB = 1024
-};
+enum { CLI_EXPORT_VERSION = 1 };
 
 typedef enum cli_json_form {
     CLI_JSON_EXPORT,
-    CLI_JSON_REPORT,  /* an export with the derived fields */
+    CLI_JSON_REPORT,  /* an export with the derived fields and no '<', for a script element */
     CLI_JSON_WINNERS, /* an array, with the derived fields */
     CLI_JSON_FAULTS
 } cli_json_form;
 
-/* Free `*text` whatever the status. */
-gridtune_status cli_selection_to_json(const cli_selection *selection, cli_json_form form,
-                                      bool with_trials, char **text, size_t *size);
+/* The caller checks the stream for errors. */
+gridtune_status cli_write_json(FILE *stream, const cli_selection *selection, cli_json_form form,
+                               bool with_trials);
 
 /* Adds an export's records to `contents`. Messages and warnings start with `name`; with a NULL
  * `warnings` there are none. */
-gridtune_status cli_read_export(const char *name, const char *text, size_t size, FILE *warnings,
+gridtune_status cli_read_export(const char *name, FILE *file, FILE *warnings,
                                 gt_contents *contents);
 
 #endif

@@ -2,6 +2,7 @@
  * otherwise naming the place and the cause. */
 #include "base/text.h"
 #include "cli/formats/export.h"
+#include "cli/formats/json_stream.h"
 #include "cli/print/terminal.h"
 
 #include <math.h>
@@ -14,9 +15,18 @@ typedef struct reader {
     const char *name;
     FILE *warnings;
     unsigned warning_count;
-    char place[512]; /* "winners[2] (saxpy): " */
-    gt_heap heap;    /* for the record being read */
+    cli_json_stream stream;
+    bool has_format, has_version, has_winners;
     gt_contents *contents;
+
+    /* The entry being read. */
+    const char *list;
+    size_t index;
+    char place[512]; /* "winners[2] (saxpy): " */
+    json_t *fields;  /* all but its trials */
+    gt_trial_record *trials;
+    size_t trial_count, trial_capacity;
+    gt_heap heap;
 } reader;
 
 #define invalid(...) gt_fail(GRIDTUNE_ERROR_INVALID, __VA_ARGS__)
@@ -172,7 +182,7 @@ static gridtune_status read_record(reader *in, json_t *object, const gt_layout *
 {
     static const char *const required[] = {"device", "kernel", "fingerprint", "space",
                                            "extent", "config", "outcome",     NULL};
-    static const char *const others[] = {"trials", "superseded", "speedup", NULL};
+    static const char *const others[] = {"superseded", "speedup", NULL};
     if (!json_is_object(object))
         return invalid("it must be an object, in { }");
     warn_of_unknown_fields(in, object, layout, others);
@@ -186,38 +196,105 @@ static gridtune_status read_record(reader *in, json_t *object, const gt_layout *
     return GRIDTUNE_OK;
 }
 
-static gridtune_status find_list(const json_t *object, const char *key, json_t **list)
+/* ---- Entries --------------------------------------------------------------------------------- */
+
+/* `trial` is its index, or -1 for the entry itself. */
+static void set_place(reader *in, ptrdiff_t trial)
 {
-    *list = json_object_get(object, key);
-    return is_absent(*list) || json_is_array(*list) ? GRIDTUNE_OK
-                                                    : invalid("%s must be a list, in [ ]", key);
+    const char *kernel = json_string_value(json_object_get(in->fields, "kernel"));
+    gt_text place = gt_text_in(in->place, sizeof in->place);
+    gt_text_add(&place, "%s[%zu]", in->list, in->index);
+    if (kernel)
+        gt_text_add(&place, " (%.255s)", kernel);
+    gt_text_add(&place, ": ");
+    if (trial >= 0)
+        gt_text_add(&place, "trials[%td]: ", trial);
 }
 
-static gridtune_status read_trials(reader *in, const json_t *list, gt_winner_record *winner)
+/* A list may be null. */
+static gridtune_status read_list(reader *in, const char *key, cli_json_item_reader *read_item)
 {
-    size_t count = json_array_size(list), length = strlen(in->place);
-    gt_trial_record *trials = gt_heap_array(&in->heap, count, sizeof *trials);
+    if (cli_json_peek(&in->stream) == '[')
+        return cli_json_read_list(&in->stream, read_item, in);
+    json_t *other;
+    GT_TRY(cli_json_read_value(&in->stream, &other));
+    bool is_null = json_is_null(other);
+    json_decref(other);
+    return is_null ? GRIDTUNE_OK : invalid("%s must be a list, in [ ]", key);
+}
+
+static gridtune_status read_trial(void *user, size_t index)
+{
+    reader *in = user;
+    set_place(in, (ptrdiff_t)index);
+    gt_trial_record *trials = gt_with_room(in->trials, index, &in->trial_capacity, sizeof *trials);
     if (!trials)
         return gt_no_memory();
-    for (size_t i = 0; i < count; i++) {
-        snprintf(in->place + length, sizeof in->place - length, "trials[%zu]: ", i);
-        trials[i] = (gt_trial_record){.config = "", .reason = ""};
-        GT_TRY(read_record(in, json_array_get(list, i), &gt_trial_layout, &trials[i]));
-        bool is_harmful =
-            trials[i].outcome == GT_TRIAL_WRONG || trials[i].outcome == GT_TRIAL_FAULTED;
-        /* The baseline is served with or without this winner. */
-        if (is_harmful && strcmp(trials[i].config, winner->config) == 0 &&
-            strcmp(winner->config, winner->baseline_config) != 0)
-            return invalid("this trial found the winner's own config %s",
-                           gt_name_of(&gt_trial_outcome_names, trials[i].outcome));
+    in->trials = trials;
+    trials[index] = (gt_trial_record){.config = "", .reason = ""};
+    json_t *object;
+    GT_TRY(cli_json_read_value(&in->stream, &object));
+    gridtune_status status = read_record(in, object, &gt_trial_layout, &trials[index]);
+    if (status == GRIDTUNE_OK)
+        status = gt_record_keep(&gt_trial_layout, &trials[index], &in->heap);
+    json_decref(object);
+    in->trial_count++;
+    return status;
+}
+
+static gridtune_status read_member_of_entry(void *user, const char *key)
+{
+    reader *in = user;
+    if (strcmp(key, "trials") == 0) {
+        GT_TRY(read_list(in, key, read_trial));
+    } else {
+        json_t *value;
+        GT_TRY(cli_json_read_value(&in->stream, &value));
+        if (json_object_set_new(in->fields, key, value) != 0)
+            return gt_no_memory();
     }
-    winner->trials = trials;
-    winner->trial_count = count;
+    set_place(in, -1);
     return GRIDTUNE_OK;
 }
 
-static gridtune_status read_winner(reader *in, json_t *object)
+/* Reads the entry's fields into `record`, and any trials into the reader. */
+static gridtune_status read_entry(reader *in, size_t index, const gt_layout *layout, void *record)
 {
+    gt_heap_free(&in->heap);
+    json_object_clear(in->fields);
+    in->trial_count = 0;
+    in->index = index;
+    set_place(in, -1);
+    if (cli_json_peek(&in->stream) != '{') {
+        json_t *other;
+        GT_TRY(cli_json_read_value(&in->stream, &other));
+        json_decref(other);
+        return invalid("it must be an object, in { }");
+    }
+    GT_TRY(cli_json_read_object(&in->stream, read_member_of_entry, in));
+    return read_record(in, in->fields, layout, record);
+}
+
+static gridtune_status check_trials(reader *in, const gt_winner_record *winner)
+{
+    /* The baseline is served with or without this winner. */
+    if (strcmp(winner->config, winner->baseline_config) == 0)
+        return GRIDTUNE_OK;
+    for (size_t i = 0; i < winner->trial_count; i++) {
+        const gt_trial_record *trial = &winner->trials[i];
+        bool is_harmful = trial->outcome == GT_TRIAL_WRONG || trial->outcome == GT_TRIAL_FAULTED;
+        if (is_harmful && strcmp(trial->config, winner->config) == 0) {
+            set_place(in, (ptrdiff_t)i);
+            return invalid("this trial found the winner's own config %s",
+                           gt_name_of(&gt_trial_outcome_names, trial->outcome));
+        }
+    }
+    return GRIDTUNE_OK;
+}
+
+static gridtune_status read_winner(void *user, size_t index)
+{
+    reader *in = user;
     gt_winner_record winner = {.identity.tag = "",
                                .extent = {1, 1, 1},
                                .config = "",
@@ -225,98 +302,108 @@ static gridtune_status read_winner(reader *in, json_t *object)
                                .baseline_config = "",
                                .occupancy_config = "",
                                .axes = ""};
-    json_t *trials;
-    GT_TRY(read_record(in, object, &gt_winner_layout, &winner));
+    GT_TRY(read_entry(in, index, &gt_winner_layout, &winner));
+    winner.trials = in->trials;
+    winner.trial_count = in->trial_count;
     GT_TRY(gt_check_launchable(winner.config));
     warn_if_outside_axes(in, &winner);
-    GT_TRY(find_list(object, "trials", &trials));
-    GT_TRY(read_trials(in, trials, &winner));
+    GT_TRY(check_trials(in, &winner));
     return gt_contents_add_winner(in->contents, &winner);
 }
 
-static gridtune_status read_fault(reader *in, json_t *object)
+static gridtune_status read_fault(void *user, size_t index)
 {
+    reader *in = user;
     gt_fault_record fault = {.identity.tag = "", .reason = ""};
-    GT_TRY(read_record(in, object, &gt_fault_layout, &fault));
+    GT_TRY(read_entry(in, index, &gt_fault_layout, &fault));
     return gt_contents_add_fault(in->contents, &fault);
 }
 
-static gridtune_status read_list(reader *in, const json_t *root, const char *key,
-                                 gridtune_status (*read_entry)(reader *, json_t *))
+/* ---- The whole file -------------------------------------------------------------------------- */
+
+static gridtune_status refuse_as_foreign(const char *hint)
 {
-    json_t *list;
-    in->place[0] = '\0';
-    GT_TRY(find_list(root, key, &list));
-    for (size_t i = 0; i < json_array_size(list); i++) {
-        json_t *entry = json_array_get(list, i);
-        const char *kernel = json_string_value(json_object_get(entry, "kernel"));
-        gt_text place = gt_text_in(in->place, sizeof in->place);
-        gt_text_add(&place, "%s[%zu]", key, i);
-        if (kernel)
-            gt_text_add(&place, " (%.255s)", kernel);
-        gt_text_add(&place, ": ");
-        gt_heap_free(&in->heap);
-        GT_TRY(read_entry(in, entry));
+    return invalid("it is not from 'gridtune export': \"format\": \"%s\" is missing%s",
+                   CLI_EXPORT_FORMAT, hint);
+}
+
+static gridtune_status read_setting(reader *in, const char *key, const json_t *json)
+{
+    static const gt_field version_field = {.name = "version", .type = GT_FIELD_INT64};
+    if (strcmp(key, "format") == 0) {
+        const char *format = json_string_value(json);
+        in->has_format = format && strcmp(format, CLI_EXPORT_FORMAT) == 0;
+        return in->has_format ? GRIDTUNE_OK : refuse_as_foreign("");
+    }
+    if (strcmp(key, "version") == 0) {
+        gt_value version = {0};
+        GT_TRY(read_number(&version_field, json, &version));
+        if (version.integer != CLI_EXPORT_VERSION)
+            return invalid("it has format version %lld, and this gridtune reads version %d",
+                           (long long)version.integer, CLI_EXPORT_VERSION);
+        in->has_version = true;
+    } else if (in->has_format) {
+        warn(in, "ignored the field ", key, (int)strlen(key));
     }
     return GRIDTUNE_OK;
 }
 
-static gridtune_status read_root(reader *in, json_t *root)
+static gridtune_status read_member_of_root(void *user, const char *key)
 {
-    static const char *const fields[] = {"format", "version", "winners", "faults", NULL};
-    static const gt_field version_field = {.name = "version", .type = GT_FIELD_INT64};
-    const char *format = json_string_value(json_object_get(root, "format"));
-    if (!format || strcmp(format, CLI_EXPORT_FORMAT) != 0)
-        return invalid(
-            "it is not from 'gridtune export': \"format\": \"%s\" is missing%s", CLI_EXPORT_FORMAT,
-            json_object_get(root, "tune_params") ? "; for a recorded sweep, use replay" : "");
-    gt_value version = {0};
-    GT_TRY(read_number(&version_field, json_object_get(root, "version"), &version));
-    if (version.integer != CLI_EXPORT_VERSION)
-        return invalid("it has format version %lld, and this gridtune reads version %d",
-                       (long long)version.integer, CLI_EXPORT_VERSION);
-    if (!json_object_get(root, "winners"))
-        return invalid("winners is missing");
-    warn_of_unknown_fields(in, root, &(gt_layout){0}, fields);
-    GT_TRY(read_list(in, root, "winners", read_winner));
-    return read_list(in, root, "faults", read_fault);
+    static const struct {
+        const char *key;
+        cli_json_item_reader *read;
+    } lists[] = {{"winners", read_winner}, {"faults", read_fault}};
+    static const char *const of_recordings[] = {"tune_params", "cache", "results", NULL};
+    reader *in = user;
+    if (!in->has_format && is_among(key, of_recordings))
+        return refuse_as_foreign("; for a recorded sweep, use replay");
+    in->has_winners |= strcmp(key, "winners") == 0;
+    for (size_t i = 0; i < GT_COUNT(lists); i++) {
+        if (strcmp(key, lists[i].key) != 0)
+            continue;
+        in->list = lists[i].key;
+        GT_TRY(read_list(in, key, lists[i].read));
+        in->place[0] = '\0';
+        return GRIDTUNE_OK;
+    }
+    json_t *value;
+    GT_TRY(cli_json_read_value(&in->stream, &value));
+    gridtune_status status = read_setting(in, key, value);
+    json_decref(value);
+    return status;
 }
 
-static gridtune_status parse(const char *text, size_t size, json_t **root)
+static gridtune_status read_root(reader *in)
 {
-    static const char byte_order_mark[] = {'\xef', '\xbb', '\xbf'};
-    if (!size)
+    int first = cli_json_peek(&in->stream);
+    if (first == EOF)
         return invalid("it is empty");
-    if (memchr(text, '\0', size))
+    if (first == '[')
+        return refuse_as_foreign("");
+    if (first != '{')
         return invalid("it is neither a gridtune cache nor JSON in UTF-8");
-    size_t parts = 0;
-    for (size_t i = 0; i < size; i++)
-        parts += text[i] == '{' || text[i] == '[';
-    if (parts > CLI_MAX_EXPORT_PARTS)
-        return invalid("it is past the limit of %d objects and lists", CLI_MAX_EXPORT_PARTS);
-
-    size_t skipped = sizeof byte_order_mark;
-    if (size < skipped || memcmp(text, byte_order_mark, skipped) != 0)
-        skipped = 0;
-    json_error_t error;
-    *root = json_loadb(text + skipped, size - skipped, JSON_REJECT_DUPLICATES, &error);
-    if (!*root)
-        return invalid("line %d, column %d: not valid JSON: %s", error.line, error.column,
-                       error.text);
+    GT_TRY(cli_json_read_object(&in->stream, read_member_of_root, in));
+    GT_TRY(cli_json_read_end(&in->stream));
+    if (!in->has_format)
+        return refuse_as_foreign("");
+    if (!in->has_version || !in->has_winners)
+        return invalid("%s is missing", in->has_version ? "winners" : "version");
     return GRIDTUNE_OK;
 }
 
-gridtune_status cli_read_export(const char *name, const char *text, size_t size, FILE *warnings,
-                                gt_contents *contents)
+gridtune_status cli_read_export(const char *name, FILE *file, FILE *warnings, gt_contents *contents)
 {
-    reader in = {.name = name, .warnings = warnings, .contents = contents};
-    json_t *root = NULL;
-    gridtune_status status = parse(text, size, &root);
-    if (status == GRIDTUNE_OK)
-        status = read_root(&in, root);
+    reader in = {.name = name,
+                 .warnings = warnings,
+                 .stream = cli_json_start(file),
+                 .contents = contents,
+                 .fields = json_object()};
+    gridtune_status status = in.fields ? read_root(&in) : gt_no_memory();
     if (status != GRIDTUNE_OK)
         gt_set_error("cannot import '%s': %s%s", name, in.place, gridtune_last_error());
-    json_decref(root);
+    json_decref(in.fields);
+    free(in.trials);
     gt_heap_free(&in.heap);
     return status;
 }

@@ -1,38 +1,41 @@
 /* Jansson would give each trial eleven lines and each time seventeen digits, so it encodes only the
  * strings. A trial is then one line that a person can read, edit and diff. */
+#include "base/text.h"
 #include "cache/record.h"
 #include "cli/formats/export.h"
 #include "cli/print/listing.h"
 
-#include <float.h>
 #include <inttypes.h>
-#include <stdlib.h>
+#include <string.h>
 
 typedef struct writer {
     FILE *stream;
-    bool with_trials, with_derived;
+    bool with_trials, with_derived, in_page;
     bool failed;
 } writer;
 
-static void write_real(writer *out, double value)
+/* Part of an encoded string. Inside a page, a '<' could end the script element. */
+static int write_encoded(const char *text, size_t size, void *user)
 {
-    char text[32];
-    for (int digits = DBL_DIG; digits <= DBL_DECIMAL_DIG; digits++) {
-        snprintf(text, sizeof text, "%.*g", digits, value);
-        if (strtod(text, NULL) == value)
-            break;
+    const writer *out = user;
+    for (const char *sign; out->in_page && (sign = memchr(text, '<', size)); text = sign + 1) {
+        fwrite(text, 1, (size_t)(sign - text), out->stream);
+        fputs("\\u003c", out->stream);
+        size -= (size_t)(sign + 1 - text);
     }
-    fputs(text, out->stream);
+    fwrite(text, 1, size, out->stream);
+    return 0;
 }
 
 static void write_value(writer *out, const gt_field *field, gt_value value)
 {
     if (gt_field_is_text(field)) {
         json_t *string = json_string(value.text);
-        out->failed |= json_dumpf(string, out->stream, JSON_ENCODE_ANY) != 0;
+        out->failed |= json_dump_callback(string, write_encoded, out, JSON_ENCODE_ANY) != 0;
         json_decref(string);
     } else if (field->type == GT_FIELD_REAL) {
-        write_real(out, value.real);
+        char digits[GT_REAL_TEXT];
+        fputs(gt_real_text(value.real, digits), out->stream);
     } else if (field->type == GT_FIELD_FLAG) {
         fputs(value.integer ? "true" : "false", out->stream);
     } else {
@@ -79,7 +82,7 @@ static void write_trials(writer *out, const gt_winner_record *winner)
 static void write_winners(writer *out, const cli_selection *selection)
 {
     fputc('[', out->stream);
-    for (size_t i = 0; i < selection->winner_count; i++) {
+    for (size_t i = 0; i < selection->winner_count && !ferror(out->stream); i++) {
         const gt_winner_record *winner = selection->winners[i].record;
         open_entry(out, i, &gt_winner_layout, winner, selection->winners[i].superseded);
         if (out->with_derived && cli_speedup(winner) > 0)
@@ -104,13 +107,11 @@ static void write_faults(writer *out, const cli_selection *selection)
     fputs(selection->fault_count ? "\n]" : "]", out->stream);
 }
 
-gridtune_status cli_selection_to_json(const cli_selection *selection, cli_json_form form,
-                                      bool with_trials, char **text, size_t *size)
+gridtune_status cli_write_json(FILE *stream, const cli_selection *selection, cli_json_form form,
+                               bool with_trials)
 {
-    *text = NULL;
-    writer out = {open_memstream(text, size), with_trials, form != CLI_JSON_EXPORT, false};
-    if (!out.stream)
-        return gt_no_memory();
+    writer out = {stream, with_trials, .with_derived = form != CLI_JSON_EXPORT,
+                  .in_page = form == CLI_JSON_REPORT};
     if (form == CLI_JSON_WINNERS) {
         write_winners(&out, selection);
     } else if (form == CLI_JSON_FAULTS) {
@@ -124,6 +125,6 @@ gridtune_status cli_selection_to_json(const cli_selection *selection, cli_json_f
         write_faults(&out, selection);
         fputs("\n}", out.stream);
     }
-    out.failed |= fputc('\n', out.stream) == EOF || ferror(out.stream);
-    return fclose(out.stream) != 0 || out.failed || !*text ? gt_no_memory() : GRIDTUNE_OK;
+    fputc('\n', stream);
+    return out.failed ? gt_no_memory() : GRIDTUNE_OK;
 }

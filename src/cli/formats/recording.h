@@ -1,8 +1,9 @@
-/* Recorded sweeps, in Kernel Tuner's cache-file format: reading, replaying and writing them.
+/* Recorded sweeps, as Kernel Tuner's cache files or T4 results: reading, replaying and writing them.
  * Failures come back as a status, with the message in gridtune_last_error(). */
 #ifndef GT_CLI_FORMATS_RECORDING_H
 #define GT_CLI_FORMATS_RECORDING_H
 
+#include "base/names.h"
 #include "search/search.h"
 
 #include <jansson.h>
@@ -23,6 +24,7 @@ typedef struct cli_recording {
     json_t *document; /* owns every string here */
     const char *device_name;
     const char *kernel_name;
+    const char *objective; /* what its own tuner sought; a replay always seeks the least time */
 
     gt_search_axis axes[GT_SEARCH_MAX_AXES];
     size_t axis_count;
@@ -80,7 +82,12 @@ gridtune_status cli_recorder_create(const char *device_name, const char *kernel_
 gridtune_status cli_recorder_add(cli_recorder *recorder, const char *config, const double *times_ms,
                                  size_t count);
 
+typedef enum cli_record_format { CLI_RECORD_KERNEL_TUNER, CLI_RECORD_T4 } cli_record_format;
+extern const gt_names cli_record_format_names;
+
 /* A failed write leaves an earlier file at `path` as it was. */
+gridtune_status cli_recorder_save(const cli_recorder *recorder, cli_record_format format,
+                                  const char *path);
 gridtune_status cli_recorder_write(const cli_recorder *recorder, const char *path);
 
 void cli_recorder_destroy(cli_recorder *recorder); /* NULL is harmless */

@@ -1,8 +1,9 @@
-/* Reads a Kernel Tuner cache file. */
+/* Reads a Kernel Tuner cache file. T4 results are turned into one first. */
 #include "cli/formats/recording.h"
 
 #include "base/error.h"
 #include "cli/formats/export.h"
+#include "cli/formats/t4.h"
 
 #include <errno.h>
 #include <string.h>
@@ -162,7 +163,13 @@ static gridtune_status read_entry(const cli_recording *recording, const char *ke
     if (!json_is_object(entry))
         return malformed("it must be an object");
     GT_TRY(check_values(recording, key, entry));
-    return is_failure(entry) ? GRIDTUNE_OK : read_times(entry, candidate);
+    if (is_failure(entry))
+        return GRIDTUNE_OK;
+    if (strcmp(recording->objective, "time") != 0 && !json_object_get(entry, "time") &&
+        !json_object_get(entry, "times"))
+        return malformed("it has no \"time\", and gridtune cannot search by the objective \"%.200s\"",
+                         recording->objective);
+    return read_times(entry, candidate);
 }
 
 static gridtune_status read_entries(cli_recording *recording)
@@ -268,19 +275,21 @@ static gridtune_status read_header(cli_recording *recording)
     json_t *axes;
     json_error_t error;
     if (!json_is_object(recording->document))
-        return malformed("top level: a Kernel Tuner cache file is an object, not a list");
+        return malformed("top level: a recording is an object, not a list");
     const char *format = json_string_value(json_object_get(recording->document, "format"));
     if (format && strcmp(format, CLI_EXPORT_FORMAT) == 0)
         return malformed("it is an export of winners, which 'gridtune import' reads; replay takes "
                          "what 'gridtune sweep --record' writes");
     if (json_unpack_ex(recording->document, &error, 0, "{so so}", "tune_params_keys", &names,
                        "tune_params", &axes) != 0)
-        return malformed("top level: not a Kernel Tuner cache file: %s", error.text);
+        return malformed("top level: neither a Kernel Tuner cache file nor T4 results: %s", error.text);
     recording->device_name = json_string_value(json_object_get(recording->document, "device_name"));
     recording->kernel_name = json_string_value(json_object_get(recording->document, "kernel_name"));
     if (!recording->device_name || !recording->kernel_name)
         return malformed("top level: \"%s\" must be a string",
                          recording->device_name ? "kernel_name" : "device_name");
+    const char *objective = json_string_value(json_object_get(recording->document, "objective"));
+    recording->objective = objective ? objective : "time";
 
     size_t count = json_array_size(names);
     if (count == 0 || count > GT_SEARCH_MAX_AXES)
@@ -300,6 +309,12 @@ static gridtune_status read_header(cli_recording *recording)
 static gridtune_status read_document(char *text, size_t size, cli_recording *recording)
 {
     GT_TRY(parse_json(text, size, &recording->document));
+    if (cli_is_t4(recording->document)) {
+        json_t *t4 = recording->document;
+        gridtune_status status = cli_t4_to_cache(t4, &recording->document);
+        json_decref(t4);
+        GT_TRY(status);
+    }
     GT_TRY(read_header(recording));
     GT_TRY(read_entries(recording));
     recording->coordinates =

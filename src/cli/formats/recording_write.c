@@ -1,11 +1,15 @@
-/* Writes a sweep as a Kernel Tuner cache file. */
+/* Writes a sweep as a Kernel Tuner cache file, or as T4 results. */
 #include "cli/formats/recording.h"
 
 #include "base/error.h"
 #include "base/text.h"
 #include "cli/formats/output.h"
+#include "cli/formats/t4.h"
 
 #include <string.h>
+
+static const char *const formats[] = {"kernel-tuner", "t4"};
+const gt_names cli_record_format_names = GT_NAMES(formats);
 
 struct cli_recorder {
     json_t *header; /* every field but "cache" */
@@ -173,6 +177,18 @@ static gridtune_status print_document(FILE *file, const void *contents)
     }
     fputs("}\n}\n", file);
     return printed ? GRIDTUNE_OK : gt_no_memory();
+}
+
+static gridtune_status print_t4(FILE *file, const void *contents)
+{
+    const cli_recorder *recorder = contents;
+    return cli_t4_print(file, recorder->header, recorder->cache);
+}
+
+gridtune_status cli_recorder_save(const cli_recorder *recorder, cli_record_format format,
+                                  const char *path)
+{
+    return cli_write_file(path, format == CLI_RECORD_T4 ? print_t4 : print_document, recorder);
 }
 
 gridtune_status cli_recorder_write(const cli_recorder *recorder, const char *path)

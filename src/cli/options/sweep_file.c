@@ -165,6 +165,7 @@ static const cli_option table[] = {
      .letter = 'o'},
     {"name", "NAME", "in the header and the cache; by default the kernel's", FIELD(name)},
     {"record", "FILE.json", "every sample, for 'gridtune replay'", FIELD(record)},
+    CLI_RECORD_FORMAT_OPTION(FIELD(record_format)),
     {"json", NULL, "print JSON instead of a table", FIELD(json)},
     {0}};
 
@@ -232,6 +233,8 @@ static bool check_whole(cli_file_options *o)
         return cli_fail(false, "--baseline-grid-multiple needs --grid-stride");
     if (o->desc.baseline.y_split > 1 && !(o->desc.flags & GRIDTUNE_Y_SPLIT))
         return cli_fail(false, "--baseline-y-split needs --y-split");
+    if (o->record_format && !o->record)
+        return cli_fail(false, "--record-format goes with --record");
     if (o->name && !cli_accepted("--name", gt_check_name("the name", o->name)))
         return false;
     if (o->arch && !cli_accepted("--arch", gt_arch_parse(o->arch, &arch)))

@@ -2,6 +2,7 @@
 #ifndef GT_CLI_OPTIONS_SWEEP_FILE_H
 #define GT_CLI_OPTIONS_SWEEP_FILE_H
 
+#include "cli/formats/recording.h"
 #include "cli/options/argument.h"
 #include "cli/options/axis.h"
 #include "cli/options/size.h"
@@ -9,6 +10,7 @@
 typedef struct cli_file_options {
     gt_toolchain toolchain;
     const char *kernel, *name, *arch, *output, *cache, *record;
+    cli_record_format record_format;
     cli_size size;
     cli_argument *arguments;
     size_t argument_count;

@@ -39,6 +39,7 @@ static const cli_option options[] = {
      "also write every candidate's samples, for 'gridtune replay'; it takes one kernel and one "
      "size",
      FIELD(settings.record)},
+    CLI_RECORD_FORMAT_OPTION(FIELD(settings.record_format)),
     {"samples", "N", "of each candidate, for --record (16)", FIELD(settings.samples), .least = 1,
      .most = MOST_SAMPLES},
     {"list", NULL, "print the kernels and their usual sizes; needs no GPU", FIELD(list)},
@@ -133,7 +134,9 @@ static bool check_recording(cli_sweep_request *request)
 {
     cli_job_settings *settings = &request->settings;
     if (!settings->record)
-        return !settings->samples || cli_fail(false, "--samples goes with --record");
+        return (!settings->samples && !settings->record_format) ||
+               cli_fail(false, "%s goes with --record",
+                        settings->samples ? "--samples" : "--record-format");
     if (request->kernel_count > 1 || request->size_count > 1)
         return cli_fail(false, "--record takes one kernel and one size");
     if (settings->serve_only)
