@@ -101,6 +101,7 @@ static gridtune_status set_up(gt_session *session)
 {
     /* So that a fault in the program's own earlier work is not laid on a candidate. */
     GT_TRY(gt_session_wait(session, NULL));
+    GT_TRY(gt_workspace_open(&session->workspace));
     GT_TRY(gt_stopwatch_open(session));
     return gt_guard_open(&session->guard, &session->options, session->call);
 }
@@ -143,6 +144,7 @@ gridtune_status gt_session_close(gt_session *session, gridtune_status status)
     }
     gt_guard_close(&session->guard);
     gt_stopwatch_close(&session->stopwatch);
+    gt_workspace_close(&session->workspace);
     gt_gpu_range_end();
     gt_gpu_swap_capture_mode(&session->capture_mode);
     gt_heap_free(&session->heap);

@@ -19,6 +19,8 @@ typedef struct gt_trial {
     gt_trial_outcome outcome; /* stays GT_TRIAL_MEASURED while nothing is wrong with it */
     const char *reason;       /* otherwise why, or NULL; the session owns it until it closes */
     double estimate_ms;       /* 0 until its first launch */
+    bool compared;            /* its output has been compared with the reference */
+    int writes; /* of a wrong one: above 0 if it wrote more than the baseline, below 0 if less */
 } gt_trial;
 
 static inline gt_trial gt_trial_of(const gt_space *space, const gridtune_config *config)

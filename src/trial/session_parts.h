@@ -4,12 +4,14 @@
 
 #include "trial/guard.h"
 #include "trial/session.h"
+#include "trial/workspace.h"
 
 /* Spans that are queued before the host waits for them. */
 #define GT_MAX_SPANS 32
 
 typedef struct gt_stopwatch {
-    gt_allocation gate, l2_filler;
+    gt_gate *gate;
+    gt_region l2_filler;
     cudaEvent_t events[GT_MAX_SPANS][2];
     unsigned ticket;
     unsigned timeouts_left; /* at 0, timing goes on without the gate */
@@ -25,6 +27,7 @@ struct gt_session {
     const gridtune_call *call;
     gt_heap heap;
     enum cudaStreamCaptureMode capture_mode; /* the thread's own, to be put back */
+    gt_workspace workspace;
     gt_guard guard;
     bool cuts_grids; /* so that a kernel must stride, even if its grid covers this extent */
     uint64_t launches;

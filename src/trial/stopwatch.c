@@ -24,7 +24,7 @@ typedef struct span {
 
 static gt_gate *gate_of(const gt_stopwatch *stopwatch)
 {
-    return stopwatch->gate.region.data;
+    return stopwatch->gate;
 }
 
 static bool has_inout(const gridtune_call *call)
@@ -45,9 +45,8 @@ gridtune_status gt_stopwatch_open(gt_session *session)
     /* A blocking launch of the gate would keep the host from opening it. With no pinned memory
      * there is no gate either, and the timing is only less sharp. */
     const char *blocking = getenv("CUDA_LAUNCH_BLOCKING");
-    stopwatch->gate.kind = GT_PINNED_MEMORY;
     if (!(blocking && strcmp(blocking, "1") == 0) &&
-        gt_gpu_allocate(GT_PINNED_MEMORY, sizeof(gt_gate), &stopwatch->gate.region.data) ==
+        gt_gpu_allocate(GT_PINNED_MEMORY, sizeof(gt_gate), (void **)&stopwatch->gate) ==
             cudaSuccess) {
         *gate_of(stopwatch) = (gt_gate){0};
         stopwatch->timeouts_left = TIMEOUTS_ALLOWED;
@@ -55,8 +54,8 @@ gridtune_status gt_stopwatch_open(gt_session *session)
     if (!(flags & GRIDTUNE_COLD_L2))
         return GRIDTUNE_OK;
     size_t bytes = 2 * session->options.space->device.l2_bytes;
-    stopwatch->l2_filler.region = (gt_region){NULL, bytes, 1, bytes};
-    cudaError_t error = gt_gpu_allocate(GT_DEVICE_MEMORY, bytes, &stopwatch->l2_filler.region.data);
+    stopwatch->l2_filler = (gt_region){NULL, bytes, 1, bytes};
+    cudaError_t error = gt_gpu_allocate(GT_DEVICE_MEMORY, bytes, &stopwatch->l2_filler.data);
     if (error == cudaErrorMemoryAllocation)
         return gt_fail(GRIDTUNE_ERROR_NO_ROOM, "GRIDTUNE_COLD_L2 needs %zu bytes on the device",
                        bytes);
@@ -69,8 +68,8 @@ void gt_stopwatch_close(gt_stopwatch *stopwatch)
         gt_gpu_event_destroy(stopwatch->events[i][0]);
         gt_gpu_event_destroy(stopwatch->events[i][1]);
     }
-    gt_gpu_free(stopwatch->gate.kind, stopwatch->gate.region.data);
-    gt_gpu_free(stopwatch->l2_filler.kind, stopwatch->l2_filler.region.data);
+    gt_gpu_free(GT_PINNED_MEMORY, stopwatch->gate);
+    gt_gpu_free(GT_DEVICE_MEMORY, stopwatch->l2_filler.data);
 }
 
 static gridtune_status queue_launches(gt_session *session, const span *timed, cudaEvent_t events[2])
@@ -90,8 +89,8 @@ static gridtune_status queue_span(gt_session *session, const span *timed, cudaEv
         if (!events[i])
             GT_TRY(gt_cuda(gt_gpu_event_create(&events[i]), "create an event"));
     GT_TRY(gt_guard_restore_inputs(&session->guard));
-    if (stopwatch->l2_filler.region.data)
-        GT_TRY(gt_cuda(gt_gpu_fill(&stopwatch->l2_filler.region, 0, stream), "evict the L2 cache"));
+    if (stopwatch->l2_filler.data)
+        GT_TRY(gt_cuda(gt_gpu_fill(&stopwatch->l2_filler, 0, stream), "evict the L2 cache"));
     if (!gated)
         return queue_launches(session, timed, events);
 
