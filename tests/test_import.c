@@ -133,6 +133,8 @@ END_TEST
 static const char *const harmless_edits[][3] = {
     {"{", "\xef\xbb\xbf\r\n{", ""},
     {"\"version\": 1", "\"version\": \"1\"", ""},
+    {"\"version\": 1,\n", "\"version\":1.0,", ""},
+    {"\"version\": 1", "\"note\": \"]}\\\\\", \"version\": 1", "ignored the field 'note'"},
     {"[1048576, 1, 1]", "1048576", ""},
     {"[1048576, 1, 1]", "[1.048576e6]", ""},
     {"[1920, 1080, 1]", "[\"1920\", 1080.0]", ""},
@@ -161,6 +163,13 @@ END_TEST
 static const char *const bad_edits[][3] = {
     {"\"tag\": \"\",", "\"tag\": \"\"", "line 11, column 5: not valid JSON"},
     {"\"tag\": \"\"", "\"tag\": \"\", \"tag\": \"a\"", "duplicate object key"},
+    {"\"version\": 1", "\"version\": 1x", "line 3, column 13: not valid JSON"},
+    {"\"version\": 1,", "", "version is missing"},
+    {"\n]\n}", "\n]\n}{}", "there is more after its end"},
+    {"\n]\n}", "\n]", "it ends too soon"},
+    {"\n]\n}", ",\n]\n}", "faults[1]: line"},
+    {"\"faults\": [", "\"winners\": [], \"faults\": [", "duplicate object key"},
+    {"\"trials\": [", "\"trials\": 5, \"others\": [", "trials must be a list"},
     {"gridtune-export", "other", "not from 'gridtune export'"},
     {"\"version\": 1", "\"version\": 2", "format version 2"},
     {"\"winners\"", "\"winner\"", "winners is missing"},
@@ -247,6 +256,56 @@ START_TEST(a_name_or_a_configuration_past_its_limit_is_refused)
 }
 END_TEST
 
+START_TEST(the_order_of_the_fields_does_not_matter)
+{
+    const char *sorted = scratch_path("sorted.json");
+    json_t *root = json_load_file(FIXTURE, 0, NULL);
+    ck_assert_int_eq(json_dump_file(root, sorted, JSON_SORT_KEYS | JSON_COMPACT), 0);
+    json_decref(root);
+    assert_exit(run_gridtune("import", sorted), 0);
+    ck_assert_str_eq(exported(), read_file(FIXTURE, NULL));
+}
+END_TEST
+
+/* The sanitizers cannot start in a limited address space. */
+#if !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__)
+static program_run run_within(size_t kib, const char *command, const char *file, const char *cache)
+{
+    return run_program("bash", "-c", "ulimit -v \"$0\"; exec \"$@\"", format_text("%zu", kib),
+                       build_path("bin/gridtune"), command, "--cache", cache, file, NULL);
+}
+
+START_TEST(memory_stays_near_the_size_of_the_file_and_its_lack_is_named)
+{
+    gt_contents contents = {0};
+    gt_winner_record winner = sample_winner("saxpy", 4096);
+    for (winner.keys[0] = 0; winner.keys[0] < 4000; winner.keys[0]++)
+        assert_ok(gt_contents_add_winner(&contents, &winner));
+    assert_ok(
+        gt_cache_merge(cache_path(), &contents, &(gt_merge_options){0}, &(gt_merge_counts){0}));
+    gt_contents_free(&contents);
+    const char *text = exported(), *file = write_scratch("many.json", text);
+    const char *copy = scratch_path("copy.db");
+
+    size_t start = 1024, file_kib = strlen(text) / 1024;
+    while (run_within(start, "export", NULL, copy).status != 0)
+        start += 512;
+    for (size_t kib = start; kib < start + file_kib / 2; kib += file_kib / 8) {
+        program_run runs[] = {run_within(kib, "import", file, copy),
+                              run_within(kib, "export", NULL, cache_path())};
+        for (size_t i = 0; i < GT_COUNT(runs); i++) {
+            assert_exit(runs[i], 1);
+            assert_contains(runs[i].err, "memory");
+        }
+    }
+    ck_assert(!file_exists(copy));
+    program_run run = run_within(start + 4 * file_kib, "import", file, copy);
+    assert_exit(run, 0);
+    ck_assert(strcmp(run_within(start + 4 * file_kib, "export", NULL, copy).out, text) == 0);
+}
+END_TEST
+#endif
+
 START_TEST(an_export_can_be_narrowed)
 {
     run_gridtune("import", FIXTURE);
@@ -267,5 +326,9 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, one_bad_file_stops_the_whole_import, 0, GT_COUNT(bad_edits));
     tcase_add_test(tests, what_is_no_export_or_too_large_is_refused);
     tcase_add_test(tests, a_name_or_a_configuration_past_its_limit_is_refused);
+    tcase_add_test(tests, the_order_of_the_fields_does_not_matter);
+#if !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__)
+    tcase_add_test(tests, memory_stays_near_the_size_of_the_file_and_its_lack_is_named);
+#endif
     tcase_add_test(tests, an_export_can_be_narrowed);
 }

@@ -30,6 +30,14 @@ static const char *text_of(const json_t *object, const char *name)
     return json_string_value(json_object_get(object, name));
 }
 
+#define T4(unit, results) "{\"metadata\": {\"timeunit\": \"" unit "\"}, \"results\": [" results "]}"
+#define RESULT(configuration, invalidity, fields)                                                  \
+    "{\"configuration\": {" configuration "}, \"invalidity\": \"" invalidity "\", " fields "}"
+#define TILE(tile) "\"kind\": \"7\", \"tile\": " #tile
+#define RUNTIMES(list) "\"correctness\": 1, \"times\": {\"runtimes\": [" list "]}"
+#define SLOW_RESULT RESULT(TILE(16), "correct", RUNTIMES("3e3")) ","
+#define SEVEN_TWO(fields) RESULT(TILE(2), "correct", fields)
+
 static const char *const accepted[] = {
     WHOLE,
     WHOLE "\r\n",
@@ -40,6 +48,17 @@ static const char *const accepted[] = {
     HEADER SLOW ",\n" FAST,
     HEADER SLOW "," ENTRY("7", 2, "\"time\": 1.5") "}}",
     HEADER SLOW "," ENTRY("7", 2, "\"time\": 1.5, \"a\": NaN, \"b\": [-Infinity, Infinity]") "}}",
+    T4("miliseconds", SLOW_RESULT SEVEN_TWO(RUNTIMES("1, 1.5, 2"))),
+    T4("microseconds", SLOW_RESULT SEVEN_TWO(RUNTIMES("1500"))),
+    T4("seconds", SLOW_RESULT SEVEN_TWO("\"measurements\": [{\"name\": \"power\", \"value\": 9}, "
+                                        "{\"name\": \"time\", \"value\": 1.5, \"unit\": \"ms\"}]")),
+    T4("ms", SLOW_RESULT SEVEN_TWO(RUNTIMES("1")) "," RESULT("\"tile\": 2.0, \"kind\": \"7\"",
+                                                             "correct", RUNTIMES("2"))),
+    T4("ms", RESULT(TILE(4), "compile", RUNTIMES("0.1")) "," SEVEN_TWO(RUNTIMES("1.5"))),
+    T4("ms",
+       RESULT(
+           TILE(4), "correct",
+           "\"correctness\": 0, \"times\": {\"runtimes\": [0.1]}") "," SEVEN_TWO(RUNTIMES("1.5"))),
 };
 
 START_TEST(every_form_of_a_file_gives_the_same_winner)
@@ -112,6 +131,29 @@ START_TEST(the_summary_says_that_it_is_a_replay_and_of_which_gpu)
 }
 END_TEST
 
+START_TEST(an_objective_that_is_not_time_is_pointed_out)
+{
+    const char *const texts[] = {
+        format_text("{\"objective\": \"energy\", %s", &WHOLE[1]),
+        T4("ms", SEVEN_TWO(RUNTIMES("1") ", \"objectives\": [\"energy\"]"))};
+    for (size_t i = 0; i < GT_COUNT(texts); i++) {
+        const char *path = write_scratch("energy.json", texts[i]);
+        assert_contains(run_gridtune("replay", path).err,
+                        "objective is 'energy', but gridtune minimises time");
+        json_t *result = replay(path, "default", "0");
+        ck_assert_str_eq(text_of(result, "objective"), "time");
+        ck_assert_str_eq(text_of(result, "recorded_objective"), "energy");
+        json_decref(result);
+    }
+    ck_assert_ptr_null(
+        strstr(run_gridtune("replay", write_scratch("a.json", WHOLE)).err, "objective"));
+    const char *untimed = HEADER ENTRY("7", 2, "\"energy\": 1") "}, \"objective\": \"energy\"}";
+    program_run run = run_gridtune("replay", write_scratch("b.json", untimed));
+    assert_exit(run, 1);
+    assert_contains(run.err, "cannot search by the objective \"energy\"");
+}
+END_TEST
+
 START_TEST(text_from_the_file_cannot_steer_the_terminal)
 {
     const char *rest = strstr(WHOLE, ", \"kernel_name");
@@ -146,6 +188,15 @@ static const struct {
     {HEADER ENTRY("7", 2, "\"time\": 1, \"times\": []") "}}", "at least one sample"},
     {HEADER ENTRY("7", 2, "\"time\": 1, \"times\": [1, -1]") "}}", "sample 2"},
     {HEADER ENTRY("7", 2, "\"time\": \"InvalidConfig\"") "}}", "every candidate failed"},
+    {T4("ms", ""), "\"results\" must be a list"},
+    {T4("cycles", SEVEN_TWO(RUNTIMES("1"))), "the time unit 'cycles'"},
+    {T4("ms", SLOW_RESULT "7"), "results[1]: it needs a \"configuration\""},
+    {T4("ms", SLOW_RESULT SEVEN_TWO(RUNTIMES("-1"))), "results[1]: it is correct, but its time"},
+    {T4("ms", SLOW_RESULT SEVEN_TWO(RUNTIMES(""))), "results[1]: it is correct, but has neither"},
+    {T4("ms", SLOW_RESULT RESULT("\"tile\": 2", "correct", RUNTIMES("1"))),
+     "no value for \"kind\""},
+    {T4("ms", SLOW_RESULT RESULT(TILE(2) ", \"a\": 1", "correct", RUNTIMES("1"))),
+     "the first result lacks"},
 };
 
 START_TEST(a_bad_file_gets_its_name_the_place_and_the_cause)
@@ -205,13 +256,18 @@ START_TEST(what_is_written_is_read_back)
 {
     const char *path = scratch_path("sweep.json");
     cli_recorder *recorder = record_three();
-    assert_ok(cli_recorder_save(recorder, CLI_RECORD_KERNEL_TUNER, path));
+    assert_ok(cli_recorder_save(recorder, _i, path));
     cli_recorder_destroy(recorder);
     size_t size;
     const char *text = read_file(path, &size);
-    ck_assert_str_eq(text + size - 4, "}\n}\n");
     assert_contains(text, "\"problem_size\": [64, 32]");
-    assert_contains(text, "{\"variant\": [\"4\", \"2\"], \"tile\": [-2, 4, 8]}");
+    if (_i == CLI_RECORD_T4) {
+        assert_contains(text, "{\"configuration\":{\"variant\":\"2\",\"tile\":4},\"times\":{");
+        assert_contains(text, "\"runtimes\":[]},\"invalidity\":\"runtime\",\"correctness\":0");
+    } else {
+        ck_assert_str_eq(text + size - 4, "}\n}\n");
+        assert_contains(text, "{\"variant\": [\"4\", \"2\"], \"tile\": [-2, 4, 8]}");
+    }
 
     cli_recording recording;
     assert_ok(cli_recording_read(path, &recording));
@@ -236,8 +292,9 @@ START_TEST(the_writer_refuses_what_could_not_be_read_back)
     assert_status(cli_recorder_add(recorder, "variant=2", &one, 1), GRIDTUNE_ERROR_INVALID);
     assert_status(cli_recorder_add(recorder, "variant=2,tile", &one, 1), GRIDTUNE_ERROR_INVALID);
     assert_status(cli_recorder_add(recorder, "variant=2,tile=1", &zero, 1), GRIDTUNE_ERROR_INVALID);
-    assert_status(cli_recorder_save(recorder, CLI_RECORD_KERNEL_TUNER, scratch_path("no/such.json")),
-                  GRIDTUNE_ERROR_INVALID);
+    assert_status(
+        cli_recorder_save(recorder, CLI_RECORD_KERNEL_TUNER, scratch_path("no/such.json")),
+        GRIDTUNE_ERROR_INVALID);
     assert_contains(gridtune_last_error(), "no/such.json");
     cli_recorder_destroy(recorder);
 
@@ -259,6 +316,7 @@ void add_tests(TCase *tests)
                         GT_COUNT(refused));
     tcase_add_test(tests, a_file_that_is_missing_or_too_large_is_refused);
     tcase_add_test(tests, wrong_usage_is_exit_2);
-    tcase_add_test(tests, what_is_written_is_read_back);
+    tcase_add_loop_test(tests, what_is_written_is_read_back, 0, CLI_RECORD_T4 + 1);
+    tcase_add_test(tests, an_objective_that_is_not_time_is_pointed_out);
     tcase_add_test(tests, the_writer_refuses_what_could_not_be_read_back);
 }

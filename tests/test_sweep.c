@@ -32,6 +32,9 @@ static const struct {
     {{"--cache", ""}, "--cache cannot be empty"},
     {{"--record", "all.json"}, "one kernel and one size"},
     {{"saxpy", "--record=x.json", "--size=1,2"}, "one kernel and one size"},
+    {{"saxpy", "--record-format", "t4"}, "--record-format goes with --record"},
+    {{"saxpy", "--record-format", "csv"}, "kernel-tuner, t4"},
+    {{"saxpy", "--budgett", "0.5"}, "its flags are --size, --effort"},
     {{"saxpy", "--samples", "4"}, "--samples goes with --record"},
     {{"saxpy", "--record=x.json", "--samples=0"}, "from 1 to 1000"},
     {{"--cache", "value.cu", "saxpi"}, "no built-in kernel 'saxpi'"},
@@ -119,11 +122,14 @@ START_TEST(help_and_the_list_need_no_gpu)
 }
 END_TEST
 
-START_TEST(a_cu_file_gets_the_file_sweep)
+START_TEST(any_source_file_gets_the_file_sweep)
 {
-    program_run run = sweep_without_gpu("--json", "mine.cu", "--help");
-    assert_exit(run, 0);
-    assert_contains(run.out, "--kernel");
+    static const char *const names[] = {"mine.cu", "k.cuh", "K.CU", "k.cpp", "k.cu.in", "dir/k"};
+    for (size_t i = 0; i < GT_COUNT(names); i++) {
+        program_run run = sweep_without_gpu("--json", names[i], "--help");
+        assert_exit(run, 0);
+        assert_contains(run.out, "--kernel");
+    }
 }
 END_TEST
 
@@ -135,5 +141,5 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, a_flag_beats_the_environment);
     tcase_add_test(tests, without_a_gpu_it_says_why_and_stores_nothing);
     tcase_add_test(tests, help_and_the_list_need_no_gpu);
-    tcase_add_test(tests, a_cu_file_gets_the_file_sweep);
+    tcase_add_test(tests, any_source_file_gets_the_file_sweep);
 }

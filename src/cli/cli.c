@@ -2,6 +2,7 @@
 
 #include "base/names.h"
 #include "base/text.h"
+#include "compile/memory.h"
 
 #include <errno.h>
 #include <stdarg.h>
@@ -78,6 +79,16 @@ bool cli_parse_effort(const char *text, gridtune_effort *effort)
         return cli_fail(false, "%s", gridtune_last_error());
     *effort = (gridtune_effort)value;
     return true;
+}
+
+const char *cli_getenv(const char *name)
+{
+    static gt_heap copies;
+    const char *value = getenv(name);
+    size_t length = value ? strlen(value) : 0;
+    while (length && strchr("\r\n", value[length - 1]))
+        length--;
+    return length ? gt_must_copy(&copies, value, length) : NULL;
 }
 
 json_t *cli_json_merge(json_t *object, json_t *fields)

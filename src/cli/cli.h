@@ -33,6 +33,9 @@ bool cli_parse_integer(const char *flag, const char *text, long long least, long
 bool cli_parse_number(const char *flag, const char *text, double least, double most, double *value);
 bool cli_parse_effort(const char *text, gridtune_effort *effort);
 
+/* As getenv, but without the line end that a script from Windows leaves. NULL if it is empty. */
+const char *cli_getenv(const char *name);
+
 /* Moves the members of `fields` into `object`, which it returns. If either is NULL, or memory runs
  * out, it releases both and returns NULL. */
 json_t *cli_json_merge(json_t *object, json_t *fields);

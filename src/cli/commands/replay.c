@@ -53,8 +53,8 @@ static int print_json(const request *asked, const trace *drawn, const cli_replay
     const cli_recorded_candidate *best = &recording->candidates[recording->best];
     return cli_print_json(json_pack(
         "{ss ss ss ss ss sI sI sI sI ss sf ss sf sf sf sb sO}", "device", recording->device_name,
-        "kernel", recording->kernel_name, "objective", "time", "recorded_objective", recording->objective, "effort",
-        gt_name_of(&gt_effort_names, asked->options.effort), "seed",
+        "kernel", recording->kernel_name, "objective", "time", "recorded_objective",
+        recording->objective, "effort", gt_name_of(&gt_effort_names, asked->options.effort), "seed",
         (json_int_t)asked->options.seed, "candidates", (json_int_t)recording->candidate_count,
         "visited", (json_int_t)result->visited, "samples", (json_int_t)result->samples, "winner",
         winner->key, "winner_ms", winner->true_time, "best", best->key, "best_ms", best->true_time,

@@ -155,7 +155,8 @@ static gridtune_status print_text(const cli_selection *selection, bool in_detail
 
 static gridtune_status print_json(const cli_selection *selection, bool in_detail, bool only_faults)
 {
-    return cli_write_json(stdout, selection, only_faults ? CLI_JSON_FAULTS : CLI_JSON_WINNERS, in_detail);
+    return cli_write_json(stdout, selection, only_faults ? CLI_JSON_FAULTS : CLI_JSON_WINNERS,
+                          in_detail);
 }
 
 int cli_show(int argc, char **argv)

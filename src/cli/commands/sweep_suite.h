@@ -15,7 +15,7 @@ typedef struct cli_job_settings {
     bool serve_only;    /* the mode allows no trial, so nothing is measured */
     const char *record; /* a file, or NULL */
     cli_record_format record_format;
-    unsigned samples;   /* of each candidate, in a recording */
+    unsigned samples; /* of each candidate, in a recording */
     cli_progress *progress;
 } cli_job_settings;
 

@@ -109,8 +109,9 @@ static gridtune_status read_key(cli_json_stream *stream, json_t *seen, const cha
     if (cli_json_peek(stream) != '"')
         return refuse_next(stream, "a name in quotes is expected");
     if (json_object_size(seen) == CLI_JSON_MAX_VALUE_PARTS)
-        return gt_fail(GRIDTUNE_ERROR_TOO_LARGE, "line %zu: an object is past the limit of %d names",
-                       stream->line, CLI_JSON_MAX_VALUE_PARTS);
+        return gt_fail(GRIDTUNE_ERROR_TOO_LARGE,
+                       "line %zu: an object is past the limit of %d names", stream->line,
+                       CLI_JSON_MAX_VALUE_PARTS);
     json_t *string;
     GT_TRY(cli_json_read_value(stream, &string));
     *key = json_string_value(string);

@@ -1,5 +1,5 @@
-/* Recorded sweeps, as Kernel Tuner's cache files or T4 results: reading, replaying and writing them.
- * Failures come back as a status, with the message in gridtune_last_error(). */
+/* Recorded sweeps, as Kernel Tuner's cache files or T4 results: reading, replaying and writing
+ * them. Failures come back as a status, with the message in gridtune_last_error(). */
 #ifndef GT_CLI_FORMATS_RECORDING_H
 #define GT_CLI_FORMATS_RECORDING_H
 

@@ -167,8 +167,9 @@ static gridtune_status read_entry(const cli_recording *recording, const char *ke
         return GRIDTUNE_OK;
     if (strcmp(recording->objective, "time") != 0 && !json_object_get(entry, "time") &&
         !json_object_get(entry, "times"))
-        return malformed("it has no \"time\", and gridtune cannot search by the objective \"%.200s\"",
-                         recording->objective);
+        return malformed(
+            "it has no \"time\", and gridtune cannot search by the objective \"%.200s\"",
+            recording->objective);
     return read_times(entry, candidate);
 }
 
@@ -282,7 +283,8 @@ static gridtune_status read_header(cli_recording *recording)
                          "what 'gridtune sweep --record' writes");
     if (json_unpack_ex(recording->document, &error, 0, "{so so}", "tune_params_keys", &names,
                        "tune_params", &axes) != 0)
-        return malformed("top level: neither a Kernel Tuner cache file nor T4 results: %s", error.text);
+        return malformed("top level: neither a Kernel Tuner cache file nor T4 results: %s",
+                         error.text);
     recording->device_name = json_string_value(json_object_get(recording->document, "device_name"));
     recording->kernel_name = json_string_value(json_object_get(recording->document, "kernel_name"));
     if (!recording->device_name || !recording->kernel_name)

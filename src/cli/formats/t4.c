@@ -162,10 +162,10 @@ gridtune_status cli_t4_to_cache(const json_t *t4, json_t **document)
     const char *kernel = text_at(metadata, "kernel_name");
     const char *objective =
         json_string_value(json_array_get(json_object_get(first, "objectives"), 0));
-    *document = json_pack("{ss ss ss s[] s{} s{}}", "device_name",
-                          device ? device : "an unnamed GPU", "kernel_name",
-                          kernel ? kernel : "an unnamed kernel", "objective",
-                          objective ? objective : "time", "tune_params_keys", "tune_params", "cache");
+    *document =
+        json_pack("{ss ss ss s[] s{} s{}}", "device_name", device ? device : "an unnamed GPU",
+                  "kernel_name", kernel ? kernel : "an unnamed kernel", "objective",
+                  objective ? objective : "time", "tune_params_keys", "tune_params", "cache");
     if (!*document)
         return gt_no_memory();
     converter to = {json_object_get(*document, "tune_params_keys"),
@@ -203,11 +203,11 @@ static json_t *result_of(const json_t *names, const json_t *entry)
 
 gridtune_status cli_t4_print(FILE *file, const json_t *header, json_t *entries)
 {
-    json_t *start = json_pack("{ss s{ss sO sO sO}}", "schema_version", "1.0.0", "metadata",
-                              "timeunit", "milliseconds", "device_name",
-                              json_object_get(header, "device_name"), "kernel_name",
-                              json_object_get(header, "kernel_name"), "problem_size",
-                              json_object_get(header, "problem_size"));
+    json_t *start =
+        json_pack("{ss s{ss sO sO sO}}", "schema_version", "1.0.0", "metadata", "timeunit",
+                  "milliseconds", "device_name", json_object_get(header, "device_name"),
+                  "kernel_name", json_object_get(header, "kernel_name"), "problem_size",
+                  json_object_get(header, "problem_size"));
     fputc('{', file);
     bool printed = json_dumpf(start, file, JSON_EMBED) == 0;
     json_decref(start);

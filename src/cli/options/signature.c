@@ -12,6 +12,7 @@
 typedef struct declared {
     const char *text;   /* "float const*"; NULL if the symbol does not tell */
     gridtune_type type; /* of the value or the pointee; 0 unless it is plain arithmetic */
+    unsigned lanes;     /* 4 for a pointer to float4, whose `type` is that of a lane; else 1 */
     bool pointer, constant;
 } declared;
 
@@ -24,27 +25,54 @@ static bool cut_suffix(char *text, const char *suffix)
     return true;
 }
 
-static declared read_type(gt_heap *heap, const char *text, size_t length)
+static gridtune_type type_named(const char *name, size_t length)
 {
     static const struct {
         const char *name;
         gridtune_type type;
-    } plain[] = {{"bool", GRIDTUNE_U8},        {"char", GRIDTUNE_I8},
-                 {"signed char", GRIDTUNE_I8}, {"unsigned char", GRIDTUNE_U8},
-                 {"short", GRIDTUNE_I16},      {"unsigned short", GRIDTUNE_U16},
-                 {"int", GRIDTUNE_I32},        {"unsigned int", GRIDTUNE_U32},
-                 {"long", GRIDTUNE_I64},       {"unsigned long", GRIDTUNE_U64},
-                 {"long long", GRIDTUNE_I64},  {"unsigned long long", GRIDTUNE_U64},
-                 {"float", GRIDTUNE_F32},      {"double", GRIDTUNE_F64}};
-    declared found = {.text = gt_must_copy(heap, text, length)};
+    } plain[] = {{"bool", GRIDTUNE_U8},
+                 {"char", GRIDTUNE_I8},
+                 {"signed char", GRIDTUNE_I8},
+                 {"unsigned char", GRIDTUNE_U8},
+                 {"short", GRIDTUNE_I16},
+                 {"unsigned short", GRIDTUNE_U16},
+                 {"int", GRIDTUNE_I32},
+                 {"unsigned int", GRIDTUNE_U32},
+                 {"long", GRIDTUNE_I64},
+                 {"unsigned long", GRIDTUNE_U64},
+                 {"long long", GRIDTUNE_I64},
+                 {"unsigned long long", GRIDTUNE_U64},
+                 {"float", GRIDTUNE_F32},
+                 {"double", GRIDTUNE_F64},
+                 {"__half", GRIDTUNE_F16},
+                 {"__nv_bfloat16", GRIDTUNE_BF16},
+                 /* These only start the names of vectors, such as uint4. */
+                 {"uchar", GRIDTUNE_U8},
+                 {"ushort", GRIDTUNE_U16},
+                 {"uint", GRIDTUNE_U32},
+                 {"ulong", GRIDTUNE_U64},
+                 {"longlong", GRIDTUNE_I64},
+                 {"ulonglong", GRIDTUNE_U64}};
+    for (size_t i = 0; i < GT_COUNT(plain); i++)
+        if (strlen(plain[i].name) == length && strncmp(name, plain[i].name, length) == 0)
+            return plain[i].type;
+    return 0;
+}
+
+static declared read_type(gt_heap *heap, const char *text, size_t length)
+{
+    declared found = {.text = gt_must_copy(heap, text, length), .lanes = 1};
     char *core = gt_must_copy(heap, text, length);
     cut_suffix(core, " restrict");
     found.pointer = cut_suffix(core, "*");
     cut_suffix(core, " volatile");
     found.constant = cut_suffix(core, " const");
-    for (size_t i = 0; i < GT_COUNT(plain); i++)
-        if (strcmp(core, plain[i].name) == 0)
-            found.type = plain[i].type;
+    length = strlen(core);
+    found.type = type_named(core, length);
+    if (found.pointer && length && core[length - 1] >= '2' && core[length - 1] <= '4') {
+        found.type = type_named(core, length - 1);
+        found.lanes = found.type ? (unsigned)(core[length - 1] - '0') : 1;
+    }
     return found;
 }
 
@@ -77,7 +105,9 @@ static const char *sample_for(gt_heap *heap, const declared *type, const gt_para
 {
     const char *name = type->type ? gt_name_of(&gt_type_names, type->type) : "TYPE";
     if (type->pointer)
-        return gt_must_format(heap, "%s:n:%s", name, type->constant ? "in" : "inout");
+        return gt_must_format(heap, "%s:%sn:%s", name,
+                              type->lanes > 1 ? gt_must_format(heap, "%u*", type->lanes) : "",
+                              type->constant ? "in" : "inout");
     if (type->type)
         return gt_must_format(heap, "%s=VALUE", name);
     if (parameter->kind == GT_PARAMETER_BYTES)
@@ -95,6 +125,22 @@ static bool suits_ptx(const cli_argument *argument, const gt_parameter *paramete
 }
 
 /* Signedness may differ: the bits, and so their comparison, are the same. */
+static bool is_alike(gridtune_type given, gridtune_type wanted)
+{
+    return is_float(given) || is_float(wanted) ? given == wanted
+                                               : cli_type_size(given) == cli_type_size(wanted);
+}
+
+/* A vector often only moves other data, as a uint4 does eight halves, and the bits of a 16-bit
+ * float are often given as an integer. So any type suits those, but for the other 16-bit float. */
+static bool suits_elements(gridtune_type given, const declared *type)
+{
+    bool is_half = type->type == GRIDTUNE_F16 || type->type == GRIDTUNE_BF16;
+    if (is_half && (given == GRIDTUNE_F16 || given == GRIDTUNE_BF16))
+        return given == type->type;
+    return type->lanes > 1 || is_alike(given, is_half ? GRIDTUNE_U16 : type->type);
+}
+
 static bool suits_type(const cli_argument *argument, const declared *type)
 {
     if (!type->type)
@@ -103,8 +149,7 @@ static bool suits_type(const cli_argument *argument, const declared *type)
         return memcmp(argument->value, &(void *){NULL}, sizeof(void *)) == 0;
     if (!argument->type)
         return true;
-    return !argument->value == type->pointer && is_float(argument->type) == is_float(type->type) &&
-           cli_type_size(argument->type) == cli_type_size(type->type) &&
+    return !argument->value == type->pointer && suits_elements(argument->type, type) &&
            !(type->constant && argument->role);
 }
 

@@ -122,9 +122,9 @@ static bool check_size(const cli_sweep_request *request, const suite_kernel *ker
 
 static bool read_mode(cli_job_settings *settings)
 {
-    const char *word = getenv("GRIDTUNE_MODE");
+    const char *word = cli_getenv("GRIDTUNE_MODE");
     int mode = GRIDTUNE_MODE_RETUNE;
-    if (word && *word && gt_name_parse(&gt_mode_names, "GRIDTUNE_MODE", word, &mode) != GRIDTUNE_OK)
+    if (word && gt_name_parse(&gt_mode_names, "GRIDTUNE_MODE", word, &mode) != GRIDTUNE_OK)
         return cli_fail(false, "%s", gridtune_last_error());
     settings->serve_only = mode == GRIDTUNE_MODE_CACHED || mode == GRIDTUNE_MODE_OFF;
     return true;

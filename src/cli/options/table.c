@@ -183,8 +183,8 @@ static bool take_variables(const cli_option *options, const bool *given, void *r
 {
     for (int row = 0; is_row(&options[row]); row++) {
         const char *variable = options[row].variable;
-        const char *text = variable && !given[row] ? getenv(variable) : NULL;
-        if (text && *text && !take(&options[row], variable, text, request))
+        const char *text = variable && !given[row] ? cli_getenv(variable) : NULL;
+        if (text && !take(&options[row], variable, text, request))
             return false;
     }
     return true;
