@@ -243,7 +243,7 @@ START_TEST(names_stay_text)
     store(winner);
     store(sample_winner("plain", 4096));
     gt_contents contents = {0};
-    assert_ok(gt_cache_load(cache_path(), &(gt_cache_query){name, name, true}, &contents));
+    assert_ok(gt_cache_load(cache_path(), &(gt_cache_query){.device = name, .kernel = name, .with_trials = true}, &contents));
     ck_assert_uint_eq(contents.winner_count, 1);
     assert_same_winner(contents.winners, &winner);
     assert_ok(gt_cache_remove(cache_path(), &contents, false));

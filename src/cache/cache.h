@@ -1,6 +1,6 @@
-/* The store of winners, trials and faults. Each function opens the file, does one transaction and
- * closes it. Failures are GRIDTUNE_ERROR_CACHE or _NO_MEMORY, with a message that names the file.
- * Reading never creates or changes a cache, and a missing file reads as empty. */
+/* The store of winners, trials, faults and code. Each function opens the file, does one transaction
+ * and closes it. Failures are GRIDTUNE_ERROR_CACHE or _NO_MEMORY, with a message that names the
+ * file. Reading never creates or changes a cache, and a missing file reads as empty. */
 #ifndef GT_CACHE_CACHE_H
 #define GT_CACHE_CACHE_H
 
@@ -10,7 +10,7 @@
 #include <stdbool.h>
 
 #define GT_CACHE_VERSION 1
-#define GT_CACHE_LOCK_WAIT_MS 5000 /* for each lock that another connection holds */
+#define GT_MAX_CODE_BYTES (64 << 20)
 
 /* A kernel on a device. No string is NULL. */
 typedef struct gt_identity {
@@ -43,9 +43,20 @@ typedef struct gt_trial_record {
     unsigned registers;
     uint64_t local_bytes;
     double occupancy;
+    bool compared; /* its output was compared with the baseline's */
 } gt_trial_record;
 
-/* Its key is the identity, the bucket of each extent, and `keys`. No string is NULL. */
+/* A derived winner's variants: one with the constant arguments compiled in, and one without. */
+typedef enum gt_code_kind { GT_SPECIALISED, GT_GENERAL, GT_CODE_KINDS } gt_code_kind;
+
+typedef struct gt_code {
+    const char *hash;  /* from gt_hash_code; "" if there is no such variant */
+    const void *bytes; /* NULL if they were not read */
+    size_t size;
+} gt_code;
+
+/* Its key is the identity, the bucket of each extent, and `keys`. Only `source`, `conditions` and
+ * the hashes may be NULL. */
 typedef struct gt_winner_record {
     gt_identity identity;
     uint64_t extent[3]; /* at which it was tuned; each at least 1 */
@@ -67,7 +78,23 @@ typedef struct gt_winner_record {
 
     const gt_trial_record *trials;
     size_t trial_count;
+
+    /* How many faults kept candidates out of its search. It is final only while they are stored. */
+    unsigned narrowed;
+    uint64_t declared_bytes; /* of the call's buffers; 0 is unknown */
+    /* What the fingerprint is a version of: a function's symbol, or a swept file. Winners of
+     * different sources do not supersede each other. "" is unknown. */
+    const char *source;
+
+    /* NULL unless the winner is derived: then what was compiled in, which may be "". */
+    const char *conditions;
+    gt_code code[GT_CODE_KINDS]; /* none if the original won */
 } gt_winner_record;
+
+static inline bool gt_is_derived(const gt_winner_record *winner)
+{
+    return winner->conditions != NULL;
+}
 
 /* A candidate that faulted. It is skipped at every size. */
 typedef struct gt_fault_record {
@@ -77,27 +104,58 @@ typedef struct gt_fault_record {
     int64_t faulted_at;
 } gt_fault_record;
 
+/* How long to wait for a lock that another connection holds. */
+typedef enum gt_patience {
+    GT_WAIT_IN_LINE, /* until nobody has written for 5 s, or for ten minutes in all */
+    GT_WAIT_ONCE,    /* 5 s */
+    GT_WAIT_BRIEFLY  /* 20 ms */
+} gt_patience;
+
+/* Where a function takes NULL for this, it waits in line. */
+typedef struct gt_lock_wait {
+    gt_patience patience;
+    bool timed_out; /* is set if that is why the function failed */
+} gt_lock_wait;
+
 /* NULL matches anything. */
 typedef struct gt_cache_query {
     const char *device;
+    const char *device_alias; /* matches as well as `device`; NULL for none */
     const char *kernel;
+    const int64_t *keys; /* of winners that are not derived; needs `kernel`, and no `device` */
     bool with_trials;
+    bool with_code; /* a derived winner whose code is missing or damaged is then impossible */
+    gt_lock_wait *wait;
 } gt_cache_query;
 
-/* Records last only for the call. A status other than OK ends the read and is returned. Either
+/* Records last only for the call. A status other than OK ends the read and is returned. Any
  * function may be NULL. Faults come first. Rows with impossible values are left out. */
 typedef struct gt_cache_visitor {
-    gridtune_status (*winner)(void *user, const gt_winner_record *winner);
     gridtune_status (*fault)(void *user, const gt_fault_record *fault);
+    gridtune_status (*winner)(void *user, const gt_winner_record *winner); /* not derived */
+    gridtune_status (*derived)(void *user, const gt_winner_record *winner);
+    /* Before a winner that is not derived: each configuration that its search found wrong. */
+    gridtune_status (*wrong)(void *user, const gt_winner_record *winner, const char *config);
     void *user;
     size_t *left_out; /* unless NULL, is raised for each impossible winner and fault */
 } gt_cache_visitor;
 
-/* `path` if it is neither NULL nor empty, else GRIDTUNE_CACHE, else the XDG default. Free it. */
+/* `path` if it is neither NULL nor empty, else GRIDTUNE_CACHE, else the XDG default. A leading ~ is
+ * expanded, and GRIDTUNE_NO_CACHE is taken in any case of letters. Free the result. */
 gridtune_status gt_cache_locate(const char *path, char **located);
+gridtune_status gt_cache_locate_default(char **located);
+
+/* Of a setting, less the carriage return or newline that a script may have left at its end. */
+size_t gt_length_without_line_end(const char *setting);
 
 gridtune_status gt_cache_read(const char *path, const gt_cache_query *query,
                               const gt_cache_visitor *visitor);
+
+/* The code that a derived winner names, from malloc. `*bytes` is NULL if it is missing, or is not
+ * what was compiled for this winner. */
+gridtune_status gt_cache_read_code(const char *path, const gt_winner_record *winner,
+                                   gt_code_kind kind, gt_lock_wait *wait, void **bytes,
+                                   size_t *size);
 
 /* Higher is more trustworthy: verified over unverified, then final over unfinished. A noisy search
  * has found nothing, and comes last. */
@@ -106,16 +164,27 @@ static inline int gt_winner_standing(bool verified, gt_winner_state state)
     return state == GT_NOISY ? 0 : (verified ? 2 : 0) + (state == GT_FINAL ? 2 : 1);
 }
 
-/* Creates the file and its folders if needed. Replaces the key's winner and its trials, unless the
- * stored one has a higher standing. An impossible winner is refused, and an impossible trial left
- * out; record.h says which those are. */
-gridtune_status gt_cache_put_winner(const char *path, const gt_winner_record *winner);
+/* A winner or a fault to store. A winner replaces the key's winner and its trials, unless the
+ * stored one has a higher standing and `always` is not set. */
+typedef struct gt_change {
+    struct gt_change *next;
+    const gt_winner_record *winner;
+    const gt_fault_record *fault;
+    bool always;
+} gt_change;
 
+/* Makes all the changes in order, or none. Creates the file and its folders if needed. An
+ * impossible record is refused, and an impossible trial left out; record.h says which those are. */
+gridtune_status gt_cache_write(const char *path, const gt_change *changes, gt_lock_wait *wait);
+
+/* One change. */
+gridtune_status gt_cache_put_winner(const char *path, const gt_winner_record *winner);
 gridtune_status gt_cache_put_fault(const char *path, const gt_fault_record *fault);
 
 /* ---- Many records at once -------------------------------------------------------------------- */
 
-/* Records that own their text and trials. Start from zero. */
+/* Records that own their text, trials and code. Derived winners are among the winners. Start from
+ * zero. */
 typedef struct gt_contents {
     gt_winner_record *winners;
     size_t winner_count, winner_capacity;
@@ -149,7 +218,8 @@ gridtune_status gt_cache_merge(const char *path, const gt_contents *incoming,
                                const gt_merge_options *options, gt_merge_counts *counts);
 
 /* Removes these records, but not one that has been stored again since it was read. With
- * `impossible_too`, also every winner and fault that a read leaves out. */
+ * `impossible_too`, also every winner and fault that a read with code leaves out. Code goes with
+ * the last winner that names it. */
 gridtune_status gt_cache_remove(const char *path, const gt_contents *doomed, bool impossible_too);
 
 #endif

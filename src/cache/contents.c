@@ -16,10 +16,19 @@ static gridtune_status keep_trials(gt_contents *contents, gt_winner_record *winn
     return GRIDTUNE_OK;
 }
 
+static gridtune_status keep_code(gt_contents *contents, gt_code *code)
+{
+    if (code->bytes && !(code->bytes = gt_heap_copy(&contents->heap, code->bytes, code->size, 1)))
+        return gt_no_memory();
+    return GRIDTUNE_OK;
+}
+
 gridtune_status gt_contents_add_winner(gt_contents *contents, const gt_winner_record *winner)
 {
     gt_winner_record copy = *winner;
-    GT_TRY(gt_record_keep(&gt_winner_layout, &copy, &contents->heap));
+    GT_TRY(gt_record_keep(gt_layout_of(winner), &copy, &contents->heap));
+    for (int kind = 0; kind < GT_CODE_KINDS; kind++)
+        GT_TRY(keep_code(contents, &copy.code[kind]));
     GT_TRY(keep_trials(contents, &copy));
     gt_winner_record *winners = gt_with_room(contents->winners, contents->winner_count,
                                              &contents->winner_capacity, sizeof copy);
@@ -55,7 +64,11 @@ static gridtune_status add_fault(void *contents, const gt_fault_record *fault)
 
 gridtune_status gt_cache_load(const char *path, const gt_cache_query *query, gt_contents *contents)
 {
-    gt_cache_visitor visitor = {add_winner, add_fault, contents, &contents->left_out};
+    gt_cache_visitor visitor = {.fault = add_fault,
+                                .winner = add_winner,
+                                .derived = add_winner,
+                                .user = contents,
+                                .left_out = &contents->left_out};
     return gt_cache_read(path, query, &visitor);
 }
 

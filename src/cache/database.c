@@ -7,49 +7,16 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <math.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
-#define APPLICATION_ID 1196709198 /* "GTUN" */
-#define QUOTED(token) #token
-#define AS_TEXT(macro) QUOTED(macro)
-
 enum { HEADER_BYTES = 100, USER_VERSION_AT = 60, APPLICATION_ID_AT = 68 };
-
-/* Trials lie apart from the winners, so that reading winners costs the same however many there are.
- */
-static const char schema[] =
-    "CREATE TABLE winners (\n"
-    "  id INTEGER PRIMARY KEY,\n"
-    "  device TEXT NOT NULL, kernel TEXT NOT NULL, fingerprint TEXT NOT NULL,\n"
-    "  space TEXT NOT NULL, tag TEXT NOT NULL,\n"
-    "  bucket_x INTEGER NOT NULL, bucket_y INTEGER NOT NULL, bucket_z INTEGER NOT NULL,\n"
-    "  extent_x INTEGER NOT NULL, extent_y INTEGER NOT NULL, extent_z INTEGER NOT NULL,\n"
-    "  key_0 INTEGER NOT NULL, key_1 INTEGER NOT NULL,\n"
-    "  key_2 INTEGER NOT NULL, key_3 INTEGER NOT NULL,\n"
-    "  config TEXT NOT NULL, state TEXT NOT NULL, verified INTEGER NOT NULL,\n"
-    "  effort TEXT NOT NULL, time_ms REAL NOT NULL, spread REAL NOT NULL,\n"
-    "  baseline_ms REAL NOT NULL, tune_ms REAL NOT NULL, tuned_at INTEGER NOT NULL,\n"
-    "  baseline_config TEXT NOT NULL, occupancy_config TEXT NOT NULL,\n"
-    "  axes TEXT NOT NULL, candidates INTEGER NOT NULL,\n"
-    "  UNIQUE (" GT_IDENTITY_COLUMNS ",\n    " GT_BUCKET_COLUMNS ", " GT_KEY_COLUMNS "));"
-    "CREATE TABLE trials (\n"
-    "  winner INTEGER NOT NULL REFERENCES winners ON DELETE CASCADE, position INTEGER NOT NULL,\n"
-    "  config TEXT NOT NULL, outcome TEXT NOT NULL, reason TEXT NOT NULL,\n"
-    "  time_ms REAL NOT NULL, spread REAL NOT NULL, samples INTEGER NOT NULL,\n"
-    "  registers INTEGER NOT NULL, local_bytes INTEGER NOT NULL, occupancy REAL NOT NULL,\n"
-    "  PRIMARY KEY (winner, position)) WITHOUT ROWID;"
-    "CREATE TABLE faults (\n"
-    "  id INTEGER PRIMARY KEY,\n"
-    "  device TEXT NOT NULL, kernel TEXT NOT NULL, fingerprint TEXT NOT NULL,\n"
-    "  space TEXT NOT NULL, tag TEXT NOT NULL,\n"
-    "  config TEXT NOT NULL, reason TEXT NOT NULL, faulted_at INTEGER NOT NULL,\n"
-    "  UNIQUE (" GT_IDENTITY_COLUMNS ", config));"
-    "PRAGMA application_id = " AS_TEXT(APPLICATION_ID) ";"
-                                                       "PRAGMA user_version = " AS_TEXT(
-                                                           GT_CACHE_VERSION);
+enum { BRIEF_WAIT_MS = 20, WAIT_MS = 5000, LONGEST_WAIT_MS = 600000, LONGEST_SLEEP_MS = 500 };
 
 static gridtune_status refuse(const gt_database *database, const char *cause)
 {
@@ -68,7 +35,24 @@ static gridtune_status refuse_as_foreign(const gt_database *database)
     return refuse(database, "it is not a gridtune cache, and was left as it is");
 }
 
-static gridtune_status check(const gt_database *database, int code)
+static gridtune_status refuse_as_locked(const gt_database *database)
+{
+    char cause[64];
+    double waited_ms =
+        database->waiting_since_ms > 0 ? gt_now_ms() - database->waiting_since_ms : 0;
+    snprintf(cause, sizeof cause, "it stayed locked for %.0f ms", waited_ms);
+    database->wait->timed_out = true;
+    return refuse(database, cause);
+}
+
+/* SQLite does not keep the cause of a commit that failed. */
+static int system_error(const gt_database *database)
+{
+    int latest = errno, kept = sqlite3_system_errno(database->connection);
+    return kept ? kept : latest;
+}
+
+static gridtune_status check(gt_database *database, int code)
 {
     int primary = code & 0xff;
     if (primary == SQLITE_OK || primary == SQLITE_ROW || primary == SQLITE_DONE)
@@ -79,8 +63,12 @@ static gridtune_status check(const gt_database *database, int code)
     }
     if (primary == SQLITE_NOTADB)
         return refuse_as_foreign(database);
+    database->lacks_locks |= code == SQLITE_IOERR_LOCK || code == SQLITE_IOERR_RDLOCK;
+    if (database->lacks_locks)
+        return refuse(database, "its file system has no POSIX locks, so it can only be read, and "
+                                "only with no journal beside it; write to a local cache instead");
     if (primary == SQLITE_BUSY)
-        return refuse(database, "it stayed locked for " AS_TEXT(GT_CACHE_LOCK_WAIT_MS) " ms");
+        return refuse_as_locked(database);
     if (code == SQLITE_READONLY_ROLLBACK)
         return refuse(database, "a writer was interrupted, and undoing its journal needs write "
                                 "access; run 'gridtune show' on it as its owner");
@@ -88,13 +76,15 @@ static gridtune_status check(const gt_database *database, int code)
         return refuse(database, "its folder is read-only");
     if (code == SQLITE_READONLY)
         return refuse(database, "it is read-only");
-    int error = sqlite3_system_errno(database->connection);
+    int error = primary == SQLITE_IOERR || primary == SQLITE_CANTOPEN ? system_error(database) : 0;
+    if (primary == SQLITE_FULL || error == ENOSPC || error == EDQUOT || error == EFBIG)
+        return refuse(database, "the disk is full, or a quota is reached");
     if (primary == SQLITE_IOERR && error)
         return refuse_for_errno(database, error);
     return refuse(database, sqlite3_errmsg(database->connection));
 }
 
-static gridtune_status execute(gt_database *database, const char *sql)
+gridtune_status gt_execute(gt_database *database, const char *sql)
 {
     return check(database, sqlite3_exec(database->connection, sql, NULL, NULL, NULL));
 }
@@ -131,23 +121,42 @@ static void finalize_statements(gt_database *database)
     memset(database->prepared, 0, sizeof database->prepared);
 }
 
-/* SQLite's own handler sleeps ever longer, so that in a crowd the first to wait is served last. */
+/* While the file keeps changing, the lock is passing from hand to hand and will come to us. */
+static bool has_waited_enough(gt_database *database, double now_ms)
+{
+    double waited_ms = now_ms - database->waiting_since_ms;
+    if (database->wait->patience != GT_WAIT_IN_LINE)
+        return waited_ms >= (database->wait->patience == GT_WAIT_ONCE ? WAIT_MS : BRIEF_WAIT_MS);
+    struct stat file;
+    if (stat(database->path, &file) == 0 &&
+        memcmp(&file.st_mtim, &database->changed_at, sizeof file.st_mtim) != 0) {
+        database->changed_at = file.st_mtim;
+        database->unchanged_since_ms = now_ms;
+    }
+    return now_ms - database->unchanged_since_ms >= WAIT_MS || waited_ms >= LONGEST_WAIT_MS;
+}
+
+/* Sleeps are random, so that waiters do not wake together, and grow with the wait, so that a crowd
+ * leaves the processors to the lock's holder. */
 static int wait_for_lock(void *user, int attempts)
 {
     gt_database *database = user;
+    /* SQLite takes this error for a lock that is held. */
+    database->lacks_locks = errno == ENOLCK;
+    double now_ms = gt_now_ms();
     if (attempts == 0)
-        database->waiting_since_ms = gt_now_ms();
-    if (gt_now_ms() - database->waiting_since_ms >= GT_CACHE_LOCK_WAIT_MS)
+        database->waiting_since_ms = database->unchanged_since_ms = now_ms;
+    if (database->lacks_locks || has_waited_enough(database, now_ms))
         return 0;
-    uint32_t longest_us = attempts < 8 ? 1000 : 10000;
-    usleep(200 + gt_random_below(&database->jitter, longest_us));
+    double longest_ms = fmin(1 + (now_ms - database->waiting_since_ms) / 4, LONGEST_SLEEP_MS);
+    usleep(200 + gt_random_below(&database->jitter, (uint32_t)(1000 * longest_ms)));
     return 1;
 }
 
 static gridtune_status check_owner(const gt_database *database, int32_t application,
                                    int32_t version)
 {
-    if (application != APPLICATION_ID || version < 1)
+    if (application != GT_APPLICATION_ID || version < 1)
         return refuse_as_foreign(database);
     if (version > GT_CACHE_VERSION)
         return gt_fail(GRIDTUNE_ERROR_CACHE,
@@ -184,17 +193,21 @@ static gridtune_status check_header(gt_database *database)
                        header_number(header, USER_VERSION_AT));
 }
 
-/* Leaves in `folder` the one that holds the cache. */
-static gridtune_status make_folders(const gt_database *database, char *folder)
+/* SQLite would create the file without write access for the group, whatever the umask. It is not
+ * opened, because closing it would drop the locks of a thread that has got ahead. */
+static gridtune_status create_file(const gt_database *database, char *name)
 {
-    for (char *slash = strchr(folder + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
+    for (char *slash = strchr(name + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
         *slash = '\0';
-        int error = mkdir(folder, 0777) == 0 ? 0 : errno;
-        if (error && access(folder, F_OK) != 0)
+        int error = mkdir(name, 0777) == 0 ? 0 : errno;
+        if (error && access(name, F_OK) != 0)
             return refuse_for_errno(database, error);
         *slash = '/';
     }
-    strrchr(folder, '/')[1] = '\0';
+    /* SQLite creates the file where mknod cannot, as at the end of a link. */
+    if (mknod(name, S_IFREG | 0664, 0) != 0 &&
+        (errno == EACCES || errno == EROFS || errno == ENOSPC || errno == EDQUOT))
+        return refuse_for_errno(database, errno);
     return GRIDTUNE_OK;
 }
 
@@ -222,32 +235,35 @@ static gridtune_status find_file(const gt_database *database, char name[PATH_MAX
     } else if (in_memory || database->access == GT_REHEARSE) {
         snprintf(name, PATH_MAX, ":memory:");
     } else if (!exists) {
-        char folder[PATH_MAX];
-        memcpy(folder, name, strlen(name) + 1);
-        GT_TRY(make_folders(database, folder));
-        /* SQLite would only say that it found no file. */
-        if (faccessat(AT_FDCWD, folder, W_OK, AT_EACCESS) != 0)
-            return refuse_for_errno(database, errno);
+        return create_file(database, name);
     }
     return GRIDTUNE_OK;
+}
+
+/* A file from elsewhere must not bring code of its own. False if this SQLite cannot see to that,
+ * which it can from 3.31. The numbers are for older headers. */
+static bool disable_stored_code(sqlite3 *connection)
+{
+    enum { ENABLE_VIEW = 1015, TRUSTED_SCHEMA = 1017 };
+    return sqlite3_db_config(connection, SQLITE_DBCONFIG_ENABLE_TRIGGER, 0, NULL) == SQLITE_OK &&
+           sqlite3_db_config(connection, ENABLE_VIEW, 0, NULL) == SQLITE_OK &&
+           sqlite3_db_config(connection, TRUSTED_SCHEMA, 0, NULL) == SQLITE_OK;
 }
 
 static gridtune_status connect_to(gt_database *database, const char *name)
 {
     /* Readers too ask for write access, without which they could not undo a killed writer's
      * journal. SQLite falls back to read-only by itself. */
-    int flags = SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX | SQLITE_OPEN_PRIVATECACHE |
-                (database->access == GT_CREATE ? SQLITE_OPEN_CREATE : 0);
-    int code = sqlite3_open_v2(name, &database->connection, flags, NULL);
+    int flags = (database->reads_unlocked ? SQLITE_OPEN_READONLY : SQLITE_OPEN_READWRITE) |
+                (database->access == GT_CREATE ? SQLITE_OPEN_CREATE : 0) | SQLITE_OPEN_NOMUTEX |
+                SQLITE_OPEN_PRIVATECACHE;
+    int code = sqlite3_open_v2(name, &database->connection, flags,
+                               database->reads_unlocked ? "unix-none" : NULL);
     int error = code == SQLITE_CANTOPEN ? sqlite3_system_errno(database->connection) : 0;
     GT_TRY(error ? refuse_for_errno(database, error) : check(database, code));
 
     sqlite3_extended_result_codes(database->connection, 1);
     sqlite3_busy_handler(database->connection, wait_for_lock, database);
-    /* A file from elsewhere must not bring code of its own. */
-    sqlite3_db_config(database->connection, SQLITE_DBCONFIG_ENABLE_TRIGGER, 0, NULL);
-    sqlite3_db_config(database->connection, SQLITE_DBCONFIG_ENABLE_VIEW, 0, NULL);
-    sqlite3_db_config(database->connection, SQLITE_DBCONFIG_TRUSTED_SCHEMA, 0, NULL);
     return check_header(database);
 }
 
@@ -265,10 +281,10 @@ static gridtune_status begin(gt_database *database, bool *is_empty)
 {
     /* NORMAL saves the second sync of the journal, whose pages have checksums. Without spilling,
      * readers are shut out only while a commit is written. */
-    GT_TRY(execute(database, database->access == GT_READ
-                                 ? "PRAGMA query_only = ON; BEGIN"
-                                 : "PRAGMA synchronous = NORMAL; PRAGMA cache_spill = OFF;"
-                                   "BEGIN IMMEDIATE"));
+    GT_TRY(gt_execute(database, database->access == GT_READ
+                                    ? "PRAGMA temp_store = MEMORY; BEGIN"
+                                    : "PRAGMA synchronous = NORMAL; PRAGMA cache_spill = OFF;"
+                                      "BEGIN IMMEDIATE"));
     int32_t application, version, schema_changes;
     GT_TRY(read_number(database, "PRAGMA application_id", &application));
     GT_TRY(read_number(database, "PRAGMA user_version", &version));
@@ -277,37 +293,93 @@ static gridtune_status begin(gt_database *database, bool *is_empty)
     return *is_empty ? GRIDTUNE_OK : check_owner(database, application, version);
 }
 
-static gridtune_status run(gt_database *database, gt_transaction_fn work, void *user)
+static gridtune_status guard_against_stored_code(gt_database *database)
 {
-    char name[PATH_MAX];
-    GT_TRY(find_file(database, name));
-    if (!name[0])
-        return GRIDTUNE_OK;
-    GT_TRY(connect_to(database, name));
+    int32_t count = 0;
+    if (!disable_stored_code(database->connection))
+        GT_TRY(read_number(database,
+                           "SELECT count(*) FROM sqlite_master WHERE sql NOT LIKE 'CREATE TABLE %'"
+                           " AND sql NOT LIKE 'CREATE INDEX %' AND sql NOT LIKE 'CREATE UNIQUE %'",
+                           &count));
+    return count ? refuse(database, "it has views or triggers, which SQLite before 3.31 cannot "
+                                    "disable, and was left as it is")
+                 : GRIDTUNE_OK;
+}
 
+/* A file that only release 1.0 has written lacks some tables. */
+static gridtune_status complete_schema(gt_database *database)
+{
+    int32_t count;
+    GT_TRY(read_number(database,
+                       "SELECT count(*) FROM sqlite_master WHERE name IN (" GT_ADDED_TABLES ")",
+                       &count));
+    if (count == GT_ADDED_TABLE_COUNT)
+        return GRIDTUNE_OK;
+    return gt_execute(database,
+                      database->access == GT_READ ? gt_temporary_schema : gt_added_schema);
+}
+
+static gridtune_status run(gt_database *database, const char *name, gt_transaction_fn work,
+                           void *user)
+{
     bool is_empty;
+    GT_TRY(connect_to(database, name));
+    errno = 0; /* wait_for_lock and system_error read it */
     GT_TRY(begin(database, &is_empty));
     if (is_empty && (database->access == GT_READ || database->access == GT_CHANGE))
         return GRIDTUNE_OK;
+    GT_TRY(guard_against_stored_code(database));
     if (is_empty)
-        GT_TRY(execute(database, schema));
+        GT_TRY(gt_execute(database, gt_first_schema));
+    GT_TRY(complete_schema(database));
     GT_TRY(work(database, user));
     finalize_statements(database);
     if (database->access == GT_READ || database->access == GT_REHEARSE)
         return GRIDTUNE_OK;
 
-    GT_TRY(execute(database, "COMMIT"));
+    GT_TRY(gt_execute(database, "COMMIT"));
     /* Gives the space back if it can; the change itself is done either way. */
     if (database->access == GT_CHANGE)
         sqlite3_exec(database->connection, "VACUUM", NULL, NULL, NULL);
     return GRIDTUNE_OK;
 }
 
-gridtune_status gt_transact(const char *path, gt_access access, gt_transaction_fn work, void *user)
+static gridtune_status run_and_close(gt_database *database, const char *name,
+                                     gt_transaction_fn work, void *user)
 {
-    gt_database database = {.path = path, .access = access, .jitter = (uint64_t)gettid()};
-    gridtune_status status = run(&database, work, user);
-    finalize_statements(&database);
-    sqlite3_close(database.connection); /* rolls back whatever was not committed */
+    gridtune_status status = run(database, name, work, user);
+    finalize_statements(database);
+    sqlite3_close(database->connection); /* rolls back whatever was not committed */
     return status;
+}
+
+/* SQLite keeps the journal beside the file that a link leads to. */
+static bool may_have_journal(const char *name)
+{
+    char journal[PATH_MAX + sizeof "-journal"];
+    if (!realpath(name, journal))
+        return true;
+    memcpy(journal + strlen(journal), "-journal", sizeof "-journal");
+    return access(journal, F_OK) == 0;
+}
+
+gridtune_status gt_transact(const char *path, gt_access access, gt_lock_wait *wait,
+                            gt_transaction_fn work, void *user)
+{
+    gt_lock_wait in_line = {.patience = GT_WAIT_IN_LINE};
+    gt_database database = {.path = path,
+                            .access = access,
+                            .wait = wait ? wait : &in_line,
+                            .jitter = (uint64_t)syscall(SYS_gettid)};
+    char name[PATH_MAX];
+    GT_TRY(find_file(&database, name));
+    if (!name[0])
+        return GRIDTUNE_OK;
+    gridtune_status status = run_and_close(&database, name, work, user);
+    /* Where nobody can lock the file, nobody writes it, and so it can be read without a lock. */
+    if (!database.lacks_locks || access != GT_READ || may_have_journal(name))
+        return status;
+    database.lacks_locks = false;
+    database.reads_unlocked = true;
+    return run_and_close(&database, name, work, user);
 }

@@ -1,6 +1,6 @@
-/* Turns rows into records, trusting none of them. */
-#include "cache/database.h"
+#include "cache/read.h"
 
+#include "cache/code_hash.h"
 #include "space/bucket.h"
 
 #include <stdlib.h>
@@ -41,59 +41,136 @@ static gridtune_status read_record(sqlite3_stmt *row, int column, const gt_layou
     return GRIDTUNE_OK;
 }
 
-gridtune_status gt_row_to_winner(sqlite3_stmt *row, gt_winner_record *winner)
+gridtune_status gt_row_to_winner(sqlite3_stmt *row, bool derived, gt_winner_record *winner)
 {
-    enum { FIRST_BUCKET = 1, FIRST_FIELD = 4 };
     *winner = (gt_winner_record){0};
-    GT_TRY(read_record(row, FIRST_FIELD, &gt_winner_layout, winner));
+    GT_TRY(
+        read_record(row, GT_WINNER_AT, derived ? &gt_derived_layout : &gt_winner_layout, winner));
     /* Otherwise a key could have two winners. */
     for (int i = 0; i < 3; i++)
-        if (sqlite3_column_type(row, FIRST_BUCKET + i) != SQLITE_INTEGER ||
-            sqlite3_column_int64(row, FIRST_BUCKET + i) != gt_bucket(winner->extent[i]))
+        if (sqlite3_column_type(row, GT_BUCKETS_AT + i) != SQLITE_INTEGER ||
+            sqlite3_column_int64(row, GT_BUCKETS_AT + i) != gt_bucket(winner->extent[i]))
             return GRIDTUNE_ERROR_INVALID;
     return gt_check_launchable(winner->config);
 }
 
 gridtune_status gt_row_to_fault(sqlite3_stmt *row, gt_fault_record *fault)
 {
-    return read_record(row, 1, &gt_fault_layout, fault);
+    return read_record(row, GT_ID_AT + 1, &gt_fault_layout, fault);
 }
 
-static gridtune_status add_trial(gt_trial_list *list, sqlite3_stmt *row)
+static gridtune_status add_trial(sqlite3_stmt *row, const char *compared, int64_t positions,
+                                 gt_winner_record *winner, gt_attachments *attached)
 {
     gt_trial_record trial;
-    gridtune_status status = read_record(row, 0, &gt_trial_layout, &trial);
+    gridtune_status status = read_record(row, 1, &gt_trial_layout, &trial);
     if (status != GRIDTUNE_OK)
         return status == GRIDTUNE_ERROR_INVALID ? GRIDTUNE_OK : status;
-    GT_TRY(gt_record_keep(&gt_trial_layout, &trial, &list->heap));
+    int64_t position = sqlite3_column_int64(row, 0);
+    trial.compared = position >= 0 && position < positions && compared[position] == '1';
+    GT_TRY(gt_record_keep(&gt_trial_layout, &trial, &attached->heap));
     gt_trial_record *trials =
-        gt_with_room(list->trials, list->count, &list->capacity, sizeof trial);
+        gt_with_room(attached->trials, winner->trial_count, &attached->capacity, sizeof trial);
     if (!trials)
         return gt_no_memory();
-    list->trials = trials;
-    trials[list->count++] = trial;
+    winner->trials = attached->trials = trials;
+    trials[winner->trial_count++] = trial;
     return GRIDTUNE_OK;
 }
 
-gridtune_status gt_read_trials(gt_database *database, int64_t winner_id, gt_trial_list *list)
+/* The 0 stands for `compared`, which the winner's row holds. */
+#define SELECT_TRIALS(table)                                                                       \
+    "SELECT position, " GT_TRIAL_COLUMNS ", 0 FROM " table " WHERE winner = ? ORDER BY position"
+
+gridtune_status gt_attach_trials(gt_database *database, sqlite3_stmt *row, gt_winner_record *winner,
+                                 gt_attachments *attached)
 {
+    bool has_notes = sqlite3_column_type(row, GT_COMPARED_AT) == SQLITE_TEXT;
+    const char *compared = has_notes ? (const char *)sqlite3_column_text(row, GT_COMPARED_AT) : "";
+    if (!compared)
+        return gt_no_memory();
+    int64_t positions = (int64_t)strlen(compared);
     sqlite3_stmt *rows;
-    GT_TRY(gt_prepare(database,
-                      "SELECT " GT_TRIAL_COLUMNS " FROM trials WHERE winner = ? ORDER BY position",
-                      &rows));
-    sqlite3_bind_int64(rows, 1, winner_id);
+    GT_TRY(gt_prepare(
+        database, gt_is_derived(winner) ? SELECT_TRIALS("derived_trials") : SELECT_TRIALS("trials"),
+        &rows));
+    sqlite3_bind_int64(rows, 1, sqlite3_column_int64(row, GT_ID_AT));
     for (bool has_row;;) {
         GT_TRY(gt_step(database, rows, &has_row));
         if (!has_row)
             return GRIDTUNE_OK;
-        GT_TRY(add_trial(list, rows));
+        GT_TRY(add_trial(rows, compared, positions, winner, attached));
     }
 }
 
-void gt_trial_list_free(gt_trial_list *list)
+/* The bytes last until the next search. Bad code is GRIDTUNE_ERROR_INVALID. */
+static gridtune_status find_code(gt_database *database, const gt_winner_record *winner,
+                                 gt_code *code)
 {
-    free(list->trials);
-    gt_heap_free(&list->heap);
+    sqlite3_stmt *row;
+    bool exists;
+    GT_TRY(gt_prepare(database,
+                      "SELECT bytes FROM code WHERE hash = ? AND typeof(bytes) = 'blob'"
+                      " AND length(bytes) BETWEEN 1 AND ?",
+                      &row));
+    sqlite3_bind_text(row, 1, code->hash, -1, SQLITE_STATIC);
+    sqlite3_bind_int(row, 2, GT_MAX_CODE_BYTES);
+    GT_TRY(gt_step(database, row, &exists));
+    if (!exists)
+        return GRIDTUNE_ERROR_INVALID;
+    if (!(code->bytes = sqlite3_column_blob(row, 0)))
+        return gt_no_memory();
+    code->size = (size_t)sqlite3_column_bytes(row, 0);
+    return gt_code_belongs(winner, code) ? GRIDTUNE_OK : GRIDTUNE_ERROR_INVALID;
+}
+
+gridtune_status gt_attach_code(gt_database *database, gt_winner_record *winner,
+                               gt_attachments *attached)
+{
+    for (int kind = 0; kind < GT_CODE_KINDS; kind++) {
+        gt_code *code = &winner->code[kind];
+        if (!gt_names_code(winner, kind))
+            continue;
+        GT_TRY(find_code(database, winner, code));
+        if (!(code->bytes = gt_heap_copy(&attached->heap, code->bytes, code->size, 1)))
+            return gt_no_memory();
+    }
+    return GRIDTUNE_OK;
+}
+
+void gt_attachments_free(gt_attachments *attached)
+{
+    free(attached->trials);
+    gt_heap_free(&attached->heap);
+}
+
+typedef struct code_request {
+    const gt_winner_record *winner;
+    gt_code code;
+    void *copy;
+} code_request;
+
+static gridtune_status copy_code(gt_database *database, void *user)
+{
+    code_request *request = user;
+    gridtune_status status = find_code(database, request->winner, &request->code);
+    if (status != GRIDTUNE_OK)
+        return status == GRIDTUNE_ERROR_INVALID ? GRIDTUNE_OK : status;
+    if (!(request->copy = malloc(request->code.size)))
+        return gt_no_memory();
+    memcpy(request->copy, request->code.bytes, request->code.size);
+    return GRIDTUNE_OK;
+}
+
+gridtune_status gt_cache_read_code(const char *path, const gt_winner_record *winner,
+                                   gt_code_kind kind, gt_lock_wait *wait, void **bytes,
+                                   size_t *size)
+{
+    code_request request = {.winner = winner, .code = {.hash = winner->code[kind].hash}};
+    gridtune_status status = gt_transact(path, GT_READ, wait, copy_code, &request);
+    *bytes = request.copy;
+    *size = request.copy ? request.code.size : 0;
+    return status;
 }
 
 typedef struct reading {
@@ -110,21 +187,62 @@ static gridtune_status leave_out(const reading *read, gridtune_status why)
     return GRIDTUNE_OK;
 }
 
+static gridtune_status visit_wrong(gt_database *database, const reading *read, sqlite3_stmt *row,
+                                   const gt_winner_record *winner)
+{
+    sqlite3_stmt *rows;
+    GT_TRY(gt_prepare(database,
+                      "SELECT config FROM trials WHERE winner = ? AND outcome = 'wrong'"
+                      " AND typeof(config) = 'text'",
+                      &rows));
+    sqlite3_bind_int64(rows, 1, sqlite3_column_int64(row, GT_ID_AT));
+    for (bool has_row;;) {
+        GT_TRY(gt_step(database, rows, &has_row));
+        if (!has_row)
+            return GRIDTUNE_OK;
+        const char *config = (const char *)sqlite3_column_text(rows, 0);
+        GT_TRY(config ? read->visitor->wrong(read->visitor->user, winner, config) : gt_no_memory());
+    }
+}
+
+static gridtune_status read_winner(gt_database *database, const reading *read, sqlite3_stmt *row,
+                                   bool derived, gt_winner_record *winner, gt_attachments *attached)
+{
+    GT_TRY(gt_row_to_winner(row, derived, winner));
+    if (read->query->with_code)
+        GT_TRY(gt_attach_code(database, winner, attached));
+    if (read->query->with_trials)
+        GT_TRY(gt_attach_trials(database, row, winner, attached));
+    return GRIDTUNE_OK;
+}
+
+static gridtune_status visit_either(gt_database *database, const reading *read, sqlite3_stmt *row,
+                                    bool derived)
+{
+    const gt_cache_visitor *visitor = read->visitor;
+    gt_winner_record winner;
+    gt_attachments attached = {0};
+    gridtune_status status = read_winner(database, read, row, derived, &winner, &attached);
+    if (status != GRIDTUNE_OK) {
+        status = leave_out(read, status);
+    } else if (derived) {
+        status = visitor->derived(visitor->user, &winner);
+    } else {
+        status = visitor->wrong ? visit_wrong(database, read, row, &winner) : GRIDTUNE_OK;
+        status = status == GRIDTUNE_OK ? visitor->winner(visitor->user, &winner) : status;
+    }
+    gt_attachments_free(&attached);
+    return status;
+}
+
 static gridtune_status visit_winner(gt_database *database, const reading *read, sqlite3_stmt *row)
 {
-    gt_winner_record winner;
-    gridtune_status status = gt_row_to_winner(row, &winner);
-    if (status != GRIDTUNE_OK)
-        return leave_out(read, status);
-    gt_trial_list list = {0};
-    if (read->query->with_trials)
-        status = gt_read_trials(database, sqlite3_column_int64(row, 0), &list);
-    winner.trials = list.trials;
-    winner.trial_count = list.count;
-    if (status == GRIDTUNE_OK)
-        status = read->visitor->winner(read->visitor->user, &winner);
-    gt_trial_list_free(&list);
-    return status;
+    return visit_either(database, read, row, false);
+}
+
+static gridtune_status visit_derived(gt_database *database, const reading *read, sqlite3_stmt *row)
+{
+    return visit_either(database, read, row, true);
 }
 
 static gridtune_status visit_fault(gt_database *database, const reading *read, sqlite3_stmt *row)
@@ -143,7 +261,10 @@ static gridtune_status visit_rows(gt_database *database, const reading *read, co
     sqlite3_stmt *rows;
     GT_TRY(gt_prepare(database, sql, &rows));
     sqlite3_bind_text(rows, 1, read->query->device, -1, SQLITE_STATIC);
-    sqlite3_bind_text(rows, 2, read->query->kernel, -1, SQLITE_STATIC);
+    sqlite3_bind_text(rows, 2, read->query->device_alias, -1, SQLITE_STATIC);
+    sqlite3_bind_text(rows, 3, read->query->kernel, -1, SQLITE_STATIC);
+    for (int i = 0; read->query->keys && i < GRIDTUNE_MAX_KEYS; i++)
+        sqlite3_bind_int64(rows, 4 + i, read->query->keys[i]);
     for (bool has_row;;) {
         GT_TRY(gt_step(database, rows, &has_row));
         if (!has_row)
@@ -154,17 +275,23 @@ static gridtune_status visit_rows(gt_database *database, const reading *read, co
 
 /* The index serves only a plain comparison, so each case has its own statement. */
 #define MATCHING(select, query)                                                                    \
-    (!(query)->device  ? select " WHERE ?2 IS NULL OR kernel = ?2 ORDER BY id"                     \
-     : (query)->kernel ? select " WHERE device = ?1 AND kernel = ?2"                               \
-                       : select " WHERE device = ?1 AND ?2 IS NULL")
+    (!(query)->device  ? select " WHERE ?3 IS NULL OR kernel = ?3 ORDER BY id"                     \
+     : (query)->kernel ? select " WHERE device IN (?1, ?2) AND kernel = ?3"                        \
+                       : select " WHERE device IN (?1, ?2) AND ?3 IS NULL")
 
 static gridtune_status visit_all(gt_database *database, void *user)
 {
+    static const char with_keys[] =
+        GT_SELECT_WINNERS " WHERE kernel = ?3 AND (" GT_KEY_COLUMNS ") = (?4, ?5, ?6, ?7)";
     const reading *read = user;
     if (read->visitor->fault)
         GT_TRY(visit_rows(database, read, MATCHING(GT_SELECT_FAULTS, read->query), visit_fault));
     if (read->visitor->winner)
-        GT_TRY(visit_rows(database, read, MATCHING(GT_SELECT_WINNERS, read->query), visit_winner));
+        GT_TRY(visit_rows(database, read,
+                          read->query->keys ? with_keys : MATCHING(GT_SELECT_WINNERS, read->query),
+                          visit_winner));
+    if (read->visitor->derived)
+        GT_TRY(visit_rows(database, read, MATCHING(GT_SELECT_DERIVED, read->query), visit_derived));
     return GRIDTUNE_OK;
 }
 
@@ -173,5 +300,5 @@ gridtune_status gt_cache_read(const char *path, const gt_cache_query *query,
 {
     static const gt_cache_query everything = {0};
     reading read = {query ? query : &everything, visitor};
-    return gt_transact(path, GT_READ, visit_all, &read);
+    return gt_transact(path, GT_READ, read.query->wait, visit_all, &read);
 }

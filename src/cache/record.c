@@ -1,5 +1,7 @@
 #include "cache/record.h"
 
+#include "cache/code_hash.h"
+
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
@@ -19,6 +21,7 @@ const gt_names gt_stored_effort_names = GT_NAMES(efforts);
 const gt_names gt_trial_outcome_names = GT_NAMES(outcomes);
 
 #define WINNER(member) #member, offsetof(gt_winner_record, member)
+#define HASH_OF(kind) offsetof(gt_winner_record, code[kind].hash)
 #define TRIAL(member) #member, offsetof(gt_trial_record, member)
 #define FAULT(member) #member, offsetof(gt_fault_record, member)
 #define IDENTITY(member) #member, offsetof(gt_identity, member)
@@ -28,52 +31,61 @@ _Static_assert(offsetof(gt_winner_record, identity) == 0 &&
                "IDENTITY serves both records");
 
 static const gt_field winner_fields[] = {
-    {IDENTITY(device), GT_FIELD_NAME, 1, 1, MAX_TEXT, NULL},
-    {IDENTITY(kernel), GT_FIELD_NAME, 1, 1, GRIDTUNE_MAX_NAME, NULL},
-    {IDENTITY(fingerprint), GT_FIELD_NAME, 1, 1, MAX_TEXT, NULL},
-    {IDENTITY(space), GT_FIELD_NAME, 1, 0, MAX_TEXT, NULL},
-    {IDENTITY(tag), GT_FIELD_NAME, 1, 0, MAX_TEXT, NULL},
-    {WINNER(extent), GT_FIELD_INT64, 3, 1, INT64_MAX, NULL},
-    {WINNER(keys), GT_FIELD_INT64, GRIDTUNE_MAX_KEYS, INT64_MIN, INT64_MAX, NULL},
-    {WINNER(config), GT_FIELD_CONFIG, 1, 1, MAX_CONFIG, NULL},
-    {WINNER(state), GT_FIELD_WORD, 1, 0, 0, &gt_state_names},
-    {WINNER(verified), GT_FIELD_FLAG, 1, 0, 1, NULL},
-    {WINNER(effort), GT_FIELD_WORD, 1, 0, 0, &gt_stored_effort_names},
-    {WINNER(time_ms), GT_FIELD_REAL, 1, 0, MAX_REAL, NULL},
-    {WINNER(spread), GT_FIELD_REAL, 1, 0, MAX_REAL, NULL},
-    {WINNER(baseline_ms), GT_FIELD_REAL, 1, 0, MAX_REAL, NULL},
-    {WINNER(tune_ms), GT_FIELD_REAL, 1, 0, MAX_REAL, NULL},
-    {WINNER(tuned_at), GT_FIELD_INT64, 1, 0, END_OF_YEAR_9999, NULL},
-    {WINNER(baseline_config), GT_FIELD_CONFIG, 1, 0, MAX_CONFIG, NULL},
-    {WINNER(occupancy_config), GT_FIELD_CONFIG, 1, 0, MAX_CONFIG, NULL},
-    {WINNER(axes), GT_FIELD_NAME, 1, 0, MAX_TEXT, NULL},
-    {WINNER(candidates), GT_FIELD_INT64, 1, 0, INT64_MAX, NULL},
+    {IDENTITY(device), GT_FIELD_NAME, 1, 1, MAX_TEXT, NULL, false},
+    {IDENTITY(kernel), GT_FIELD_NAME, 1, 1, GRIDTUNE_MAX_NAME, NULL, false},
+    {IDENTITY(fingerprint), GT_FIELD_NAME, 1, 1, MAX_TEXT, NULL, false},
+    {IDENTITY(space), GT_FIELD_NAME, 1, 0, MAX_TEXT, NULL, false},
+    {IDENTITY(tag), GT_FIELD_NAME, 1, 0, MAX_TEXT, NULL, false},
+    {WINNER(extent), GT_FIELD_INT64, 3, 1, INT64_MAX, NULL, false},
+    {WINNER(keys), GT_FIELD_INT64, GRIDTUNE_MAX_KEYS, INT64_MIN, INT64_MAX, NULL, false},
+    {WINNER(config), GT_FIELD_CONFIG, 1, 1, MAX_CONFIG, NULL, false},
+    {WINNER(state), GT_FIELD_WORD, 1, 0, 0, &gt_state_names, false},
+    {WINNER(verified), GT_FIELD_FLAG, 1, 0, 1, NULL, false},
+    {WINNER(effort), GT_FIELD_WORD, 1, 0, 0, &gt_stored_effort_names, false},
+    {WINNER(time_ms), GT_FIELD_REAL, 1, 0, MAX_REAL, NULL, false},
+    {WINNER(spread), GT_FIELD_REAL, 1, 0, MAX_REAL, NULL, false},
+    {WINNER(baseline_ms), GT_FIELD_REAL, 1, 0, MAX_REAL, NULL, false},
+    {WINNER(tune_ms), GT_FIELD_REAL, 1, 0, MAX_REAL, NULL, false},
+    {WINNER(tuned_at), GT_FIELD_INT64, 1, 0, END_OF_YEAR_9999, NULL, false},
+    {WINNER(baseline_config), GT_FIELD_CONFIG, 1, 0, MAX_CONFIG, NULL, false},
+    {WINNER(occupancy_config), GT_FIELD_CONFIG, 1, 0, MAX_CONFIG, NULL, false},
+    {WINNER(axes), GT_FIELD_NAME, 1, 0, MAX_TEXT, NULL, false},
+    {WINNER(candidates), GT_FIELD_INT64, 1, 0, INT64_MAX, NULL, false},
+    {WINNER(narrowed), GT_FIELD_UNSIGNED, 1, 0, UINT_MAX, NULL, true},
+    {WINNER(declared_bytes), GT_FIELD_INT64, 1, 0, INT64_MAX, NULL, true},
+    {WINNER(source), GT_FIELD_PROSE, 1, 0, MAX_TEXT, NULL, true},
+    /* Only a derived winner has the rest. */
+    {WINNER(conditions), GT_FIELD_NAME, 1, 0, MAX_TEXT, NULL, true},
+    {"specialised", HASH_OF(GT_SPECIALISED), GT_FIELD_NAME, 1, 0, GT_HASH_DIGITS, NULL, true},
+    {"general", HASH_OF(GT_GENERAL), GT_FIELD_NAME, 1, 0, GT_HASH_DIGITS, NULL, true},
 };
 
 static const gt_field trial_fields[] = {
-    {TRIAL(config), GT_FIELD_CONFIG, 1, 1, MAX_CONFIG, NULL},
-    {TRIAL(outcome), GT_FIELD_WORD, 1, 0, 0, &gt_trial_outcome_names},
-    {TRIAL(reason), GT_FIELD_PROSE, 1, 0, MAX_TEXT, NULL},
-    {TRIAL(time_ms), GT_FIELD_REAL, 1, 0, MAX_REAL, NULL},
-    {TRIAL(spread), GT_FIELD_REAL, 1, 0, MAX_REAL, NULL},
-    {TRIAL(samples), GT_FIELD_UNSIGNED, 1, 0, UINT_MAX, NULL},
-    {TRIAL(registers), GT_FIELD_UNSIGNED, 1, 0, UINT_MAX, NULL},
-    {TRIAL(local_bytes), GT_FIELD_INT64, 1, 0, INT64_MAX, NULL},
-    {TRIAL(occupancy), GT_FIELD_REAL, 1, 0, 1, NULL},
+    {TRIAL(config), GT_FIELD_CONFIG, 1, 1, MAX_CONFIG, NULL, false},
+    {TRIAL(outcome), GT_FIELD_WORD, 1, 0, 0, &gt_trial_outcome_names, false},
+    {TRIAL(reason), GT_FIELD_PROSE, 1, 0, MAX_TEXT, NULL, false},
+    {TRIAL(time_ms), GT_FIELD_REAL, 1, 0, MAX_REAL, NULL, false},
+    {TRIAL(spread), GT_FIELD_REAL, 1, 0, MAX_REAL, NULL, false},
+    {TRIAL(samples), GT_FIELD_UNSIGNED, 1, 0, UINT_MAX, NULL, false},
+    {TRIAL(registers), GT_FIELD_UNSIGNED, 1, 0, UINT_MAX, NULL, false},
+    {TRIAL(local_bytes), GT_FIELD_INT64, 1, 0, INT64_MAX, NULL, false},
+    {TRIAL(occupancy), GT_FIELD_REAL, 1, 0, 1, NULL, false},
+    {TRIAL(compared), GT_FIELD_FLAG, 1, 0, 1, NULL, true},
 };
 
 static const gt_field fault_fields[] = {
-    {IDENTITY(device), GT_FIELD_NAME, 1, 1, MAX_TEXT, NULL},
-    {IDENTITY(kernel), GT_FIELD_NAME, 1, 1, GRIDTUNE_MAX_NAME, NULL},
-    {IDENTITY(fingerprint), GT_FIELD_NAME, 1, 1, MAX_TEXT, NULL},
-    {IDENTITY(space), GT_FIELD_NAME, 1, 0, MAX_TEXT, NULL},
-    {IDENTITY(tag), GT_FIELD_NAME, 1, 0, MAX_TEXT, NULL},
-    {FAULT(config), GT_FIELD_CONFIG, 1, 1, MAX_CONFIG, NULL},
-    {FAULT(reason), GT_FIELD_PROSE, 1, 0, MAX_TEXT, NULL},
-    {FAULT(faulted_at), GT_FIELD_INT64, 1, 0, END_OF_YEAR_9999, NULL},
+    {IDENTITY(device), GT_FIELD_NAME, 1, 1, MAX_TEXT, NULL, false},
+    {IDENTITY(kernel), GT_FIELD_NAME, 1, 1, GRIDTUNE_MAX_NAME, NULL, false},
+    {IDENTITY(fingerprint), GT_FIELD_NAME, 1, 1, MAX_TEXT, NULL, false},
+    {IDENTITY(space), GT_FIELD_NAME, 1, 0, MAX_TEXT, NULL, false},
+    {IDENTITY(tag), GT_FIELD_NAME, 1, 0, MAX_TEXT, NULL, false},
+    {FAULT(config), GT_FIELD_CONFIG, 1, 1, MAX_CONFIG, NULL, false},
+    {FAULT(reason), GT_FIELD_PROSE, 1, 0, MAX_TEXT, NULL, false},
+    {FAULT(faulted_at), GT_FIELD_INT64, 1, 0, END_OF_YEAR_9999, NULL, false},
 };
 
-const gt_layout gt_winner_layout = {winner_fields, GT_COUNT(winner_fields)};
+const gt_layout gt_winner_layout = {winner_fields, GT_COUNT(winner_fields) - 1 - GT_CODE_KINDS};
+const gt_layout gt_derived_layout = {winner_fields, GT_COUNT(winner_fields)};
 const gt_layout gt_trial_layout = {trial_fields, GT_COUNT(trial_fields)};
 const gt_layout gt_fault_layout = {fault_fields, GT_COUNT(fault_fields)};
 
@@ -101,7 +113,7 @@ size_t gt_character_length(const char *text)
 static bool is_name(const char *text)
 {
     while (*text) {
-        size_t length = gt_character_length(text);
+        size_t length = (unsigned char)*text < 0x80 ? 1 : gt_character_length(text);
         if (!length || (unsigned char)*text < ' ' || *text == '\x7f')
             return false;
         text += length;
@@ -232,7 +244,7 @@ gt_value gt_field_get(const gt_field *field, const void *record, unsigned elemen
     case GT_FIELD_REAL:
         return (gt_value){.real = *(const double *)place};
     default:
-        return (gt_value){.text = *(const char *const *)place};
+        return (gt_value){.text = *(const char *const *)place ? *(const char *const *)place : ""};
     }
 }
 
@@ -271,6 +283,21 @@ gridtune_status gt_record_check(const gt_layout *layout, const void *record)
     return GRIDTUNE_OK;
 }
 
+gridtune_status gt_winner_check(const gt_winner_record *winner)
+{
+    GT_TRY(gt_record_check(gt_layout_of(winner), winner));
+    for (int kind = 0; gt_is_derived(winner) && kind < GT_CODE_KINDS; kind++) {
+        const gt_code *code = &winner->code[kind];
+        if (code->size > GT_MAX_CODE_BYTES)
+            return impossible("its code has %zu bytes; the limit is %d", code->size,
+                              GT_MAX_CODE_BYTES);
+        if ((code->bytes || gt_names_code(winner, kind)) && !gt_code_belongs(winner, code))
+            return impossible("its code is missing or damaged, or was compiled for another GPU, "
+                              "kernel or configuration");
+    }
+    return gt_check_launchable(winner->config);
+}
+
 bool gt_records_equal(const gt_layout *layout, const void *a, const void *b)
 {
     for (const gt_field *field = layout->fields; field < layout->fields + layout->count; field++) {
@@ -301,7 +328,7 @@ gridtune_status gt_record_keep(const gt_layout *layout, void *record, gt_heap *h
         if (!gt_field_is_text(field) || field->type == GT_FIELD_WORD)
             continue;
         const char **text = (const char **)((char *)record + field->offset);
-        char *copy = gt_heap_string(heap, *text);
+        char *copy = gt_heap_string(heap, gt_field_get(field, record, 0).text);
         if (!copy)
             return gt_no_memory();
         if (field->type == GT_FIELD_PROSE)

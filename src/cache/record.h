@@ -25,6 +25,7 @@ typedef struct gt_field {
     unsigned count;      /* of GT_FIELD_INT64 elements; otherwise 1 */
     int64_t least, most; /* of a number, or of a text's bytes */
     const gt_names *words;
+    bool is_new; /* release 1.0 does not know it, and it is zero or "" in what that stored */
 } gt_field;
 
 typedef struct gt_layout {
@@ -32,9 +33,14 @@ typedef struct gt_layout {
     size_t count;
 } gt_layout;
 
-/* The winner's has all but its trials. */
-extern const gt_layout gt_winner_layout, gt_trial_layout, gt_fault_layout;
+/* A winner's has all but its trials. A derived winner's adds `conditions` and the hashes. */
+extern const gt_layout gt_winner_layout, gt_derived_layout, gt_trial_layout, gt_fault_layout;
 extern const gt_names gt_state_names, gt_trial_outcome_names, gt_stored_effort_names;
+
+static inline const gt_layout *gt_layout_of(const gt_winner_record *winner)
+{
+    return gt_is_derived(winner) ? &gt_derived_layout : &gt_winner_layout;
+}
 
 /* Text and words are `text`, GT_FIELD_REAL is `real`, and the rest are `integer`. */
 typedef struct gt_value {
@@ -48,6 +54,7 @@ static inline bool gt_field_is_text(const gt_field *field)
     return field->type <= GT_FIELD_WORD;
 }
 
+/* NULL text is given as "". */
 gt_value gt_field_get(const gt_field *field, const void *record, unsigned element);
 
 /* Text is not copied. An impossible value is GRIDTUNE_ERROR_INVALID, here and below, with a message
@@ -58,6 +65,9 @@ gridtune_status gt_record_check(const gt_layout *layout, const void *record);
 
 /* No GPU could launch a configuration that fails this. Rejected trials may. */
 gridtune_status gt_check_launchable(const char *config);
+
+/* The two checks above, and that a derived winner has the code that it names. */
+gridtune_status gt_winner_check(const gt_winner_record *winner);
 
 bool gt_records_equal(const gt_layout *layout, const void *a, const void *b);
 

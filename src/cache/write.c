@@ -1,9 +1,41 @@
 /* Storing, merging and removing records. Text is bound without a copy, so binding cannot fail. */
-#include "cache/database.h"
+#include "cache/read.h"
 
+#include "cache/code_hash.h"
 #include "space/bucket.h"
 
+#include <stdlib.h>
+
 #define OF_IDENTITY " WHERE device = ? AND kernel = ? AND fingerprint = ? AND space = ? AND tag = ?"
+
+#define OF_KEY                                                                                     \
+    OF_IDENTITY " AND bucket_x = ? AND bucket_y = ? AND bucket_z = ?"                              \
+                " AND key_0 = ? AND key_1 = ? AND key_2 = ? AND key_3 = ?"
+
+/* Both take the buckets, `compared` and then the layout's fields. They leave out those parameters
+ * that their table has no column for. */
+#define WINNER_VALUES "?1,?2,?3, ?5,?,?,?,?, ?,?,?, ?,?,?,?, ?,?,?,?,?,?,?,?,?,?,?,?,?"
+#define INSERT_WINNER                                                                              \
+    "INSERT INTO winners (" GT_BUCKET_COLUMNS ", " GT_WINNER_COLUMNS ") VALUES (" WINNER_VALUES ")"
+#define INSERT_DERIVED                                                                             \
+    "INSERT INTO derived_winners (" GT_BUCKET_COLUMNS ", " GT_WINNER_COLUMNS                       \
+    ", " GT_DERIVED_COLUMNS ", compared) VALUES (" WINNER_VALUES ", ?,?,?, ?,?,?, ?4)"
+#define INSERT_TRIAL(table)                                                                        \
+    "INSERT INTO " table " (winner, position, " GT_TRIAL_COLUMNS ") VALUES (?,?, "                 \
+                                                                 "?,?,?,?,?,?,?,?,?)"
+
+/* The statements that differ between winners that are derived and those that are not. */
+typedef struct table_sql {
+    const char *select_all, *select_key, *insert, *remove, *insert_trial, *remove_trials;
+} table_sql;
+
+static const table_sql tables[] = {
+    [false] = {GT_SELECT_WINNERS, GT_SELECT_WINNERS OF_KEY, INSERT_WINNER,
+               "DELETE FROM winners WHERE id = ?", INSERT_TRIAL("trials"),
+               "DELETE FROM trials WHERE winner = ?"},
+    [true] = {GT_SELECT_DERIVED, GT_SELECT_DERIVED OF_KEY, INSERT_DERIVED,
+              "DELETE FROM derived_winners WHERE id = ?", INSERT_TRIAL("derived_trials"),
+              "DELETE FROM derived_trials WHERE winner = ?"}};
 
 /* Each of these returns the next parameter's number. */
 static int bind_record(sqlite3_stmt *statement, int parameter, const gt_layout *layout,
@@ -44,56 +76,67 @@ static gridtune_status run_with_id(gt_database *database, const char *sql, int64
     return gt_step(database, statement, NULL);
 }
 
-static gridtune_status delete_trials(gt_database *database, int64_t winner_id)
+static gridtune_status delete_winner(gt_database *database, bool derived, int64_t id)
 {
-    return run_with_id(database, "DELETE FROM trials WHERE winner = ?", winner_id);
+    GT_TRY(run_with_id(database, tables[derived].remove_trials, id));
+    return run_with_id(database, tables[derived].remove, id);
 }
 
-static gridtune_status delete_winner(gt_database *database, int64_t id)
+static gridtune_status delete_unnamed_code(gt_database *database)
 {
-    GT_TRY(delete_trials(database, id));
-    return run_with_id(database, "DELETE FROM winners WHERE id = ?", id);
+    return gt_execute(database, "DELETE FROM code WHERE hash NOT IN (SELECT specialised FROM "
+                                "derived_winners UNION SELECT general FROM derived_winners)");
 }
 
 typedef struct stored_winner {
     bool exists, is_possible;
     int64_t id;
-    gt_winner_record record; /* without trials; it lasts until the next search */
+    /* These last until the next search. */
+    sqlite3_stmt *row;
+    gt_winner_record record; /* without trials and code */
 } stored_winner;
 
 static gridtune_status find_winner(gt_database *database, const gt_winner_record *key,
                                    stored_winner *stored)
 {
     sqlite3_stmt *row;
-    GT_TRY(gt_prepare(database,
-                      GT_SELECT_WINNERS OF_IDENTITY
-                      " AND bucket_x = ? AND bucket_y = ? AND bucket_z = ?"
-                      " AND key_0 = ? AND key_1 = ? AND key_2 = ? AND key_3 = ?",
-                      &row));
+    GT_TRY(gt_prepare(database, tables[gt_is_derived(key)].select_key, &row));
     int parameter = bind_buckets(row, bind_identity(row, &key->identity), key);
     for (int i = 0; i < GRIDTUNE_MAX_KEYS; i++)
         sqlite3_bind_int64(row, parameter++, key->keys[i]);
-    *stored = (stored_winner){0};
+    *stored = (stored_winner){.row = row};
     GT_TRY(gt_step(database, row, &stored->exists));
     if (!stored->exists)
         return GRIDTUNE_OK;
-    stored->id = sqlite3_column_int64(row, 0);
-    gridtune_status status = gt_row_to_winner(row, &stored->record);
+    stored->id = sqlite3_column_int64(row, GT_ID_AT);
+    gridtune_status status = gt_row_to_winner(row, gt_is_derived(key), &stored->record);
     stored->is_possible = status == GRIDTUNE_OK;
+    return status == GRIDTUNE_ERROR_INVALID ? GRIDTUNE_OK : status;
+}
+
+/* A winner that has lost its code must not keep a sound one out. */
+static gridtune_status check_stored_code(gt_database *database, stored_winner *stored)
+{
+    gt_winner_record winner = stored->record;
+    gt_attachments attached = {0};
+    gridtune_status status =
+        stored->is_possible ? gt_attach_code(database, &winner, &attached) : GRIDTUNE_OK;
+    gt_attachments_free(&attached);
+    stored->is_possible &= status == GRIDTUNE_OK;
     return status == GRIDTUNE_ERROR_INVALID ? GRIDTUNE_OK : status;
 }
 
 static gridtune_status insert_trials(gt_database *database, int64_t winner_id,
                                      const gt_winner_record *winner)
 {
+    const table_sql *sql = &tables[gt_is_derived(winner)];
+    /* A winner that was deleted by hand leaves its trials behind, and its id is used again. */
+    GT_TRY(run_with_id(database, sql->remove_trials, winner_id));
     for (size_t i = 0; i < winner->trial_count; i++) {
         if (gt_record_check(&gt_trial_layout, &winner->trials[i]) != GRIDTUNE_OK)
             continue;
         sqlite3_stmt *insert;
-        GT_TRY(gt_prepare(database,
-                          "INSERT INTO trials (winner, position, " GT_TRIAL_COLUMNS
-                          ") VALUES (?,?, ?,?,?,?,?,?,?,?,?)",
-                          &insert));
+        GT_TRY(gt_prepare(database, sql->insert_trial, &insert));
         sqlite3_bind_int64(insert, 1, winner_id);
         sqlite3_bind_int64(insert, 2, (int64_t)i);
         bind_record(insert, 3, &gt_trial_layout, &winner->trials[i]);
@@ -102,22 +145,64 @@ static gridtune_status insert_trials(gt_database *database, int64_t winner_id,
     return GRIDTUNE_OK;
 }
 
+static gridtune_status insert_notes(gt_database *database, int64_t id,
+                                    const gt_winner_record *winner, const char *compared)
+{
+    sqlite3_stmt *insert;
+    GT_TRY(gt_prepare(database,
+                      "REPLACE INTO winner_notes (" GT_NOTE_LINK ", " GT_NOTE_COLUMNS ", compared)"
+                      " SELECT " GT_NOTE_LINK ", ?,?,?, ? FROM winners WHERE id = ?",
+                      &insert));
+    sqlite3_bind_int64(insert, 1, winner->narrowed);
+    sqlite3_bind_int64(insert, 2, (int64_t)winner->declared_bytes);
+    sqlite3_bind_text(insert, 3, winner->source ? winner->source : "", -1, SQLITE_STATIC);
+    sqlite3_bind_text(insert, 4, compared, -1, SQLITE_STATIC);
+    sqlite3_bind_int64(insert, 5, id);
+    return gt_step(database, insert, NULL);
+}
+
+static gridtune_status insert_code(gt_database *database, const gt_winner_record *winner)
+{
+    for (const gt_code *code = winner->code; code < winner->code + GT_CODE_KINDS; code++) {
+        if (!code->bytes)
+            continue;
+        sqlite3_stmt *insert;
+        GT_TRY(gt_prepare(database, "REPLACE INTO code (hash, bytes) VALUES (?, ?)", &insert));
+        sqlite3_bind_text(insert, 1, code->hash, -1, SQLITE_STATIC);
+        sqlite3_bind_blob(insert, 2, code->bytes, (int)code->size, SQLITE_STATIC);
+        GT_TRY(gt_step(database, insert, NULL));
+    }
+    return GRIDTUNE_OK;
+}
+
+static gridtune_status insert_winner(gt_database *database, const gt_winner_record *winner,
+                                     const char *compared)
+{
+    sqlite3_stmt *insert;
+    GT_TRY(gt_prepare(database, tables[gt_is_derived(winner)].insert, &insert));
+    int parameter = bind_buckets(insert, 1, winner);
+    sqlite3_bind_text(insert, parameter, compared, -1, SQLITE_STATIC);
+    bind_record(insert, parameter + 1, gt_layout_of(winner), winner);
+    GT_TRY(gt_step(database, insert, NULL));
+    int64_t id = sqlite3_last_insert_rowid(database->connection);
+    GT_TRY(insert_trials(database, id, winner));
+    return gt_is_derived(winner) ? insert_code(database, winner)
+                                 : insert_notes(database, id, winner, compared);
+}
+
 static gridtune_status replace_winner(gt_database *database, const stored_winner *stored,
                                       const gt_winner_record *winner)
 {
     if (stored->exists)
-        GT_TRY(delete_winner(database, stored->id));
-    sqlite3_stmt *insert;
-    GT_TRY(gt_prepare(database,
-                      "INSERT INTO winners (" GT_WINNER_COLUMNS ", " GT_BUCKET_COLUMNS ") VALUES "
-                      "(?,?,?,?,?, ?,?,?, ?,?,?,?, ?,?,?,?,?,?,?,?,?,?,?,?,?, ?,?,?)",
-                      &insert));
-    bind_buckets(insert, bind_record(insert, 1, &gt_winner_layout, winner), winner);
-    GT_TRY(gt_step(database, insert, NULL));
-    int64_t id = sqlite3_last_insert_rowid(database->connection);
-    /* A winner that was deleted by hand leaves its trials behind, and its id is used again. */
-    GT_TRY(delete_trials(database, id));
-    return insert_trials(database, id, winner);
+        GT_TRY(delete_winner(database, gt_is_derived(winner), stored->id));
+    char *compared = calloc(winner->trial_count + 1, 1);
+    if (!compared)
+        return gt_no_memory();
+    for (size_t i = 0; i < winner->trial_count; i++)
+        compared[i] = winner->trials[i].compared ? '1' : '0';
+    gridtune_status status = insert_winner(database, winner, compared);
+    free(compared);
+    return status;
 }
 
 static gridtune_status refuse_record(const char *path, const char *kind)
@@ -128,10 +213,7 @@ static gridtune_status refuse_record(const char *path, const char *kind)
 
 static gridtune_status check_winner(const char *path, const gt_winner_record *winner)
 {
-    if (gt_record_check(&gt_winner_layout, winner) != GRIDTUNE_OK ||
-        gt_check_launchable(winner->config) != GRIDTUNE_OK)
-        return refuse_record(path, "winner");
-    return GRIDTUNE_OK;
+    return gt_winner_check(winner) == GRIDTUNE_OK ? GRIDTUNE_OK : refuse_record(path, "winner");
 }
 
 static gridtune_status check_fault(const char *path, const gt_fault_record *fault)
@@ -145,20 +227,16 @@ static int standing_of(const gt_winner_record *winner)
     return gt_winner_standing(winner->verified, winner->state);
 }
 
-static gridtune_status put_winner(gt_database *database, void *user)
+static gridtune_status put_winner(gt_database *database, const gt_winner_record *winner,
+                                  bool always)
 {
-    const gt_winner_record *winner = user;
     stored_winner stored;
     GT_TRY(find_winner(database, winner, &stored));
-    if (stored.is_possible && standing_of(&stored.record) > standing_of(winner))
+    GT_TRY(check_stored_code(database, &stored));
+    if (!always && stored.is_possible && standing_of(&stored.record) > standing_of(winner))
         return GRIDTUNE_OK;
-    return replace_winner(database, &stored, winner);
-}
-
-gridtune_status gt_cache_put_winner(const char *path, const gt_winner_record *winner)
-{
-    GT_TRY(check_winner(path, winner));
-    return gt_transact(path, GT_CREATE, put_winner, (void *)winner);
+    GT_TRY(replace_winner(database, &stored, winner));
+    return stored.exists && gt_is_derived(winner) ? delete_unnamed_code(database) : GRIDTUNE_OK;
 }
 
 /* A fault that is known already is kept as it is. */
@@ -181,15 +259,30 @@ static gridtune_status add_fault(gt_database *database, const gt_fault_record *f
     return gt_step(database, statement, NULL);
 }
 
-static gridtune_status put_fault(gt_database *database, void *fault)
+static gridtune_status write_all(gt_database *database, void *changes)
 {
-    return add_fault(database, fault, &(size_t){0});
+    for (const gt_change *change = changes; change; change = change->next)
+        GT_TRY(change->winner ? put_winner(database, change->winner, change->always)
+                              : add_fault(database, change->fault, &(size_t){0}));
+    return GRIDTUNE_OK;
+}
+
+gridtune_status gt_cache_write(const char *path, const gt_change *changes, gt_lock_wait *wait)
+{
+    for (const gt_change *change = changes; change; change = change->next)
+        GT_TRY(change->winner ? check_winner(path, change->winner)
+                              : check_fault(path, change->fault));
+    return gt_transact(path, GT_CREATE, wait, write_all, (void *)changes);
+}
+
+gridtune_status gt_cache_put_winner(const char *path, const gt_winner_record *winner)
+{
+    return gt_cache_write(path, &(gt_change){.winner = winner}, NULL);
 }
 
 gridtune_status gt_cache_put_fault(const char *path, const gt_fault_record *fault)
 {
-    GT_TRY(check_fault(path, fault));
-    return gt_transact(path, GT_CREATE, put_fault, (void *)fault);
+    return gt_cache_write(path, &(gt_change){.fault = fault}, NULL);
 }
 
 static bool prevails(const gt_winner_record *incoming, const gt_winner_record *stored)
@@ -205,15 +298,16 @@ static bool prevails(const gt_winner_record *incoming, const gt_winner_record *s
 static gridtune_status is_stored(gt_database *database, const stored_winner *stored,
                                  const gt_winner_record *winner, bool *same)
 {
-    *same = stored->is_possible && gt_records_equal(&gt_winner_layout, &stored->record, winner);
+    *same = stored->is_possible && gt_records_equal(gt_layout_of(winner), &stored->record, winner);
     if (!*same || !winner->trial_count)
         return GRIDTUNE_OK;
-    gt_trial_list list = {0};
-    gridtune_status status = gt_read_trials(database, stored->id, &list);
-    *same = list.count == winner->trial_count;
-    for (size_t i = 0; *same && i < list.count; i++)
-        *same = gt_records_equal(&gt_trial_layout, &list.trials[i], &winner->trials[i]);
-    gt_trial_list_free(&list);
+    gt_winner_record whole = stored->record;
+    gt_attachments attached = {0};
+    gridtune_status status = gt_attach_trials(database, stored->row, &whole, &attached);
+    *same = whole.trial_count == winner->trial_count;
+    for (size_t i = 0; *same && i < whole.trial_count; i++)
+        *same = gt_records_equal(&gt_trial_layout, &whole.trials[i], &winner->trials[i]);
+    gt_attachments_free(&attached);
     return status;
 }
 
@@ -229,6 +323,7 @@ static gridtune_status merge_winner(gt_database *database, merging *merge,
     stored_winner stored;
     bool same;
     GT_TRY(find_winner(database, winner, &stored));
+    GT_TRY(check_stored_code(database, &stored));
     GT_TRY(is_stored(database, &stored, winner, &same));
     if (same) {
         merge->counts.unchanged++;
@@ -249,7 +344,7 @@ static gridtune_status merge_all(gt_database *database, void *user)
         GT_TRY(merge_winner(database, merge, &merge->incoming->winners[i]));
     for (size_t i = 0; i < merge->incoming->fault_count; i++)
         GT_TRY(add_fault(database, &merge->incoming->faults[i], &merge->counts.faults_added));
-    return GRIDTUNE_OK;
+    return merge->counts.replaced ? delete_unnamed_code(database) : GRIDTUNE_OK;
 }
 
 gridtune_status gt_cache_merge(const char *path, const gt_contents *incoming,
@@ -260,7 +355,7 @@ gridtune_status gt_cache_merge(const char *path, const gt_contents *incoming,
     for (size_t i = 0; i < incoming->fault_count; i++)
         GT_TRY(check_fault(path, &incoming->faults[i]));
     merging merge = {incoming, options->replace, {0}};
-    GT_TRY(gt_transact(path, options->dry_run ? GT_REHEARSE : GT_CREATE, merge_all, &merge));
+    GT_TRY(gt_transact(path, options->dry_run ? GT_REHEARSE : GT_CREATE, NULL, merge_all, &merge));
     *counts = merge.counts;
     return GRIDTUNE_OK;
 }
@@ -269,8 +364,8 @@ static gridtune_status remove_winner(gt_database *database, const gt_winner_reco
 {
     stored_winner stored;
     GT_TRY(find_winner(database, winner, &stored));
-    if (stored.is_possible && gt_records_equal(&gt_winner_layout, &stored.record, winner))
-        return delete_winner(database, stored.id);
+    if (stored.is_possible && gt_records_equal(gt_layout_of(winner), &stored.record, winner))
+        return delete_winner(database, gt_is_derived(winner), stored.id);
     return GRIDTUNE_OK;
 }
 
@@ -286,20 +381,43 @@ static gridtune_status remove_fault(gt_database *database, const gt_fault_record
     return gt_step(database, statement, NULL);
 }
 
-static gridtune_status remove_impossible(gt_database *database, bool of_winners)
+static gridtune_status remove_if_impossible(gt_database *database, sqlite3_stmt *row, bool derived)
+{
+    gt_winner_record winner;
+    gt_attachments attached = {0};
+    gridtune_status status = gt_row_to_winner(row, derived, &winner);
+    if (status == GRIDTUNE_OK)
+        status = gt_attach_code(database, &winner, &attached);
+    gt_attachments_free(&attached);
+    if (status != GRIDTUNE_ERROR_INVALID)
+        return status;
+    return delete_winner(database, derived, sqlite3_column_int64(row, GT_ID_AT));
+}
+
+static gridtune_status remove_impossible_winners(gt_database *database, bool derived)
 {
     sqlite3_stmt *rows;
-    GT_TRY(gt_prepare(database, of_winners ? GT_SELECT_WINNERS : GT_SELECT_FAULTS, &rows));
+    GT_TRY(gt_prepare(database, tables[derived].select_all, &rows));
     for (bool has_row;;) {
         GT_TRY(gt_step(database, rows, &has_row));
         if (!has_row)
             return GRIDTUNE_OK;
-        int64_t id = sqlite3_column_int64(rows, 0);
-        gridtune_status status = of_winners ? gt_row_to_winner(rows, &(gt_winner_record){0})
-                                            : gt_row_to_fault(rows, &(gt_fault_record){0});
+        GT_TRY(remove_if_impossible(database, rows, derived));
+    }
+}
+
+static gridtune_status remove_impossible_faults(gt_database *database)
+{
+    sqlite3_stmt *rows;
+    GT_TRY(gt_prepare(database, GT_SELECT_FAULTS, &rows));
+    for (bool has_row;;) {
+        GT_TRY(gt_step(database, rows, &has_row));
+        if (!has_row)
+            return GRIDTUNE_OK;
+        gridtune_status status = gt_row_to_fault(rows, &(gt_fault_record){0});
         if (status == GRIDTUNE_ERROR_INVALID)
-            status = of_winners ? delete_winner(database, id)
-                                : run_with_id(database, "DELETE FROM faults WHERE id = ?", id);
+            status = run_with_id(database, "DELETE FROM faults WHERE id = ?",
+                                 sqlite3_column_int64(rows, GT_ID_AT));
         GT_TRY(status);
     }
 }
@@ -316,13 +434,17 @@ static gridtune_status remove_all(gt_database *database, void *user)
         GT_TRY(remove_winner(database, &request->doomed->winners[i]));
     for (size_t i = 0; i < request->doomed->fault_count; i++)
         GT_TRY(remove_fault(database, &request->doomed->faults[i]));
-    if (!request->impossible_too)
-        return GRIDTUNE_OK;
-    GT_TRY(remove_impossible(database, true));
-    return remove_impossible(database, false);
+    if (request->impossible_too) {
+        GT_TRY(remove_impossible_winners(database, false));
+        GT_TRY(remove_impossible_winners(database, true));
+        GT_TRY(remove_impossible_faults(database));
+    }
+    GT_TRY(
+        gt_execute(database, "DELETE FROM winner_notes WHERE id NOT IN (SELECT id FROM winners)"));
+    return delete_unnamed_code(database);
 }
 
 gridtune_status gt_cache_remove(const char *path, const gt_contents *doomed, bool impossible_too)
 {
-    return gt_transact(path, GT_CHANGE, remove_all, &(removal){doomed, impossible_too});
+    return gt_transact(path, GT_CHANGE, NULL, remove_all, &(removal){doomed, impossible_too});
 }

@@ -6,13 +6,40 @@
 #include "kernel/settings.h"
 #include "kernel/winners.h"
 
+#define GT_NO_ORDINAL (-1)
+#define GT_DEVICE_TEXT 320
+
+/* See rows.h. */
+typedef struct gt_rows {
+    const struct gt_row *const *items;
+    size_t count;
+} gt_rows;
+
 typedef struct gt_device {
     struct gt_device *next;
     int ordinal;
     gt_gpu_device gpu;
-    char identity[320];
-    struct gt_stored_row *rows; /* what the caches held at the first registration */
+    char identity[GT_DEVICE_TEXT];
+    char alias[GT_DEVICE_TEXT]; /* the identity that another GPU of this model may have */
+
+    /* What the caches held at the first registration; under the tuner's lock. */
+    gt_rows rows;
+    bool has_rows;
+    atomic_bool has_sought_others;
 } gt_device;
+
+static inline bool gt_device_is(const gt_device *device, const char *identity)
+{
+    return strcmp(device->identity, identity) == 0 || strcmp(device->alias, identity) == 0;
+}
+
+/* See caches.h. */
+typedef struct gt_cache_use {
+    atomic_bool unreadable, unwritable, shipped_unreadable;
+    atomic_bool is_locked;                        /* the latest wait timed out */
+    _Atomic(gt_change *) waiting;                 /* for the lock, the oldest first */
+    atomic_bool has_been_locked, has_lacked_code; /* each is logged once */
+} gt_cache_use;
 
 struct gridtune {
     gt_settings settings;
@@ -20,7 +47,7 @@ struct gridtune {
     gt_heap heap;
     gt_device *devices;
     _Atomic(gridtune_kernel *) kernels;
-    atomic_bool cache_unreadable, cache_unwritable, shipped_unreadable;
+    gt_cache_use caches;
 };
 
 /* What trials need to know of a kernel, in this process or in a worker. */
@@ -37,21 +64,24 @@ struct gridtune_kernel {
     /* What every launch reads comes first. */
     _Atomic(const gt_shape *) pin;
     bool checks_device, learns, logs_serving;
-    bool serves_plainly; /* it logs nothing, and any size may take the nearest winner */
     _Atomic uintptr_t last_logged;
     gt_winners winners;
     gt_shape baseline;
+    gt_ready_plan ready_baseline;
 
     gridtune *tuner;
     gridtune_kernel *next;
     const gt_device *device;
     gt_space space;
     gt_identity identity;
+    const char *source; /* as in a gt_winner_record */
+    gt_rows rows;       /* its name's share of the device's */
     gt_trial_options trial_options;
     bool is_stored; /* false if its code could not be fingerprinted */
     bool pinned_by_setting;
     atomic_uint samplers;
-    atomic_bool has_failed, has_paused, has_too_many_samplers; /* each is logged once */
+    /* Each is logged once. */
+    atomic_bool has_failed, has_paused, has_too_many_samplers, has_other_buffers;
 };
 
 static inline const gt_identity *gt_kernel_identity(const gridtune_kernel *kernel)
@@ -67,6 +97,20 @@ static inline const gt_logger *gt_kernel_logger(const gridtune_kernel *kernel)
 /* The handle for a descriptor: a new one, or that of an equal descriptor. */
 gridtune_status gt_kernel_register(gridtune *tuner, const gridtune_kernel_desc *desc,
                                    gridtune_kernel **kernel);
+
+/* What registration would ask CUDA, for a process that makes no CUDA call. */
+typedef struct gt_description {
+    const gt_gpu_device *gpu;
+    const gt_function_limits *limits; /* one for each variant */
+    const char *source;               /* as in a gt_winner_record: the swept file's name, say */
+} gt_description;
+
+/* The descriptor has a version, and its functions are not looked at. Nothing can be launched
+ * through the handle, but it has its identity, space, stored winners and faults like any other. */
+gridtune_status gt_kernel_register_described(gridtune *tuner, const gridtune_kernel_desc *desc,
+                                             const gt_description *description,
+                                             gridtune_kernel **kernel);
+
 void gt_kernel_destroy(gridtune_kernel *kernel);
 
 /* The shape of a configuration that a program gave, if the kernel's space admits it. */

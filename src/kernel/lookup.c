@@ -77,20 +77,50 @@ static void plan_nothing(const gridtune_kernel *kernel, const gridtune_call *cal
 }
 
 /* The pin or winner, or NULL. */
-static inline const gt_shape *choose(gridtune_kernel *kernel, const gridtune_call *call,
-                                     gridtune_origin *origin)
+static const gt_shape *choose(gridtune_kernel *kernel, const gt_key *key, gridtune_origin *origin)
 {
     const gt_shape *shape = kernel->pin;
     *origin = GRIDTUNE_ORIGIN_PINNED;
     if (shape)
         return shape;
-    gt_key key = gt_key_of(call->extent, call->keys);
-    gt_choice choice = gt_winners_search(&kernel->winners, &key);
+    const gt_entry *entry = gt_winners_find(&kernel->winners, key);
     *origin = GRIDTUNE_ORIGIN_EXACT;
-    if (choice && !gt_choice_is_nearest(choice))
-        return gt_choice_shape(choice);
+    if (entry && (shape = entry->shape))
+        return shape;
     *origin = GRIDTUNE_ORIGIN_NEAREST;
-    return kernel->space.flags & GRIDTUNE_BITWISE ? NULL : gt_choice_shape(choice);
+    if ((entry && entry->keeps_baseline) || (kernel->space.flags & GRIDTUNE_BITWISE))
+        return NULL;
+    return gt_winners_nearest(&kernel->winners, key, GT_NEAREST_REACH);
+}
+
+/* The largest extent in a bucket. */
+static uint64_t top_of(unsigned bucket)
+{
+    return bucket < 2 ? 1 : ((UINT64_C(3) + bucket % 2) << (bucket / 2 - 1)) - 1;
+}
+
+/* Whether a ready plan is right for every extent in the key's buckets. */
+static bool suits_buckets(const gt_shape *shape, const gt_key *key)
+{
+    if (!shape->plain || (shape->items[0] | shape->items[1] | shape->items[2]) >> 32)
+        return false;
+    gridtune_call largest = {0};
+    for (int d = 0; d < 3; d++)
+        largest.extent[d] = top_of((uint8_t)(key->buckets >> 8 * d));
+    return gt_shape_cover(shape, &largest, &(gridtune_plan){0}) == GT_LEGAL;
+}
+
+/* `shape` is NULL for the baseline. `seen` was in the memo before the shape was chosen. */
+static void remember(gridtune_kernel *kernel, const gt_key *key, const gt_shape *shape,
+                     gridtune_origin origin, _Atomic gt_memo *memo, gt_memo seen)
+{
+    if (!suits_buckets(shape ? shape : &kernel->baseline, key))
+        return;
+    uint64_t address =
+        (uintptr_t)(shape ? gt_winners_ready_plan(shape, origin) : &kernel->ready_baseline);
+    uint16_t tag = gt_memo_tag((uint8_t)(key->buckets >> 8), (uint8_t)(key->buckets >> 16));
+    if (address >> (64 - GT_MEMO_TAG_BITS) == 0)
+        atomic_compare_exchange_strong(memo, &seen, address << GT_MEMO_TAG_BITS | tag);
 }
 
 static inline gridtune_status serve(gridtune_kernel *kernel, const gridtune_call *call,
@@ -101,9 +131,17 @@ static inline gridtune_status serve(gridtune_kernel *kernel, const gridtune_call
         return GRIDTUNE_OK;
     }
     plan->ticket = NULL;
-    const gt_shape *shape = choose(kernel, call, &plan->origin);
+    gt_key key = gt_key_of(call->extent, call->keys);
+    _Atomic gt_memo *memo = gt_memo_of(&kernel->winners, (uint8_t)key.buckets,
+                                       (uint8_t)(key.buckets >> 8), (uint8_t)(key.buckets >> 16));
+    gt_memo seen = *memo;
+    const gt_shape *shape = choose(kernel, &key, &plan->origin);
     if (plan->origin == GRIDTUNE_ORIGIN_NEAREST && kernel->tuner->settings.strict)
         return fail_as_not_tuned(kernel, call);
+    /* A memo that is in use is never taken over, so that launches do not keep writing to it. */
+    if ((uint16_t)seen == 0 && key.hash == 0 && plan->origin != GRIDTUNE_ORIGIN_PINNED &&
+        !kernel->logs_serving)
+        remember(kernel, &key, shape, plan->origin, memo, seen);
     gt_refusal refusal = shape ? gt_shape_plan(&kernel->space, shape, call, plan) : GT_LEGAL;
     if (!shape || refusal != GT_LEGAL) {
         plan->origin = GRIDTUNE_ORIGIN_BASELINE;

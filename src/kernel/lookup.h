@@ -23,28 +23,36 @@ gridtune_status gt_plan_exactly(const gridtune_kernel *kernel, const gt_shape *s
 gridtune_status gt_lookup_fully(gridtune_kernel *kernel, const gridtune_call *call,
                                 gridtune_plan *plan);
 
-/* The commonest case on its own: a 1-D extent and nothing else, for a shape with no special rule.
- * Whatever it declines goes the whole way. */
+static inline bool gt_serve_memo(gridtune_kernel *kernel, uint64_t x, uint64_t y, uint64_t z,
+                                 void **args, gridtune_plan *plan)
+{
+    if (((x - 1) | (y - 1) | (z - 1)) >> 32)
+        return false;
+    unsigned bucket_y = gt_bucket(y), bucket_z = gt_bucket(z);
+    gt_memo memo = *gt_memo_of(&kernel->winners, gt_bucket(x), bucket_y, bucket_z);
+    if ((uint16_t)memo != gt_memo_tag(bucket_y, bucket_z))
+        return false;
+    /* NOLINTNEXTLINE(performance-no-int-to-ptr) */
+    const gt_ready_plan *ready = (const gt_ready_plan *)(uintptr_t)(memo >> GT_MEMO_TAG_BITS);
+    gt_ready_fill(ready, (uint64_t[]){x, y, z}, args, plan);
+    return true;
+}
+
+/* The common case: a call with nothing but an extent, in buckets that have been served before. */
 static inline bool gt_lookup_quickly(gridtune_kernel *kernel, const gridtune_call *call,
                                      gridtune_plan *plan)
 {
     const int64_t *keys = call->keys;
-    uint64_t size = call->extent[0];
-    uint64_t unusual = (call->extent[1] ^ 1) | (call->extent[2] ^ 1) | call->attribute_count |
-                       call->shared_bytes | (uint64_t)(keys[0] | keys[1] | keys[2] | keys[3]);
-    if (unusual || size == 0 || !kernel->serves_plainly || kernel->pin)
+    uint64_t x = call->extent[0], y = call->extent[1], z = call->extent[2];
+    if (call->attribute_count | call->shared_bytes | (uintptr_t)kernel->pin |
+        (uint64_t)(keys[0] | keys[1] | keys[2] | keys[3]))
         return false;
-    gt_choice choice = kernel->winners.by_size[gt_bucket(size)];
-    const gt_shape *shape = choice ? gt_choice_shape(choice) : &kernel->baseline;
-    unsigned blocks = shape->plain ? gt_blocks_along(shape, call, 0) : 0;
-    if (blocks == 0)
-        return false;
-    gt_shape_fill(shape, call, (dim3){blocks, shape->slices ? shape->slices : 1, 1}, plan);
-    plan->origin = !choice                        ? GRIDTUNE_ORIGIN_BASELINE
-                   : gt_choice_is_nearest(choice) ? GRIDTUNE_ORIGIN_NEAREST
-                                                  : GRIDTUNE_ORIGIN_EXACT;
-    plan->ticket = NULL;
-    return true;
+    /* With constants, the compiler leaves out the work for the sides that are 1. */
+    if (z != 1)
+        return gt_serve_memo(kernel, x, y, z, call->args, plan);
+    if (y != 1)
+        return gt_serve_memo(kernel, x, y, 1, call->args, plan);
+    return gt_serve_memo(kernel, x, 1, 1, call->args, plan);
 }
 
 static inline gridtune_status gt_lookup(gridtune_kernel *kernel, const gridtune_call *call,

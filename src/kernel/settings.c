@@ -11,34 +11,68 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 #include <unistd.h>
 
 #define DEFAULT_ONLINE_SHARE 0.05
 
-/* An empty value counts as none, as `GRIDTUNE_MODE= program` suggests. */
-static const char *text_setting(const char *variable, const char *option)
+typedef struct environment {
+    gt_heap *heap;
+    const char *const *ignored;
+} environment;
+
+/* NULL if it is ignored or empty, as `GRIDTUNE_MODE= program` suggests. A script with Windows line
+ * ends leaves a carriage return, which is dropped. */
+static gridtune_status read_variable(const environment *from, const char *variable,
+                                     const char **value)
 {
-    const char *value = getenv(variable);
-    if (value && *value)
-        return value;
-    return option && *option ? option : NULL;
+    *value = NULL;
+    for (const char *const *ignored = from->ignored; ignored && *ignored; ignored++)
+        if (strcmp(*ignored, variable) == 0)
+            return GRIDTUNE_OK;
+    const char *text = getenv(variable);
+    size_t length = text ? gt_length_without_line_end(text) : 0;
+    if (!length)
+        return GRIDTUNE_OK;
+    char *copy = gt_heap_array(from->heap, length + 1, 1);
+    if (!copy)
+        return gt_no_memory();
+    *value = memcpy(copy, text, length);
+    return GRIDTUNE_OK;
 }
 
-static gridtune_status override_word(const char *variable, const gt_names *names, int *value)
+static gridtune_status override_text(const environment *from, const char *variable,
+                                     const char **value)
 {
-    const char *word = text_setting(variable, NULL);
+    const char *text;
+    GT_TRY(read_variable(from, variable, &text));
+    *value = text ? text : *value && **value ? *value : NULL;
+    return GRIDTUNE_OK;
+}
+
+static gridtune_status override_word(const environment *from, const char *variable,
+                                     const gt_names *names, int *value)
+{
+    const char *word;
+    GT_TRY(read_variable(from, variable, &word));
+    if (word && names == &gt_log_level_names && strcasecmp(word, "warn") == 0)
+        word = "warning";
     return word ? gt_name_parse(names, variable, word, value) : GRIDTUNE_OK;
 }
 
-static gridtune_status override_switch(const char *variable, int *value)
+static gridtune_status override_switch(const environment *from, const char *variable, int *value)
 {
-    static const char *const words[] = {"0", "1"};
-    return override_word(variable, &(gt_names)GT_NAMES(words), value);
+    static const char *const words[] = {"0", "1", "false", "true", "no", "yes", "off", "on"};
+    int word = *value != 0;
+    GT_TRY(override_word(from, variable, &(gt_names)GT_NAMES(words), &word));
+    *value = word % 2;
+    return GRIDTUNE_OK;
 }
 
-static gridtune_status override_number(const char *variable, double *value)
+static gridtune_status override_number(const environment *from, const char *variable, double *value)
 {
-    const char *text = text_setting(variable, NULL);
+    const char *text;
+    GT_TRY(read_variable(from, variable, &text));
     if (!text)
         return GRIDTUNE_OK;
     /* The program's locale may have a decimal comma. */
@@ -54,9 +88,11 @@ static gridtune_status override_number(const char *variable, double *value)
     return GRIDTUNE_OK;
 }
 
-static gridtune_status override_count(const char *variable, uint64_t *value)
+static gridtune_status override_count(const environment *from, const char *variable,
+                                      uint64_t *value)
 {
-    const char *text = text_setting(variable, NULL);
+    const char *text;
+    GT_TRY(read_variable(from, variable, &text));
     if (!text)
         return GRIDTUNE_OK;
     char *end;
@@ -67,22 +103,22 @@ static gridtune_status override_count(const char *variable, uint64_t *value)
     return GRIDTUNE_OK;
 }
 
-static gridtune_status apply_environment(gridtune_options *options)
+static gridtune_status apply_environment(const environment *from, gridtune_options *options)
 {
-    GT_TRY(override_word("GRIDTUNE_LOG", &gt_log_level_names, (int *)&options->log_level));
-    GT_TRY(override_word("GRIDTUNE_MODE", &gt_mode_names, (int *)&options->mode));
-    GT_TRY(override_word("GRIDTUNE_EFFORT", &gt_effort_names, (int *)&options->effort));
-    GT_TRY(override_number("GRIDTUNE_BUDGET_MS", &options->budget_ms));
-    GT_TRY(override_count("GRIDTUNE_SEED", &options->seed));
-    GT_TRY(override_switch("GRIDTUNE_STRICT", &options->strict));
-    GT_TRY(override_switch("GRIDTUNE_REQUIRE_CACHE", &options->require_cache));
-    GT_TRY(override_switch("GRIDTUNE_AUDIT", &options->audit));
-    GT_TRY(override_number("GRIDTUNE_ONLINE_SHARE", &options->online_share));
-    GT_TRY(override_count("GRIDTUNE_ONLINE_RECHECK", &options->online_recheck));
-    options->cache = text_setting("GRIDTUNE_CACHE", options->cache);
-    options->shipped_cache = text_setting("GRIDTUNE_SHIPPED_CACHE", options->shipped_cache);
-    options->tag = text_setting("GRIDTUNE_TAG", options->tag);
-    options->pin = text_setting("GRIDTUNE_PIN", options->pin);
+    GT_TRY(override_word(from, "GRIDTUNE_LOG", &gt_log_level_names, (int *)&options->log_level));
+    GT_TRY(override_word(from, "GRIDTUNE_MODE", &gt_mode_names, (int *)&options->mode));
+    GT_TRY(override_word(from, "GRIDTUNE_EFFORT", &gt_effort_names, (int *)&options->effort));
+    GT_TRY(override_number(from, "GRIDTUNE_BUDGET_MS", &options->budget_ms));
+    GT_TRY(override_count(from, "GRIDTUNE_SEED", &options->seed));
+    GT_TRY(override_switch(from, "GRIDTUNE_STRICT", &options->strict));
+    GT_TRY(override_switch(from, "GRIDTUNE_REQUIRE_CACHE", &options->require_cache));
+    GT_TRY(override_switch(from, "GRIDTUNE_AUDIT", &options->audit));
+    GT_TRY(override_number(from, "GRIDTUNE_ONLINE_SHARE", &options->online_share));
+    GT_TRY(override_count(from, "GRIDTUNE_ONLINE_RECHECK", &options->online_recheck));
+    GT_TRY(override_text(from, "GRIDTUNE_CACHE", &options->cache));
+    GT_TRY(override_text(from, "GRIDTUNE_SHIPPED_CACHE", &options->shipped_cache));
+    GT_TRY(override_text(from, "GRIDTUNE_TAG", &options->tag));
+    GT_TRY(override_text(from, "GRIDTUNE_PIN", &options->pin));
     return GRIDTUNE_OK;
 }
 
@@ -122,20 +158,44 @@ static gridtune_status keep_path(gt_settings *settings, const char *path, const 
     return whole ? GRIDTUNE_OK : gt_no_memory();
 }
 
-static gridtune_status locate_cache(gt_settings *settings, const char *path)
+/* `path` is NULL for the default place, and `*kept` is NULL for no cache. */
+static gridtune_status locate(gt_settings *settings, const char *path, const char **kept)
 {
-    if (path && strcmp(path, GRIDTUNE_NO_CACHE) == 0)
-        return GRIDTUNE_OK;
-    char *located = NULL;
-    gridtune_status status = gt_cache_locate(path, &located);
-    if (status == GRIDTUNE_OK) {
-        status = keep_path(settings, located, &settings->cache);
-    } else if (status == GRIDTUNE_ERROR_CACHE) {
-        settings->cache_problem = gt_heap_string(&settings->heap, gridtune_last_error());
-        status = settings->cache_problem ? GRIDTUNE_OK : gt_no_memory();
-    }
+    char *located;
+    GT_TRY(path ? gt_cache_locate(path, &located) : gt_cache_locate_default(&located));
+    gridtune_status status =
+        strcmp(located, GRIDTUNE_NO_CACHE) == 0 ? GRIDTUNE_OK : keep_path(settings, located, kept);
     free(located);
     return status;
+}
+
+static gridtune_status locate_caches(gt_settings *settings, const gridtune_options *options)
+{
+    /* With no home, ~ stays in the path, and the first read warns that there is no such file. */
+    gridtune_status status = GRIDTUNE_OK;
+    if (options->shipped_cache)
+        status = locate(settings, options->shipped_cache, &settings->shipped_cache);
+    GT_TRY(status == GRIDTUNE_ERROR_CACHE
+               ? keep_path(settings, options->shipped_cache, &settings->shipped_cache)
+               : status);
+    status = locate(settings, options->cache, &settings->cache);
+    if (status != GRIDTUNE_ERROR_CACHE)
+        return status;
+    settings->cache_problem = gt_heap_string(&settings->heap, gridtune_last_error());
+    return settings->cache_problem ? GRIDTUNE_OK : gt_no_memory();
+}
+
+/* As strsep at a semicolon, but one after a backslash is part of a kernel's name. */
+static char *next_pin(char **rest)
+{
+    char *pin = *rest, *to = pin, *from = pin;
+    for (; *from && *from != ';'; from++) {
+        from += from[0] == '\\' && from[1] == ';';
+        *to++ = *from;
+    }
+    *rest = *from ? from + 1 : NULL;
+    *to = '\0';
+    return pin;
 }
 
 static gridtune_status add_pin(gt_settings *settings, char *entry)
@@ -166,13 +226,12 @@ static gridtune_status keep_texts(gt_settings *settings, const gridtune_options 
     if (options->pin && !(pins = gt_heap_string(&settings->heap, options->pin)))
         return gt_no_memory();
     while (pins)
-        GT_TRY(add_pin(settings, strsep(&pins, ";")));
-    if (options->shipped_cache)
-        GT_TRY(keep_path(settings, options->shipped_cache, &settings->shipped_cache));
-    return locate_cache(settings, options->cache);
+        GT_TRY(add_pin(settings, next_pin(&pins)));
+    return locate_caches(settings, options);
 }
 
-gridtune_status gt_settings_load(gt_settings *settings, const gridtune_options *options)
+gridtune_status gt_settings_read(gt_settings *settings, const gridtune_options *options,
+                                 const char *const *ignored)
 {
     *settings = (gt_settings){.logger = {.level = GRIDTUNE_LOG_WARNING}};
     gridtune_options merged = GRIDTUNE_OPTIONS_INIT;
@@ -180,15 +239,23 @@ gridtune_status gt_settings_load(gt_settings *settings, const gridtune_options *
         GT_TRY(gt_check_sized(options, "GRIDTUNE_OPTIONS_INIT"));
         gt_copy_in(&merged, options);
     }
-    gridtune_status status = apply_environment(&merged);
+    gt_heap heap = {0};
+    environment from = {&heap, ignored};
+    const char *effort = NULL, *budget = NULL;
+    gridtune_status status = apply_environment(&from, &merged);
+    if (status == GRIDTUNE_OK)
+        status = read_variable(&from, "GRIDTUNE_EFFORT", &effort);
+    if (status == GRIDTUNE_OK)
+        status = read_variable(&from, "GRIDTUNE_BUDGET_MS", &budget);
     *settings = (gt_settings){
+        .heap = heap,
         .logger = {merged.log_level ? merged.log_level : GRIDTUNE_LOG_WARNING, merged.log,
                    merged.log_user},
         .mode = merged.mode,
         .effort = merged.effort ? merged.effort : GRIDTUNE_EFFORT_DEFAULT,
         .budget_ms = merged.budget_ms,
-        .effort_is_forced = text_setting("GRIDTUNE_EFFORT", NULL),
-        .budget_is_forced = text_setting("GRIDTUNE_BUDGET_MS", NULL),
+        .effort_is_forced = effort != NULL,
+        .budget_is_forced = budget != NULL,
         .seed = merged.seed,
         .strict = merged.strict && merged.mode == GRIDTUNE_MODE_CACHED,
         .require_cache = merged.require_cache,

@@ -1,4 +1,4 @@
-/* The options of gridtune_open, after the environment has had its say. */
+/* The options of gridtune_open, overridden by the environment. */
 #ifndef GT_KERNEL_SETTINGS_H
 #define GT_KERNEL_SETTINGS_H
 
@@ -33,8 +33,11 @@ typedef struct gt_settings {
     uint64_t online_recheck;
 } gt_settings;
 
-/* Free the heap whatever the status. The logger works whatever the status. */
-gridtune_status gt_settings_load(gt_settings *settings, const gridtune_options *options);
+/* `ignored` is as for gt_tuner_open. Free the heap whatever the status. The logger works whatever
+ * the status. */
+gridtune_status gt_settings_read(gt_settings *settings, const gridtune_options *options,
+                                 const char *const *ignored);
+#define gt_settings_load(settings, options) gt_settings_read(settings, options, NULL)
 
 /* Checks an effort and a budget that a program gave. */
 gridtune_status gt_check_effort(gridtune_effort effort, double budget_ms);

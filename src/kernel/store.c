@@ -1,26 +1,19 @@
 #include "kernel/store.h"
 
+#include "base/input.h"
+#include "kernel/identity.h"
+#include "kernel/rows.h"
 #include "space/axes.h"
 
-#include <errno.h>
+#include <inttypes.h>
 #include <stdio.h>
 #include <time.h>
-#include <unistd.h>
 
-/* A winner or a fault, before any descriptor has given its text a meaning. */
-typedef struct gt_stored_row {
-    struct gt_stored_row *next;
-    gt_identity identity;
-    const char *config;
-    bool is_fault;
-    gt_key key;
-    gt_finding finding;
-} row;
+/* For seeds, these count as that many buckets of distance. */
+enum { OTHER_KEYS = 1, OTHER_DEVICE = 4 };
 
-typedef struct row_reader {
-    gridtune_status (*take)(void *user, const row *read);
-    void *user;
-} row_reader;
+/* Extents in one bucket differ by up to 1.5 on each of three sides. */
+enum { BUFFER_RATIO_TO_WARN = 8 };
 
 void gt_seeds_add(gt_seeds *seeds, const gridtune_config *config, unsigned distance)
 {
@@ -40,221 +33,190 @@ void gt_seeds_add(gt_seeds *seeds, const gridtune_config *config, unsigned dista
     seeds->distances[place] = distance;
 }
 
-bool gt_same_identity(const gt_identity *a, const gt_identity *b)
-{
-    return !strcmp(a->kernel, b->kernel) && !strcmp(a->fingerprint, b->fingerprint) &&
-           !strcmp(a->space, b->space) && !strcmp(a->tag, b->tag) && !strcmp(a->device, b->device);
-}
+/* The state of one pass over a kernel's rows. */
+typedef struct adoption {
+    gridtune_kernel *kernel;
+    gt_rows rows;
+    gt_binary_fingerprint binary; /* worked out only if a row may have it */
+    bool knows_binary;
+} adoption;
 
-/* `given_up` is set by the first failure, which alone is warned of. */
-static gridtune_status tolerate(gridtune *tuner, gridtune_status status, atomic_bool *given_up,
-                                const char *consequence)
+static bool has_same_code(adoption *pass, const gt_row *row)
 {
-    if (status != GRIDTUNE_ERROR_CACHE || tuner->settings.require_cache)
-        return status;
-    if (!atomic_exchange(given_up, true))
-        gt_log(&tuner->settings.logger, GRIDTUNE_LOG_WARNING, "%s; %s", gridtune_last_error(),
-               consequence);
-    return GRIDTUNE_OK;
-}
-
-static gridtune_status read_winner(void *user, const gt_winner_record *winner)
-{
-    const row_reader *reader = user;
-    row read = {.identity = winner->identity,
-                .config = winner->config,
-                .key = gt_key_of(winner->extent, winner->keys),
-                .finding = {.state = winner->state,
-                            .verified = winner->verified,
-                            .effort = winner->effort ? winner->effort : GRIDTUNE_EFFORT_DEFAULT,
-                            .time_ms = winner->time_ms,
-                            .spread = winner->spread,
-                            .baseline_ms = winner->baseline_ms,
-                            .candidates = winner->candidates}};
-    return reader->take(reader->user, &read);
-}
-
-static gridtune_status read_fault(void *user, const gt_fault_record *fault)
-{
-    const row_reader *reader = user;
-    return reader->take(
-        reader->user,
-        &(row){.identity = fault->identity, .config = fault->config, .is_fault = true});
-}
-
-static gridtune_status read_shipped(const char *path, const gt_cache_query *query,
-                                    const gt_cache_visitor *visitor)
-{
-    /* Nothing will ever create it, so a missing one is a mistake. */
-    if (access(path, F_OK) != 0)
-        return gt_fail(GRIDTUNE_ERROR_CACHE, "%s: %s", path, strerror(errno));
-    return gt_cache_read(path, query, visitor);
-}
-
-/* The shipped cache comes first, so that the user's own wins a tie. */
-static gridtune_status read_caches(gridtune *tuner, const gt_cache_query *query, row_reader reader)
-{
-    const gt_settings *settings = &tuner->settings;
-    gt_cache_visitor visitor = {.winner = read_winner, .fault = read_fault, .user = &reader};
-    if (settings->mode == GRIDTUNE_MODE_OFF)
-        return GRIDTUNE_OK;
-    if (settings->shipped_cache && !tuner->shipped_unreadable)
-        GT_TRY(tolerate(tuner, read_shipped(settings->shipped_cache, query, &visitor),
-                        &tuner->shipped_unreadable, "going on without the shipped cache"));
-    gridtune_status status = GRIDTUNE_OK;
-    if (settings->cache_problem)
-        status = gt_fail(GRIDTUNE_ERROR_CACHE, "%s", settings->cache_problem);
-    else if (settings->cache && !tuner->cache_unreadable)
-        status = gt_cache_read(settings->cache, query, &visitor);
-    if (status == GRIDTUNE_ERROR_CACHE && tuner->cache_unwritable)
-        tuner->cache_unreadable = true;
-    return tolerate(tuner, status, &tuner->cache_unreadable, "winners stay in memory");
-}
-
-typedef struct loading {
-    gt_heap *heap;
-    row **end;
-} loading;
-
-static gridtune_status load_row(void *user, const row *read)
-{
-    loading *state = user;
-    row *copy = gt_heap_copy(state->heap, read, 1, sizeof *read);
-    if (!copy)
-        return gt_no_memory();
-    const char **strings[] = {&copy->identity.device,      &copy->identity.kernel,
-                              &copy->identity.fingerprint, &copy->identity.space,
-                              &copy->identity.tag,         &copy->config};
-    for (size_t i = 0; i < GT_COUNT(strings); i++)
-        if (!(*strings[i] = gt_heap_string(state->heap, *strings[i])))
-            return gt_no_memory();
-    *state->end = copy;
-    state->end = &copy->next;
-    return GRIDTUNE_OK;
-}
-
-gridtune_status gt_store_load_device(gridtune *tuner, gt_device *device)
-{
-    loading state = {&tuner->heap, &device->rows};
-    return read_caches(tuner, &(gt_cache_query){.device = device->identity},
-                       (row_reader){load_row, &state});
-}
-
-static gridtune_status adopt(gridtune_kernel *kernel, const row *read)
-{
-    if (!kernel->is_stored || !gt_same_identity(&read->identity, &kernel->identity))
-        return GRIDTUNE_OK;
-    gt_finding finding = read->finding;
-    if (gt_config_read(&kernel->space, read->config, &finding.config) != GRIDTUNE_OK ||
-        (!read->is_fault && gt_shape_of(&kernel->space, &finding.config).refusal != GT_LEGAL)) {
-        gt_log(gt_kernel_logger(kernel), GRIDTUNE_LOG_INFO,
-               "%s: ignoring the cached '%s', which it cannot launch", kernel->identity.kernel,
-               read->config);
-        return GRIDTUNE_OK;
+    if (strcmp(row->identity.fingerprint, pass->kernel->identity.fingerprint) == 0)
+        return true;
+    if (!row->has_source && !pass->knows_binary) {
+        pass->binary = gt_binary_fingerprint_of(pass->kernel);
+        pass->knows_binary = true;
     }
-    if (read->is_fault)
-        return gt_config_equal(&finding.config, &kernel->space.baseline)
-                   ? GRIDTUNE_OK
-                   : gt_winners_add_fault(&kernel->winners, &finding.config);
+    return !row->has_source && strcmp(row->identity.fingerprint, pass->binary.text) == 0;
+}
+
+static bool is_own(adoption *pass, const gt_row *row)
+{
+    const gridtune_kernel *kernel = pass->kernel;
+    return kernel->is_stored && gt_device_is(kernel->device, row->identity.device) &&
+           strcmp(row->identity.space, kernel->identity.space) == 0 &&
+           strcmp(row->identity.tag, kernel->identity.tag) == 0 && has_same_code(pass, row);
+}
+
+static bool has_lost_its_faults(adoption *pass, const gt_row *winner)
+{
+    unsigned stored = 0;
+    for (size_t i = 0; stored < winner->narrowed && pass->rows.items[i]->kind == GT_ROW_FAULT; i++)
+        stored += pass->rows.items[i]->stored_at <= winner->stored_at &&
+                  is_own(pass, pass->rows.items[i]);
+    return stored < winner->narrowed;
+}
+
+static gridtune_status adopt_winner(adoption *pass, const gt_row *row,
+                                    const gridtune_config *config)
+{
+    gridtune_kernel *kernel = pass->kernel;
+    gt_finding finding = row->finding;
+    finding.config = *config;
     /* Only a program that has vouched for its candidates is served one that nobody checked. */
     if (!finding.verified && !(kernel->space.flags & (GRIDTUNE_ONLINE | GRIDTUNE_UNCHECKED)))
         return GRIDTUNE_OK;
-    return gt_winners_offer(&kernel->winners, &kernel->space, &read->key, &finding);
+    if (finding.state == GT_FINAL && has_lost_its_faults(pass, row))
+        finding.state = GT_UNFINISHED;
+    return gt_winners_offer(&kernel->winners, &kernel->space, &row->key, &finding);
 }
 
-static bool is_winner_named(const gridtune_kernel *kernel, const row *read)
+static gridtune_status adopt(adoption *pass, const gt_row *row)
 {
-    return !read->is_fault && strcmp(read->identity.kernel, kernel->identity.kernel) == 0;
+    gridtune_kernel *kernel = pass->kernel;
+    gridtune_config config;
+    if (!is_own(pass, row))
+        return GRIDTUNE_OK;
+    if (gt_config_read(&kernel->space, row->config, &config) != GRIDTUNE_OK ||
+        (row->kind == GT_ROW_WINNER && gt_shape_of(&kernel->space, &config).refusal != GT_LEGAL)) {
+        gt_log(gt_kernel_logger(kernel), GRIDTUNE_LOG_INFO,
+               "%s: ignoring the cached '%s', which it cannot launch", kernel->identity.kernel,
+               row->config);
+        return GRIDTUNE_OK;
+    }
+    if (row->kind == GT_ROW_WINNER)
+        return adopt_winner(pass, row, &config);
+    if (gt_config_equal(&config, &kernel->space.baseline))
+        return GRIDTUNE_OK;
+    if (row->kind == GT_ROW_FAULT)
+        return gt_winners_add_fault(&kernel->winners, &config);
+    /* A later search has shown that the key's earlier winner, a shipped one perhaps, is wrong. */
+    gt_winners_withdraw(&kernel->winners, &row->key, &config);
+    return gt_winners_add_wrong(&kernel->winners, &config);
 }
 
-static void warn_if_outdated(gridtune_kernel *kernel)
+static void warn_if_outdated(adoption *pass)
 {
-    for (const row *read = kernel->device->rows; read; read = read->next) {
-        if (!is_winner_named(kernel, read) ||
-            strcmp(read->identity.tag, kernel->identity.tag) != 0 ||
-            gt_same_identity(&read->identity, &kernel->identity) ||
-            gt_winners_find(&kernel->winners, &read->key))
+    gridtune_kernel *kernel = pass->kernel;
+    for (size_t i = 0; i < pass->rows.count; i++) {
+        const gt_row *row = pass->rows.items[i];
+        if (row->kind != GT_ROW_WINNER || strcmp(row->identity.tag, kernel->identity.tag) != 0 ||
+            gt_winners_find(&kernel->winners, &row->key) || is_own(pass, row))
             continue;
-        bool same_code = strcmp(read->identity.fingerprint, kernel->identity.fingerprint) == 0;
         gt_log(gt_kernel_logger(kernel), GRIDTUNE_LOG_WARNING,
                "%s: a cached winner is not served, because %s since it was tuned; tune again",
                kernel->identity.kernel,
-               same_code ? "the declared space has changed"
-                         : "the device code or desc.version has changed");
+               has_same_code(pass, row) ? "the declared space has changed"
+                                        : "the device code or desc.version has changed");
         return;
     }
 }
 
-gridtune_status gt_store_adopt_loaded(gridtune_kernel *kernel)
+static gridtune_status load_device(gridtune *tuner, gt_device *device)
 {
-    for (const row *read = kernel->device->rows; read; read = read->next)
-        GT_TRY(adopt(kernel, read));
+    gt_cache_query query = {.device = device->identity, .device_alias = device->alias};
+    GT_TRY(gt_rows_read(tuner, GT_WAIT_IN_LINE, query, &tuner->heap, &device->rows));
+    device->has_rows = !tuner->caches.is_locked;
+    return device->has_rows && !device->rows.count ? gt_warn_of_other_device(tuner, device)
+                                                   : GRIDTUNE_OK;
+}
+
+gridtune_status gt_store_load(gridtune_kernel *kernel)
+{
+    if (!kernel->device->has_rows)
+        GT_TRY(load_device(kernel->tuner, (gt_device *)kernel->device));
+    kernel->rows = gt_rows_of_kernel(kernel->device->rows, kernel->identity.kernel);
+    adoption pass = {.kernel = kernel, .rows = kernel->rows};
+    for (size_t i = 0; i < pass.rows.count; i++)
+        GT_TRY(adopt(&pass, pass.rows.items[i]));
     if (kernel->tuner->settings.mode == GRIDTUNE_MODE_CACHED)
-        warn_if_outdated(kernel);
+        warn_if_outdated(&pass);
     return GRIDTUNE_OK;
 }
 
-typedef struct rereading {
-    gridtune_kernel *kernel;
-    const gt_key *key;
-    gt_seeds *seeds;
-} rereading;
-
-/* Any winner of that name will do, whatever its code, space or size. */
-static void seed_from(const rereading *state, const row *read)
+static unsigned seed_distance(const gt_key *a, const gt_key *b)
 {
-    gridtune_config config;
-    if (is_winner_named(state->kernel, read) &&
-        gt_config_read(&state->kernel->space, read->config, &config) == GRIDTUNE_OK)
-        gt_seeds_add(state->seeds, &config, gt_key_distance(&read->key, state->key));
+    return gt_key_distance(a, b) + (gt_same_integers(a, b) ? 0 : OTHER_KEYS);
+}
+
+/* Any winner of that name will do, whatever its code or space. */
+static void seed_from(const gridtune_kernel *kernel, gt_rows rows, const gt_key *key,
+                      gt_seeds *seeds)
+{
+    /* Of many that are equally close, the first few are enough. */
+    unsigned reads_at[GT_MAX_BUCKET + OTHER_KEYS + OTHER_DEVICE + 1] = {0};
+    for (size_t i = rows.count; i-- > 0;) {
+        const gt_row *row = rows.items[i];
+        if (row->kind != GT_ROW_WINNER || row->finding.state == GT_NOISY)
+            continue;
+        unsigned distance = seed_distance(&row->key, key) +
+                            (gt_device_is(kernel->device, row->identity.device) ? 0 : OTHER_DEVICE);
+        gridtune_config config;
+        if (reads_at[distance]++ < 4 * GT_MAX_SEEDS &&
+            gt_config_read(&kernel->space, row->config, &config) == GRIDTUNE_OK)
+            gt_seeds_add(seeds, &config, distance);
+    }
 }
 
 void gt_store_loaded_seeds(gridtune_kernel *kernel, const gt_key *key, gt_seeds *seeds)
 {
-    for (const row *read = kernel->device->rows; read; read = read->next)
-        seed_from(&(rereading){kernel, key, seeds}, read);
+    const gt_entry *entry = kernel->winners.entries;
+    for (int i = 0; entry && i < GT_MAX_SEEDS; i++, entry = entry->next) {
+        const gt_shape *shape = entry->shape;
+        if (shape)
+            gt_seeds_add(seeds, &shape->config, seed_distance(&entry->key, key));
+    }
+    seed_from(kernel, kernel->rows, key, seeds);
 }
 
-static gridtune_status reread_row(void *user, const row *read)
+/* Other sizes go on being served as they are, unless it is with something that was found wrong. */
+static bool bears_on(const gt_row *row, const gt_key *key)
 {
-    const rereading *state = user;
-    seed_from(state, read);
-    /* Other sizes go on being served as they are. */
-    bool is_wanted = read->is_fault || memcmp(&read->key, state->key, sizeof read->key) == 0;
-    return is_wanted ? adopt(state->kernel, read) : GRIDTUNE_OK;
+    return row->kind != GT_ROW_WINNER || row->key.buckets == key->buckets;
 }
 
 gridtune_status gt_store_reread(gridtune_kernel *kernel, const gt_key *key, gt_seeds *seeds)
 {
-    gt_cache_query query = {.device = kernel->identity.device, .kernel = kernel->identity.kernel};
-    return read_caches(kernel->tuner, &query,
-                       (row_reader){reread_row, &(rereading){kernel, key, seeds}});
+    gt_heap heap = {0};
+    adoption pass = {.kernel = kernel};
+    gt_cache_query query = {.kernel = kernel->identity.kernel, .keys = key->keys};
+    gridtune_status status = gt_rows_read(kernel->tuner, GT_WAIT_ONCE, query, &heap, &pass.rows);
+    for (size_t i = 0; status == GRIDTUNE_OK && i < pass.rows.count; i++)
+        if (bears_on(pass.rows.items[i], key))
+            status = adopt(&pass, pass.rows.items[i]);
+    if (kernel->tuner->settings.mode != GRIDTUNE_MODE_CACHED) {
+        seed_from(kernel, pass.rows, key, seeds);
+        gt_store_loaded_seeds(kernel, key, seeds);
+    }
+    gt_heap_free(&heap);
+    return status;
 }
 
 bool gt_store_is_writable(const gridtune_kernel *kernel)
 {
-    const gridtune *tuner = kernel->tuner;
-    return kernel->is_stored && tuner->settings.cache && !tuner->cache_unreadable &&
-           !tuner->cache_unwritable && tuner->settings.mode != GRIDTUNE_MODE_CACHED &&
-           tuner->settings.mode != GRIDTUNE_MODE_OFF;
-}
-
-static gridtune_status tolerate_write(gridtune *tuner, gridtune_status status)
-{
-    return tolerate(tuner, status, &tuner->cache_unwritable, "new winners stay in memory");
+    return kernel->is_stored && gt_caches_are_writable(kernel->tuner);
 }
 
 gridtune_status gt_store_put_winner(gridtune_kernel *kernel, gt_winner_record *winner, bool always)
 {
-    if (!gt_store_is_writable(kernel))
+    if (!kernel->is_stored)
         return GRIDTUNE_OK;
-    const char *path = kernel->tuner->settings.cache;
-    gt_contents one = {.winners = winner, .winner_count = 1};
-    gt_merge_counts counts;
-    return tolerate_write(
-        kernel->tuner,
-        always ? gt_cache_merge(path, &one, &(gt_merge_options){.replace = true}, &counts)
-               : gt_cache_put_winner(path, winner));
+    winner->source = kernel->source;
+    if (winner->narrowed)
+        winner->narrowed = (unsigned)gt_winners_fault_count(&kernel->winners);
+    return gt_caches_write(kernel->tuner, (gt_change){.winner = winner, .always = always});
 }
 
 void gt_store_put_fault(gridtune_kernel *kernel, const gridtune_config *config, const char *reason)
@@ -265,7 +227,39 @@ void gt_store_put_fault(gridtune_kernel *kernel, const gridtune_config *config, 
     gt_fault_record fault = {kernel->identity, gt_config_write(&kernel->space, config, &text),
                              reason, time(NULL)};
     gt_winners_add_fault(&kernel->winners, config);
-    if (gt_store_is_writable(kernel))
-        tolerate_write(kernel->tuner, gt_cache_put_fault(kernel->tuner->settings.cache, &fault));
+    if (kernel->is_stored)
+        gt_caches_write(kernel->tuner, (gt_change){.fault = &fault});
     gt_set_error("%s", message);
+}
+
+uint64_t gt_declared_bytes(const gridtune_call *call)
+{
+    if (!call->buffer_count || call->buffer_count > GRIDTUNE_MAX_BUFFERS ||
+        !gt_is_sized(call->buffers))
+        return 0;
+    uint64_t bytes = 0;
+    for (size_t i = 0; i < call->buffer_count; i++) {
+        gridtune_buffer buffer;
+        gt_copy_in(&buffer, gt_element(call->buffers, i));
+        uint64_t size = buffer.field_count ? buffer.element_size : gt_type_size(buffer.type);
+        bytes += buffer.count * size * (buffer.rows > 1 ? buffer.rows : 1);
+    }
+    return bytes <= INT64_MAX ? bytes : 0;
+}
+
+void gt_warn_of_other_buffers(gridtune_kernel *kernel, const gridtune_call *call,
+                              const gt_finding *known)
+{
+    uint64_t then = known->declared_bytes, now = gt_declared_bytes(call);
+    uint64_t larger = then > now ? then : now, smaller = then > now ? now : then;
+    if (!smaller || larger / smaller < BUFFER_RATIO_TO_WARN ||
+        atomic_exchange(&kernel->has_other_buffers, true))
+        return;
+    gt_log(
+        gt_kernel_logger(kernel), GRIDTUNE_LOG_WARNING,
+        "%s: this call's buffers are %.0f times %s than those its winner was tuned with (%" PRIu64
+        " bytes against %" PRIu64 "), at the same extent; if the work depends on another size, "
+        "put that in the call's keys",
+        kernel->identity.kernel, (double)larger / (double)smaller,
+        now < then ? "smaller" : "larger", now, then);
 }

@@ -1,9 +1,8 @@
-/* Between the caches on disk and the winners in memory. A cache that cannot be used costs one
- * warning and is then left alone, unless the program requires it. */
+/* Between the caches on disk and a kernel's winners in memory. */
 #ifndef GT_KERNEL_STORE_H
 #define GT_KERNEL_STORE_H
 
-#include "kernel/kernel.h"
+#include "kernel/caches.h"
 
 #define GT_MAX_SEEDS 4
 
@@ -16,25 +15,32 @@ typedef struct gt_seeds {
 
 void gt_seeds_add(gt_seeds *seeds, const gridtune_config *config, unsigned distance);
 
-bool gt_same_identity(const gt_identity *a, const gt_identity *b);
+/* Under the tuner's lock: gives a new kernel its stored winners, faults and wrong configurations.
+ * The caches are read once for each device. */
+gridtune_status gt_store_load(gridtune_kernel *kernel);
 
-/* Under the tuner's lock: reads all of a device's winners and faults into memory. */
-gridtune_status gt_store_load_device(gridtune *tuner, gt_device *device);
-
-/* Gives a new kernel its share of them. */
-gridtune_status gt_store_adopt_loaded(gridtune_kernel *kernel);
-
-/* The seeds among them for a key. Runs no SQL. */
+/* The seeds for a key among the winners that are in memory. Runs no SQL. */
 void gt_store_loaded_seeds(gridtune_kernel *kernel, const gt_key *key, gt_seeds *seeds);
 
-/* Reads the kernel's rows again, as another process may have tuned it, and adds to the seeds. */
+/* Reads the key's rows again, as another process may have tuned it. Adds to the seeds the winners
+ * of other sizes, other keys and other GPUs. */
 gridtune_status gt_store_reread(gridtune_kernel *kernel, const gt_key *key, gt_seeds *seeds);
 
 bool gt_store_is_writable(const gridtune_kernel *kernel);
-/* With `always`, it replaces even a winner of higher standing. */
+
+/* With `always`, it replaces even a winner of higher standing. Sets the record's source, and turns
+ * a `narrowed` that is not 0 into the number of the kernel's faults. */
 gridtune_status gt_store_put_winner(gridtune_kernel *kernel, gt_winner_record *winner, bool always);
 
 /* Remembers a candidate that faulted, in memory and on disk. Keeps gridtune_last_error(). */
 void gt_store_put_fault(gridtune_kernel *kernel, const gridtune_config *config, const char *reason);
+
+/* For a finding's and a record's `declared_bytes`. The buffers need not have been checked. */
+uint64_t gt_declared_bytes(const gridtune_call *call);
+
+/* For a tune that is answered with a known winner. Warns, once for the kernel, if that was tuned
+ * with buffers of a very different size. */
+void gt_warn_of_other_buffers(gridtune_kernel *kernel, const gridtune_call *call,
+                              const gt_finding *known);
 
 #endif

@@ -5,8 +5,8 @@
 #define GT_KERNEL_WINNERS_H
 
 #include "cache/cache.h"
+#include "kernel/ready.h"
 #include "space/bucket.h"
-#include "space/geometry.h"
 
 #include <pthread.h>
 #include <stdatomic.h>
@@ -30,6 +30,7 @@ typedef struct gt_finding {
     gridtune_effort effort; /* GRIDTUNE_EFFORT_UNSET: nothing is known */
     double time_ms, spread, baseline_ms;
     uint64_t candidates;
+    uint64_t declared_bytes; /* as in a gt_winner_record */
 } gt_finding;
 
 /* The latest search by this process that ran to its end or to its budget. */
@@ -42,7 +43,10 @@ typedef struct gt_entry {
     gt_key key;
     _Atomic(const gt_shape *) shape; /* what to serve, or NULL */
     atomic_bool keeps_baseline;      /* its search was noisy, so no other size stands in */
-    struct gt_entry *next_by_key, *next_by_integers;
+    union {
+        struct gt_entry *next, *next_by_key; /* the next older entry */
+    };
+    struct gt_entry *next_by_integers; /* the next older one that can stand in for it */
 
     _Atomic(struct gt_sampler *) sampler;
     atomic_bool settled;                 /* online tuning has nothing to do here for now */
@@ -53,34 +57,39 @@ typedef struct gt_entry {
     gt_attempt attempt;
 } gt_entry;
 
-enum { GT_CHAIN_BITS = 6, GT_CHAINS = 1 << GT_CHAIN_BITS };
+enum { GT_CHAINS = 1 };
 
 /* Two buckets an octave, so a factor of 4. */
 enum { GT_NEAREST_REACH = 4 };
 
-/* A shape, or NULL for none. It is one word, so that it can be replaced atomically: the lowest bit
- * says that the shape won in another bucket. */
-typedef const char *gt_choice;
+/* A hash table of entries, with linear probing. It is replaced by a larger one when half full. */
+typedef struct gt_index {
+    unsigned bits;
+    struct {
+        _Atomic(gt_entry *) by_key;
+        _Atomic(gt_entry *) by_integers; /* the newest entry that has them */
+    } slots[];
+} gt_index;
 
-static inline bool gt_choice_is_nearest(gt_choice choice)
-{
-    return (uintptr_t)choice & 1;
-}
-
-static inline const gt_shape *gt_choice_shape(gt_choice choice)
-{
-    return (const gt_shape *)(gt_choice_is_nearest(choice) ? choice - 1 : choice);
-}
+/* What was last served for a combination of buckets, in calls with no key-only integers: a ready
+ * plan's address above 16 bits of tag. It is one word, so that it is read and replaced atomically.
+ * An empty one has a tag of 0, and above it the number of changes that the winners have had. */
+typedef uint64_t gt_memo;
+enum { GT_MEMOS = GT_MAX_BUCKET + 1, GT_MEMO_TAG_BITS = 16 };
 
 typedef struct gt_winners {
-    /* Worked out ahead for the commonest calls: 1-D, with no key-only integers. */
-    _Atomic gt_choice by_size[GT_MAX_BUCKET + 1];
-    _Atomic(gt_entry *) by_key[GT_CHAINS];
-    _Atomic(gt_entry *) by_integers[GT_CHAINS]; /* sizes that can stand in for each other */
+    _Atomic gt_memo memos[GT_MEMOS];
+    _Atomic(gt_index *) index;
+    union {
+        _Atomic(gt_entry *) entries; /* the newest first */
+        _Atomic(gt_entry *) by_key[1];
+    };
+
     pthread_mutex_t lock;
     gt_heap heap;
-    struct gt_kept_shape *shapes;
-    struct gt_kept_shape *faults;
+    size_t entry_count;
+    uint64_t changes;
+    struct gt_known_config *configs;
 } gt_winners;
 
 /* The extent is not empty. */
@@ -96,22 +105,9 @@ static inline gt_key gt_key_of(const uint64_t extent[3], const int64_t keys[GRID
     return key;
 }
 
-static inline size_t gt_chain_of(const gt_key *key, uint64_t buckets)
-{
-    return (key->hash + buckets * GT_GOLDEN_RATIO) >> (64 - GT_CHAIN_BITS);
-}
-
 static inline bool gt_same_integers(const gt_key *a, const gt_key *b)
 {
     return a->hash == b->hash && (a->hash == 0 || memcmp(a->keys, b->keys, sizeof a->keys) == 0);
-}
-
-static inline gt_entry *gt_winners_find(gt_winners *winners, const gt_key *key)
-{
-    gt_entry *entry = winners->by_key[gt_chain_of(key, key->buckets)];
-    while (entry && !(entry->key.buckets == key->buckets && gt_same_integers(&entry->key, key)))
-        entry = entry->next_by_key;
-    return entry;
 }
 
 /* Buckets between two keys, on the dimension where they are furthest apart. */
@@ -125,35 +121,27 @@ static inline unsigned gt_key_distance(const gt_key *a, const gt_key *b)
     return (unsigned)widest;
 }
 
-/* The winner of the closest bucket within `reach` that has the same integers, or NULL. */
-static inline const gt_shape *gt_winners_nearest(gt_winners *winners, const gt_key *key,
-                                                 unsigned reach)
+/* Among the buckets that share a tag, each has a memo of its own. Squares and cubes of different
+ * sizes have different ones too. */
+static inline _Atomic gt_memo *gt_memo_of(gt_winners *winners, unsigned x, unsigned y, unsigned z)
 {
-    const gt_shape *nearest = NULL;
-    uint64_t least = (uint64_t)(reach + 1) << 32;
-    for (const gt_entry *entry = winners->by_integers[gt_chain_of(key, 0)]; entry;
-         entry = entry->next_by_integers) {
-        /* The larger size breaks a tie, so that the order of tuning does not matter. */
-        uint64_t rank =
-            (uint64_t)gt_key_distance(&entry->key, key) << 32 | (uint32_t)~entry->key.buckets;
-        const gt_shape *shape = entry->shape;
-        if (rank < least && shape && gt_same_integers(&entry->key, key)) {
-            least = rank;
-            nearest = shape;
-        }
-    }
-    return nearest;
+    return &winners->memos[(x + 22 * y + 100 * z) % GT_MEMOS];
 }
 
-static inline gt_choice gt_winners_search(gt_winners *winners, const gt_key *key)
+static inline uint16_t gt_memo_tag(unsigned y, unsigned z)
 {
-    const gt_entry *entry = gt_winners_find(winners, key);
-    const gt_shape *shape = entry ? entry->shape : NULL;
-    if (shape || (entry && entry->keeps_baseline))
-        return (gt_choice)shape;
-    shape = gt_winners_nearest(winners, key, GT_NEAREST_REACH);
-    return shape ? (gt_choice)shape + 1 : NULL;
+    return (uint16_t)(z << 8 | y << 1 | 1);
 }
+
+/* These take no lock, and give NULL if there is none. */
+gt_entry *gt_winners_find(gt_winners *winners, const gt_key *key);
+
+/* The winner of the closest bucket within `reach` that has the same integers, and that has not been
+ * found wrong at any size. */
+const gt_shape *gt_winners_nearest(gt_winners *winners, const gt_key *key, unsigned reach);
+
+/* For a shape that these winners gave, and an origin that is exact or nearest. */
+const gt_ready_plan *gt_winners_ready_plan(const gt_shape *shape, gridtune_origin origin);
 
 void gt_winners_init(gt_winners *winners);
 void gt_winners_free(gt_winners *winners);
@@ -170,12 +158,20 @@ gridtune_status gt_winners_offer(gt_winners *winners, const gt_space *space, con
 /* Lets the next offer replace the key's finding, whatever its standing. */
 void gt_winners_forget(gt_winners *winners, const gt_key *key);
 
+/* If the key's winner has this configuration, the key has no winner any more. */
+void gt_winners_withdraw(gt_winners *winners, const gt_key *key, const gridtune_config *config);
+
 /* `attempt` may be NULL. */
 gt_finding gt_winners_finding(gt_winners *winners, const gt_key *key, gt_attempt *attempt);
 void gt_winners_note_attempt(gt_winners *winners, const gt_key *key, gt_attempt attempt);
 
 /* It is no longer served, at any size. */
 gridtune_status gt_winners_add_fault(gt_winners *winners, const gridtune_config *config);
+
+/* It is no longer served as nearest. The sizes at which it won go on being served. */
+gridtune_status gt_winners_add_wrong(gt_winners *winners, const gridtune_config *config);
+
+size_t gt_winners_fault_count(gt_winners *winners);
 
 /* Copies up to `capacity` of the faults, and returns how many. */
 size_t gt_winners_faults(gt_winners *winners, gridtune_config *configs, size_t capacity);

@@ -1,0 +1,21 @@
+/* The part of a winner's key that comes from the kernel. */
+#ifndef GT_KERNEL_IDENTITY_H
+#define GT_KERNEL_IDENTITY_H
+
+#include "kernel/kernel.h"
+
+/* Sets the kernel's identity, source and is_stored. A NULL `source` is its first function's symbol.
+ */
+gridtune_status gt_kernel_identify(gridtune_kernel *kernel, const gridtune_kernel_desc *desc,
+                                   const char *source);
+
+bool gt_same_identity(const gt_identity *a, const gt_identity *b);
+
+typedef struct gt_binary_fingerprint {
+    char text[17];
+} gt_binary_fingerprint;
+
+/* The fingerprint under which release 1.0 stores the kernel's winners, or "" if it has no other. */
+gt_binary_fingerprint gt_binary_fingerprint_of(const gridtune_kernel *kernel);
+
+#endif

@@ -1,0 +1,35 @@
+/* Derived winners, which belong to an identity rather than to a kernel handle. They are stored with
+ * the same modes, shipped cache, retries and warnings as other winners. */
+#ifndef GT_KERNEL_STORE_DERIVED_H
+#define GT_KERNEL_STORE_DERIVED_H
+
+#include "kernel/kernel.h"
+
+/* Adds to `found` the identity's faults and, for each of its keys, the derived winner that
+ * prevails, without trials or code. The identity's device is not read, and a NULL space matches
+ * any. A winner whose configuration has faulted is left out, and a narrowed one is unfinished once
+ * its faults have gone. Free `found` whatever the status. */
+gridtune_status gt_store_read_derived(gridtune *tuner, const gt_device *device,
+                                      const gt_identity *identity, gt_contents *found);
+
+/* The code of a winner from gt_store_read_derived, from malloc. `*bytes` is NULL if the winner
+ * names none, and also, after one warning, if the code is missing or is not this winner's. */
+gridtune_status gt_store_read_code(gridtune *tuner, const gt_winner_record *winner,
+                                   gt_code_kind kind, void **bytes, size_t *size);
+
+/* The winner has `conditions`, and the bytes and size of whatever code it has; the hashes are
+ * worked out here. `narrowed` is the number of faults that the search avoided. With `always`, it
+ * replaces even a winner of higher standing. */
+gridtune_status gt_store_put_derived(gridtune *tuner, const gt_winner_record *winner, bool always);
+
+/* Replaces a winner that did not deliver with one that says the original won: its
+ * `baseline_config`, and no code. That also hides a shipped winner, and keeps the key from being
+ * tuned again. */
+gridtune_status gt_store_withdraw_derived(gridtune *tuner, const gt_winner_record *winner,
+                                          const char *reason);
+
+/* Keeps gridtune_last_error(). */
+void gt_store_put_derived_fault(gridtune *tuner, const gt_identity *identity, const char *config,
+                                const char *reason);
+
+#endif
