@@ -49,11 +49,11 @@ typedef struct gt_trial_record {
 /* A derived winner's variants: one with the constant arguments compiled in, and one without. */
 typedef enum gt_code_kind { GT_SPECIALISED, GT_GENERAL, GT_CODE_KINDS } gt_code_kind;
 
-typedef struct gt_code {
+typedef struct gt_stored_code {
     const char *hash;  /* from gt_hash_code; "" if there is no such variant */
     const void *bytes; /* NULL if they were not read */
     size_t size;
-} gt_code;
+} gt_stored_code;
 
 /* Its key is the identity, the bucket of each extent, and `keys`. Only `source`, `conditions` and
  * the hashes may be NULL. */
@@ -88,7 +88,7 @@ typedef struct gt_winner_record {
 
     /* NULL unless the winner is derived: then what was compiled in, which may be "". */
     const char *conditions;
-    gt_code code[GT_CODE_KINDS]; /* none if the original won */
+    gt_stored_code code[GT_CODE_KINDS]; /* none if the original won */
 } gt_winner_record;
 
 static inline bool gt_is_derived(const gt_winner_record *winner)

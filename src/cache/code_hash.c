@@ -22,7 +22,7 @@ gt_code_hash gt_hash_code(const gt_winner_record *winner, const void *bytes, siz
     return digits;
 }
 
-bool gt_code_belongs(const gt_winner_record *winner, const gt_code *code)
+bool gt_code_belongs(const gt_winner_record *winner, const gt_stored_code *code)
 {
     return code->bytes && code->hash &&
            strcmp(code->hash, gt_hash_code(winner, code->bytes, code->size).text) == 0;

@@ -16,7 +16,7 @@ typedef struct gt_code_hash {
 gt_code_hash gt_hash_code(const gt_winner_record *winner, const void *bytes, size_t size);
 
 /* Whether the code has bytes, and its hash is the right one for them and this winner. */
-bool gt_code_belongs(const gt_winner_record *winner, const gt_code *code);
+bool gt_code_belongs(const gt_winner_record *winner, const gt_stored_code *code);
 
 static inline bool gt_names_code(const gt_winner_record *winner, gt_code_kind kind)
 {

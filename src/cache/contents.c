@@ -16,7 +16,7 @@ static gridtune_status keep_trials(gt_contents *contents, gt_winner_record *winn
     return GRIDTUNE_OK;
 }
 
-static gridtune_status keep_code(gt_contents *contents, gt_code *code)
+static gridtune_status keep_code(gt_contents *contents, gt_stored_code *code)
 {
     if (code->bytes && !(code->bytes = gt_heap_copy(&contents->heap, code->bytes, code->size, 1)))
         return gt_no_memory();

@@ -105,7 +105,7 @@ gridtune_status gt_attach_trials(gt_database *database, sqlite3_stmt *row, gt_wi
 
 /* The bytes last until the next search. Bad code is GRIDTUNE_ERROR_INVALID. */
 static gridtune_status find_code(gt_database *database, const gt_winner_record *winner,
-                                 gt_code *code)
+                                 gt_stored_code *code)
 {
     sqlite3_stmt *row;
     bool exists;
@@ -128,7 +128,7 @@ gridtune_status gt_attach_code(gt_database *database, gt_winner_record *winner,
                                gt_attachments *attached)
 {
     for (int kind = 0; kind < GT_CODE_KINDS; kind++) {
-        gt_code *code = &winner->code[kind];
+        gt_stored_code *code = &winner->code[kind];
         if (!gt_names_code(winner, kind))
             continue;
         GT_TRY(find_code(database, winner, code));
@@ -146,7 +146,7 @@ void gt_attachments_free(gt_attachments *attached)
 
 typedef struct code_request {
     const gt_winner_record *winner;
-    gt_code code;
+    gt_stored_code code;
     void *copy;
 } code_request;
 

@@ -287,7 +287,7 @@ gridtune_status gt_winner_check(const gt_winner_record *winner)
 {
     GT_TRY(gt_record_check(gt_layout_of(winner), winner));
     for (int kind = 0; gt_is_derived(winner) && kind < GT_CODE_KINDS; kind++) {
-        const gt_code *code = &winner->code[kind];
+        const gt_stored_code *code = &winner->code[kind];
         if (code->size > GT_MAX_CODE_BYTES)
             return impossible("its code has %zu bytes; the limit is %d", code->size,
                               GT_MAX_CODE_BYTES);

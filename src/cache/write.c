@@ -163,7 +163,7 @@ static gridtune_status insert_notes(gt_database *database, int64_t id,
 
 static gridtune_status insert_code(gt_database *database, const gt_winner_record *winner)
 {
-    for (const gt_code *code = winner->code; code < winner->code + GT_CODE_KINDS; code++) {
+    for (const gt_stored_code *code = winner->code; code < winner->code + GT_CODE_KINDS; code++) {
         if (!code->bytes)
             continue;
         sqlite3_stmt *insert;

@@ -139,7 +139,7 @@ gridtune_status gt_store_put_derived(gridtune *tuner, const gt_winner_record *wi
     named.conditions = winner->conditions ? winner->conditions : "";
     gt_code_hash hashes[GT_CODE_KINDS] = {{""}, {""}};
     for (int kind = 0; kind < GT_CODE_KINDS; kind++) {
-        gt_code *code = &named.code[kind];
+        gt_stored_code *code = &named.code[kind];
         if (code->bytes)
             hashes[kind] = gt_hash_code(&named, code->bytes, code->size);
         code->hash = hashes[kind].text;
