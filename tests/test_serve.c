@@ -101,6 +101,7 @@ START_TEST(any_change_of_key_loses_the_old_winner)
         break;
     case 4:
         fake.name = "Another GPU";
+        warning = "but none for this GPU, 'Another GPU";
         break;
     case 5:
         s->desc.tag = "sparse";

@@ -22,7 +22,7 @@
     ", " GT_DERIVED_COLUMNS ", compared) VALUES (" WINNER_VALUES ", ?,?,?, ?,?,?, ?4)"
 #define INSERT_TRIAL(table)                                                                        \
     "INSERT INTO " table " (winner, position, " GT_TRIAL_COLUMNS ") VALUES (?,?, "                 \
-                                                                 "?,?,?,?,?,?,?,?,?)"
+    "?,?,?,?,?,?,?,?,?)"
 
 /* The statements that differ between winners that are derived and those that are not. */
 typedef struct table_sql {

@@ -31,7 +31,10 @@ static bool answer_from_memory(const gt_request *request, gt_answer *answer)
     gt_attempt attempt;
     gt_finding known = gt_winners_finding(&request->kernel->winners, &request->key, &attempt);
     *answer = (gt_answer){.finding = known, .outcome = outcomes[known.state]};
-    return is_enough(request, &known, attempt);
+    if (!is_enough(request, &known, attempt))
+        return false;
+    gt_warn_of_other_buffers(request->kernel, request->call, &known);
+    return true;
 }
 
 gridtune_status gt_serve_answer(const gt_request *request, gt_answer *answer)
@@ -102,13 +105,23 @@ static gt_replacement replacement_of(const gt_request *request, const gt_loop *l
 static gt_answer answer_of(const gt_request *request, const gt_loop *loop)
 {
     gridtune_result result = gt_loop_result(loop);
-    return (gt_answer){.finding = gt_loop_finding(loop),
+    gt_finding finding = gt_loop_finding(loop);
+    finding.declared_bytes = gt_declared_bytes(request->call);
+    return (gt_answer){.finding = finding,
                        .replacement = replacement_of(request, loop),
                        .outcome = result.outcome,
                        .cancelled = loop->cancelled,
                        .tried = result.tried,
                        .rejected = result.rejected,
                        .launches = result.launches};
+}
+
+static gridtune_status note_wrong(gridtune_kernel *kernel, const gt_problem *problem)
+{
+    for (uint32_t i = GT_BASELINE + 1; i < problem->listed; i++)
+        if (problem->trials[i].outcome == GT_TRIAL_WRONG)
+            GT_TRY(gt_winners_add_wrong(&kernel->winners, &problem->trials[i].config));
+    return GRIDTUNE_OK;
 }
 
 static gridtune_status store_winner(const gt_request *request, gt_problem *problem,
@@ -144,6 +157,8 @@ static gridtune_status search(gt_request *request, const gt_seeds *seeds, gt_ans
     }
     /* The program's data is put back before anything waits for the cache. */
     status = loop.runner->finish(loop.runner, status);
+    if (status == GRIDTUNE_OK)
+        status = note_wrong(request->kernel, &problem);
     if (status == GRIDTUNE_OK) {
         gt_advise_on_wrong(&problem);
         *answer = answer_of(request, &loop);

@@ -81,7 +81,8 @@ static gt_trial_record trial_record(const gt_problem *problem, uint32_t candidat
                              .samples = (unsigned)summary.count,
                              .registers = limits->registers,
                              .local_bytes = limits->local_bytes,
-                             .occupancy = problem->notes[candidate].occupancy};
+                             .occupancy = problem->notes[candidate].occupancy,
+                             .compared = trial->compared};
 }
 
 static gridtune_status record_trials(const gt_problem *problem, uint32_t build, gt_heap *heap,
@@ -126,6 +127,8 @@ gridtune_status gt_record_build(const gt_problem *problem, uint32_t baseline,
         .baseline_ms = finding->baseline_ms,
         .tune_ms = elapsed_ms,
         .tuned_at = time(NULL),
+        .narrowed = problem->narrowed,
+        .declared_bytes = finding->declared_bytes,
         .baseline_config = shape_text(heap, space, &problem->trials[baseline].config),
         .occupancy_config = choice->block[0] ? shape_text(heap, space, choice) : ""};
     memcpy(record->extent, problem->extent, sizeof record->extent);
