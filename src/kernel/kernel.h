@@ -58,6 +58,8 @@ typedef struct gt_trial_options {
     int device;
     gridtune_allocator allocator;
     bool audit;
+    /* NULL, or the memory that the launch reaches, so that it is not searched for again. */
+    const struct gt_reach *reach;
 } gt_trial_options;
 
 struct gridtune_kernel {
