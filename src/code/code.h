@@ -4,11 +4,10 @@
 #ifndef GT_CODE_CODE_H
 #define GT_CODE_CODE_H
 
-#include "base/error.h"
-#include "base/heap.h"
-#include "code/span.h"
+#include "code/image.h"
+#include "code/ptx.h"
 
-#define GT_REASON_SIZE 256
+#define GT_CODE_REASON_SIZE 256
 
 typedef struct gt_code_variable {
     const char *name; /* as cuModuleGetGlobal takes it */
@@ -30,7 +29,7 @@ typedef struct gt_code {
 
     /* The PTX that the running code was built from, or NULL and the reason. */
     const char *ptx;
-    char no_ptx[GT_REASON_SIZE];
+    char no_ptx[GT_CODE_REASON_SIZE];
     const char *ptxas_options; /* separated by spaces, as in "-O2 --fmad false" */
     char target[16];           /* for ptxas on this device: "sm_90" or "sm_90a" */
 } gt_code;
@@ -41,12 +40,19 @@ typedef struct gt_code {
 gridtune_status gt_code_read(gt_heap *heap, gt_span image, const char *symbol, int arch,
                              gt_code *code);
 
-/* A hash of the kernel's own code and of what it calls and reads. Other kernels, host code and the
- * kernel's own name do not enter it. With an `arch` of 0 it covers every architecture. */
+/* The same without the PTX, which is far quicker. */
+gridtune_status gt_code_describe(gt_heap *heap, gt_span image, const char *symbol, int arch,
+                                 gt_code *code);
+
+/* A hash of the kernel's own code and of what it calls and reads. See fingerprint.h. */
 gridtune_status gt_code_fingerprint(gt_span image, const char *symbol, int arch, uint64_t *hash);
 
-/* The image behind a pointer that a program gave to cuModuleLoadData or cuLibraryLoadData, which
- * may be the wrapper that the CUDA runtime passes. The sizes in its headers are trusted. */
-gridtune_status gt_code_image_at(const void *pointer, gt_span *image);
+/* The PTX entry that `running` was built from. If there is none, the error message is the reason.
+ */
+gridtune_status gt_code_source(gt_heap *heap, gt_span image, const gt_entry *running,
+                               gt_entry *source);
+
+gridtune_status gt_code_variable_of(gt_heap *heap, const gt_ptx_variable *declared,
+                                    gt_code_variable *variable);
 
 #endif

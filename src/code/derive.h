@@ -15,10 +15,11 @@ typedef enum gt_reshape { GT_RESHAPE_NONE, GT_RESHAPE_WARPS, GT_RESHAPE_ANY } gt
 
 /* What may be done to one kernel. It is never changed, so threads may share it. */
 typedef struct gt_derivable {
-    bool allowed;                /* registers and constants; if false, no variant at all */
-    gt_reshape reshape;          /* which other blocks */
-    bool loops;                  /* a real thread may run several original ones */
-    char reason[GT_REASON_SIZE]; /* for the strongest limit, as in "uses shared memory"; or "" */
+    bool allowed;                     /* registers and constants; if false, no variant at all */
+    gt_reshape reshape;               /* which other blocks */
+    bool loops;                       /* a real thread may run several original ones */
+    char reason[GT_CODE_REASON_SIZE]; /* for the strongest limit, as in "uses shared memory"; or ""
+                                       */
 
     bool atomics;  /* its results may depend on the order of threads */
     bool textures; /* its arguments may hold handles of this process */

@@ -5,10 +5,13 @@
 
 #include "code/code.h"
 
-/* gt_code_read and gt_code_fingerprint, on the image that holds the kernel. Where several source
- * files define different kernels of one name, the first fails and the second covers them all. */
+/* gt_code_read, gt_code_describe and gt_code_fingerprint, on the image that holds the kernel. Where
+ * several source files define different kernels of one name, the fingerprint covers them all and
+ * the other two fail. */
 gridtune_status gt_loaded_code(gt_heap *heap, const void *host, const char *symbol, int arch,
                                gt_code *code);
+gridtune_status gt_loaded_describe(gt_heap *heap, const void *host, const char *symbol, int arch,
+                                   gt_code *code);
 gridtune_status gt_loaded_fingerprint(const void *host, const char *symbol, int arch,
                                       uint64_t *hash);
 
@@ -17,6 +20,6 @@ gridtune_status gt_loaded_binary_hash(const void *host, uint64_t *hash);
 
 /* The kernel's symbol, for drivers that cannot tell it. It is taken from the host function's, so a
  * stripped binary or an anonymous namespace may defeat it. */
-gridtune_status gt_loaded_symbol(gt_heap *heap, const void *host, const char **symbol);
+gridtune_status gt_loaded_symbol(gt_heap *heap, const void *host, int arch, const char **symbol);
 
 #endif

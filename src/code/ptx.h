@@ -30,9 +30,8 @@ typedef struct gt_ptx_variable {
 typedef struct gt_ptx_function {
     gt_span name;
     bool kernel;
-    gt_span results; /* the text between the parentheses before the name */
-    gt_ptx_variable *parameters;
-    size_t parameter_count;
+    gt_ptx_variable *results, *parameters;
+    size_t result_count, parameter_count;
     gt_span directives;   /* the text between the parameters and the body */
     gt_span body;         /* without its braces; data is NULL if the module only declares it */
     unsigned max_threads; /* of .maxntid or .reqntid, or 0 */
@@ -41,6 +40,7 @@ typedef struct gt_ptx_function {
 typedef struct gt_ptx_module {
     gt_span version, target; /* "9.0" and "sm_90a" */
     int arch;
+    unsigned address_bits;
     bool debug;                 /* built with -G */
     gt_ptx_function *functions; /* each name once, in the order of gt_span_compare */
     size_t function_count;
@@ -54,5 +54,11 @@ gridtune_status gt_ptx_read(gt_heap *heap, gt_span text, gt_ptx_module *module);
 /* NULL if there is none of that name. */
 const gt_ptx_function *gt_ptx_function_named(const gt_ptx_module *module, gt_span name);
 const gt_ptx_variable *gt_ptx_variable_named(const gt_ptx_module *module, gt_span name);
+
+/* The offset of a parameter that follows `end` bytes of others. Moves `end` past it. */
+size_t gt_ptx_place(const gt_ptx_variable *parameter, size_t *end);
+
+/* The space that a directive such as ".shared" names. */
+gt_ptx_space gt_ptx_space_of(gt_span directive);
 
 #endif

@@ -2,6 +2,8 @@
 #ifndef GT_CODE_SPAN_H
 #define GT_CODE_SPAN_H
 
+#include "base/heap.h"
+
 #include <stdbool.h>
 #include <stdint.h>
 #include <string.h>
@@ -32,6 +34,20 @@ static inline bool gt_span_is(gt_span span, const char *string)
 static inline bool gt_span_starts(gt_span span, const char *prefix)
 {
     return span.size >= strlen(prefix) && memcmp(span.data, prefix, strlen(prefix)) == 0;
+}
+
+/* What is left after the first `count` bytes. */
+static inline gt_span gt_span_after(gt_span span, size_t count)
+{
+    count = count < span.size ? count : span.size;
+    return (gt_span){span.data + count, span.size - count};
+}
+
+/* A copy with a NUL, or NULL when memory is short. */
+static inline char *gt_span_string(gt_heap *heap, gt_span span)
+{
+    char *string = gt_heap_array(heap, span.size + 1, 1);
+    return string && span.size ? memcpy(string, span.data, span.size) : string;
 }
 
 /* An order for sorting and searching. It is not alphabetical. */
