@@ -155,7 +155,8 @@ typedef struct gt_gpu_allocation {
     size_t bytes;
 } gt_gpu_allocation;
 
-/* Takes any value. Of memory that cuMemMap placed, it gives the one mapping around the pointer. */
+/* Takes any value. Of memory that cuMemMap placed, it gives the run of adjacent mappings around the
+ * pointer, within one reservation. */
 gt_gpu_allocation gt_gpu_find_allocation(const void *pointer);
 bool gt_gpu_can_reach(const void *data);
 

@@ -137,16 +137,33 @@ static gt_allocation_kind kind_of(const pointer_facts *facts)
     return facts->pool ? GT_ALLOCATION_STREAM_ORDERED : GT_ALLOCATION_DEVICE;
 }
 
+/* The range of memory that cuMemMap placed is the whole reservation, which may have holes. This
+ * narrows it to the run of mappings around `address`. Any other range is one mapping. */
+static bool narrow_to_mapped(CUdeviceptr address, pointer_facts *facts)
+{
+    CUdeviceptr start, base;
+    size_t bytes;
+    if (gt_driver.MemGetAddressRange(&start, &bytes, address) != CUDA_SUCCESS)
+        return false;
+    CUdeviceptr end = start + bytes;
+    while (start > facts->base &&
+           gt_driver.MemGetAddressRange(&base, &bytes, start - 1) == CUDA_SUCCESS)
+        start = base;
+    while (end < facts->base + facts->bytes &&
+           gt_driver.MemGetAddressRange(&base, &bytes, end) == CUDA_SUCCESS)
+        end = base + bytes;
+    facts->base = start;
+    facts->bytes = end - start;
+    return true;
+}
+
 gt_gpu_allocation gt_gpu_find_allocation(const void *pointer)
 {
     pointer_facts facts;
     if (!ask_about(pointer, &facts))
         return (gt_gpu_allocation){0};
     gt_allocation_kind kind = kind_of(&facts);
-    /* Of memory that cuMemMap placed, the range is the reservation, which may have holes. */
-    if (kind == GT_ALLOCATION_DEVICE &&
-        gt_driver.MemGetAddressRange(&facts.base, &facts.bytes, gt_address_of(pointer)) !=
-            CUDA_SUCCESS)
+    if (kind == GT_ALLOCATION_DEVICE && !narrow_to_mapped(gt_address_of(pointer), &facts))
         return (gt_gpu_allocation){0};
     return (gt_gpu_allocation){kind, gt_pointer_to(facts.base), facts.bytes};
 }
