@@ -199,7 +199,9 @@ START_TEST(begin_and_end_learn_from_the_programs_own_launch)
     int good_steps = 0;
     for (int step = 0; step < 10000; step++) {
         s->out[0] = 1;
-        bool cleared = gridtune_begin(s->kernel, &s->call, &plan) == GRIDTUNE_OK && s->out[0] == 0;
+        bool began = gridtune_begin(s->kernel, &s->call, &plan) == GRIDTUNE_OK;
+        fake_synchronize();
+        bool cleared = began && s->out[0] == 0;
         fake.pending = gt_gpu_launch(&plan, &s->call);
         good_steps += gridtune_end(s->kernel, &s->call, &plan) == GRIDTUNE_OK && cleared;
         fake.pending = cudaSuccess;

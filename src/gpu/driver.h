@@ -34,7 +34,6 @@
     X(FuncGetAttribute, 2020)                                                                      \
     X(FuncSetAttribute, 9000)                                                                      \
     X(FuncGetModule, 11000)                                                                        \
-    X(OccupancyMaxActiveClusters, 11070)                                                           \
     X(LaunchKernel, 4000)                                                                          \
     X(LaunchKernelEx, 11060)                                                                       \
     X(StreamCreate, 2000)                                                                          \

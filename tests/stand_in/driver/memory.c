@@ -1,0 +1,309 @@
+/* Allocations and mappings. */
+#include "stand_in/driver/model.h"
+
+#include <sys/mman.h>
+
+enum { ALIGNMENT = 256, FRESH_BYTE = 0x77 };
+
+typedef struct allocation {
+    struct allocation *next;
+    gt_gpu_allocation range;
+    int ordinal;
+    bool is_placed; /* by fake.next_address */
+} allocation;
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static allocation *allocations;
+
+static void add(gt_gpu_allocation range, bool is_placed)
+{
+    allocation *added = zeroed(sizeof *added);
+    pthread_mutex_lock(&lock);
+    *added = (allocation){allocations, range,
+                          fake_current_device + (range.kind == GT_ALLOCATION_FOREIGN), is_placed};
+    allocations = added;
+    pthread_mutex_unlock(&lock);
+}
+
+/* Freeing what was never allocated aborts. */
+static allocation take(const void *base)
+{
+    pthread_mutex_lock(&lock);
+    allocation **link = &allocations;
+    while (*link && (*link)->range.base != base)
+        link = &(*link)->next;
+    if (!*link)
+        abort();
+    allocation taken = **link;
+    free(*link);
+    *link = taken.next;
+    pthread_mutex_unlock(&lock);
+    return taken;
+}
+
+static allocation find(CUdeviceptr address)
+{
+    allocation found = {.ordinal = fake_current_device};
+    pthread_mutex_lock(&lock);
+    for (allocation *each = allocations; each && !found.range.kind; each = each->next)
+        if (address - gt_address_of(each->range.base) < each->range.bytes)
+            found = *each;
+    pthread_mutex_unlock(&lock);
+    return found;
+}
+
+void fake_add_allocation(void *base, size_t bytes, gt_allocation_kind kind)
+{
+    add((gt_gpu_allocation){kind, base, bytes}, false);
+}
+
+void fake_remove_allocation(void *base)
+{
+    take(base);
+}
+
+static void *map_near(CUdeviceptr hint, size_t bytes, int protection)
+{
+    void *data = mmap(gt_pointer_to(hint), bytes, protection,
+                      MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    return data == MAP_FAILED ? NULL : data;
+}
+
+static CUresult allocate(gt_allocation_kind kind, size_t bytes, void **data)
+{
+    bool is_pinned = kind == GT_ALLOCATION_HOST, is_placed = fake.next_address && !is_pinned;
+    *data = NULL;
+    TRY(enter_context());
+    TRY(check_captures());
+    if (bytes == 0)
+        return CUDA_ERROR_INVALID_VALUE;
+    if (bytes > (is_pinned ? fake.pinned_room : fake.device_room) || bytes > fake.memory_bytes)
+        return CUDA_ERROR_OUT_OF_MEMORY;
+    if (is_placed) {
+        *data = map_near(fake.next_address, bytes, PROT_READ | PROT_WRITE);
+        fake.next_address += (bytes / GT_GPU_MAP_UNIT + 1) * GT_GPU_MAP_UNIT;
+    } else if (posix_memalign(data, ALIGNMENT, bytes) != 0) {
+        *data = NULL;
+    }
+    if (!*data)
+        return CUDA_ERROR_OUT_OF_MEMORY;
+    memset(*data, FRESH_BYTE, bytes);
+    add((gt_gpu_allocation){kind, *data, bytes}, is_placed);
+    tally(&fake.allocations, 1);
+    tally(&fake.live_allocations, 1);
+    tally(&fake.pinned_bytes, is_pinned ? (long)bytes : 0);
+    return CUDA_SUCCESS;
+}
+
+static void release(const allocation *freed)
+{
+    if (freed->is_placed)
+        munmap(freed->range.base, freed->range.bytes);
+    else
+        free(freed->range.base);
+}
+
+CUresult cuMemAlloc(CUdeviceptr *address, size_t bytes)
+{
+    void *data;
+    TRY(allocate(GT_ALLOCATION_DEVICE, bytes, &data));
+    *address = gt_address_of(data);
+    return CUDA_SUCCESS;
+}
+
+CUresult cuMemHostAlloc(void **data, size_t bytes, unsigned flags)
+{
+    (void)flags;
+    return allocate(GT_ALLOCATION_HOST, bytes, data);
+}
+
+CUresult cuMemFreeHost(void *data)
+{
+    TRY(check_captures());
+    wait_for_device();
+    forget_gate(data);
+    allocation freed = take(data);
+    release(&freed);
+    tally(&fake.live_allocations, -1);
+    return CUDA_SUCCESS;
+}
+
+CUresult cuMemFree(CUdeviceptr address)
+{
+    return cuMemFreeHost(gt_pointer_to(address));
+}
+
+CUresult cuMemGetInfo(size_t *available, size_t *total)
+{
+    *total = fake.memory_bytes;
+    *available = fake.device_room < *total ? fake.device_room : *total;
+    return enter_context();
+}
+
+/* ---- Stream-ordered memory. One pool stands for all. ---- */
+
+static struct CUmemPoolHandle_st {
+    char unused;
+} the_pool;
+
+CUresult cuMemPoolCreate(CUmemoryPool *pool, const CUmemPoolProps *properties)
+{
+    (void)properties;
+    *pool = &the_pool;
+    return enter();
+}
+
+CUresult cuMemPoolSetAttribute(CUmemoryPool pool, CUmemPool_attribute which, void *value)
+{
+    (void)pool, (void)which, (void)value;
+    return enter();
+}
+
+CUresult cuMemPoolDestroy(CUmemoryPool pool)
+{
+    (void)pool;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuMemAllocFromPoolAsync(CUdeviceptr *address, size_t bytes, CUmemoryPool pool,
+                                 CUstream stream)
+{
+    void *data;
+    CUresult result;
+    (void)pool;
+    if (fake.has_no_pools)
+        return CUDA_ERROR_NOT_SUPPORTED;
+    accept_work(stream, &result);
+    TRY(result);
+    TRY(allocate(GT_ALLOCATION_STREAM_ORDERED, bytes, &data));
+    *address = gt_address_of(data);
+    return CUDA_SUCCESS;
+}
+
+typedef struct freeing {
+    work item;
+    allocation freed;
+} freeing;
+
+static void run_freeing(work *item)
+{
+    release(&((freeing *)item)->freed);
+}
+
+CUresult cuMemFreeAsync(CUdeviceptr address, CUstream handle)
+{
+    CUresult result;
+    queue *stream = accept_work(handle, &result);
+    if (!stream)
+        return result;
+    freeing *item = zeroed(sizeof *item);
+    *item = (freeing){{.run = run_freeing, .outlives_faults = true}, take(gt_pointer_to(address))};
+    append(stream, &item->item);
+    tally(&fake.live_allocations, -1);
+    return CUDA_SUCCESS;
+}
+
+/* ---- Asking about a pointer ---- */
+
+static void answer(CUpointer_attribute which, const allocation *found, bool is_reachable, void *to)
+{
+    gt_allocation_kind kind = found->range.kind;
+    unsigned type = kind == GT_ALLOCATION_HOST ? CU_MEMORYTYPE_HOST : CU_MEMORYTYPE_DEVICE;
+    if (which == CU_POINTER_ATTRIBUTE_MEMORY_TYPE)
+        *(unsigned *)to = is_reachable ? type : 0;
+    else if (which == CU_POINTER_ATTRIBUTE_IS_MANAGED)
+        *(unsigned *)to = kind == GT_ALLOCATION_MANAGED;
+    else if (which == CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL)
+        *(int *)to = found->ordinal;
+    else if (which == CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE)
+        *(CUmemoryPool *)to = kind == GT_ALLOCATION_STREAM_ORDERED ? &the_pool : NULL;
+    else if (which == CU_POINTER_ATTRIBUTE_RANGE_START_ADDR)
+        *(CUdeviceptr *)to = gt_address_of(found->range.base);
+    else if (which == CU_POINTER_ATTRIBUTE_RANGE_SIZE)
+        *(size_t *)to = found->range.bytes;
+}
+
+CUresult cuPointerGetAttributes(unsigned count, CUpointer_attribute *questions, void **answers,
+                                CUdeviceptr address)
+{
+    allocation found = find(address);
+    for (unsigned i = 0; i < count; i++)
+        answer(questions[i], &found, address != gt_address_of(fake.unreachable), answers[i]);
+    return CUDA_SUCCESS;
+}
+
+CUresult cuMemGetAddressRange(CUdeviceptr *base, size_t *bytes, CUdeviceptr address)
+{
+    gt_gpu_allocation range = find(address).range;
+    *base = gt_address_of(range.base);
+    *bytes = range.bytes;
+    return range.kind ? CUDA_SUCCESS : CUDA_ERROR_NOT_FOUND;
+}
+
+/* ---- Memory at a given address. Touching what is only reserved or mapped crashes. ---- */
+
+static CUresult enter_with_range(CUdeviceptr address, size_t bytes)
+{
+    TRY(enter());
+    return (address | bytes) % GT_GPU_MAP_UNIT ? CUDA_ERROR_INVALID_VALUE : CUDA_SUCCESS;
+}
+
+CUresult cuMemAddressReserve(CUdeviceptr *given, size_t bytes, size_t alignment, CUdeviceptr hint,
+                             unsigned long long flags)
+{
+    (void)alignment, (void)flags;
+    TRY(enter_with_range(hint, bytes));
+    bool is_honoured = (hint | bytes) % GT_GPU_RESERVE_UNIT == 0;
+    *given = gt_address_of(map_near(is_honoured ? hint : 0, bytes, PROT_NONE));
+    return *given ? CUDA_SUCCESS : CUDA_ERROR_OUT_OF_MEMORY;
+}
+
+CUresult cuMemAddressFree(CUdeviceptr address, size_t bytes)
+{
+    munmap(gt_pointer_to(address), bytes);
+    return CUDA_SUCCESS;
+}
+
+CUresult cuMemCreate(CUmemGenericAllocationHandle *memory, size_t bytes,
+                     const CUmemAllocationProp *properties, unsigned long long flags)
+{
+    (void)properties, (void)flags;
+    TRY(enter_with_range(0, bytes));
+    *memory = bytes;
+    return bytes > fake.device_room ? CUDA_ERROR_OUT_OF_MEMORY : CUDA_SUCCESS;
+}
+
+CUresult cuMemRelease(CUmemGenericAllocationHandle memory)
+{
+    (void)memory;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuMemMap(CUdeviceptr address, size_t bytes, size_t offset,
+                  CUmemGenericAllocationHandle memory, unsigned long long flags)
+{
+    (void)flags;
+    TRY(enter_with_range(address, bytes));
+    if (offset != 0 || memory != bytes || find(address).range.kind)
+        return CUDA_ERROR_INVALID_VALUE;
+    fake_add_allocation(gt_pointer_to(address), bytes, GT_ALLOCATION_DEVICE);
+    tally(&fake.live_allocations, 1);
+    return CUDA_SUCCESS;
+}
+
+CUresult cuMemSetAccess(CUdeviceptr address, size_t bytes, const CUmemAccessDesc *access,
+                        size_t count)
+{
+    (void)access, (void)count;
+    TRY(enter_with_range(address, bytes));
+    bool is_open = mprotect(gt_pointer_to(address), bytes, PROT_READ | PROT_WRITE) == 0;
+    return is_open ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
+}
+
+CUresult cuMemUnmap(CUdeviceptr address, size_t bytes)
+{
+    take(gt_pointer_to(address));
+    mprotect(gt_pointer_to(address), bytes, PROT_NONE);
+    tally(&fake.live_allocations, -1);
+    return CUDA_SUCCESS;
+}
