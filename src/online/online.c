@@ -160,16 +160,14 @@ static gridtune_status save(gridtune_kernel *kernel, gt_sampler *sampler)
 
 gridtune_status gt_online_flush(gridtune_kernel *kernel)
 {
-    for (size_t chain = 0; kernel->learns && chain < GT_CHAINS; chain++)
-        for (gt_entry *entry = kernel->winners.by_key[chain]; entry; entry = entry->next_by_key)
-            if (entry->sampler)
-                GT_TRY(gt_about(kernel->identity.kernel, save(kernel, entry->sampler)));
+    for (gt_entry *entry = kernel->winners.entries; kernel->learns && entry; entry = entry->next)
+        if (entry->sampler)
+            GT_TRY(gt_about(kernel->identity.kernel, save(kernel, entry->sampler)));
     return GRIDTUNE_OK;
 }
 
 void gt_online_free(gridtune_kernel *kernel)
 {
-    for (size_t chain = 0; kernel->learns && chain < GT_CHAINS; chain++)
-        for (gt_entry *entry = kernel->winners.by_key[chain]; entry; entry = entry->next_by_key)
-            gt_sampler_destroy(entry->sampler);
+    for (gt_entry *entry = kernel->winners.entries; kernel->learns && entry; entry = entry->next)
+        gt_sampler_destroy(entry->sampler);
 }

@@ -38,6 +38,8 @@ typedef struct fake_kernel {
      * kernel as it is launched, after the stream's earlier work, and cannot describe them. */
     size_t parameters[FAKE_MAX_PARAMETERS];
     const fake_variable *variables; /* NULL, or a list that ends in one without a name */
+    uint64_t fingerprint;           /* of this kernel's code alone; `code` if 0 */
+    const char *ptx;                /* NULL, or its image: PTX with an entry of its name */
     unsigned max_threads;           /* as __launch_bounds__ sets it; 0 for none */
     unsigned static_shared;
     unsigned cluster[3];
