@@ -27,9 +27,9 @@ MAKEFLAGS += --no-print-directory
 # prints one short line, unless V=1 asks for the commands or -s for silence.
 ifneq ($(V),1)
 .SILENT:
-announce = $(if $(findstring s,$(firstword -$(MAKEFLAGS))),,printf '  %-5s %s\n' $(1) $@;)
+announce = $(if $(findstring s,$(firstword -$(MAKEFLAGS))),,printf '  %-7s %s\n' $(1) $(2);)
 endif
-begin = @$(call announce,$(1)) mkdir -p $(@D)
+begin = @$(call announce,$(1),$@) mkdir -p $(@D)
 
 # This runs before the rest is read, because nvcc names its folders only if it finds a compiler.
 ifneq ($(filter setup,$(MAKECMDGOALS)),)

@@ -5,6 +5,7 @@ BINDIR ?= $(PREFIX)/bin
 INCLUDEDIR ?= $(PREFIX)/include
 LIBDIR ?= $(PREFIX)/lib
 MANDIR ?= $(PREFIX)/share/man
+COMPLETIONDIR ?= $(PREFIX)/share/bash-completion/completions
 
 HEADERS := gridtune.h gridtune.hpp gridtune_mpi.h
 ARCHIVE := $(BUILD)/gridtune-$(VERSION).tar.gz
@@ -29,18 +30,21 @@ install: all
 	ln -sf libgridtune.so.$(VERSION) "$(DESTDIR)$(LIBDIR)/$(SONAME)"
 	ln -sf $(SONAME) "$(DESTDIR)$(LIBDIR)/libgridtune.so"
 	install -D -m 644 -t "$(DESTDIR)$(MANDIR)/man1" packaging/gridtune.1
+	install -D -m 644 packaging/gridtune.bash "$(DESTDIR)$(COMPLETIONDIR)/gridtune"
 	@$(call fill_in,gridtune.pc,pkgconfig)
 	@$(call fill_in,gridtuneConfig.cmake,cmake/gridtune)
 	@$(call fill_in,gridtuneConfigVersion.cmake,cmake/gridtune)
+	$(call announce,INSTALL,"$(DESTDIR)$(PREFIX)")
 
 uninstall:
 	rm -f "$(DESTDIR)$(BINDIR)/gridtune" "$(DESTDIR)$(MANDIR)/man1/gridtune.1" \
-		$(HEADERS:%="$(DESTDIR)$(INCLUDEDIR)/%") \
+		"$(DESTDIR)$(COMPLETIONDIR)/gridtune" $(HEADERS:%="$(DESTDIR)$(INCLUDEDIR)/%") \
 		$(patsubst %,"$(DESTDIR)$(LIBDIR)/%",libgridtune.a libgridtune.so $(SONAME) \
 			libgridtune.so.$(VERSION) pkgconfig/gridtune.pc)
 	rm -rf "$(DESTDIR)$(LIBDIR)/cmake/gridtune"
 
 dist:
+	$(call announce,TAR,$(ARCHIVE))
 	tar --create --gzip --file $(ARCHIVE) --transform 's|^|gridtune-$(VERSION)/|' --sort=name \
 		--owner=0 --group=0 --numeric-owner --exclude=__pycache__ $(SOURCES)
 

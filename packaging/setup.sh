@@ -25,10 +25,10 @@ missing_for_target() {
         has pkg-config || echo pkg-config
         has_library check || echo check
     esac
-    case $1 in check | check-sanitizers | check-abi | abi | lint*)
+    case $1 in check | check-sanitizers | check-oldest | check-abi | abi | lint*)
         has python3 || echo python3
     esac
-    case $1 in check | check-sanitizers | run-report)
+    case $1 in check | check-sanitizers | check-oldest | run-report)
         has_browser || echo chromium
     esac
     case $1 in check-mpi | lint | lint-c)
@@ -47,7 +47,7 @@ missing_for_target() {
     case $1 in check-install | deb)
         has dpkg-shlibdeps || echo dpkg-dev
     esac
-    case $1 in lint* | format)
+    case $1 in lint | lint-c | lint-format | lint-python | format)
         has_library check || echo check
         has clang-format || echo clang-format
         has clang-tidy || echo clang-tidy

@@ -1,5 +1,5 @@
-/* The code in the docs compiles, their links lead somewhere, and the headers and examples are as a
- * user finds them on a machine with no GPU. */
+/* The code in the docs compiles, their gridtune commands run, their links lead somewhere, and the
+ * headers and examples are as a user finds them on a machine with no GPU. */
 #include "support/testing.h"
 
 #include <glob.h>
@@ -30,17 +30,50 @@ static const char *as_function(const char *fragment)
     return format_text("#include \"docs_prelude.h\"\nvoid fragment(void)\n{\n%s}\n", fragment);
 }
 
-/* A block that needs MPI or a GPU to compile is an excerpt of a file that another test builds. */
-static const char *excerpted_file(const char *page, const char *fence)
+static const char *after_prefix(const char *text, const char *prefix)
 {
-    static const char mark[] = "<!-- from ";
-    const char *line = fence;
-    while (line > page && line[-1] != '\n')
-        line--;
-    if (strncmp(line, mark, strlen(mark)) != 0)
-        return NULL;
-    line += strlen(mark);
-    return format_text("%.*s", (int)strcspn(line, " "), line);
+    return strncmp(text, prefix, strlen(prefix)) == 0 ? text + strlen(prefix) : NULL;
+}
+
+static const char *line_before(const char *page, const char *fence)
+{
+    while (fence > page && fence[-1] != '\n')
+        fence--;
+    return fence;
+}
+
+/* A block that needs MPI or a GPU to compile is an excerpt of a file that another test builds. */
+static const char *excerpted_file(const char *mark)
+{
+    const char *path = after_prefix(mark, "<!-- from ");
+    return path ? format_text("%.*s", (int)strcspn(path, " "), path) : NULL;
+}
+
+/* A block of shell is run if it begins with gridtune or with a visit to the examples. One that
+ * names files of the reader's own is marked "<!-- not run -->". An absolute path is always such a
+ * file. */
+static bool is_runnable(const char *code, const char *mark)
+{
+    return (after_prefix(code, "gridtune ") || after_prefix(code, "cd examples")) &&
+           !after_prefix(mark, "<!-- not run") && !strstr(code, " /") && !strstr(code, "=/");
+}
+
+/* The block gets a folder with copies of data/, examples/ and solver.cu, and a cache that holds the
+ * suite's winners. It may stop at a command that needs a GPU, whose flags have been read by then.
+ */
+static void run_commands(const char *code)
+{
+    enum { NO_GPU = 3 };
+    static const char start[] =
+        "export HOME=$(mktemp -d \"$1/XXXXXX\") PATH=$2:$PATH CUDA_VISIBLE_DEVICES=\n"
+        "export GRIDTUNE_CACHE=$HOME/cache.db XDG_CACHE_HOME=$HOME/.cache\n"
+        "cp -r data examples tests/sources/solver.cu ~\n"
+        "cd\n"
+        "gridtune import data/winners.json\n";
+    program_run run = run_program("bash", "-e", "-c", format_text("%s%s", start, code), "bash",
+                                  scratch_path(""), build_path("bin"), (char *)NULL);
+    ck_assert_msg(run.status == 0 || run.status == NO_GPU, "%.500sgave %d: %.1000s", code,
+                  run.status, run.err);
 }
 
 static void write_bounds_header(void)
@@ -50,8 +83,9 @@ static void write_bounds_header(void)
     assert_exit(run, 0);
 }
 
-static void check_block(const char *language, const char *code, const char *excerpted)
+static void check_block(const char *language, const char *code, const char *mark)
 {
+    const char *excerpted = excerpted_file(mark);
     if (strstr(code, "#include \"bounds.h\""))
         write_bounds_header();
     if (excerpted) {
@@ -62,6 +96,8 @@ static void check_block(const char *language, const char *code, const char *exce
         program_run run = compile(language[1] ? "code.cu" : "code.c",
                                   strstr(code, "#include") ? code : as_function(code));
         assert_exit(run, 0);
+    } else if (!strcmp(language, "sh") && is_runnable(code, mark)) {
+        run_commands(code);
     } else if (!strcmp(language, "sh") || !strcmp(language, "python")) {
         const char *path = write_scratch("script", code);
         program_run run = language[0] == 's'
@@ -71,7 +107,7 @@ static void check_block(const char *language, const char *code, const char *exce
     }
 }
 
-START_TEST(the_code_of_a_page_compiles)
+START_TEST(the_code_of_a_page_works)
 {
     const char *page = read_file(pages.gl_pathv[_i], NULL);
     for (const char *fence = page; (fence = strstr(fence, "\n```"));) {
@@ -79,7 +115,7 @@ START_TEST(the_code_of_a_page_compiles)
         const char *end = strstr(code, "\n```");
         ck_assert_ptr_nonnull(end);
         check_block(format_text("%.*s", (int)(code - 1 - language), language),
-                    format_text("%.*s\n", (int)(end - code), code), excerpted_file(page, fence));
+                    format_text("%.*s\n", (int)(end - code), code), line_before(page, fence));
         fence = end + 1;
     }
 }
@@ -132,7 +168,7 @@ END_TEST
 void add_tests(TCase *tests)
 {
     find_pages();
-    tcase_add_loop_test(tests, the_code_of_a_page_compiles, 0, (int)pages.gl_pathc);
+    tcase_add_loop_test(tests, the_code_of_a_page_works, 0, (int)pages.gl_pathc);
     tcase_add_loop_test(tests, the_links_of_a_page_lead_to_files, 0, (int)pages.gl_pathc);
     tcase_add_loop_test(tests, cpp_refuses_arguments_that_do_not_fit_the_kernel, 0, 5);
     tcase_add_loop_test(tests, an_example_says_that_there_is_no_gpu, 0, 5);

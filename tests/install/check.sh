@@ -48,11 +48,26 @@ use_cmake() {
     runs_as_it_should user/build/solver
 }
 
+# A program of release 1.0, with that release's headers and its line for linking.
+use_release_headers() {
+    quietly nvcc -std=c++17 -arch="sm_$arch" -I"$1/tests/release/1.0" "$1/tests/release/program.cu" \
+        "$2/lib/libgridtune.a" -lsqlite3 -o released
+    runs_as_it_should ./released
+}
+
+# A runtime of the library's own could disagree with the program's about the layout of its structs.
+needs_no_runtime() {
+    [ -z "$(nm -u "$1/lib/libgridtune.a" | awk '$2 ~ /^(_*cuda|cu[A-Z]|json_|_Z|__cxa_d|__gxx)/')" ]
+    [ -z "$(readelf -d "$1/lib/libgridtune.so" | awk '/NEEDED.*lib(cuda|stdc|jansson)/')" ]
+}
+
 check_installation() {
     local status=0
     quietly "$2/bin/gridtune" sweep saxpy || status=$?
     case $status in 0) has_gpu=yes ;; 3) has_gpu=no ;; *) false ;; esac
     [ -s "$2/share/man/man1/gridtune.1" ]
+    [ -s "$2/share/bash-completion/completions/gridtune" ]
+    needs_no_runtime "$2"
     [ -z "$(nm -g --defined-only "$2/lib/libgridtune.a" | awk 'NF == 3 && $3 !~ /^gridtune_/')" ]
     use_pkg_config "$1" "$2"
     pass "a C program through pkg-config, from the $1 (GPU: $has_gpu)"
@@ -64,6 +79,11 @@ mkdir archive
 tar -xf "$archive" -C archive --strip-components=1
 build archive install PREFIX="$work/my prefix"
 check_installation archive "$work/my prefix"
+use_release_headers archive "$work/my prefix"
+pass "a C++ program with release 1.0's headers (GPU: $has_gpu)"
+build archive release-executable
+grep -q Skipping "$work/log"
+pass "the archive skips the tests that need the history"
 
 quietly git -C archive init
 quietly git -C archive add -A
