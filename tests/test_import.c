@@ -41,7 +41,8 @@ START_TEST(a_version_1_export_imports_whole_and_again_changes_nothing)
 
     file_bytes before = remember_file(cache_path());
     const char *bare = write_scratch("bare.json", run_gridtune("export", "--no-trials").out);
-    ck_assert_ptr_null(strstr(read_file(bare, NULL), "trials"));
+    ck_assert_ptr_null(strstr(read_file(bare, NULL), "measured"));
+    assert_contains(read_file(bare, NULL), "\"outcome\": \"wrong\"");
     run = run_gridtune("import", FIXTURE, bare, cache_path());
     ck_assert_str_eq(run.out, "0 winners added, 0 replaced, 9 unchanged\n");
     assert_unchanged(before);

@@ -35,12 +35,16 @@ static const char *browse(const char *page)
 
 static void store_shapes(void)
 {
-    store(sample_winner("map", 4096));
+    gt_winner_record winner = sample_winner("map", 4096);
+    gt_trial_record trials[5];
+    winner.trials = memcpy(trials, winner.trials, sizeof trials);
+    trials[2].compared = true;
+    store(winner);
 
     static const gt_trial_record curve[] = {
-        {"block_size_x=64", GT_TRIAL_MEASURED, "", 2, 0, 1, 8, 0, 0.5},
-        {"block_size_x=100", GT_TRIAL_MEASURED, "", 3, 0, 1, 8, 0, 1}};
-    gt_winner_record winner = sample_winner("curve", 4096);
+        {.config = "block_size_x=64", GT_TRIAL_MEASURED, "", 2, 0, 1, 8, 0, 0.5},
+        {.config = "block_size_x=100", GT_TRIAL_MEASURED, "", 3, 0, 1, 8, 0, 1}};
+    winner = sample_winner("curve", 4096);
     winner.axes = "block_size_x=32,64,128";
     winner.config = curve[0].config;
     winner.baseline_config = curve[1].config; /* outside the axes */
@@ -54,6 +58,7 @@ static void store_shapes(void)
     store(winner);
 
     winner = sample_winner("no trials", 4096);
+    winner.conditions = "n=4096";
     winner.trial_count = 0;
     winner.time_ms = winner.baseline_ms = 0;
     store(winner);
@@ -62,8 +67,8 @@ static void store_shapes(void)
 static void store_hostile(void)
 {
     static const gt_trial_record trials[] = {
-        {"__proto__=<i>,<img/src>=1", GT_TRIAL_MEASURED, "", 1, 0, 1, 8, 0, 1},
-        {"__proto__=constructor,<img/src>=2", GT_TRIAL_WRONG, HOSTILE, 0, 0, 0, 8, 0, 1}};
+        {.config = "__proto__=<i>,<img/src>=1", GT_TRIAL_MEASURED, "", 1, 0, 1, 8, 0, 1},
+        {.config = "__proto__=constructor,<img/src>=2", GT_TRIAL_WRONG, HOSTILE, 0, 0, 0, 8, 0, 1}};
     gt_winner_record winner = sample_winner(HOSTILE, 1);
     winner.identity = (gt_identity){HOSTILE, HOSTILE, HOSTILE, HOSTILE, HOSTILE};
     winner.config = winner.baseline_config = trials[0].config;
@@ -88,6 +93,11 @@ START_TEST(the_page_draws_every_shape_of_space_and_answers_the_pointer)
         "map rejected: Rejected: wrong block_size_x=64, y_split=2 element 7 differs\n",
         "map untried: Untried block_size_x=128, y_split=1\n",
         "map counts: 3,2\n",
+        "0 local bytes Not compared with the baseline, so it may be wrong\n",
+        "map uncompared: 1,1\n",
+        "2 rejected · 1 not compared",
+        "curve uncompared: 0\n",
+        "no trialsderived",
         "scatter winner: 125.0 µs · Winner",
         "scatter baseline: 500.0 µs · Baseline",
         "scatter occupancy: 300.0 µs · Occupancy API",

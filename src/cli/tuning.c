@@ -1,7 +1,7 @@
 #include "cli/tuning.h"
 
 #include "cli/interrupt.h"
-#include "kernel/kernel.h"
+#include "kernel/tuner.h"
 
 /* Errors also come back as statuses, and are reported there. */
 static void log_message(void *progress, gridtune_log_level level, const char *message)
@@ -20,9 +20,7 @@ gridtune_status cli_open_tuner(gridtune_options options, cli_progress *progress,
     options.require_cache = 1;
     options.log = log_message;
     options.log_user = progress;
-    for (const char *const *name = already_read; *name; name++)
-        unsetenv(*name);
-    return gridtune_open(&options, tuner);
+    return gt_tuner_open(&options, already_read, tuner);
 }
 
 typedef struct watcher {

@@ -5,7 +5,6 @@
 #include "cli/print/listing.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 static void require(bool condition)
 {
@@ -25,7 +24,7 @@ static gridtune_status read_export(const void *text, size_t size, FILE *warnings
 
 static void exercise(const gt_winner_record *winner, FILE *sink)
 {
-    require(gt_record_check(&gt_winner_layout, winner) == GRIDTUNE_OK);
+    require(gt_winner_check(winner) == GRIDTUNE_OK);
     cli_selection selection = {.winners = &(cli_winner){winner, false}, .winner_count = 1};
     cli_print_winners(sink, &selection);
     cli_print_trials(sink, winner);
@@ -35,10 +34,10 @@ static void exercise(const gt_winner_record *winner, FILE *sink)
     size_t size;
     gt_contents again = {0};
     FILE *written = open_memstream(&text, &size);
-    require(cli_write_json(written, &selection, CLI_JSON_REPORT, true) == GRIDTUNE_OK);
+    require(cli_write_json(written, &selection, CLI_JSON_EXPORT, true) == GRIDTUNE_OK);
     fclose(written);
-    require(!strchr(text, '<') && read_export(text, size, NULL, &again) == GRIDTUNE_OK &&
-            gt_records_equal(&gt_winner_layout, winner, again.winners) &&
+    require(read_export(text, size, NULL, &again) == GRIDTUNE_OK &&
+            gt_records_equal(gt_layout_of(winner), winner, again.winners) &&
             again.winners->trial_count == winner->trial_count);
     for (size_t i = 0; i < winner->trial_count; i++)
         require(gt_records_equal(&gt_trial_layout, &winner->trials[i], &again.winners->trials[i]));

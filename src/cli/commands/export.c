@@ -10,7 +10,7 @@ typedef struct request {
 
 static const cli_option options[] = {
     CLI_FILTER_OPTIONS(request),
-    {"no-trials", NULL, "leave out the trials, which serving does not need",
+    {"no-trials", NULL, "leave out the trials that serving does not need: all but the wrong ones",
      CLI_FIELD(request, no_trials)},
     {"json", NULL, "changes nothing: an export is always JSON", CLI_FIELD(request, json)},
     {0}};
@@ -18,7 +18,7 @@ static const cli_option options[] = {
 const cli_syntax cli_export_syntax = {
     "export",
     "Usage: gridtune export [KERNEL...] [FLAG...] > FILE.json\n"
-    "Prints winners, their trials and faults as JSON that 'gridtune import' reads.\n",
+    "Prints winners, their trials and code, and faults as JSON that 'gridtune import' reads.\n",
     options, NULL};
 
 static gridtune_status print_export(const cli_selection *selection, bool with_trials)
@@ -31,16 +31,15 @@ static gridtune_status print_export(const cli_selection *selection, bool with_tr
 
 int cli_export(int argc, char **argv)
 {
-    request asked = {0};
+    request asked = {.filter = {.with_trials = true, .with_code = true}};
     int parsed = cli_parse_filtered(&cli_export_syntax, argc, argv, &asked, &asked.filter);
     if (parsed != CLI_CONTINUE)
         return parsed;
-    asked.filter.with_trials = !asked.no_trials;
 
     cli_selection selection;
     gridtune_status status = cli_select(&asked.filter, &selection);
     if (status == GRIDTUNE_OK)
-        status = print_export(&selection, asked.filter.with_trials);
+        status = print_export(&selection, !asked.no_trials);
     cli_selection_free(&selection);
     return cli_stored_exit(status);
 }

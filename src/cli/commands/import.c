@@ -49,7 +49,8 @@ static gridtune_status read_cache(const char *name, FILE *file, gt_contents *con
                        "cannot import '%s': the limit for a cache is %d MiB; import its export",
                        name, MAX_CACHE_MIB);
     contents->left_out = 0;
-    GT_TRY(gt_cache_load(name, &(gt_cache_query){.with_trials = true}, contents));
+    GT_TRY(
+        gt_cache_load(name, &(gt_cache_query){.with_trials = true, .with_code = true}, contents));
     cli_warn_of_left_out(name, contents->left_out);
     return GRIDTUNE_OK;
 }

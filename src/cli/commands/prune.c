@@ -34,7 +34,7 @@ static const cli_option options[] = {
     CLI_FILTER_OPTIONS(request),
     {"older-than", "AGE", "only those older than 90d, 12h, 30m, 45s or 2w; a bare number is days",
      CLI_PARSED(request, age_seconds, take_age)},
-    {"superseded", NULL, "only those whose kernel has since been tuned under another fingerprint",
+    {"superseded", NULL, "only those whose function has since been tuned under another fingerprint",
      CLI_FIELD(request, superseded)},
     {"faults", NULL, "only faults, so that their candidates are tried again",
      CLI_FIELD(request, only_faults)},
@@ -91,7 +91,7 @@ static gridtune_status choose(const request *asked, cli_selection *selection, gt
 static gridtune_status count_impossible(const char *path, size_t *rows)
 {
     gt_contents everything = {0};
-    gridtune_status status = gt_cache_load(path, NULL, &everything);
+    gridtune_status status = gt_cache_load(path, &(gt_cache_query){.with_code = true}, &everything);
     *rows = everything.left_out;
     gt_contents_free(&everything);
     return status;

@@ -1,4 +1,5 @@
 /* gridtune show: lists the winners, or a kernel's trials. */
+#include "cache/code_hash.h"
 #include "cli/commands/commands.h"
 #include "cli/formats/export.h"
 #include "cli/print/listing.h"
@@ -61,18 +62,50 @@ static size_t count_tried(const gt_winner_record *winner)
     return tried;
 }
 
-/* For use between single quotes in a shell. */
+static void print_comparisons(const gt_winner_record *winner)
+{
+    size_t uncompared = 0;
+    for (size_t i = 0; i < winner->trial_count; i++)
+        uncompared += cli_is_uncompared(winner, &winner->trials[i]);
+    if (!uncompared)
+        return;
+    if (cli_knows_compared(winner))
+        printf("  %-14s%s only timed, and may be wrong\n", "not compared",
+               cli_count(uncompared, "candidate").text);
+    else
+        print_line("not compared", "unknown: this tune did not note which outputs it checked", "");
+}
+
+/* For a pin between single quotes in a shell. A bare semicolon would end the pin. */
 static gridtune_status print_quoted(const char *text)
 {
-    char *copy = strdup(text), *rest = copy;
-    if (!copy)
+    char *quoted = malloc(4 * strlen(text) + 1), *end = quoted;
+    if (!quoted)
         return gt_no_memory();
-    while (rest) {
-        cli_put_plain(stdout, strsep(&rest, "'"));
-        fputs(rest ? "'\\''" : "", stdout);
-    }
-    free(copy);
+    for (; *text; text++)
+        end = stpcpy(end, *text == '\'' ? "'\\''" : *text == ';' ? "\\;" : (char[]){*text, '\0'});
+    *end = '\0';
+    cli_put_plain(stdout, quoted);
+    free(quoted);
     return GRIDTUNE_OK;
+}
+
+static gridtune_status print_pin(const gt_winner_record *winner)
+{
+    printf("  %-14sGRIDTUNE_PIN='", "to pin it");
+    GT_TRY(print_quoted(winner->identity.kernel));
+    putchar(':');
+    GT_TRY(print_quoted(winner->config));
+    puts("'");
+    return GRIDTUNE_OK;
+}
+
+static void print_derivation(const gt_winner_record *winner)
+{
+    bool has_code = gt_names_code(winner, GT_SPECIALISED) || gt_names_code(winner, GT_GENERAL);
+    print_line("derived", has_code ? "its code is in the cache" : "the original kernel stays", "");
+    if (*winner->conditions)
+        print_line("compiled for", winner->conditions, "");
 }
 
 static gridtune_status print_summary(const cli_winner *entry)
@@ -89,16 +122,17 @@ static gridtune_status print_summary(const cli_winner *entry)
            winner->verified ? "verified" : "unverified",
            gt_name_of(&gt_stored_effort_names, winner->effort), count_tried(winner),
            winner->candidates, cli_duration(winner->tune_ms).text, cli_date(winner->tuned_at).text);
+    print_comparisons(winner);
+    if (*winner->source)
+        print_line("source", winner->source, "");
     print_line("fingerprint", winner->identity.fingerprint,
                entry->superseded ? " (superseded)" : "");
     print_line("space", winner->identity.space, "");
     if (*winner->identity.tag)
         print_line("tag", winner->identity.tag, "");
-    printf("  %-14sGRIDTUNE_PIN='", "to pin it");
-    GT_TRY(print_quoted(winner->identity.kernel));
-    putchar(':');
-    GT_TRY(print_quoted(winner->config));
-    puts("'");
+    if (!gt_is_derived(winner))
+        return print_pin(winner);
+    print_derivation(winner);
     return GRIDTUNE_OK;
 }
 

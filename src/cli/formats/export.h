@@ -8,14 +8,20 @@
 
 enum { CLI_EXPORT_VERSION = 1 };
 
+/* The field that has a derived winner's code, in hexadecimal. */
+static inline const char *cli_code_field(gt_code_kind kind)
+{
+    return kind == GT_SPECIALISED ? "specialised_code" : "general_code";
+}
+
 typedef enum cli_json_form {
     CLI_JSON_EXPORT,
-    CLI_JSON_REPORT,  /* an export with the derived fields and no '<', for a script element */
-    CLI_JSON_WINNERS, /* an array, with the derived fields */
+    CLI_JSON_WINNERS, /* an array, with computed fields such as the speed-up, and without code */
+    CLI_JSON_REPORT,  /* those and the faults, with no '<', for a script element */
     CLI_JSON_FAULTS
 } cli_json_form;
 
-/* The caller checks the stream for errors. */
+/* Without trials, an export still has the wrong ones. The caller checks the stream for errors. */
 gridtune_status cli_write_json(FILE *stream, const cli_selection *selection, cli_json_form form,
                                bool with_trials);
 

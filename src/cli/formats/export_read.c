@@ -182,7 +182,12 @@ static gridtune_status read_record(reader *in, json_t *object, const gt_layout *
 {
     static const char *const required[] = {"device", "kernel", "fingerprint", "space",
                                            "extent", "config", "outcome",     NULL};
-    static const char *const others[] = {"superseded", "speedup", NULL};
+    const char *const others[] = {"superseded",
+                                  "speedup",
+                                  "derived",
+                                  cli_code_field(GT_SPECIALISED),
+                                  cli_code_field(GT_GENERAL),
+                                  NULL};
     if (!json_is_object(object))
         return invalid("it must be an object, in { }");
     warn_of_unknown_fields(in, object, layout, others);
@@ -292,20 +297,47 @@ static gridtune_status check_trials(reader *in, const gt_winner_record *winner)
     return GRIDTUNE_OK;
 }
 
+static gridtune_status read_code(reader *in, const char *key, gt_stored_code *code)
+{
+    const json_t *json = json_object_get(in->fields, key);
+    if (is_absent(json))
+        return GRIDTUNE_OK;
+    const char *digits = json_string_value(json);
+    size_t length = json_string_length(json);
+    if (!digits || length % 2 || strspn(digits, "0123456789abcdefABCDEF") != length)
+        return invalid("%s must be pairs of hexadecimal digits, in quotes", key);
+    unsigned char *bytes = gt_heap_array(&in->heap, length / 2, 1);
+    if (!bytes)
+        return gt_no_memory();
+    for (size_t i = 0; i < length; i += 2)
+        bytes[i / 2] = (unsigned char)strtoul((char[]){digits[i], digits[i + 1], '\0'}, NULL, 16);
+    code->bytes = bytes;
+    code->size = length / 2;
+    return GRIDTUNE_OK;
+}
+
 static gridtune_status read_winner(void *user, size_t index)
 {
     reader *in = user;
+    bool is_derived = strcmp(in->list, "derived") == 0;
     gt_winner_record winner = {.identity.tag = "",
                                .extent = {1, 1, 1},
                                .config = "",
                                .effort = GRIDTUNE_EFFORT_DEFAULT,
                                .baseline_config = "",
                                .occupancy_config = "",
-                               .axes = ""};
-    GT_TRY(read_entry(in, index, &gt_winner_layout, &winner));
+                               .axes = "",
+                               .conditions = is_derived ? "" : NULL};
+    GT_TRY(read_entry(in, index, gt_layout_of(&winner), &winner));
+    if (!is_derived &&
+        (json_object_get(in->fields, "conditions") || json_object_get(in->fields, "general") ||
+         json_object_get(in->fields, "specialised")))
+        return invalid("it is a derived winner, so it belongs in the list \"derived\"");
+    for (gt_code_kind kind = 0; is_derived && kind < GT_CODE_KINDS; kind++)
+        GT_TRY(read_code(in, cli_code_field(kind), &winner.code[kind]));
     winner.trials = in->trials;
     winner.trial_count = in->trial_count;
-    GT_TRY(gt_check_launchable(winner.config));
+    GT_TRY(gt_winner_check(&winner));
     warn_if_outside_axes(in, &winner);
     GT_TRY(check_trials(in, &winner));
     return gt_contents_add_winner(in->contents, &winner);
@@ -353,7 +385,7 @@ static gridtune_status read_member_of_root(void *user, const char *key)
     static const struct {
         const char *key;
         cli_json_item_reader *read;
-    } lists[] = {{"winners", read_winner}, {"faults", read_fault}};
+    } lists[] = {{"winners", read_winner}, {"derived", read_winner}, {"faults", read_fault}};
     static const char *const of_recordings[] = {"tune_params", "cache", "results", NULL};
     reader *in = user;
     if (!in->has_format && is_among(key, of_recordings))

@@ -10,7 +10,8 @@
 
 typedef struct writer {
     FILE *stream;
-    bool with_trials, with_derived, in_page;
+    cli_json_form form;
+    bool with_trials;
     bool failed;
 } writer;
 
@@ -18,7 +19,8 @@ typedef struct writer {
 static int write_encoded(const char *text, size_t size, void *user)
 {
     const writer *out = user;
-    for (const char *sign; out->in_page && (sign = memchr(text, '<', size)); text = sign + 1) {
+    for (const char *sign; out->form == CLI_JSON_REPORT && (sign = memchr(text, '<', size));
+         text = sign + 1) {
         fwrite(text, 1, (size_t)(sign - text), out->stream);
         fputs("\\u003c", out->stream);
         size -= (size_t)(sign + 1 - text);
@@ -43,15 +45,29 @@ static void write_value(writer *out, const gt_field *field, gt_value value)
     }
 }
 
+/* Release 1.0 warns of fields that it does not know, so an export has them only where needed. */
+static bool is_left_out(const writer *out, const gt_field *field, const void *record)
+{
+    gt_value value = gt_field_get(field, record, 0);
+    return out->form == CLI_JSON_EXPORT && field->is_new &&
+           (gt_field_is_text(field) ? !*value.text : !value.integer && value.real == 0);
+}
+
+/* With `new_are_unknown`, the fields that release 1.0 did not store are null. */
 static void write_fields(writer *out, const gt_layout *layout, const void *record,
-                         const char *separator)
+                         const char *separator, bool new_are_unknown)
 {
     for (const gt_field *field = layout->fields; field < layout->fields + layout->count; field++) {
+        if (is_left_out(out, field, record))
+            continue;
         fprintf(out->stream, "%s\"%s\": %s", field == layout->fields ? "" : separator, field->name,
                 field->count > 1 ? "[" : "");
         for (unsigned element = 0; element < field->count; element++) {
             fputs(element ? ", " : "", out->stream);
-            write_value(out, field, gt_field_get(field, record, element));
+            if (field->is_new && new_are_unknown)
+                fputs("null", out->stream);
+            else
+                write_value(out, field, gt_field_get(field, record, element));
         }
         fputs(field->count > 1 ? "]" : "", out->stream);
     }
@@ -63,37 +79,74 @@ static void open_entry(writer *out, size_t index, const gt_layout *layout, const
                        bool superseded)
 {
     fputs(index ? ",\n  {\n    " : "\n  {\n    ", out->stream);
-    write_fields(out, layout, record, NEXT_FIELD);
-    if (out->with_derived)
+    write_fields(out, layout, record, NEXT_FIELD, false);
+    if (out->form != CLI_JSON_EXPORT)
         fprintf(out->stream, NEXT_FIELD "\"superseded\": %s", superseded ? "true" : "false");
 }
 
 static void write_trials(writer *out, const gt_winner_record *winner)
 {
-    fputs(NEXT_FIELD "\"trials\": [", out->stream);
+    bool knows_compared = cli_knows_compared(winner);
+    size_t written = 0;
     for (size_t i = 0; i < winner->trial_count; i++) {
-        fputs(i ? ",\n      {" : "\n      {", out->stream);
-        write_fields(out, &gt_trial_layout, &winner->trials[i], ", ");
+        if (!out->with_trials && winner->trials[i].outcome != GT_TRIAL_WRONG)
+            continue;
+        fputs(written++ ? ",\n      {" : NEXT_FIELD "\"trials\": [\n      {", out->stream);
+        write_fields(out, &gt_trial_layout, &winner->trials[i], ", ", !knows_compared);
         fputc('}', out->stream);
     }
-    fputs(winner->trial_count ? "\n    ]" : "]", out->stream);
+    fputs(written ? "\n    ]" : out->with_trials ? NEXT_FIELD "\"trials\": []" : "", out->stream);
 }
 
-static void write_winners(writer *out, const cli_selection *selection)
+static void write_code(writer *out, const gt_winner_record *winner)
 {
+    for (gt_code_kind kind = 0; kind < GT_CODE_KINDS; kind++) {
+        const unsigned char *bytes = winner->code[kind].bytes;
+        if (!bytes)
+            continue;
+        fprintf(out->stream, NEXT_FIELD "\"%s\": \"", cli_code_field(kind));
+        for (size_t i = 0; i < winner->code[kind].size; i++)
+            fprintf(out->stream, "%02x", bytes[i]);
+        fputc('"', out->stream);
+    }
+}
+
+static void write_computed_fields(writer *out, const gt_winner_record *winner)
+{
+    fprintf(out->stream, NEXT_FIELD "\"derived\": %s", gt_is_derived(winner) ? "true" : "false");
+    if (cli_speedup(winner) > 0)
+        fprintf(out->stream, NEXT_FIELD "\"speedup\": %.6g", cli_speedup(winner));
+    else
+        fputs(NEXT_FIELD "\"speedup\": null", out->stream);
+}
+
+/* An export lists the derived winners apart, where release 1.0 passes over them. It would take
+ * them for configurations of the original kernel. */
+static void write_winners(writer *out, const cli_selection *selection, bool derived)
+{
+    size_t written = 0;
     fputc('[', out->stream);
     for (size_t i = 0; i < selection->winner_count && !ferror(out->stream); i++) {
         const gt_winner_record *winner = selection->winners[i].record;
-        open_entry(out, i, &gt_winner_layout, winner, selection->winners[i].superseded);
-        if (out->with_derived && cli_speedup(winner) > 0)
-            fprintf(out->stream, NEXT_FIELD "\"speedup\": %.6g", cli_speedup(winner));
-        else if (out->with_derived)
-            fputs(NEXT_FIELD "\"speedup\": null", out->stream);
-        if (out->with_trials)
-            write_trials(out, winner);
+        if (out->form == CLI_JSON_EXPORT && gt_is_derived(winner) != derived)
+            continue;
+        open_entry(out, written++, gt_layout_of(winner), winner, selection->winners[i].superseded);
+        if (out->form == CLI_JSON_EXPORT)
+            write_code(out, winner);
+        else
+            write_computed_fields(out, winner);
+        write_trials(out, winner);
         fputs("\n  }", out->stream);
     }
-    fputs(selection->winner_count ? "\n]" : "]", out->stream);
+    fputs(written ? "\n]" : "]", out->stream);
+}
+
+static bool has_derived(const cli_selection *selection)
+{
+    for (size_t i = 0; i < selection->winner_count; i++)
+        if (gt_is_derived(selection->winners[i].record))
+            return true;
+    return false;
 }
 
 static void write_faults(writer *out, const cli_selection *selection)
@@ -110,17 +163,20 @@ static void write_faults(writer *out, const cli_selection *selection)
 gridtune_status cli_write_json(FILE *stream, const cli_selection *selection, cli_json_form form,
                                bool with_trials)
 {
-    writer out = {stream, with_trials, .with_derived = form != CLI_JSON_EXPORT,
-                  .in_page = form == CLI_JSON_REPORT};
+    writer out = {stream, form, with_trials, false};
     if (form == CLI_JSON_WINNERS) {
-        write_winners(&out, selection);
+        write_winners(&out, selection, false);
     } else if (form == CLI_JSON_FAULTS) {
         write_faults(&out, selection);
     } else {
         fprintf(out.stream,
                 "{\n\"format\": \"%s\",\n\"version\": %d,\n\"winners\": ", CLI_EXPORT_FORMAT,
                 CLI_EXPORT_VERSION);
-        write_winners(&out, selection);
+        write_winners(&out, selection, false);
+        if (form == CLI_JSON_EXPORT && has_derived(selection)) {
+            fputs(",\n\"derived\": ", out.stream);
+            write_winners(&out, selection, true);
+        }
         fputs(",\n\"faults\": ", out.stream);
         write_faults(&out, selection);
         fputs("\n}", out.stream);

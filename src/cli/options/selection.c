@@ -77,7 +77,7 @@ static bool size_matches(const cli_filter *filter, const gt_winner_record *winne
     return true;
 }
 
-static int order_lineages(const gt_identity *a, const gt_identity *b)
+static int order_names(const gt_identity *a, const gt_identity *b)
 {
     int order = strcmp(a->device, b->device);
     order = order ? order : strcmp(a->kernel, b->kernel);
@@ -94,7 +94,7 @@ static int order_winners(const void *first, const void *second)
 {
     const gt_winner_record *a = ((const cli_winner *)first)->record;
     const gt_winner_record *b = ((const cli_winner *)second)->record;
-    int order = order_lineages(&a->identity, &b->identity);
+    int order = order_names(&a->identity, &b->identity);
     for (int i = 0; i < 3 && !order; i++)
         order = ORDER(a->extent[i], b->extent[i]);
     for (int i = 0; i < GRIDTUNE_MAX_KEYS && !order; i++)
@@ -102,41 +102,63 @@ static int order_winners(const void *first, const void *second)
     return order ? order : order_ages(a, b);
 }
 
+static int order_lineages(const gt_winner_record *a, const gt_winner_record *b)
+{
+    int order = order_names(&a->identity, &b->identity);
+    order = order ? order : ORDER(gt_is_derived(a), gt_is_derived(b));
+    return order ? order : strcmp(a->source, b->source);
+}
+
+static int order_latest_first(const void *first, const void *second)
+{
+    const gt_winner_record *a = ((const cli_winner *)first)->record;
+    const gt_winner_record *b = ((const cli_winner *)second)->record;
+    int order = order_lineages(a, b);
+    return order ? order : order_ages(b, a);
+}
+
 static int order_faults(const void *first, const void *second)
 {
     const gt_fault_record *a = ((const cli_fault *)first)->record;
     const gt_fault_record *b = ((const cli_fault *)second)->record;
-    int order = order_lineages(&a->identity, &b->identity);
+    int order = order_names(&a->identity, &b->identity);
     return order ? order : ORDER(a, b);
 }
 
-static void mark_faults(cli_selection *selection, const gt_winner_record *latest, size_t *next)
+/* A fault has no source, so the winners that share its fingerprint tell. If there are none, it may
+ * be of another template instance that has no winner yet, unless no source is known at all. */
+static bool is_fault_superseded(const gt_fault_record *fault, const cli_winner *winners,
+                                const cli_winner *end)
 {
-    for (; *next < selection->fault_count; ++*next) {
-        cli_fault *fault = &selection->faults[*next];
-        int order = order_lineages(&fault->record->identity, &latest->identity);
-        if (order > 0)
-            return;
-        fault->superseded =
-            order == 0 && fault->record->faulted_at < latest->tuned_at &&
-            strcmp(fault->record->identity.fingerprint, latest->identity.fingerprint) != 0;
+    bool has_winner = false, knows_sources = false, is_older = false;
+    for (; winners < end && !order_names(&winners->record->identity, &fault->identity); winners++) {
+        const gt_winner_record *winner = winners->record;
+        bool is_same = strcmp(winner->identity.fingerprint, fault->identity.fingerprint) == 0;
+        if (is_same && !winners->superseded)
+            return false;
+        has_winner |= is_same;
+        knows_sources |= *winner->source != '\0';
+        is_older |= fault->faulted_at < winner->tuned_at;
     }
+    return is_older && (has_winner || !knows_sources);
 }
 
+/* The faults are sorted. */
 static void mark_superseded(cli_selection *selection)
 {
-    cli_winner *winners = selection->winners;
-    for (size_t first = 0, end = 0, next_fault = 0; first < selection->winner_count; first = end) {
-        const gt_winner_record *latest = winners[first].record;
-        for (; end < selection->winner_count &&
-               order_lineages(&winners[end].record->identity, &latest->identity) == 0;
-             end++)
-            if (order_ages(winners[end].record, latest) > 0)
-                latest = winners[end].record;
-        for (size_t i = first; i < end; i++)
-            winners[i].superseded =
-                strcmp(winners[i].record->identity.fingerprint, latest->identity.fingerprint) != 0;
-        mark_faults(selection, latest, &next_fault);
+    cli_winner *first = selection->winners, *end = first + selection->winner_count;
+    qsort(first, selection->winner_count, sizeof *first, order_latest_first);
+    for (cli_winner *winner = first, *latest = first; winner < end; winner++) {
+        if (order_lineages(winner->record, latest->record) != 0)
+            latest = winner;
+        winner->superseded =
+            strcmp(winner->record->identity.fingerprint, latest->record->identity.fingerprint) != 0;
+    }
+    for (size_t i = 0; i < selection->fault_count; i++) {
+        cli_fault *fault = &selection->faults[i];
+        while (first < end && order_names(&first->record->identity, &fault->record->identity) < 0)
+            first++;
+        fault->superseded = is_fault_superseded(fault->record, first, end);
     }
 }
 
@@ -154,9 +176,9 @@ static gridtune_status arrange(const cli_filter *filter, cli_selection *selectio
     for (size_t i = 0; i < contents->fault_count && !filter->size.dimensions; i++)
         if (identity_matches(filter, &contents->faults[i].identity))
             selection->faults[selection->fault_count++].record = &contents->faults[i];
-    qsort(selection->winners, selection->winner_count, sizeof(cli_winner), order_winners);
     qsort(selection->faults, selection->fault_count, sizeof(cli_fault), order_faults);
     mark_superseded(selection);
+    qsort(selection->winners, selection->winner_count, sizeof(cli_winner), order_winners);
 
     size_t kept = 0;
     for (size_t i = 0; i < selection->winner_count; i++)
@@ -250,7 +272,8 @@ gridtune_status cli_select(const cli_filter *filter, cli_selection *selection)
     GT_TRY(cli_locate_cache(filter->cache, &selection->path));
     gt_contents *contents = &selection->contents;
     gt_cache_query query = {.kernel = filter->kernel_count == 1 ? filter->kernels[0] : NULL,
-                            .with_trials = filter->with_trials};
+                            .with_trials = filter->with_trials,
+                            .with_code = filter->with_code};
     GT_TRY(gt_cache_load(selection->path, &query, contents));
     if (filter->kernel_count == 1 && !contents->winner_count && !contents->fault_count) {
         gt_contents_free(contents);

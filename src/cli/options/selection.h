@@ -15,7 +15,7 @@ typedef struct cli_filter {
     size_t kernel_count;
     const char *device;
     cli_size size; /* any, if it has no dimensions */
-    bool with_trials;
+    bool with_trials, with_code;
     bool may_match_nothing; /* a name that the cache lacks is then a warning, not wrong usage */
 } cli_filter;
 
@@ -37,13 +37,14 @@ cli_parser cli_take_kernel;
 int cli_parse_filtered(const cli_syntax *syntax, int argc, char **argv, void *request,
                        cli_filter *filter);
 
-/* An entry is superseded if the latest winner of its device, kernel and tag is newer, and has
- * another fingerprint. */
+/* A winner is superseded if the latest one of its lineage has another fingerprint. A lineage is one
+ * device, kernel, tag and source, and is either derived or not. */
 typedef struct cli_winner {
     const gt_winner_record *record;
     bool superseded;
 } cli_winner;
 
+/* A fault is superseded if it is older than a tune that superseded its fingerprint. */
 typedef struct cli_fault {
     const gt_fault_record *record;
     bool superseded;

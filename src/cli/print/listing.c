@@ -7,6 +7,20 @@
 #include <stdlib.h>
 #include <string.h>
 
+bool cli_knows_compared(const gt_winner_record *winner)
+{
+    bool knows = !winner->verified;
+    for (size_t i = 0; i < winner->trial_count && !knows; i++)
+        knows = winner->trials[i].compared;
+    return knows;
+}
+
+bool cli_is_uncompared(const gt_winner_record *winner, const gt_trial_record *trial)
+{
+    return trial->outcome == GT_TRIAL_MEASURED && !trial->compared &&
+           strcmp(trial->config, winner->baseline_config) != 0;
+}
+
 static void print_title(FILE *stream, const char *lead, const char *device)
 {
     fprintf(stream, "%s%s", cli_colours(stream) ? "\033[1m" : "", lead);
@@ -34,6 +48,7 @@ static void add_winner_row(cli_table *table, const cli_winner *entry)
     char buffer[GT_MESSAGE_SIZE];
     gt_text notes = gt_text_in(buffer, sizeof buffer);
     note(&notes, entry->superseded, "", "superseded");
+    note(&notes, gt_is_derived(winner), "", "derived");
     note(&notes, !winner->verified, "", "unverified");
     note(&notes, winner->state != GT_FINAL, "", gt_name_of(&gt_state_names, winner->state));
     note(&notes, *winner->identity.tag, "tag ", winner->identity.tag);
@@ -99,13 +114,14 @@ static int order_trials(const void *first, const void *second)
 }
 
 static void add_trial_row(cli_table *table, const gt_winner_record *winner,
-                          const gt_trial_record *trial)
+                          const gt_trial_record *trial, bool knows_compared)
 {
-    char buffer[64];
+    char buffer[96];
     gt_text roles = gt_text_in(buffer, sizeof buffer);
     note(&roles, strcmp(trial->config, winner->config) == 0, "", "winner");
     note(&roles, strcmp(trial->config, winner->baseline_config) == 0, "", "baseline");
     note(&roles, strcmp(trial->config, winner->occupancy_config) == 0, "", "occupancy API");
+    note(&roles, knows_compared && cli_is_uncompared(winner, trial), "", "not compared");
     note(&roles, trial->outcome != GT_TRIAL_MEASURED, "",
          gt_name_of(&gt_trial_outcome_names, trial->outcome));
 
@@ -139,8 +155,9 @@ gridtune_status cli_print_trials(FILE *stream, const gt_winner_record *winner)
 
     cli_table table = {.alignment = "rrrrrrl"};
     cli_heading(&table, titles);
+    bool knows_compared = cli_knows_compared(winner);
     for (size_t i = 0; i < winner->trial_count; i++)
-        add_trial_row(&table, winner, order[i].trial);
+        add_trial_row(&table, winner, order[i].trial, knows_compared);
     free(order);
     return cli_table_print(&table, stream);
 }

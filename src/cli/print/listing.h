@@ -26,4 +26,11 @@ static inline bool cli_has_time(const gt_trial_record *trial)
     return trial->outcome == GT_TRIAL_MEASURED && trial->time_ms > 0;
 }
 
+/* Release 1.0 did not note which trials it compared with the baseline. Its verified winners are
+ * those that have no such trial. */
+bool cli_knows_compared(const gt_winner_record *winner);
+
+/* Whether it was only timed, and so may be wrong. The baseline is what the others must match. */
+bool cli_is_uncompared(const gt_winner_record *winner, const gt_trial_record *trial);
+
 #endif

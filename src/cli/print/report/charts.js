@@ -77,6 +77,7 @@ function describe(model, point) {
     `occupancy ${Math.round(100 * trial.occupancy)}%, `,
     `${formatCount(trial.registers, "register")}, `,
     formatCount(trial.local_bytes, "local byte"),
+    point.uncompared ? "\nNot compared with the baseline, so it may be wrong" : "",
   ];
 }
 
@@ -136,6 +137,8 @@ function emptyCell(settings) {
   return {config, roles: [], tooLarge: side("x") * side("y") * side("z") > MAX_THREADS};
 }
 
+const corner = ({x, y}) => svg("path", {class: "uncompared", d: `M${x} ${y}h6l-6 6z`});
+
 function drawCell(chart, model, cell, box) {
   const {trial} = cell.best;
   const [x, y] = [box.x + box.width / 2, box.y + box.height / 2];
@@ -143,6 +146,7 @@ function drawCell(chart, model, cell, box) {
     chart.append(svg("rect", {class: "cell", ...box, fill: colourOf(model, trial)}));
   else if (isRejected(trial))
     chart.append(svg("rect", {...box, fill: "#fbe6da"}), cross(x, y));
+  if (cell.best.uncompared) chart.append(corner(box));
 }
 
 // `shared` has the settings that every cell of this panel shares.
@@ -251,8 +255,12 @@ function drawSpots(chart, model, spots) {
     else if (!hasTime(point.trial))
       chart.append(svg("circle", {class: "untried", ...at, r: 1.5}));
     else
-      chart.append(
-          svg("circle", {class: "dot", ...at, r: 3.5, fill: colourOf(model, point.trial)}));
+      chart.append(svg("circle", {
+        class: point.uncompared ? "dot uncompared-dot" : "dot",
+        ...at,
+        r: 3.5,
+        fill: colourOf(model, point.trial),
+      }));
   }
   const marked = spots.filter((spot) => spot.point.roles.length);
   // The winner is drawn last, on top.
@@ -310,7 +318,7 @@ function drawOccupancy(model) {
   return chart;
 }
 
-function drawLegend() {
+function drawLegend(model) {
   const step = 44;
   const scale = svg("svg", {width: BANDS.length * step, height: 28});
   BANDS.forEach((band, i) => {
@@ -318,6 +326,7 @@ function drawLegend() {
     if (i + 1 < BANDS.length) scale.append(label((i + 1) * step, 25, "middle", `${band.upTo}×`));
   });
   const floor = svg("rect", {class: "floor", width: 18, height: 18});
+  const sample = svg("rect", {width: 18, height: 18, fill: BANDS[1].colour});
   const dot = svg("rect", {class: "untried", x: 8, y: 8, width: 2, height: 2});
   return html(
       "div",
@@ -326,5 +335,8 @@ function drawLegend() {
       scale,
       html("span", {}, icon(floor, dot), " untried"),
       html("span", {}, icon(cross(9, 9)), " rejected"),
+      model.points.some((point) => point.uncompared) ?
+          html("span", {}, icon(sample, corner({x: 0, y: 0})), " or a pale dot: not compared") :
+          "",
   );
 }

@@ -20,6 +20,9 @@ function parseSettings(text, separator) {
 
 const hasTime = (trial) => Boolean(trial) && trial.outcome === "measured" && trial.time_ms > 0;
 const isRejected = (trial) => Boolean(trial) && trial.outcome !== "measured";
+// Only timed, so it may be wrong. `compared` is null if the tune did not note it.
+const isUncompared = (winner, trial) =>
+    hasTime(trial) && trial.compared === false && trial.config !== winner.baseline_config;
 const countTried = (winner) => winner.trials.filter((trial) => trial.outcome !== "illegal").length;
 
 // The axes with more than one value. Trials and the baseline may lie outside the declared ones.
@@ -48,7 +51,8 @@ function buildModel(winner) {
     }
     return points.get(config);
   };
-  for (const trial of winner.trials) pointOf(trial.config).trial = trial;
+  for (const trial of winner.trials)
+    Object.assign(pointOf(trial.config), {trial, uncompared: isUncompared(winner, trial)});
   for (const role of ROLES)
     if (winner[role.field]) pointOf(winner[role.field]).roles.push(role);
 

@@ -8,6 +8,7 @@ const MAX_PANELS = 64;
 function badges(entry) {
   const words = [
     entry.superseded && "superseded",
+    entry.derived && "derived",
     entry.verified === false && "unverified",
     entry.state !== "final" && entry.state,
     entry.tag && `tag ${entry.tag}`,
@@ -153,7 +154,7 @@ function drawSpace(model) {
         html("h3", {}, "Time across the space"),
         model.axes.length > 2 ? viewControls(model, view, redraw) : "",
         html("div", {class: "panels scroll"}, ...drawPanels(model, view)),
-        drawLegend(),
+        drawLegend(model),
     );
     space.querySelectorAll("select")[focused]?.focus();
   };
@@ -189,12 +190,15 @@ function choiceCard(winner, role) {
 
 function winnerSection(winner, i) {
   const rejected = winner.trials.filter(isRejected).length;
+  const uncompared = winner.trials.filter((trial) => isUncompared(winner, trial)).length;
   const facts = [
     winner.device,
     winner.trials.length &&
         `tried ${countTried(winner).toLocaleString("en")} of ` +
             formatCount(winner.candidates, "legal candidate"),
     rejected && `${rejected} rejected`,
+    uncompared && `${uncompared.toLocaleString("en")} not compared`,
+    winner.conditions && `compiled for ${winner.conditions}`,
     winner.tune_ms && `tuned in ${formatTime(winner.tune_ms)}`,
     winner.tuned_at && new Date(1000 * winner.tuned_at).toISOString().slice(0, 10),
   ];

@@ -1,0 +1,247 @@
+/* What show, export, import and prune make of comparisons, sources and derived winners. */
+#include "support/stored.h"
+
+#include "cache/code_hash.h"
+#include "kernel/settings.h"
+
+#include <stdlib.h>
+
+static const unsigned char cubin[] = {0x7f, 'E', 'L', 'F', 0, 0xff, 0x0a};
+
+static gt_winner_record derived_winner(const char *kernel)
+{
+    gt_winner_record winner = sample_winner(kernel, 4096);
+    winner.source = "_Z5saxpy";
+    winner.conditions = "n=4096";
+    for (size_t kind = 0; kind < GT_CODE_KINDS; kind++) {
+        size_t size = sizeof cubin - kind;
+        gt_code_hash hash = gt_hash_code(&winner, cubin, size);
+        winner.code[kind] = (gt_stored_code){format_text("%s", hash.text), cubin, size};
+    }
+    return winner;
+}
+
+/* Of its three timed trials, only the winner's was compared. */
+static gt_winner_record partly_compared(const char *kernel)
+{
+    static gt_trial_record trials[5];
+    gt_winner_record winner = sample_winner(kernel, 4096);
+    winner.trials = memcpy(trials, winner.trials, sizeof trials);
+    trials[1].compared = trials[2].compared = true;
+    winner.source = "_Z5saxpy";
+    winner.narrowed = 2;
+    winner.declared_bytes = 16384;
+    return winner;
+}
+
+static const char *compared_in_json(const char *kernel)
+{
+    json_t *winner = json_array_get(json_output(run_gridtune("show", kernel, "--json")), 0);
+    const json_t *trials = json_object_get(winner, "trials");
+    const char *marks = "";
+    for (size_t i = 0; i < json_array_size(trials); i++) {
+        const json_t *mark = json_object_get(json_array_get(trials, i), "compared");
+        marks = format_text("%s%c", marks, json_is_null(mark) ? '?' : '0' + json_is_true(mark));
+    }
+    return marks;
+}
+
+START_TEST(candidates_that_were_only_timed_are_marked)
+{
+    store(partly_compared("new"));
+    const char *shown = run_gridtune("show", "new").out;
+    assert_contains(shown, "block_size_x=128,y_split=2  winner\n");
+    assert_contains(shown, "block_size_x=256,y_split=1  baseline\n");
+    assert_contains(shown, "block_size_x=512,y_split=1  occupancy API, not compared\n");
+    assert_contains(shown, "not compared  1 candidate only timed");
+    ck_assert_str_eq(compared_in_json("new"), "01100");
+
+    gt_winner_record winner = sample_winner("old", 4096);
+    store(winner);
+    shown = run_gridtune("show", "old").out;
+    assert_contains(shown, "block_size_x=512,y_split=1  occupancy API\n");
+    assert_contains(shown, "not compared  unknown");
+    ck_assert_str_eq(compared_in_json("old"), "?????");
+
+    winner.identity.kernel = "unchecked";
+    winner.verified = false;
+    store(winner);
+    assert_contains(run_gridtune("show", "unchecked").out, "  winner, not compared\n");
+}
+END_TEST
+
+START_TEST(the_pin_that_is_shown_names_the_kernel)
+{
+    static const char *const names[] = {"a;b", "it's; k<a::b>", "a\\;b\\"};
+    store(sample_winner(names[_i], 4096));
+    const char *pin = strstr(run_gridtune("show", names[_i]).out, "GRIDTUNE_PIN=");
+    ck_assert_ptr_nonnull(pin);
+    gridtune_options options = GRIDTUNE_OPTIONS_INIT;
+    options.pin =
+        run_program("sh", "-c", format_text("%sprintf %%s \"$GRIDTUNE_PIN\"", pin), NULL).out;
+    gt_settings settings;
+    assert_ok(gt_settings_read(&settings, &options, NULL));
+    ck_assert_ptr_null(settings.pins->next);
+    ck_assert_str_eq(settings.pins->kernel, names[_i]);
+    ck_assert_str_eq(settings.pins->config, "block_size_x=128,y_split=2");
+    gt_heap_free(&settings.heap);
+}
+END_TEST
+
+START_TEST(a_derived_winner_is_shown_as_one)
+{
+    store(derived_winner("saxpy"));
+    assert_contains(run_gridtune("show").out, "block_size_x=128,y_split=2  (derived)\n");
+    const char *shown = run_gridtune("show", "saxpy").out;
+    assert_contains(shown, "compiled for  n=4096\n");
+    ck_assert_ptr_null(strstr(shown, "GRIDTUNE_PIN"));
+    json_t *winner = json_array_get(json_output(run_gridtune("show", "--json")), 0);
+    ck_assert(json_is_true(json_object_get(winner, "derived")));
+    ck_assert_ptr_null(json_object_get(winner, "general_code"));
+}
+END_TEST
+
+static void assert_arrived(const gt_winner_record *arrived, const gt_winner_record *sent)
+{
+    ck_assert(gt_is_derived(arrived) == gt_is_derived(sent));
+    ck_assert(gt_records_equal(gt_layout_of(sent), arrived, sent));
+    ck_assert_uint_eq(arrived->trial_count, sent->trial_count);
+    for (size_t i = 0; i < sent->trial_count; i++)
+        ck_assert(gt_records_equal(&gt_trial_layout, &arrived->trials[i], &sent->trials[i]));
+    for (size_t kind = 0; gt_is_derived(sent) && kind < GT_CODE_KINDS; kind++) {
+        ck_assert_uint_eq(arrived->code[kind].size, sent->code[kind].size);
+        ck_assert_mem_eq(arrived->code[kind].bytes, cubin, sent->code[kind].size);
+    }
+}
+
+START_TEST(every_field_and_the_code_travel_in_an_export_or_a_cache)
+{
+    gt_winner_record sent[] = {partly_compared("saxpy"), derived_winner("saxpy")};
+    store(sent[0]);
+    store(sent[1]);
+    const char *file = _i ? cache_path() : write_scratch("a.json", run_gridtune("export").out);
+    program_run run = run_gridtune("import", file, "--cache", scratch_path("copy.db"));
+    ck_assert_str_eq(run.err, "");
+    gt_contents copy = {0};
+    assert_ok(gt_cache_load(scratch_path("copy.db"),
+                            &(gt_cache_query){.with_trials = true, .with_code = true}, &copy));
+    ck_assert_uint_eq(copy.winner_count, GT_COUNT(sent));
+    for (size_t i = 0; i < copy.winner_count; i++)
+        assert_arrived(&copy.winners[i], &sent[gt_is_derived(&copy.winners[i])]);
+    gt_contents_free(&copy);
+}
+END_TEST
+
+START_TEST(release_1_0_imports_the_winners_that_are_not_derived)
+{
+    store(partly_compared("saxpy"));
+    store(derived_winner("other"));
+    program_run run = run_gridtune("export");
+    const char *file = write_scratch("new.json", run.out),
+               *old = build_path("release/gridtune-1.0");
+    json_t *root = json_output(run);
+    ck_assert_int_eq(json_integer_value(json_object_get(root, "version")), 1);
+    ck_assert_uint_eq(json_array_size(json_object_get(root, "winners")), 1);
+    if (!file_exists(old))
+        return; /* make has said why */
+    run = run_program(old, "import", file, "--cache", scratch_path("old.db"), NULL);
+    assert_exit(run, 0);
+    const gt_contents *arrived = load_all(scratch_path("old.db"));
+    ck_assert_uint_eq(arrived->winner_count, 1);
+    ck_assert_str_eq(arrived->winners->identity.kernel, "saxpy");
+    ck_assert_uint_eq(arrived->winners->trial_count, 5);
+}
+END_TEST
+
+START_TEST(code_that_does_not_belong_to_its_winner_is_not_imported)
+{
+    static const char *const edits[][3] = {
+        {"7f454c46", "7f454c47", "derived[0] (saxpy): its code is missing or damaged"},
+        {"7f454c46", "7f454c4", "specialised_code must be pairs of hexadecimal digits"},
+        {"7f454c46", "7f454c-6", "specialised_code must be pairs of hexadecimal digits"},
+        {"general_code", "note", "its code is missing"},
+        {"n=4096", "n=4097", "was compiled for another"},
+        {"],\n\"derived\": [", "", "it belongs in the list \"derived\""},
+    };
+    store(derived_winner("saxpy"));
+    const char *text = run_gridtune("export").out;
+    for (size_t i = 0; i < GT_COUNT(edits); i++) {
+        const char *at = strstr(text, edits[i][0]);
+        ck_assert_ptr_nonnull(at);
+        const char *edited =
+            format_text("%.*s%s%s", (int)(at - text), text, edits[i][1], at + strlen(edits[i][0]));
+        program_run run = run_gridtune("import", write_scratch("edited.json", edited));
+        assert_exit(run, 1);
+        assert_contains(run.err, edits[i][2]);
+    }
+}
+END_TEST
+
+START_TEST(code_is_pruned_with_its_winner_and_a_winner_with_its_code)
+{
+    gt_winner_record other = sample_winner("other", 4096);
+    other.conditions = "";
+    store(other);
+    store(derived_winner("saxpy"));
+    assert_contains(run_gridtune("prune", "saxpy").out, "Removed 1 winner ");
+    ck_assert_str_eq(run_sql(cache_path(), "SELECT count(*) FROM code"), "0");
+
+    store(derived_winner("saxpy"));
+    run_sql(cache_path(), "UPDATE code SET bytes = x'00'");
+    program_run run = run_gridtune("export");
+    assert_contains(run.err, "left out 1 row");
+    ck_assert_ptr_null(strstr(run.out, "saxpy"));
+    assert_contains(run_gridtune("prune", "--impossible").out, "1 impossible row");
+    ck_assert_str_eq(run_sql(cache_path(), "SELECT group_concat(kernel) FROM derived_winners"),
+                     "other");
+}
+END_TEST
+
+static void store_build(const char *source, const char *fingerprint, int64_t at, bool derived)
+{
+    gt_winner_record winner = sample_winner("k", 4096);
+    winner.identity.fingerprint = fingerprint;
+    winner.source = source;
+    winner.tuned_at = at;
+    winner.conditions = derived ? "" : NULL;
+    if (source)
+        store(winner);
+    gt_fault_record fault = {winner.identity, "block_size_x=32", "a fault", at};
+    assert_ok(gt_cache_put_fault(cache_path(), &fault));
+}
+
+START_TEST(only_a_later_build_of_the_same_function_supersedes)
+{
+    store_build("", "of 1.0", 1, false);
+    store_build("_Z1kIfE", "old float", 2, false);
+    store_build("_Z1kIdE", "double", 3, false);
+    store_build(NULL, "no winner yet", 4, false);
+    store_build("_Z1kIfE", "float", 5, false);
+    store_build("_Z1kIfE", "old derived", 6, true);
+    store_build("_Z1kIfE", "derived", 7, true);
+    store_build("sweep k.cu: _Z1kIfE", "swept", 8, false);
+    assert_contains(run_gridtune("prune", "--superseded").out, "Removed 2 winners and 2 faults");
+    static const char *const left[][2] = {
+        {"winners", "double,float,of 1.0,swept"},
+        {"derived_winners", "derived"},
+        {"faults", "derived,double,float,no winner yet,of 1.0,swept"}};
+    for (size_t i = 0; i < GT_COUNT(left); i++)
+        ck_assert_str_eq(
+            run_sql(cache_path(), format_text("SELECT group_concat(fingerprint) FROM (SELECT "
+                                              "fingerprint FROM %s ORDER BY 1)",
+                                              left[i][0])),
+            left[i][1]);
+}
+END_TEST
+
+void add_tests(TCase *tests)
+{
+    tcase_add_test(tests, candidates_that_were_only_timed_are_marked);
+    tcase_add_loop_test(tests, the_pin_that_is_shown_names_the_kernel, 0, 3);
+    tcase_add_test(tests, a_derived_winner_is_shown_as_one);
+    tcase_add_loop_test(tests, every_field_and_the_code_travel_in_an_export_or_a_cache, 0, 2);
+    tcase_add_test(tests, release_1_0_imports_the_winners_that_are_not_derived);
+    tcase_add_test(tests, code_that_does_not_belong_to_its_winner_is_not_imported);
+    tcase_add_test(tests, code_is_pruned_with_its_winner_and_a_winner_with_its_code);
+    tcase_add_test(tests, only_a_later_build_of_the_same_function_supersedes);
+}
