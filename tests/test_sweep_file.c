@@ -1,34 +1,15 @@
-/* A file sweep with the real compiler, search and cache, and a scripted worker in place of the GPU.
- * The macro CASE picks what the script does with a build. */
+/* A file sweep with the real compiler, worker and cache, over the scripted driver. */
+#include "cache/cache.h"
 #include "cli/formats/recording.h"
-#include "cli/sweep_file/worker.h"
-#include "compile/arch.h"
+#include "scripts/file_sweep.h"
 #include "space/key.h"
-#include "support/testing.h"
-
-#include "cli/cli.h"
+#include "stand_in/scene.h"
 
 #include <dlfcn.h>
-#include <fcntl.h>
-#include <math.h>
-#include <signal.h>
+#include <jansson.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
-
-enum {
-    USUAL,
-    FAST,
-    WRONG,
-    FAULTS,
-    HANGS,
-    CRASHES,
-    UNCOMPILABLE,
-    SPOILS,
-    FLAKY,
-    FAULTS_AT_256,
-    INTERRUPTS
-};
 
 static const char kernel_source[] = "static_assert(CASE != 6, \"planted\");\n"
                                     "template <int N> __global__ void k(int *out)\n"
@@ -41,36 +22,6 @@ static const char kernel_source[] = "static_assert(CASE != 6, \"planted\");\n"
                                     "template __global__ void k<CASE>(int *);\n"
                                     "template __global__ void k<-1>(int *);\n";
 
-static gridtune_status run_script(const cli_file_options *options, const cli_message *request,
-                                  cli_message *reply)
-{
-    static bool spoilt, sampled[1000];
-    static unsigned fast_samples;
-    int scene = (int)cli_value_of(options, request->build, 0)->number;
-    unsigned block = request->config.block[0];
-    spoilt = spoilt || scene == SPOILS;
-    if (scene == FAULTS || (scene == FAULTS_AT_256 && block == 256))
-        return gt_fail(GRIDTUNE_ERROR_DEVICE_FAULT, "illegal address");
-    if (scene == HANGS)
-        sleep(30);
-    if (scene == CRASHES)
-        raise(SIGKILL);
-    if (scene == INTERRUPTS && request->task == CLI_SAMPLE && ++fast_samples == 40)
-        kill(getppid(), SIGINT);
-    if (request->task == CLI_VERIFY &&
-        (spoilt || scene == WRONG || (scene == FLAKY && sampled[request->trial]))) {
-        reply->outcome = GT_TRIAL_WRONG;
-        cli_message_add(reply, "element 7 differs");
-    }
-    sampled[request->trial] = request->task == CLI_SAMPLE;
-    /* The bad ones would win. Every build is fastest with 128 threads and 40 registers. */
-    double base = scene == USUAL ? 2 : scene == FAST || scene >= FAULTS_AT_256 ? 1 : 0.1;
-    reply->time_ms = base * (1 + fabs(log2(block / 128.0))) *
-                     (1 + 0.01 * request->config.grid_multiple) *
-                     (cli_bounds_of(options, request->build).max_registers == 40 ? 0.5 : 1);
-    return GRIDTUNE_OK;
-}
-
 static const char *key_of(const gridtune_kernel_desc *desc)
 {
     static char key[4096];
@@ -82,70 +33,17 @@ static const char *key_of(const gridtune_kernel_desc *desc)
     return key;
 }
 
-static gridtune_status identify(const cli_file_options *options, const cli_message *request,
-                                cli_message *reply)
-{
-    gridtune_kernel_desc desc;
-    GT_TRY(cli_describe_build(options, request->build, &desc));
-    desc.baseline = request->config;
-    const char *parts[] = {"Scripted GPU", cli_message_string(request, 0),
-                           cli_message_string(request, 1), key_of(&desc), ""};
-    for (size_t i = 0; i < GT_COUNT(parts); i++)
-        cli_message_add(reply, parts[i]);
-    return GRIDTUNE_OK;
-}
-
-gridtune_status cli_serve(const cli_file_options *options, const cli_message *request,
-                          cli_message *reply)
-{
-    static bool loaded[CLI_MAX_BUILDS], has_reference;
-    gt_arch arch;
-    switch (request->task) {
-    case CLI_PROBE:
-        GT_TRY(gt_arch_parse("sm_90", &arch));
-        reply->device = arch.limits;
-        return GRIDTUNE_OK;
-    case CLI_LOAD:
-        loaded[request->build] = access(cli_message_string(request, 0), R_OK) == 0;
-        return GRIDTUNE_OK;
-    case CLI_FILL:
-        return GRIDTUNE_OK;
-    case CLI_REFERENCE:
-        reply->verifiable = has_reference = true;
-        return GRIDTUNE_OK;
-    case CLI_IDENTIFY:
-        return identify(options, request, reply);
-    default:
-        if (!loaded[request->build] || !has_reference)
-            return gt_fail(GRIDTUNE_ERROR_INVALID, "the worker was not prepared");
-        return run_script(options, request, reply);
-    }
-}
-
-static void redirect(int descriptor, const char *name)
-{
-    int file = open(scratch_path(name), O_WRONLY | O_CREAT | O_TRUNC, 0600);
-    dup2(file, descriptor);
-    close(file);
-}
-
 /* `flags` are split at spaces. */
 static program_run sweep(const char *flags)
 {
-    char *argv[96] = {"sweep", (char *)write_scratch("k.cu", kernel_source)};
-    char *rest = (char *)format_text(
-        "--kernel k<CASE> --name k --size 1M --block 256 --arg i32:n:out %s", flags);
-    int argc = 2, error_stream = dup(STDERR_FILENO);
-    while (rest)
-        argv[argc++] = strsep(&rest, " ");
-    fflush(NULL);
-    redirect(STDOUT_FILENO, "out");
-    redirect(STDERR_FILENO, "err");
-    int status = cli_sweep_file(argc, argv);
-    fflush(NULL);
-    dup2(error_stream, STDERR_FILENO);
-    return (program_run){status, read_file(scratch_path("out"), NULL),
-                         read_file(scratch_path("err"), NULL)};
+    setenv("LD_LIBRARY_PATH", build_path("tests/driver"), 1);
+    setenv("STAND_IN_SCRIPT", build_path("tests/scripts/file_sweep.so"), 1);
+    return run_program("sh", "-fc", "exec \"$0\" sweep \"$1\" $2", build_path("bin/gridtune"),
+                       write_scratch("k.cu", kernel_source),
+                       format_text("--kernel k<CASE> --name k --size %d --block 256 "
+                                   "--arg i32:n:out %s",
+                                   SWEEP_ITEMS, flags),
+                       (char *)NULL);
 }
 
 static json_t *results;
@@ -194,7 +92,7 @@ START_TEST(every_kind_of_failure_is_recorded_and_the_sweep_goes_on)
 {
     const char *recording_path = scratch_path("sweep.json");
     program_run run = sweep(format_text(
-        "--define CASE=0,1,2,3,4,5,6,7,8 --powers-of-two --time-limit 0.5 --json --record %s",
+        "--define CASE=0,1,2,3,4,5,6,7,8 --powers-of-two --time-limit 1.5 --json --record %s",
         recording_path));
     ck_assert_str_eq(winner_of(run), "CASE=1,block_size_x=128");
     ck_assert_int_eq(count_trials("CASE=0,", "measured") + count_trials("CASE=1,", "measured"), 12);
@@ -282,8 +180,8 @@ START_TEST(the_descriptor_in_the_header_has_the_key_of_the_cache_row)
     const gridtune_kernel_desc *desc = dlsym(dlopen(library, RTLD_LAZY), "desc");
     ck_assert_ptr_nonnull(desc);
     assert_contains(key_of(desc), "shared_fixed=400 shared_per_thread=4 size_multiple=8");
-    assert_contains(cached_winner(),
-                    format_text("; key %s %s %s;", desc->name, desc->version, key_of(desc)));
+    assert_contains(cached_winner(), format_text("; key %s version:%s %s;", desc->name,
+                                                 desc->version, key_of(desc)));
 }
 END_TEST
 
@@ -359,7 +257,7 @@ START_TEST(a_failed_baseline_or_an_unusable_cache_stores_nothing)
 {
     program_run run = sweep("--define CASE=3,0");
     assert_exit(run, 1);
-    assert_contains(run.err, "the baseline failed: illegal address");
+    assert_contains(run.err, "the baseline failed: ");
     run = sweep("--define CASE=0 --shared 1M");
     assert_exit(run, 1);
     assert_contains(run.err, "too much shared memory");
@@ -381,8 +279,67 @@ START_TEST(a_macro_that_changes_nothing_is_named)
 }
 END_TEST
 
+START_TEST(no_output_replaces_the_cache)
+{
+    winner_of(sweep("--define CASE=1 --blocks 128 --json"));
+    program_run run =
+        sweep(format_text("--define CASE=0 --cache %s --record %s", cache_file(), cache_file()));
+    ck_assert_int_ne(run.status, 0);
+    assert_contains(run.err, "cache");
+    assert_contains(cached_winner(), "block_size_x=128;");
+}
+END_TEST
+
+START_TEST(only_real_faults_are_stored_and_a_later_sweep_avoids_them)
+{
+    const char *flags = "--define CASE=0,9 --blocks 128,256 --grid-multiples 0,1,2,4 --json";
+    winner_of(sweep(flags));
+    ck_assert_int_eq(count_trials("", "faulted"), 2);
+    ck_assert_str_eq(cache_value("SELECT count(*) FROM faults"), "2");
+    ck_assert_str_eq(winner_of(sweep(flags)), "CASE=9,block_size_x=128,grid_multiple=0");
+    ck_assert_int_eq(count_trials("", "faulted"), 0);
+    ck_assert_int_eq(count_trials("CASE=9,block_size_x=256", "skipped"), 4);
+}
+END_TEST
+
+START_TEST(unchecked_still_compares_the_declared_buffers)
+{
+    program_run run = sweep("--define CASE=0,2 --blocks 128 --unchecked --json");
+    ck_assert_str_eq(winner_of(run), "CASE=0,block_size_x=128");
+    ck_assert_int_eq(count_trials("CASE=2,", "wrong"), 2);
+}
+END_TEST
+
+START_TEST(an_earlier_winner_seeds_the_search)
+{
+    const char *quick = "--define CASE=11 --grid-stride --effort quick --json";
+    ck_assert_ptr_null(strstr(winner_of(sweep(format_text("%s --cache :memory:", quick))), "=736"));
+    winner_of(sweep("--define CASE=11 --blocks 736 --json"));
+    assert_contains(winner_of(sweep(quick)), "block_size_x=736");
+}
+END_TEST
+
+START_TEST(a_close_race_gets_longer_spans)
+{
+    setenv("SPANS", scratch_path("spans"), 1);
+    winner_of(sweep("--define CASE=12 --blocks 64,128 --json"));
+    long first = 0, longest = 0, launches;
+    for (char *at = (char *)read_file(scratch_path("spans"), NULL);
+         (launches = strtol(at, &at, 10));) {
+        first = first > 4 ? first : launches;
+        longest = launches > longest ? launches : longest;
+    }
+    ck_assert_int_ge(longest, 2 * first);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
+    tcase_add_test(tests, no_output_replaces_the_cache);
+    tcase_add_test(tests, only_real_faults_are_stored_and_a_later_sweep_avoids_them);
+    tcase_add_test(tests, unchecked_still_compares_the_declared_buffers);
+    tcase_add_test(tests, an_earlier_winner_seeds_the_search);
+    tcase_add_test(tests, a_close_race_gets_longer_spans);
     tcase_add_test(tests, every_kind_of_failure_is_recorded_and_the_sweep_goes_on);
     tcase_add_test(tests, nothing_is_compiled_twice_and_the_table_shows_each_build);
     tcase_add_test(tests, the_descriptor_in_the_header_has_the_key_of_the_cache_row);

@@ -255,6 +255,7 @@ START_TEST(an_empty_extent_launches_nothing_but_clears_a_sum)
     ck_assert(scene_is_untouched(s));
     assert_ok(gridtune_launch(s->kernel, &s->call));
     ck_assert_int_eq(fake.launches, 0);
+    fake_synchronize();
     ck_assert_float_eq(s->out[0], 0);
 }
 END_TEST

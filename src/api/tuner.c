@@ -1,24 +1,13 @@
 /* Opening, registering, flushing and closing. */
-#include "kernel/kernel.h"
+#include "kernel/tuner.h"
 
 #include "base/input.h"
+#include "kernel/caches.h"
 #include "online/online.h"
-
-#include <stdlib.h>
 
 gridtune_status gridtune_open(const gridtune_options *options, gridtune **tuner)
 {
-    GT_TRY(gt_check_given(tuner));
-    *tuner = NULL;
-    gt_settings settings;
-    gridtune_status status = gt_settings_load(&settings, options);
-    if (status == GRIDTUNE_OK && !(*tuner = malloc(sizeof **tuner)))
-        status = gt_no_memory();
-    if (status == GRIDTUNE_OK)
-        **tuner = (gridtune){.settings = settings, .lock = PTHREAD_MUTEX_INITIALIZER};
-    else
-        gt_heap_free(&settings.heap);
-    return gt_logged(&settings.logger, status);
+    return gt_tuner_open(options, NULL, tuner);
 }
 
 gridtune_status gridtune_register(gridtune *tuner, const gridtune_kernel_desc *desc,
@@ -44,7 +33,8 @@ gridtune_status gridtune_flush(gridtune *tuner)
         gridtune_status own = gt_online_flush(kernel);
         status = own == GRIDTUNE_OK ? status : own;
     }
-    return status;
+    gridtune_status stored = gt_store_flush(tuner);
+    return stored == GRIDTUNE_OK ? status : stored;
 }
 
 /* Only now is it certain that a pin's kernel was misspelt. */
@@ -68,7 +58,5 @@ void gridtune_close(gridtune *tuner)
         gt_online_free(kernel);
         gt_kernel_destroy(kernel);
     }
-    gt_heap_free(&tuner->heap);
-    gt_heap_free(&tuner->settings.heap);
-    free(tuner);
+    gt_tuner_free(tuner);
 }

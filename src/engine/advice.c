@@ -45,16 +45,42 @@ typedef struct wrong_ones {
     unsigned count, risks;
     uint32_t example;
     bool in_other_variants;
+    bool follow_the_grid; /* any of them does */
 } wrong_ones;
 
 static void write_advice(const wrong_ones *wrong, gt_text *text)
 {
+    if (wrong->follow_the_grid) {
+        gt_text_add(text,
+                    "; it seems to write one value for each block, as partial sums do: "
+                    "declare that buffer SCRATCH, and tune both passes through desc.launcher");
+        return;
+    }
     gt_write_remedies(wrong->risks, text);
     if (wrong->in_other_variants)
         gt_text_add(text, "; check that variant's items_per_thread, size_multiple and fixed_block");
     if (text->length == 0)
-        gt_text_add(text, "; declare the blocks that it is correct for, or if these are rounding "
-                          "errors, a tolerance");
+        gt_text_add(text, "; declare the blocks that it is correct for");
+    gt_text_add(text, "; or if these are rounding errors, give the buffer a tolerance");
+}
+
+static double blocks_of(const gt_problem *problem, const gt_space *space,
+                        const gridtune_config *config)
+{
+    gt_shape shape = gt_shape_of(space, config);
+    gridtune_call call = {.extent = {problem->extent[0], problem->extent[1], problem->extent[2]}};
+    gridtune_plan plan;
+    gt_shape_cover(&shape, &call, &plan);
+    return (double)plan.grid.x * plan.grid.y * plan.grid.z;
+}
+
+/* Whether it wrote more than the baseline, with more blocks. Writing less has many causes. */
+static bool follows_the_grid(const gt_problem *problem, const gt_trial *trial)
+{
+    const gt_space *space = trial->space;
+    double more_blocks =
+        blocks_of(problem, space, &trial->config) - blocks_of(problem, space, &space->baseline);
+    return more_blocks > 0 && trial->writes > 0;
 }
 
 void gt_advise_on_wrong(const gt_problem *problem)
@@ -69,6 +95,7 @@ void gt_advise_on_wrong(const gt_problem *problem)
         wrong.count++;
         wrong.example = i;
         wrong.risks &= gt_risks_of(problem, trial->space, &trial->config);
+        wrong.follow_the_grid |= follows_the_grid(problem, trial);
         wrong.in_other_variants &= trial->config.variant != trial->space->baseline.variant;
     }
     if (wrong.count == 0)

@@ -108,6 +108,9 @@ void gt_skip_stored_faults(gt_problem *problem, uint32_t index)
                         "skipped: it, or one like it, faulted in an earlier tune");
         problem->narrowed = true;
     }
+    for (uint32_t i = problem->ranges[index].first; i < problem->ranges[index].end; i++)
+        if (problem->options.survives_faults && has_faulted(build, &problem->trials[i].config))
+            gt_skip_after_fault(problem, i);
     if (found.fault_count > 1 && !problem->options.survives_faults)
         warn_of_suspects(problem, build->space, &found);
 }

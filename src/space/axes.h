@@ -19,6 +19,7 @@ bool gt_axis_exists(const gt_space *space, unsigned axis);
 bool gt_axis_is_ordered(const gt_space *space, unsigned axis);
 const char *gt_axis_name(const gt_space *space, unsigned axis);
 int gt_axis_value(const gridtune_config *config, unsigned axis);
+int *gt_axis_field(gridtune_config *config, unsigned axis);
 
 /* A variant by its name, anything else as a number. */
 void gt_axis_write_value(const gt_space *space, unsigned axis, int value, gt_text *text);

@@ -4,6 +4,7 @@
 #include "base/input.h"
 #include "space/axes.h"
 #include "space/blocks.h"
+#include "space/candidates.h"
 
 #include <limits.h>
 #include <stdlib.h>
@@ -303,6 +304,16 @@ gridtune_status gt_space_declare(gt_space *space, const gridtune_kernel_desc *de
     GT_TRY(declare_grids(space, desc));
     GT_TRY(declare_baseline(space, desc));
     return check_size(space);
+}
+
+gridtune_status gt_space_settle(gt_space *space)
+{
+    if (space->baseline.block[0] == GRIDTUNE_ANY_BLOCK) {
+        gridtune_config choice;
+        GT_TRY(gt_occupancy_choice(space, NULL, &choice));
+        space->baseline = choice;
+    }
+    return gt_shape_check(space, &space->baseline, "the baseline");
 }
 
 void gt_space_free(gt_space *space)

@@ -3,7 +3,6 @@
 
 #include "space/axes.h"
 #include "space/blocks.h"
-#include "space/candidates.h"
 
 #include <string.h>
 
@@ -76,14 +75,4 @@ gridtune_status gt_space_admits(const gt_space *space, const gridtune_config *co
         if (!gt_values_have(&space->axes[i].values, config->axis[i]))
             return outside(space, config, GT_AXIS_USER + i);
     return GRIDTUNE_OK;
-}
-
-gridtune_status gt_space_settle(gt_space *space)
-{
-    if (space->baseline.block[0] == GRIDTUNE_ANY_BLOCK) {
-        gridtune_config choice;
-        GT_TRY(gt_occupancy_choice(space, NULL, &choice));
-        space->baseline = choice;
-    }
-    return gt_shape_check(space, &space->baseline, "the baseline");
 }

@@ -47,20 +47,9 @@ static gridtune_status read_sides(const describer *d, const char *flag, const ch
                                   unsigned sides[3], unsigned *dimensions)
 {
     cli_size size;
-    if (cli_size_from_text(text, &size) != GRIDTUNE_OK) {
-        const char **pieces;
-        size_t count = cli_split(d->heap, text, &pieces);
-        if (count > 3)
-            return gt_fail(GRIDTUNE_ERROR_INVALID, "%s has more than three sides", flag);
-        size.dimensions = (unsigned)count;
-        for (size_t i = 0; i < count; i++)
-            GT_TRY(read_count(d, flag, pieces[i], 1, &size.extent[i]));
-    }
-    for (unsigned i = 0; i < size.dimensions; i++) {
-        if (size.extent[i] > INT_MAX)
-            return gt_fail(GRIDTUNE_ERROR_INVALID, "%s %s is too large", flag, text);
+    GT_TRY(of_flag(flag, cli_sides_from_text(text, d->macros, &size)));
+    for (unsigned i = 0; i < size.dimensions; i++)
         sides[i] = (unsigned)size.extent[i];
-    }
     *dimensions = size.dimensions;
     return GRIDTUNE_OK;
 }

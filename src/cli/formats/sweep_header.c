@@ -1,7 +1,9 @@
 /* The header that carries a file sweep's winner into a program. */
-#include "cli/sweep_file/sweep.h"
+#include "cli/sweep_file.h"
 
+#include "cli/cli.h"
 #include "cli/formats/header.h"
+#include "cli/formats/output.h"
 #include "space/blocks.h"
 
 #include <inttypes.h>
@@ -9,7 +11,8 @@
 
 typedef struct header {
     const cli_file_sweep *sweep;
-    const cli_trial *winner;
+    const gt_trial *winner;
+    uint32_t build;
     const char *prefix;
     gridtune_kernel_desc desc;
 } header;
@@ -21,7 +24,7 @@ static void write_compiled_in(const header *h, gt_text *out)
                      "#ifndef GRIDTUNE_SWEEPING\n");
     for (size_t i = 0; i < options->macro_count; i++) {
         const char *name = options->axes[i].name;
-        const char *value = cli_value_of(options, h->winner->build, i)->text;
+        const char *value = cli_value_of(options, h->build, i)->text;
         /* A kernel built with one value and launched for another would give wrong results. */
         if (!value[strspn(value, "0123456789")])
             gt_text_add(
@@ -32,7 +35,7 @@ static void write_compiled_in(const header *h, gt_text *out)
                 name, name, value, name);
         gt_text_add(out, "#define %s %s\n", name, value);
     }
-    gt_bounds bounds = cli_bounds_of(options, h->winner->build);
+    gt_bounds bounds = cli_bounds_of(options, h->build);
     gt_text_add(out, "#define %s_TUNED_BOUNDS", h->prefix);
     if (bounds.max_registers)
         gt_text_add(out, " __maxnreg__(%u)", bounds.max_registers);
@@ -46,7 +49,7 @@ static void write_compiled_in(const header *h, gt_text *out)
 static void write_shape(const header *h, gt_text *out)
 {
     const gridtune_config *config = &h->winner->config;
-    const gt_variant *variant = h->sweep->builds[h->winner->build].space.variants;
+    const gt_variant *variant = h->winner->space->variants;
     gt_text_add(out,
                 "\n/* The launch shape. grid.x is GRID_MULTIPLE times the SM count, and grid.y is\n"
                 " * Y_SPLIT; with a 0, that side of the grid covers the extent. */\n");
@@ -60,7 +63,8 @@ static void write_shape(const header *h, gt_text *out)
                 h->desc.flags & GRIDTUNE_Y_SPLIT ? config->y_split : 0);
     gt_text_add(out, "#define %s_SHARED_BYTES %zu\n", h->prefix,
                 variant->shared_fixed + variant->shared_per_thread * gt_threads(config->block));
-    gt_text_add(out, "#define %s_VERSION \"%s\"\n", h->prefix, h->sweep->version);
+    gt_text_add(out, "#define %s_VERSION \"%s\"\n", h->prefix,
+                h->sweep->nvcc.builds[h->build].version);
 }
 
 static void write_field(gt_text *out, const char *field, uint64_t value)
@@ -99,10 +103,11 @@ static void write_flags(gt_text *out, unsigned flags)
     static const struct {
         unsigned flag;
         const char *name;
-    } names[] = {
-        NAMED(GRIDTUNE_GRID_STRIDE),  NAMED(GRIDTUNE_Y_SPLIT),       NAMED(GRIDTUNE_BLOCK_PER_ITEM),
-        NAMED(GRIDTUNE_WHOLE_BLOCKS), NAMED(GRIDTUNE_POWERS_OF_TWO), NAMED(GRIDTUNE_REPEATABLE),
-        NAMED(GRIDTUNE_BITWISE),      NAMED(GRIDTUNE_UNCHECKED),     NAMED(GRIDTUNE_COLD_L2)};
+    } names[] = {NAMED(GRIDTUNE_GRID_STRIDE),    NAMED(GRIDTUNE_Y_SPLIT),
+                 NAMED(GRIDTUNE_BLOCK_PER_ITEM), NAMED(GRIDTUNE_WHOLE_BLOCKS),
+                 NAMED(GRIDTUNE_POWERS_OF_TWO),  NAMED(GRIDTUNE_REPEATABLE),
+                 NAMED(GRIDTUNE_BITWISE),        NAMED(GRIDTUNE_UNCHECKED),
+                 NAMED(GRIDTUNE_COLD_L2),        NAMED(GRIDTUNE_WARM_L2)};
     for (size_t i = 0; i < GT_COUNT(names); i++)
         if (flags & names[i].flag)
             gt_text_add(out, "    desc.flags |= %s;\n", names[i].name);
@@ -167,7 +172,7 @@ static void write_header(const header *h, gt_text *out)
         "#if __has_include(<gridtune.h>)\n#include <gridtune.h>\n#endif\n",
         cli_harmless_text(sweep->heap, basename(sweep->options.toolchain.source)),
         cli_harmless_text(sweep->heap, sweep->name), cli_size_to_text(&sweep->options.size, size),
-        sweep->arch, h->prefix, h->prefix);
+        sweep->nvcc.arch, h->prefix, h->prefix);
     write_shape(h, out);
     write_descriptor(h, out);
     /* Last, so that a macro with a name such as `desc` cannot change the lines above. */
@@ -176,15 +181,18 @@ static void write_header(const header *h, gt_text *out)
 
 int cli_write_winner_header(const cli_file_sweep *sweep)
 {
-    header h = {
-        sweep, &sweep->trials[sweep->winner], cli_macro_name(sweep->heap, sweep->name), {0}};
-    if (cli_describe_build(&sweep->options, h.winner->build, &h.desc) != GRIDTUNE_OK)
+    const gt_problem *problem = &sweep->problem;
+    header h = {.sweep = sweep,
+                .winner = &problem->trials[sweep->loop.winner],
+                .build = problem->notes[sweep->loop.winner].build,
+                .prefix = cli_macro_name(sweep->heap, sweep->name)};
+    if (cli_describe_build(&sweep->options, h.build, &h.desc) != GRIDTUNE_OK)
         return cli_fail(CLI_FAILED, "%s", gridtune_last_error());
-    h.desc.baseline = sweep->anchor->config;
+    h.desc.baseline = problem->trials[sweep->header_baseline].config;
     gt_text measured = gt_text_in(NULL, 0);
     write_header(&h, &measured);
     gt_text out =
         gt_text_in(gt_must_array(sweep->heap, measured.length + 1, 1), measured.length + 1);
     write_header(&h, &out);
-    return cli_write_header(sweep->heap, sweep->options.output, out.data);
+    return cli_exit_status(cli_write_text(sweep->options.output, out.data));
 }

@@ -1,0 +1,23 @@
+/* From a file sweep's options to what the library needs: the builds, and the arguments' memory. */
+#ifndef GT_CLI_OPTIONS_BUILDS_H
+#define GT_CLI_OPTIONS_BUILDS_H
+
+#include "cli/options/sweep_file.h"
+#include "compile/nvcc_provider.h"
+#include "trial/capture.h"
+
+/* Lists every build as pending, and declares the first one's space. */
+gridtune_status cli_list_builds(cli_file_options *options, gt_nvcc_provider *nvcc);
+
+/* Once the first is compiled and the device is known: declares the others, and says which have no
+ * valid launch. */
+gridtune_status cli_declare_builds(const cli_file_options *options, gt_nvcc_provider *nvcc);
+
+/* Whether builds that differ in this macro alone were compiled, and all gave the same code. */
+bool cli_macro_had_no_effect(const cli_file_options *options, const gt_nvcc_provider *nvcc,
+                             size_t axis);
+
+gridtune_status cli_fill_arguments(const cli_file_options *options, uint64_t device_bytes,
+                                   gt_capture *capture);
+
+#endif
