@@ -36,11 +36,11 @@ function probeCharts() {
   note("map untried", hover(map.querySelector(".heat .cell"), -1));
   note("map counts", [".cell", ".rejected"].map((kind) => all(`.heat ${kind}`, map).length));
 
-  note("map uncompared", [".heat .uncompared", ".uncompared-dot"].map((s) => all(s, map).length));
+  note("map uncompared", [".heat .uncompared", ".ring"].map((s) => all(s, map).length));
   note("map facts", map.querySelector("p").textContent);
 
   const curve = sectionOf("curve");
-  note("curve uncompared", all(".uncompared, .uncompared-dot", curve).length);
+  note("curve uncompared", all(".uncompared, .ring", curve).length);
   note("curve winner", hover(curve.querySelector(".line .mark.winner")));
   note("curve baseline", hover(curve.querySelector(".line .mark.baseline")));
   note("curve untried", hover(curve.querySelector(".line .untried")));

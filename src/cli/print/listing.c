@@ -9,7 +9,7 @@
 
 bool cli_knows_compared(const gt_winner_record *winner)
 {
-    bool knows = !winner->verified;
+    bool knows = !winner->verified || (winner->source && *winner->source);
     for (size_t i = 0; i < winner->trial_count && !knows; i++)
         knows = winner->trials[i].compared;
     return knows;

@@ -27,7 +27,7 @@ static inline bool cli_has_time(const gt_trial_record *trial)
 }
 
 /* Release 1.0 did not note which trials it compared with the baseline. Its verified winners are
- * those that have no such trial. */
+ * those with no such trial and no source. */
 bool cli_knows_compared(const gt_winner_record *winner);
 
 /* Whether it was only timed, and so may be wrong. The baseline is what the others must match. */

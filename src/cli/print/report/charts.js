@@ -254,13 +254,12 @@ function drawSpots(chart, model, spots) {
       chart.append(cross(x, y));
     else if (!hasTime(point.trial))
       chart.append(svg("circle", {class: "untried", ...at, r: 1.5}));
+    else if (point.uncompared)
+      chart.append(
+          svg("circle", {class: "ring", ...at, r: 3, stroke: colourOf(model, point.trial)}));
     else
-      chart.append(svg("circle", {
-        class: point.uncompared ? "dot uncompared-dot" : "dot",
-        ...at,
-        r: 3.5,
-        fill: colourOf(model, point.trial),
-      }));
+      chart.append(
+          svg("circle", {class: "dot", ...at, r: 3.5, fill: colourOf(model, point.trial)}));
   }
   const marked = spots.filter((spot) => spot.point.roles.length);
   // The winner is drawn last, on top.
@@ -336,7 +335,7 @@ function drawLegend(model) {
       html("span", {}, icon(floor, dot), " untried"),
       html("span", {}, icon(cross(9, 9)), " rejected"),
       model.points.some((point) => point.uncompared) ?
-          html("span", {}, icon(sample, corner({x: 0, y: 0})), " or a pale dot: not compared") :
+          html("span", {}, icon(sample, corner({x: 0, y: 0})), " or a ring: not compared") :
           "",
   );
 }
