@@ -109,10 +109,12 @@ static json_t *contest_json(const contest *entry)
         const pick *chosen = &entry->picks[i];
         json_t *one = json_pack("{ss ss sf sf}", "method", chosen->method, "config", chosen->config,
                                 "time_ms", chosen->time_ms, "regret", regret_of(entry, chosen));
-        if (chosen->outcome)
-            json_object_update_new(one,
-                                   json_pack("{ss sf sI}", "outcome", chosen->outcome, "wall_ms",
-                                             chosen->wall_ms, "tried", (json_int_t)chosen->tried));
+        if (chosen->outcome) {
+            json_t *search = json_pack("{ss sf sI}", "outcome", chosen->outcome, "wall_ms",
+                                       chosen->wall_ms, "tried", (json_int_t)chosen->tried);
+            json_object_update(one, search);
+            json_decref(search);
+        }
         json_array_append_new(picks, one);
     }
     return json_pack("{ss ss* sI s{ss sf} so}", "kernel", entry->name, "error",

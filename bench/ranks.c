@@ -69,7 +69,7 @@ static gridtune_status simulate_file(const char *path, const search_runs *chosen
 static gridtune_status simulate(const search_runs *chosen)
 {
     printf("SIMULATED from recorded sweeps: ms of kernel time on the critical path, at %s effort,\n"
-           "without the exchanges between ranks. Geometric means over %lld seeds.\n%-28s",
+           "without the exchanges between ranks. Geometric means over %u seeds.\n%-28s",
            gt_name_of(&gt_effort_names, chosen->effort), chosen->seeds, "ranks");
     for (size_t team = 0; team < TEAMS; team++)
         printf(" %9zu", team_sizes[team]);

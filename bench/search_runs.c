@@ -1,36 +1,28 @@
 #include "search_runs.h"
 
-#include "base/names.h"
+#include "cli/options/table.h"
 
-static int print_usage(FILE *stream, const char *program, const char *purpose,
-                       const search_runs *runs)
-{
-    fprintf(stream, "Usage: %s [--effort %s] [--seeds %lld] [--first-seed %lld] FILE...\n%s\n",
-            program, gt_name_of(&gt_effort_names, runs->effort), runs->seeds, runs->first_seed,
-            purpose);
-    return stream == stdout ? CLI_DONE : CLI_USAGE;
-}
+static const cli_option options[] = {
+    {"effort", "LEVEL", "quick, default or exhaustive", CLI_FIELD(search_runs, effort),
+     .words = &gt_effort_names},
+    {"seeds", "N", "for each file", CLI_FIELD(search_runs, seeds), .least = 1, .most = 100000},
+    {"first-seed", "N", "of those", CLI_FIELD(search_runs, first_seed), .most = INT32_MAX},
+    {0}};
 
 int search_runs_main(int argc, char **argv, const char *purpose, search_runs runs,
                      gridtune_status (*benchmark)(const search_runs *runs))
 {
-    static const struct option flags[] = {{"effort", required_argument, NULL, 'e'},
-                                          {"seeds", required_argument, NULL, 'n'},
-                                          {"first-seed", required_argument, NULL, 'f'},
-                                          {"help", no_argument, NULL, 'h'},
-                                          {0}};
-    for (int flag; (flag = cli_next_option(argc, argv, ":h", flags)) != -1;) {
-        if (flag == 'h')
-            return print_usage(stdout, argv[0], purpose, &runs);
-        if (flag == '?' || (flag == 'e' && !cli_parse_effort(optarg, &runs.effort)) ||
-            (flag == 'n' && !cli_parse_integer("--seeds", optarg, 1, 100000, &runs.seeds)) ||
-            (flag == 'f' &&
-             !cli_parse_integer("--first-seed", optarg, 0, INT32_MAX, &runs.first_seed)))
-            return CLI_USAGE;
-    }
-    if (optind == argc)
-        return print_usage(stderr, argv[0], purpose, &runs);
-    runs.paths = argv + optind;
-    runs.path_count = (size_t)(argc - optind);
+    char usage[GT_MESSAGE_SIZE];
+    snprintf(usage, sizeof usage,
+             "Usage: %s [--effort %s] [--seeds %u] [--first-seed %u] FILE...\n%s\n", argv[0],
+             gt_name_of(&gt_effort_names, runs.effort), runs.seeds, runs.first_seed, purpose);
+    int parsed =
+        cli_parse(&(cli_syntax){argv[0], usage, options, NULL}, argc, argv, &runs, &runs.paths);
+    if (parsed != CLI_CONTINUE)
+        return parsed;
+    while (runs.paths[runs.path_count])
+        runs.path_count++;
+    if (!runs.path_count)
+        return fputs(usage, stderr), CLI_USAGE;
     return cli_exit_status(benchmark(&runs));
 }

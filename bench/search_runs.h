@@ -6,8 +6,8 @@
 
 typedef struct search_runs {
     gridtune_effort effort;
-    long long seeds;
-    long long first_seed;
+    unsigned seeds;
+    unsigned first_seed;
     char **paths;
     size_t path_count;
 } search_runs;

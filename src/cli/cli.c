@@ -1,6 +1,5 @@
 #include "cli/cli.h"
 
-#include "base/names.h"
 #include "base/text.h"
 #include "compile/memory.h"
 
@@ -70,15 +69,6 @@ bool cli_parse_number(const char *flag, const char *text, double least, double m
     if (end != text && !*end && *value >= least && *value <= most)
         return true;
     return cli_fail(false, "%s takes a number from %g to %g, not '%s'", flag, least, most, text);
-}
-
-bool cli_parse_effort(const char *text, gridtune_effort *effort)
-{
-    int value;
-    if (gt_name_parse(&gt_effort_names, "--effort", text, &value) != GRIDTUNE_OK)
-        return cli_fail(false, "%s", gridtune_last_error());
-    *effort = (gridtune_effort)value;
-    return true;
 }
 
 const char *cli_getenv(const char *name)

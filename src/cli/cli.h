@@ -31,7 +31,6 @@ int cli_next_option(int argc, char **argv, const char *short_options, const stru
 bool cli_parse_integer(const char *flag, const char *text, long long least, long long most,
                        long long *value);
 bool cli_parse_number(const char *flag, const char *text, double least, double most, double *value);
-bool cli_parse_effort(const char *text, gridtune_effort *effort);
 
 /* As getenv, but without the line end that a script from Windows leaves. NULL if it is empty. */
 const char *cli_getenv(const char *name);

@@ -88,7 +88,6 @@ extern const gt_names cli_record_format_names;
 /* A failed write leaves an earlier file at `path` as it was. */
 gridtune_status cli_recorder_save(const cli_recorder *recorder, cli_record_format format,
                                   const char *path);
-gridtune_status cli_recorder_write(const cli_recorder *recorder, const char *path);
 
 void cli_recorder_destroy(cli_recorder *recorder); /* NULL is harmless */
 

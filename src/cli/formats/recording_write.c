@@ -190,8 +190,3 @@ gridtune_status cli_recorder_save(const cli_recorder *recorder, cli_record_forma
 {
     return cli_write_file(path, format == CLI_RECORD_T4 ? print_t4 : print_document, recorder);
 }
-
-gridtune_status cli_recorder_write(const cli_recorder *recorder, const char *path)
-{
-    return cli_write_file(path, print_document, recorder);
-}

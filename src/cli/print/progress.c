@@ -11,12 +11,6 @@
 
 enum { BAR_CELLS = 16, BAR_INTERVAL_MS = 50, LINE_INTERVAL_MS = 1000, USUAL_COLUMNS = 80 };
 
-const char *cli_duration_text(double ms, char text[CLI_DURATION_TEXT])
-{
-    snprintf(text, CLI_DURATION_TEXT, "%.23s", cli_duration(ms).text);
-    return text;
-}
-
 cli_progress cli_progress_start(FILE *stream, const char *label)
 {
     const char *kind = getenv("TERM");

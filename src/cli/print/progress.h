@@ -28,9 +28,4 @@ void cli_progress_clear(cli_progress *progress);
 /* Wipes the bar or, off a terminal, prints a closing line. `result` is NULL after a failure. */
 void cli_progress_finish(cli_progress *progress, const gridtune_result *result);
 
-enum { CLI_DURATION_TEXT = 24 };
-
-/* "3.02 us", "1.50 ms" or "12.0 s". Returns `text`. */
-const char *cli_duration_text(double ms, char text[CLI_DURATION_TEXT]);
-
 #endif
