@@ -2,6 +2,7 @@
 #include "support/stored.h"
 
 #include <math.h>
+#include <sqlite3.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -22,6 +23,13 @@ START_TEST(a_winner_and_a_fault_come_back_whole)
     winner.keys[0] = INT64_MIN;
     winner.keys[3] = INT64_MAX;
     winner.identity.tag = "sparse";
+    winner.narrowed = 2;
+    winner.declared_bytes = UINT64_C(20000000000);
+    winner.source = "_Z5saxpyifPf";
+    gt_trial_record trials[] = {winner.trials[0], winner.trials[1], winner.trials[2]};
+    trials[1].compared = true;
+    winner.trials = trials;
+    winner.trial_count = GT_COUNT(trials);
     gt_fault_record fault = sample_fault("saxpy");
     store(winner);
     assert_ok(gt_cache_put_fault(cache_path(), &fault));
@@ -243,7 +251,9 @@ START_TEST(names_stay_text)
     store(winner);
     store(sample_winner("plain", 4096));
     gt_contents contents = {0};
-    assert_ok(gt_cache_load(cache_path(), &(gt_cache_query){.device = name, .kernel = name, .with_trials = true}, &contents));
+    assert_ok(gt_cache_load(cache_path(),
+                            &(gt_cache_query){.device = name, .kernel = name, .with_trials = true},
+                            &contents));
     ck_assert_uint_eq(contents.winner_count, 1);
     assert_same_winner(contents.winners, &winner);
     assert_ok(gt_cache_remove(cache_path(), &contents, false));
@@ -264,13 +274,18 @@ START_TEST(removal_spares_a_winner_that_was_stored_meanwhile)
 }
 END_TEST
 
+/* An older SQLite cannot disable them, and refuses the file. */
 START_TEST(triggers_in_the_file_do_not_run)
 {
+    bool can_disable = sqlite3_libversion_number() >= 3031000;
+    gt_winner_record winner = sample_winner("b", 1);
     store(sample_winner("a", 1));
     run_sql(cache_path(),
             "CREATE TRIGGER t AFTER INSERT ON winners BEGIN DELETE FROM winners; END");
-    store(sample_winner("b", 1));
-    ck_assert_uint_eq(load_all(cache_path())->winner_count, 2);
+    assert_status(gt_cache_put_winner(cache_path(), &winner),
+                  can_disable ? GRIDTUNE_OK : GRIDTUNE_ERROR_CACHE);
+    ck_assert_str_eq(run_sql(cache_path(), "SELECT count(*) FROM winners"),
+                     can_disable ? "2" : "1");
 }
 END_TEST
 
@@ -288,7 +303,10 @@ START_TEST(the_place_comes_from_the_argument_then_the_environment)
     setenv("HOME", "/home/someone", 1);
     assert_located("given.db", "given.db");
     assert_located("", cache_path());
-    setenv("GRIDTUNE_CACHE", "", 1);
+    assert_located("~/gt.db\r", "/home/someone/gt.db");
+    assert_located("~gt.db", "~gt.db");
+    assert_located(":MEMORY:", GRIDTUNE_NO_CACHE);
+    setenv("GRIDTUNE_CACHE", "\r", 1);
     assert_located(NULL, "/xdg/gridtune/cache.db");
     setenv("XDG_CACHE_HOME", "relative", 1);
     assert_located(NULL, "/home/someone/.cache/gridtune/cache.db");
@@ -296,6 +314,7 @@ START_TEST(the_place_comes_from_the_argument_then_the_environment)
     unsetenv("HOME");
     char *path;
     assert_status(gt_cache_locate(NULL, &path), GRIDTUNE_ERROR_CACHE);
+    assert_status(gt_cache_locate("~/gt.db", &path), GRIDTUNE_ERROR_CACHE);
     program_run run = run_gridtune("show");
     assert_exit(run, 1);
     assert_contains(run.err, "HOME");

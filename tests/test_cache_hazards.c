@@ -3,6 +3,7 @@
 
 #include "base/random.h"
 #include "cli/cli.h"
+#include "fast_clock.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -143,7 +144,7 @@ END_TEST
 
 /* ---- Writes that stop half-way ---- */
 
-static int writes_left;
+static int writes_left, write_error = ENOSPC;
 static bool dies;
 
 static ssize_t rationed_pwrite(int file, const void *bytes, size_t size, off_t offset)
@@ -152,7 +153,7 @@ static ssize_t rationed_pwrite(int file, const void *bytes, size_t size, off_t o
         return pwrite(file, bytes, size, offset);
     if (dies)
         raise(SIGKILL);
-    errno = ENOSPC;
+    errno = write_error;
     return -1;
 }
 
@@ -182,6 +183,7 @@ static int write_with_ration(int writes, bool then_die)
 START_TEST(a_kill_or_a_full_disk_at_any_write_loses_nothing)
 {
     bool killed = _i & 1, existed = _i & 2;
+    write_error = _i == 4 ? EDQUOT : ENOSPC;
     write_scratch("cache.db", "");
     if (existed)
         store(sample_winner("early", 1));
@@ -241,6 +243,7 @@ START_TEST(import_onto_a_disk_without_room_fails_and_changes_nothing)
     program_run run = run_gridtune("import", scratch_path("large.db"));
     assert_exit(run, 1);
     assert_contains(run.err, cache_path());
+    assert_contains(run.err, "the disk is full");
     assert_unchanged(before);
 }
 END_TEST
@@ -319,10 +322,85 @@ START_TEST(a_lock_that_is_held_too_long_is_an_error)
     assert_contains(run.err, "locked");
 
     ck_assert_int_eq(sqlite3_exec(holder, "END; BEGIN EXCLUSIVE", NULL, NULL, NULL), SQLITE_OK);
+    seconds_to_skip = one_second;
     assert_status(try_to_read(cache_path()), GRIDTUNE_ERROR_CACHE);
     assert_contains(gridtune_last_error(), "locked");
     sqlite3_close(holder);
     assert_ok(try_to_write(cache_path()));
+}
+END_TEST
+
+static sqlite3 *busy_writer;
+static int seconds_passed;
+
+/* To the waiter, others write once a second for longer than one wait lasts. */
+static int keep_busy(void)
+{
+    const struct timespec changed[2] = {{++seconds_passed, 0}, {seconds_passed, 0}};
+    utimensat(AT_FDCWD, sqlite3_db_filename(busy_writer, "main"), changed, 0);
+    if (seconds_passed == 8)
+        sqlite3_exec(busy_writer, "END", NULL, NULL, NULL);
+    return 1;
+}
+
+START_TEST(a_writer_waits_as_long_as_others_make_progress)
+{
+    store(sample_winner("saxpy", 4096));
+    gt_winner_record winner = sample_winner("late", 1);
+    gt_lock_wait wait = {.patience = _i ? GT_WAIT_IN_LINE : GT_WAIT_ONCE};
+    sqlite3_open(cache_path(), &busy_writer);
+    ck_assert_int_eq(sqlite3_exec(busy_writer, "BEGIN IMMEDIATE", NULL, NULL, NULL), SQLITE_OK);
+    const char *path = cache_path();
+    seconds_to_skip = keep_busy;
+    gridtune_status status = gt_cache_write(path, &(gt_change){.winner = &winner}, &wait);
+    seconds_to_skip = NULL;
+    sqlite3_close(busy_writer);
+    assert_status(status, _i ? GRIDTUNE_OK : GRIDTUNE_ERROR_CACHE);
+    ck_assert(wait.timed_out == !_i);
+}
+END_TEST
+
+START_TEST(the_umask_decides_whether_the_group_may_write)
+{
+    umask(_i ? 002 : 027);
+    assert_ok(try_to_write(scratch_path("group/cache.db")));
+    struct stat file, folder;
+    ck_assert(!stat(scratch_path("group/cache.db"), &file) &&
+              !stat(scratch_path("group"), &folder));
+    ck_assert_uint_eq(file.st_mode & 0777, _i ? 0664 : 0640);
+    ck_assert_uint_eq(folder.st_mode & 0777, _i ? 0775 : 0750);
+}
+END_TEST
+
+static int lock_error;
+
+static int refuse_locks(int file, int command, ...)
+{
+    (void)file, (void)command;
+    errno = lock_error;
+    return -1;
+}
+
+START_TEST(a_file_system_without_locks_is_read_but_not_written)
+{
+    static const int errors[] = {ENOSYS, ENOLCK, 524};
+    store(sample_winner("saxpy", 4096));
+    if (_i == 1)
+        copy_file(source_path("tests/fixtures/cache-v1.db"), cache_path());
+    size_t winners = load_all(cache_path())->winner_count;
+    file_bytes before = remember_file(cache_path());
+    lock_error = errors[_i];
+    sqlite3_vfs *system = sqlite3_vfs_find(NULL);
+    system->xSetSystemCall(system, "fcntl", (sqlite3_syscall_ptr)refuse_locks);
+    ck_assert_uint_eq(load_all(cache_path())->winner_count, winners);
+    assert_status(try_to_write(cache_path()), GRIDTUNE_ERROR_CACHE);
+    assert_contains(gridtune_last_error(), "no POSIX locks");
+
+    write_scratch("cache.db-journal", "of a writer on another machine");
+    ck_assert_int_eq(symlink(cache_path(), scratch_path("link.db")), 0);
+    assert_status(try_to_read(scratch_path("link.db")), GRIDTUNE_ERROR_CACHE);
+    assert_contains(gridtune_last_error(), "no journal beside it");
+    assert_unchanged(before);
 }
 END_TEST
 
@@ -382,6 +460,37 @@ START_TEST(a_file_that_is_not_ours_is_left_byte_for_byte)
                                             : "malformed");
     assert_unchanged(before);
     ck_assert(!file_exists(scratch_path("other.db")) && !file_exists(scratch_path("report.html")));
+}
+END_TEST
+
+static bool is_old_sqlite;
+
+/* NOLINTBEGIN(bugprone-reserved-identifier): the linker's names */
+int __real_sqlite3_db_config(sqlite3 *connection, int option, ...);
+int __wrap_sqlite3_db_config(sqlite3 *connection, int option, int value, int *result)
+{
+    enum { LAST_OPTION_OF_3_26 = 1010 };
+    if (is_old_sqlite && option > LAST_OPTION_OF_3_26)
+        return SQLITE_ERROR;
+    return __real_sqlite3_db_config(connection, option, value, result);
+}
+/* NOLINTEND(bugprone-reserved-identifier) */
+
+START_TEST(an_old_sqlite_refuses_views_and_triggers)
+{
+    static const char *const additions[] = {
+        "CREATE TRIGGER t AFTER INSERT ON winners BEGIN DELETE FROM winners; END",
+        "DROP TABLE faults; CREATE VIEW faults AS SELECT * FROM winners"};
+    is_old_sqlite = true;
+    store(sample_winner("saxpy", 4096));
+    run_sql(cache_path(), "CREATE UNIQUE INDEX mine ON winners (id); ANALYZE");
+    assert_ok(try_to_read(cache_path()));
+    run_sql(cache_path(), additions[_i]);
+    file_bytes before = remember_file(cache_path());
+    assert_status(try_to_read(cache_path()), GRIDTUNE_ERROR_CACHE);
+    assert_status(try_to_write(cache_path()), GRIDTUNE_ERROR_CACHE);
+    assert_contains(gridtune_last_error(), "views or triggers");
+    assert_unchanged(before);
 }
 END_TEST
 
@@ -464,7 +573,7 @@ void add_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, a_crowd_creates_and_writes_one_cache_while_half_are_killed, 0, 4);
     tcase_add_test(tests, threads_share_a_cache);
-    tcase_add_loop_test(tests, a_kill_or_a_full_disk_at_any_write_loses_nothing, 0, 4);
+    tcase_add_loop_test(tests, a_kill_or_a_full_disk_at_any_write_loses_nothing, 0, 5);
     tcase_add_test(tests, show_undoes_a_hot_journal);
     tcase_add_test(tests, import_onto_a_disk_without_room_fails_and_changes_nothing);
     tcase_add_loop_test(tests, a_read_only_file_or_folder_is_read_but_not_written, 0, 2);
@@ -472,6 +581,10 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, a_hot_journal_that_cannot_be_undone_is_not_read_past);
     tcase_add_test(tests, a_lock_that_is_held_too_long_is_an_error);
     tcase_add_loop_test(tests, a_file_that_is_not_ours_is_left_byte_for_byte, 0, KINDS);
+    tcase_add_loop_test(tests, a_writer_waits_as_long_as_others_make_progress, 0, 2);
+    tcase_add_loop_test(tests, the_umask_decides_whether_the_group_may_write, 0, 2);
+    tcase_add_loop_test(tests, a_file_system_without_locks_is_read_but_not_written, 0, 3);
+    tcase_add_loop_test(tests, an_old_sqlite_refuses_views_and_triggers, 0, 2);
     tcase_add_test(tests, a_folder_or_a_pipe_is_no_cache);
     tcase_add_loop_test(tests, any_allocation_may_fail, 0, 4);
 }

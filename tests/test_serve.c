@@ -267,26 +267,94 @@ START_TEST(the_log_says_what_is_served_whenever_it_changes)
 }
 END_TEST
 
+static void assert_same_lookup(const scene *quick, const scene *full, const uint64_t extent[3])
+{
+    gridtune_call call =
+        gridtune_call_3d(extent[0], extent[1], extent[2], quick->call.args, NULL, 0, NULL);
+    gridtune_plan a = {.struct_size = sizeof a, .ticket = &a}, b = a;
+    gridtune_status status = gridtune_lookup(full->kernel, &call, &b);
+    bool agree = gridtune_lookup(quick->kernel, &call, &a) == status;
+    if (agree && status == GRIDTUNE_OK)
+        agree = a.origin == b.origin && !memcmp(a.config, b.config, sizeof *a.config) &&
+                !memcmp(&a.grid, &b.grid, sizeof a.grid) &&
+                !memcmp(&a.block, &b.block, sizeof a.block) && a.shared_bytes == b.shared_bytes &&
+                a.args == b.args && !a.ticket && a.struct_size == sizeof a;
+    if (!agree)
+        ck_abort_msg("they differ at %zu x %zu x %zu", extent[0], extent[1], extent[2]);
+}
+
+static void ignore_message(void *user, gridtune_log_level level, const char *message)
+{
+    (void)user, (void)level, (void)message;
+}
+
 /* Logging sends every lookup the whole way. */
 START_TEST(the_quick_lookup_agrees_with_the_full_one)
 {
+    static const struct {
+        unsigned flags, block[3];
+        const char *winner;
+    } spaces[] = {{0, {256}, "block_size_x=96"},
+                  {GRIDTUNE_BLOCK_PER_ITEM, {256}, "block_size_x=96"},
+                  {GRIDTUNE_GRID_STRIDE | GRIDTUNE_Y_SPLIT,
+                   {256},
+                   "block_size_x=64,grid_multiple=3,y_split=4"},
+                  {0, {16, 16}, "block_size_x=32,block_size_y=4"},
+                  {GRIDTUNE_Y_SPLIT, {16, 16}, "block_size_x=32,block_size_y=4,y_split=2"},
+                  {0, {8, 8, 4}, "block_size_x=32,block_size_y=4,block_size_z=2"}};
     scene *quick = scene_new(), *full = scene_new();
-    quick->desc.flags = full->desc.flags = _i ? GRIDTUNE_GRID_STRIDE | GRIDTUNE_Y_SPLIT : 0;
-    quick->desc.shared_per_thread = full->desc.shared_per_thread = 8;
+    quick->desc.flags = spaces[_i].flags;
+    quick->desc.shared_per_thread = 8;
+    memcpy(quick->desc.baseline.block, spaces[_i].block, sizeof spaces[_i].block);
     tuned(quick);
-    if (_i)
-        cache_value("UPDATE winners SET config = 'block_size_x=64,grid_multiple=3,y_split=4'");
+    cache_value(format_text("UPDATE winners SET config = '%s'", spaces[_i].winner));
+    full->desc = quick->desc;
     full->options.log_level = GRIDTUNE_LOG_INFO;
-    scene_start(quick);
+    full->options.log = ignore_message;
     scene_start(full);
-    for (uint64_t extent = 1; extent < 1ull << 38; extent += extent / 5 + 1) {
-        gridtune_plan a = scene_lookup(quick, extent), b = scene_lookup(full, extent);
-        ck_assert_int_eq(a.origin, b.origin);
-        ck_assert_mem_eq(a.config, b.config, sizeof *a.config);
-        ck_assert_mem_eq(&a.grid, &b.grid, sizeof a.grid);
-        ck_assert_mem_eq(&a.block, &b.block, sizeof a.block);
-        ck_assert_uint_eq(a.shared_bytes, b.shared_bytes);
+    for (uint64_t other = 1; other < 1 << 23; other *= other < 4 ? 2 : 7) {
+        scene_start(quick);
+        ck_assert_int_eq(scene_lookup(quick, quick->n).origin, GRIDTUNE_ORIGIN_EXACT);
+        for (uint64_t x = 1; x < 1ull << 42; x += x / 9 + 1) {
+            uint64_t whole = (x + 95) / 96 * 96;
+            assert_same_lookup(quick, full, (uint64_t[]){x, other, 1});
+            assert_same_lookup(quick, full, (uint64_t[]){whole, other, 1});
+            assert_same_lookup(quick, full, (uint64_t[]){whole + 1, other + 1, 1});
+            assert_same_lookup(quick, full, (uint64_t[]){x / 64 + 1, 3, other + x % 2});
+        }
     }
+}
+END_TEST
+
+START_TEST(each_of_many_keys_has_its_own_winner)
+{
+    enum { KEYS = 2000 };
+    scene *s = tuned(scene_new());
+    cache_value(
+        "CREATE TEMP TABLE copies AS WITH RECURSIVE keys(key) AS (SELECT 1 UNION ALL SELECT "
+        "key + 1 FROM keys LIMIT 2000) SELECT winners.* FROM winners, keys;"
+        "UPDATE copies SET id = NULL, key_1 = rowid << 32, config = 'block_size_x=' || "
+        "(rowid % 32 * 32 + 32); INSERT INTO winners SELECT * FROM copies");
+    scene_start(s);
+    for (int64_t key = 1; key <= KEYS; key += 7) {
+        s->call.keys[1] = key << 32;
+        assert_served(s, s->n, "exact", (key % 32 + 1) * 32);
+        assert_served(s, 2 * s->n, "nearest", (key % 32 + 1) * 32);
+        s->call.keys[1]++;
+        assert_served(s, s->n, "baseline", 256);
+    }
+}
+END_TEST
+
+START_TEST(a_pin_can_name_any_kernel)
+{
+    static const char *const names[][2] = {
+        {"a;b=c", "a\\;b=c"}, {"a\\b\\", "a\\b\\"}, {"a\\;", "a\\\\;"}, {" a", " a"}};
+    scene *s = scene_new();
+    s->desc.name = names[_i][0];
+    setenv("GRIDTUNE_PIN", format_text("other:y_split=2;%s:block_size_x=64;\r", names[_i][1]), 1);
+    scene_start(s);
+    assert_served(s, s->n, "pinned", 64);
 }
 END_TEST
 
@@ -302,5 +370,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, a_configuration_goes_to_text_and_back);
     tcase_add_test(tests, strict_makes_a_miss_an_error_in_cached_mode_only);
     tcase_add_test(tests, the_log_says_what_is_served_whenever_it_changes);
-    tcase_add_loop_test(tests, the_quick_lookup_agrees_with_the_full_one, 0, 2);
+    tcase_add_loop_test(tests, the_quick_lookup_agrees_with_the_full_one, 0, 6);
+    tcase_add_test(tests, each_of_many_keys_has_its_own_winner);
+    tcase_add_loop_test(tests, a_pin_can_name_any_kernel, 0, 4);
 }

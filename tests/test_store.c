@@ -1,5 +1,9 @@
-/* A program goes on, with one warning, whatever is wrong with its cache. */
+/* A program and its caches. It goes on, with one warning, whatever is wrong with them. */
 #include "stand_in/scene.h"
+
+#include "fast_clock.h"
+#include "kernel/store.h"
+#include "kernel/tuner.h"
 
 #include <signal.h>
 #include <sqlite3.h>
@@ -69,14 +73,73 @@ START_TEST(garbage_or_a_newer_schema_is_left_as_it_was)
 }
 END_TEST
 
-START_TEST(a_lock_that_is_held_too_long)
+static sqlite3 *hold_lock(const char *begin)
 {
-    tuned_scene();
     sqlite3 *holder;
     ck_assert_int_eq(sqlite3_open(cache_file(), &holder), SQLITE_OK);
-    ck_assert_int_eq(sqlite3_exec(holder, "BEGIN IMMEDIATE", NULL, NULL, NULL), SQLITE_OK);
-    assert_goes_on("lock");
+    ck_assert_int_eq(sqlite3_exec(holder, begin, NULL, NULL, NULL), SQLITE_OK);
+    seconds_to_skip = one_second;
+    return holder;
+}
+
+enum { AT_NEXT_WRITE, AT_FLUSH, AT_CLOSE, NEVER };
+
+START_TEST(winners_that_met_a_lock_are_stored_later)
+{
+    scene *s = tuned_scene();
+    sqlite3 *holder = hold_lock("BEGIN IMMEDIATE");
+    for (s->call.keys[0] = 1; s->call.keys[0] <= 2; s->call.keys[0]++) {
+        assert_ok(scene_tune(s));
+        ck_assert_int_eq(scene_lookup(s, s->n).origin, GRIDTUNE_ORIGIN_EXACT);
+    }
+    assert_contains(s->log, "locked");
+    if (_i == NEVER)
+        scene_close(s);
     sqlite3_close(holder);
+    if (_i == AT_NEXT_WRITE)
+        assert_ok(scene_tune(s));
+    else if (_i == AT_FLUSH)
+        assert_ok(gridtune_flush(s->tuner));
+    else
+        scene_close(s);
+    ck_assert_str_eq(cache_value("SELECT count(DISTINCT winner) FROM trials"), _i == AT_NEXT_WRITE
+                                                                                   ? "4"
+                                                                               : _i == NEVER ? "1"
+                                                                                             : "3");
+    ck_assert_int_eq(s->warnings, _i == NEVER ? 2 : 1);
+    assert_contains(s->log, _i == NEVER ? "2 of this program's winners and faults never" : "");
+}
+END_TEST
+
+START_TEST(a_cache_that_was_locked_at_the_start_is_read_later)
+{
+    scene *s = tuned_scene();
+    s->options.mode = GRIDTUNE_MODE_CACHED;
+    sqlite3 *holder = hold_lock("BEGIN EXCLUSIVE");
+    s->desc.name = _i ? "the first" : s->desc.name;
+    scene_start(s);
+    assert_served(s, s->n, "baseline", 256);
+    sqlite3_close(holder);
+    s->desc.name = "doubling";
+    assert_ok(_i ? gridtune_register(s->tuner, &s->desc, &s->kernel) : scene_tune(s));
+    assert_served(s, s->n, "exact", BEST_BLOCK);
+    ck_assert_int_eq(s->warnings, 1);
+}
+END_TEST
+
+START_TEST(a_crowd_of_programs_loses_no_winner)
+{
+    enum { PROGRAMS = 24 };
+    scene *s = scene_new();
+    s->options.effort = GRIDTUNE_EFFORT_QUICK;
+    for (int i = 0; i < PROGRAMS; i++) {
+        s->call.keys[1] = i;
+        if (fork() == 0)
+            _exit(!goes_on(s, 0));
+    }
+    while (wait(NULL) > 0)
+        continue;
+    ck_assert_str_eq(cache_value("SELECT count(*) FROM winners"), format_text("%d", 3 * PROGRAMS));
 }
 END_TEST
 
@@ -173,11 +236,196 @@ START_TEST(winners_stay_in_memory_with_no_cache_or_no_fingerprint)
 }
 END_TEST
 
+START_TEST(gpus_of_one_model_share_winners_whatever_memory_they_report)
+{
+    const double gibibytes[] = {39.39, 39.56};
+    fake.memory_bytes = (size_t)(gibibytes[_i] * (1 << 30));
+    scene *s = tuned_scene();
+    assert_contains(cache_value("SELECT device FROM winners"), _i ? " 40 GiB" : " 39 GiB");
+    cache_value("UPDATE winners SET config = 'block_size_x=64', tuned_at = 1");
+
+    fake.memory_bytes = (size_t)(gibibytes[!_i] * (1 << 30));
+    scene_start(s);
+    assert_served(s, s->n, "exact", 64);
+    s->options.mode = GRIDTUNE_MODE_RETUNE;
+    scene_start(s);
+    assert_ok(scene_tune(s));
+
+    fake.memory_bytes = (size_t)(gibibytes[_i] * (1 << 30));
+    scene_start(s);
+    assert_served(s, s->n, "exact", BEST_BLOCK);
+    fake.memory_bytes *= 2;
+    scene_start(s);
+    assert_served(s, s->n, "baseline", 256);
+}
+END_TEST
+
+static gridtune_config config_of(const scene *s, unsigned block)
+{
+    return gt_config_normal(&s->kernel->space, &(gridtune_config){.block = {block}});
+}
+
+START_TEST(a_narrowed_winner_is_final_only_while_its_faults_are_stored)
+{
+    scene *s = scene_new();
+    scene_start(s);
+    gridtune_config best = config_of(s, BEST_BLOCK);
+    gt_store_put_fault(s->kernel, &best, "it faulted");
+    for (int start = 0; start < 2; start++) {
+        scene_start(s);
+        assert_ok(scene_tune(s));
+        ck_assert_int_eq(s->result.outcome,
+                         start ? GRIDTUNE_OUTCOME_CACHED : GRIDTUNE_OUTCOME_TUNED);
+        ck_assert_uint_ne(s->result.config.block[0], BEST_BLOCK);
+    }
+    /* A later fault of another candidate is not the one that narrowed the search. */
+    cache_value(_i ? "UPDATE faults SET config = 'block_size_x=1024', faulted_at = faulted_at + 99"
+                   : "DELETE FROM faults");
+    scene_start(s);
+    ck_assert_int_eq(scene_lookup(s, s->n).origin, GRIDTUNE_ORIGIN_EXACT);
+    assert_ok(scene_tune(s));
+    assert_served(s, s->n, "exact", BEST_BLOCK);
+}
+END_TEST
+
+static void go_wrong_in_large_grids(const gridtune_plan *plan)
+{
+    run_doubling(plan);
+    if (plan->block.x == BEST_BLOCK && plan->grid.x * plan->block.x > 100000)
+        ARG(plan, 2, float *)[7] = 1e6f;
+}
+
+START_TEST(what_was_wrong_at_one_size_is_not_nearest_at_another)
+{
+    scene *s = scene_new();
+    s->function.run = go_wrong_in_large_grids;
+    s->options.effort = GRIDTUNE_EFFORT_EXHAUSTIVE;
+    scene_start(s);
+    assert_ok(scene_tune(s));
+    assert_served(s, 2 * s->n, "nearest", BEST_BLOCK);
+    s->call.extent[0] = 1000000;
+    assert_ok(scene_tune(s));
+    for (int start = 0; start < 2; start++) {
+        assert_served(s, 2 * s->n, "baseline", 256);
+        assert_served(s, s->n, "exact", BEST_BLOCK);
+        scene_start(s);
+    }
+}
+END_TEST
+
+START_TEST(a_shipped_winner_that_was_found_wrong_stays_out)
+{
+    scene *s = tuned_scene();
+    const char *shipped = scratch_path("shipped.db");
+    assert_exit(run_gridtune("import", cache_file(), "--cache", shipped), 0);
+    cache_value("UPDATE trials SET outcome = 'wrong' WHERE config = 'block_size_x=96';"
+                "UPDATE winners SET config = 'block_size_x=64', state = 'unfinished'");
+    setenv("GRIDTUNE_SHIPPED_CACHE", shipped, 1);
+    scene_start(s);
+    assert_served(s, s->n, "exact", 64);
+}
+END_TEST
+
+START_TEST(a_winner_for_much_larger_buffers_earns_one_warning)
+{
+    scene *s = tuned_scene();
+    scene_start(s);
+    s->written.count = SCENE_ITEMS / 2;
+    assert_ok(scene_tune(s));
+    ck_assert_int_eq(s->warnings, 0);
+    s->written.count = SCENE_ITEMS / 100;
+    assert_ok(scene_tune(s));
+    assert_ok(scene_tune(s));
+    ck_assert_int_eq(s->warnings, 1);
+    assert_contains(s->log, "100 times smaller");
+    assert_contains(s->log, "keys");
+}
+END_TEST
+
+START_TEST(seeds_come_from_other_sizes_and_then_from_other_gpus)
+{
+    scene *s = tuned_scene();
+    cache_value("UPDATE winners SET config = 'block_size_x=64', device = 'Another GPU'");
+    scene_start(s);
+    s->call.extent[0] = 2 * s->n;
+    assert_ok(scene_tune(s));
+    scene_start(s);
+    gt_seeds seeds = {0};
+    gt_key key = gt_key_of((uint64_t[]){s->n, 1, 1}, s->call.keys);
+    assert_ok(gt_store_reread(s->kernel, &key, &seeds));
+    ck_assert_uint_eq(seeds.count, 2);
+    ck_assert_uint_eq(seeds.configs[0].block[0], BEST_BLOCK);
+    ck_assert_uint_eq(seeds.configs[1].block[0], 64);
+    assert_served(s, s->n, "nearest", BEST_BLOCK);
+}
+END_TEST
+
+START_TEST(a_described_kernel_has_the_programs_winners_and_calls_no_gpu)
+{
+    scene *s = scene_new();
+    s->desc.version = "1";
+    scene_start(s);
+    assert_ok(scene_tune(s));
+    gt_gpu_device gpu = s->kernel->device->gpu;
+    gt_function_limits limits = s->kernel->space.variants[0].limits;
+    scene_close(s);
+
+    long calls = fake.calls;
+    s->options.cache = format_text("%s", cache_file());
+    setenv("GRIDTUNE_CACHE", scratch_path("other.db"), 1);
+    assert_ok(gt_tuner_open(&s->options, (const char *[]){"GRIDTUNE_CACHE", NULL}, &s->tuner));
+    s->desc.function = (gridtune_function){0};
+    gt_description description = {&gpu, &limits, "a file"};
+    assert_ok(gt_kernel_register_described(s->tuner, &s->desc, &description, &s->kernel));
+    assert_served(s, s->n, "exact", BEST_BLOCK);
+    ck_assert_int_eq(fake.calls, calls);
+}
+END_TEST
+
+START_TEST(settings_may_be_written_as_people_write_them)
+{
+    setenv("HOME", scratch_path("."), 1);
+    setenv("GRIDTUNE_CACHE", "~/gt.db\r", 1);
+    setenv("GRIDTUNE_SEED", "7\r", 1);
+    setenv("GRIDTUNE_BUDGET_MS", "\r", 1);
+    setenv("GRIDTUNE_TAG", "half\r", 1);
+    setenv("GRIDTUNE_LOG", "warn\r", 1);
+    setenv("GRIDTUNE_REQUIRE_CACHE", "Yes", 1);
+    scene *s = tuned_scene();
+
+    setenv("GRIDTUNE_SHIPPED_CACHE", "~/gt.db", 1);
+    setenv("GRIDTUNE_CACHE", ":MEMORY:", 1);
+    setenv("GRIDTUNE_MODE", "cached\r", 1);
+    setenv("GRIDTUNE_STRICT", "true", 1);
+    setenv("GRIDTUNE_TAG", "half", 1);
+    scene_start(s);
+    ck_assert_ptr_null(s->tuner->settings.cache);
+    ck_assert_int_eq(access(scratch_path("gt.db"), F_OK), 0);
+    assert_served(s, s->n, "exact", BEST_BLOCK);
+    s->call.extent[0] *= 2;
+    assert_status(scene_tune(s), GRIDTUNE_ERROR_NOT_TUNED);
+    s->options.strict = 1;
+    setenv("GRIDTUNE_STRICT", "false", 1);
+    scene_start(s);
+    assert_ok(scene_tune(s));
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
+    tcase_add_loop_test(tests, gpus_of_one_model_share_winners_whatever_memory_they_report, 0, 2);
+    tcase_add_loop_test(tests, a_narrowed_winner_is_final_only_while_its_faults_are_stored, 0, 2);
+    tcase_add_test(tests, what_was_wrong_at_one_size_is_not_nearest_at_another);
+    tcase_add_test(tests, a_shipped_winner_that_was_found_wrong_stays_out);
+    tcase_add_test(tests, a_winner_for_much_larger_buffers_earns_one_warning);
+    tcase_add_test(tests, seeds_come_from_other_sizes_and_then_from_other_gpus);
+    tcase_add_test(tests, a_described_kernel_has_the_programs_winners_and_calls_no_gpu);
+    tcase_add_test(tests, settings_may_be_written_as_people_write_them);
     tcase_add_test(tests, no_home);
     tcase_add_loop_test(tests, garbage_or_a_newer_schema_is_left_as_it_was, 0, 2);
-    tcase_add_test(tests, a_lock_that_is_held_too_long);
+    tcase_add_loop_test(tests, winners_that_met_a_lock_are_stored_later, 0, NEVER + 1);
+    tcase_add_loop_test(tests, a_cache_that_was_locked_at_the_start_is_read_later, 0, 2);
+    tcase_add_test(tests, a_crowd_of_programs_loses_no_winner);
     tcase_add_loop_test(tests, a_read_only_file_or_folder_or_a_full_disk, 0, 3);
     tcase_add_test(tests, a_relative_path_with_spaces_and_accents_outlasts_a_chdir);
     tcase_add_loop_test(tests, a_row_with_impossible_values_is_never_launched, 0,
