@@ -3,6 +3,7 @@
 
 #include "base/random.h"
 #include "cli/cli.h"
+#include "cli/commands/commands.h"
 #include "fast_clock.h"
 
 #include <errno.h>

@@ -7,6 +7,12 @@
 #define OLD_EXECUTABLE build_path("release/gridtune-1.0")
 #define run_old(...) run_program(OLD_EXECUTABLE, __VA_ARGS__, (char *)NULL)
 
+/* Where 1.0 cannot be built, make has said why. */
+static bool has_old_executable(void)
+{
+    return file_exists(OLD_EXECUTABLE);
+}
+
 static void assert_quiet(program_run run)
 {
     assert_exit(run, 0);
@@ -39,6 +45,8 @@ static void assert_derived_is_whole(void)
 
 START_TEST(it_sees_ordinary_winners_and_no_derived_one)
 {
+    if (!has_old_executable())
+        return;
     store(noted_winner());
     store(sample_derived("made", 4096));
     const char *path = _i ? scratch_path("copy.db") : cache_path();
@@ -59,6 +67,8 @@ END_TEST
 
 START_TEST(its_prune_and_import_spare_the_rest)
 {
+    if (!has_old_executable())
+        return;
     gt_winner_record winner = noted_winner();
     store(sample_winner("doomed", 1));
     store(winner);
@@ -76,6 +86,8 @@ END_TEST
 
 START_TEST(a_winner_that_it_stores_inherits_no_notes)
 {
+    if (!has_old_executable())
+        return;
     gt_winner_record later = noted_winner();
     later.tuned_at++;
     store(noted_winner());
@@ -92,6 +104,8 @@ END_TEST
 
 START_TEST(a_cache_that_it_made_is_read_as_it_is_and_then_grows)
 {
+    if (!has_old_executable())
+        return;
     assert_quiet(run_old("import", source_path("tests/fixtures/export-v1.json")));
     file_bytes before = remember_file(cache_path());
     const char *exported = run_old("export").out;
@@ -105,6 +119,8 @@ END_TEST
 
 START_TEST(its_prune_of_faults_reopens_a_narrowed_search)
 {
+    if (!has_old_executable())
+        return;
     scene *s = scene_new();
     scene_start(s);
     gt_store_put_fault(s->kernel, &(gridtune_config){.block = {BEST_BLOCK, 1, 1}, .y_split = 1},
@@ -118,11 +134,8 @@ START_TEST(its_prune_of_faults_reopens_a_narrowed_search)
 }
 END_TEST
 
-/* Where 1.0 cannot be built, make has said why. */
 void add_tests(TCase *tests)
 {
-    if (!file_exists(OLD_EXECUTABLE))
-        return;
     tcase_add_loop_test(tests, it_sees_ordinary_winners_and_no_derived_one, 0, 3);
     tcase_add_test(tests, its_prune_and_import_spare_the_rest);
     tcase_add_test(tests, a_winner_that_it_stores_inherits_no_notes);

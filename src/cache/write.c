@@ -294,7 +294,23 @@ static bool prevails(const gt_winner_record *incoming, const gt_winner_record *s
     return incoming->time_ms <= stored->time_ms;
 }
 
-/* The same winner without its trials is no news either. */
+/* An export without trials keeps only the wrong ones, and is no news either. */
+static bool has_same_trials(const gt_winner_record *stored, const gt_winner_record *incoming)
+{
+    bool only_wrong = true;
+    for (size_t i = 0; i < incoming->trial_count; i++)
+        only_wrong &= incoming->trials[i].outcome == GT_TRIAL_WRONG;
+    size_t matched = 0;
+    for (size_t i = 0; i < stored->trial_count; i++) {
+        if (only_wrong && stored->trials[i].outcome != GT_TRIAL_WRONG)
+            continue;
+        if (matched == incoming->trial_count ||
+            !gt_records_equal(&gt_trial_layout, &stored->trials[i], &incoming->trials[matched++]))
+            return false;
+    }
+    return matched == incoming->trial_count;
+}
+
 static gridtune_status is_stored(gt_database *database, const stored_winner *stored,
                                  const gt_winner_record *winner, bool *same)
 {
@@ -304,9 +320,7 @@ static gridtune_status is_stored(gt_database *database, const stored_winner *sto
     gt_winner_record whole = stored->record;
     gt_attachments attached = {0};
     gridtune_status status = gt_attach_trials(database, stored->row, &whole, &attached);
-    *same = whole.trial_count == winner->trial_count;
-    for (size_t i = 0; *same && i < whole.trial_count; i++)
-        *same = gt_records_equal(&gt_trial_layout, &whole.trials[i], &winner->trials[i]);
+    *same = has_same_trials(&whole, winner);
     gt_attachments_free(&attached);
     return status;
 }

@@ -37,7 +37,6 @@ typedef struct gt_settings {
  * the status. */
 gridtune_status gt_settings_read(gt_settings *settings, const gridtune_options *options,
                                  const char *const *ignored);
-#define gt_settings_load(settings, options) gt_settings_read(settings, options, NULL)
 
 /* Checks an effort and a budget that a program gave. */
 gridtune_status gt_check_effort(gridtune_effort effort, double budget_ms);

@@ -41,11 +41,9 @@ typedef struct gt_attempt {
 
 typedef struct gt_entry {
     gt_key key;
-    _Atomic(const gt_shape *) shape; /* what to serve, or NULL */
-    atomic_bool keeps_baseline;      /* its search was noisy, so no other size stands in */
-    union {
-        struct gt_entry *next, *next_by_key; /* the next older entry */
-    };
+    _Atomic(const gt_shape *) shape;   /* what to serve, or NULL */
+    atomic_bool keeps_baseline;        /* its search was noisy, so no other size stands in */
+    struct gt_entry *next;             /* the next older entry */
     struct gt_entry *next_by_integers; /* the next older one that can stand in for it */
 
     _Atomic(struct gt_sampler *) sampler;
@@ -56,8 +54,6 @@ typedef struct gt_entry {
     gt_finding finding;
     gt_attempt attempt;
 } gt_entry;
-
-enum { GT_CHAINS = 1 };
 
 /* Two buckets an octave, so a factor of 4. */
 enum { GT_NEAREST_REACH = 4 };
@@ -80,10 +76,7 @@ enum { GT_MEMOS = GT_MAX_BUCKET + 1, GT_MEMO_TAG_BITS = 16 };
 typedef struct gt_winners {
     _Atomic gt_memo memos[GT_MEMOS];
     _Atomic(gt_index *) index;
-    union {
-        _Atomic(gt_entry *) entries; /* the newest first */
-        _Atomic(gt_entry *) by_key[1];
-    };
+    _Atomic(gt_entry *) entries; /* the newest first */
 
     pthread_mutex_t lock;
     gt_heap heap;
