@@ -1,8 +1,11 @@
 /* Loads and launches the kernels of helpers.cu. */
+#include "gpu/helpers.h"
+
 #include "gpu/driver.h"
 
 #include <pthread.h>
 
+enum { COPY_THREADS = 256, COPY_MAX_BLOCKS = 1056 };
 enum { COMPARE_THREADS = 256, COMPARE_ITEMS_PER_THREAD = 4, COMPARE_MAX_BLOCKS = 1024 };
 
 __asm__(".pushsection .rodata\n"
@@ -24,6 +27,20 @@ static cudaError_t find_helper(const char *name, cudaKernel_t *kernel)
     return error;
 }
 
+cudaError_t gt_gpu_load_helpers(void)
+{
+    static const char *const names[] = {"gridtune_gate", "gridtune_occupy", "gridtune_copy",
+                                        "gridtune_scan"};
+    GT_CUDA_TRY(gt_driver_enter());
+    for (size_t i = 0; i < GT_COUNT(names); i++) {
+        cudaKernel_t kernel;
+        CUfunction function;
+        GT_CUDA_TRY(find_helper(names[i], &kernel));
+        GT_CUDA_TRY(GT_DRIVER(KernelGetFunction, &function, (CUkernel)kernel));
+    }
+    return cudaSuccess;
+}
+
 cudaError_t gt_gpu_launch_helper(const char *name, unsigned blocks, unsigned threads, void **args,
                                  cudaStream_t stream)
 {
@@ -37,6 +54,19 @@ cudaError_t gt_gpu_launch_helper(const char *name, unsigned blocks, unsigned thr
 cudaError_t gt_gpu_gate(gt_gate *gate, unsigned ticket, cudaStream_t stream)
 {
     return gt_gpu_launch_helper("gridtune_gate", 1, 1, (void *[]){&gate, &ticket}, stream);
+}
+
+cudaError_t gt_gpu_copy_streaming(const gt_region *to, const gt_region *from, cudaStream_t stream)
+{
+    size_t bytes = from->row_bytes * from->rows;
+    bool has_gaps = from->rows > 1 && (to->pitch > to->row_bytes || from->pitch > from->row_bytes);
+    if (has_gaps || ((uintptr_t)to->data | (uintptr_t)from->data) % 16 != 0)
+        return gt_gpu_copy(to, from, stream);
+    size_t blocks = bytes / 16 / COPY_THREADS + 1;
+    void *target = to->data, *source = from->data;
+    return gt_gpu_launch_helper("gridtune_copy",
+                                blocks < COPY_MAX_BLOCKS ? (unsigned)blocks : COPY_MAX_BLOCKS,
+                                COPY_THREADS, (void *[]){&target, &source, &bytes}, stream);
 }
 
 cudaError_t gt_gpu_compare(const gt_comparison *comparison, gt_tally *workspace, gt_tally *tally,

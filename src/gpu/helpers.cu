@@ -21,6 +21,23 @@ extern "C" __global__ void gridtune_gate(gt_gate *gate, unsigned ticket)
     gate->passed = ticket;
 }
 
+/* Holds its place on an SM for a while, so that its time shows whether other work is there. */
+extern "C" __global__ void __launch_bounds__(512, 2) gridtune_occupy(unsigned cycles)
+{
+    for (long long start = clock64(); clock64() - start < cycles;)
+        continue;
+}
+
+/* Both pointers are aligned to 16 bytes. */
+extern "C" __global__ void gridtune_copy(char *to, const char *from, size_t bytes)
+{
+    size_t thread = (size_t)blockIdx.x * blockDim.x + threadIdx.x;
+    for (size_t i = thread; i < bytes / 16; i += (size_t)gridDim.x * blockDim.x)
+        ((uint4 *)to)[i] = __ldcs((const uint4 *)from + i);
+    if (thread < bytes % 16)
+        to[bytes - 1 - thread] = from[bytes - 1 - thread];
+}
+
 template <class T> static __device__ void add_to(T *total, T value)
 {
     for (int distance = 16; distance > 0; distance /= 2)

@@ -13,6 +13,11 @@ static void run_scan(const gridtune_plan *plan)
     gt_scan_run(plan->args[0], 0, 1);
 }
 
+static void run_copy(const gridtune_plan *plan)
+{
+    memcpy(*(char **)plan->args[0], *(char **)plan->args[1], *(size_t *)plan->args[2]);
+}
+
 static void run_compare(const gridtune_plan *plan)
 {
     const gt_comparison *comparison = plan->args[0];
@@ -22,6 +27,9 @@ static void run_compare(const gridtune_plan *plan)
 
 static const fake_kernel helpers[] = {
     {"gridtune_gate", .run = run_gate, .parameters = {sizeof(void *), sizeof(unsigned)}},
+    {"gridtune_copy", .run = run_copy,
+     .parameters = {sizeof(void *), sizeof(void *), sizeof(size_t)}},
+    {"gridtune_occupy", .parameters = {sizeof(unsigned)}},
     {"gridtune_scan", .run = run_scan, .parameters = {sizeof(gt_scan)}},
     {"gridtune_compare", .run = run_compare, .parameters = {sizeof(gt_comparison), sizeof(void *)}},
 };
@@ -41,6 +49,9 @@ bool is_helper(const fake_kernel *kernel)
 
 void note_helper_launch(const fake_kernel *kernel, queue *stream, void **args)
 {
+    /* Long enough to show if a restore ever falls inside a timed span. */
+    if (kernel->run == run_copy)
+        fake_clock_ms += 1;
     if (kernel->run != run_gate)
         return;
     tally(&fake.gates, 1);
