@@ -193,6 +193,7 @@ START_TEST(it_tunes_and_launches)
     ck_assert(seen.logs && seen.prepares && seen.compares && seen.cancels && seen.reports);
 
     assert_ok(gridtune_launch(kernel, call));
+    wait_for_gpu();
     ck_assert(out.numbers[ITEMS - 1] == ITEMS && out.counts[ITEMS - 1] == 1 && out.total == ITEMS);
 }
 END_TEST
@@ -226,6 +227,7 @@ START_TEST(it_looks_up_plain_and_empty_calls)
 
     call->extent[0] = 0;
     assert_ok(gridtune_begin(kernel, call, plan));
+    wait_for_gpu();
     ck_assert(plan->grid.x == 0 && out.total == 0);
     assert_ok(gridtune_end(kernel, call, plan));
     assert_ok(gridtune_tune(kernel, call, tune_options));

@@ -36,3 +36,8 @@ gridtune_function function_of(kernel_kind kind)
 {
     return fake_function(&kernels[kind]);
 }
+
+void wait_for_gpu(void)
+{
+    fake_synchronize();
+}

@@ -20,4 +20,6 @@ typedef enum kernel_kind { SLOW, FAST, WRONG, KERNEL_KINDS } kernel_kind;
 
 gridtune_function function_of(kernel_kind kind);
 
+void wait_for_gpu(void);
+
 #endif
