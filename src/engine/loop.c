@@ -49,7 +49,7 @@ static gridtune_status compile_ahead(gt_loop *loop, const uint32_t *candidates, 
 {
     gt_problem *problem = loop->problem;
     gt_provider *provider = problem->options.provider;
-    uint32_t builds[MAX_COMPILES];
+    uint32_t builds[MAX_COMPILES] = {0};
     size_t chosen = 0;
     for (size_t i = 0; i < count && chosen < provider->parallel && chosen < MAX_COMPILES; i++) {
         bool is_needed = awaits_compiling(problem, candidates[i]);

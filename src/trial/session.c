@@ -79,10 +79,12 @@ gridtune_status gt_session_launch(gt_session *session, gt_trial *trial, unsigned
 gridtune_status gt_session_check(const gt_trial_options *options, const gridtune_call *call)
 {
     GT_TRY(gt_buffers_check(call));
-    if (call->buffer_count == 0 && !(options->space->flags & GRIDTUNE_UNCHECKED))
-        return gt_fail(GRIDTUNE_ERROR_UNDECLARED,
-                       "the call declares no buffer, so trials would overwrite the program's data; "
-                       "declare what the kernel writes, or set GRIDTUNE_UNCHECKED");
+    if (call->buffer_count == 0 &&
+        !(options->space->flags & (GRIDTUNE_UNCHECKED | GRIDTUNE_FIND_BUFFERS)))
+        return gt_fail(
+            GRIDTUNE_ERROR_UNDECLARED,
+            "the call declares no buffer, so trials would overwrite the program's data; "
+            "declare what the kernel writes, or set GRIDTUNE_FIND_BUFFERS or GRIDTUNE_UNCHECKED");
     cudaError_t pending = gt_pending_error(options->space);
     if (pending != cudaSuccess)
         return gt_fail(GRIDTUNE_ERROR_PENDING,

@@ -39,8 +39,9 @@ gridtune_status gt_stopwatch_open(gt_session *session)
 {
     gt_stopwatch *stopwatch = &session->stopwatch;
     unsigned flags = session->options.space->flags;
-    stopwatch->may_repeat =
-        !(flags & GRIDTUNE_COLD_L2) && ((flags & GRIDTUNE_REPEATABLE) || !has_inout(session->call));
+    stopwatch->may_repeat = !(flags & GRIDTUNE_COLD_L2) &&
+                            ((flags & GRIDTUNE_REPEATABLE) ||
+                             !((flags & GRIDTUNE_FIND_BUFFERS) || has_inout(session->call)));
 
     /* A blocking launch of the gate would keep the host from opening it. With no pinned memory
      * there is no gate either, and the timing is only less sharp. */

@@ -1,10 +1,6 @@
 #include "trial/workspace.h"
 
-typedef struct gt_workspace_block {
-    struct gt_workspace_block *next;
-    gt_memory kind;
-    void *data;
-} block;
+typedef gt_workspace_block block;
 
 gridtune_status gt_workspace_open(gt_workspace *workspace)
 {
@@ -21,7 +17,7 @@ gridtune_status gt_workspace_allocate(gt_workspace *workspace, size_t bytes, voi
     block *added = gt_heap_array(&workspace->heap, 1, sizeof *added);
     if (!added)
         return gt_no_memory();
-    *added = (block){workspace->blocks, GT_DEVICE_MEMORY, NULL};
+    *added = (block){.next = workspace->blocks, .bytes = bytes, .kind = GT_DEVICE_MEMORY};
     workspace->blocks = added;
     cudaError_t error = gt_gpu_allocate(added->kind, bytes, &added->data);
     if (error == cudaErrorMemoryAllocation) {

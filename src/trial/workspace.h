@@ -6,11 +6,20 @@
 
 #define GT_WORKSPACE_PINNED_BYTES (32u << 10)
 
+typedef struct gt_workspace_block {
+    struct gt_workspace_block *next;
+    void *data;
+    size_t bytes;
+    gt_memory kind;
+    bool is_lent; /* by the program's allocator */
+} gt_workspace_block;
+
 /* Starts as zeros. */
 typedef struct gt_workspace {
     void *pinned; /* GT_WORKSPACE_PINNED_BYTES that the device can reach, for results */
     gt_heap heap;
-    struct gt_workspace_block *blocks;
+    bool stops_borrowing; /* once it is set, the program's allocator is not asked again */
+    gt_workspace_block *blocks;
 } gt_workspace;
 
 gridtune_status gt_workspace_open(gt_workspace *workspace);
