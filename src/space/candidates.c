@@ -1,5 +1,6 @@
 #include "space/candidates.h"
 
+#include "base/random.h"
 #include "space/blocks.h"
 
 #include <math.h>
@@ -11,6 +12,11 @@ typedef struct listing {
     const gridtune_call *call;
     gt_candidates *list;
     size_t capacity;
+
+    /* A group is a variant, a block and a value of each of the user's axes, with all their grids. A
+     * subset takes one group in `stride`, on average. */
+    gt_subset subset;
+    size_t combinations, stride, groups_to_skip;
 } listing;
 
 static gt_refusal plan_config(const listing *state, const gridtune_config *config, gt_shape *shape,
@@ -101,13 +107,19 @@ static gridtune_status list_grids(listing *state, gridtune_config config,
     return GRIDTUNE_OK;
 }
 
+static gt_values multiples_of(const gt_space *space, unsigned variant)
+{
+    static const int covering = 0;
+    bool strides = space->variants[variant].flags & GRIDTUNE_GRID_STRIDE;
+    return strides ? space->grid_multiples : (gt_values){&covering, 1};
+}
+
 static gridtune_status list_block(listing *state, const gridtune_config *config)
 {
     const gt_space *space = state->space;
     unsigned flags = space->variants[config->variant].flags;
-    const int covering = 0, unsplit = (int)gt_unsplit(space);
-    gt_values multiples =
-        flags & GRIDTUNE_GRID_STRIDE ? space->grid_multiples : (gt_values){&covering, 1};
+    const int unsplit = (int)gt_unsplit(space);
+    gt_values multiples = multiples_of(space, config->variant);
     gt_values splits = flags & GRIDTUNE_Y_SPLIT ? space->y_splits : (gt_values){&unsplit, 1};
 
     int with_resident[16];
@@ -124,14 +136,48 @@ static gridtune_status list_block(listing *state, const gridtune_config *config)
     return list_grids(state, *config, &multiples, &splits);
 }
 
+/* SIZE_MAX if the space lacks one of its values. */
+static size_t combination_of(const gt_space *space, const gridtune_config *config)
+{
+    size_t combination = 0;
+    for (size_t i = space->axis_count; i-- > 0;) {
+        const gt_values *values = &space->axes[i].values;
+        const int *found =
+            bsearch(&config->axis[i], values->items, values->count, sizeof(int), gt_order_ints);
+        if (!found)
+            return SIZE_MAX;
+        combination = combination * values->count + (size_t)(found - values->items);
+    }
+    return combination;
+}
+
+/* The first group with this variant and block, from `first` on, that is to be listed. */
+static size_t next_group(listing *state, const gridtune_config *config, size_t first)
+{
+    if (state->stride == 1)
+        return first;
+    size_t drawn = first + state->groups_to_skip;
+    size_t next = drawn < state->combinations ? drawn : state->combinations;
+    for (size_t i = 0; i < state->subset.wanted_count; i++) {
+        const gridtune_config *wanted = &state->subset.wanted[i];
+        size_t own = combination_of(state->space, wanted);
+        if (wanted->variant == config->variant && own >= first && own < next &&
+            memcmp(wanted->block, config->block, sizeof config->block) == 0)
+            next = own;
+    }
+    if (next == drawn && next < state->combinations)
+        state->groups_to_skip = gt_random(&state->subset.seed) % (2 * state->stride - 1);
+    else
+        state->groups_to_skip -= next - first;
+    return next;
+}
+
 static gridtune_status list_user_axes(listing *state, gridtune_config config)
 {
     const gt_space *space = state->space;
-    size_t combinations = 1;
-    for (size_t i = 0; i < space->axis_count; i++)
-        combinations *= space->axes[i].values.count;
-    for (size_t combination = 0; combination < combinations; combination++) {
-        for (size_t i = 0, digits = combination; i < space->axis_count; i++) {
+    for (size_t group = next_group(state, &config, 0); group < state->combinations;
+         group = next_group(state, &config, group + 1)) {
+        for (size_t i = 0, digits = group; i < space->axis_count; i++) {
             const gt_values *values = &space->axes[i].values;
             config.axis[i] = values->items[digits % values->count];
             digits /= values->count;
@@ -141,9 +187,27 @@ static gridtune_status list_user_axes(listing *state, gridtune_config config)
     return GRIDTUNE_OK;
 }
 
+static size_t stride_of(const listing *state, gt_sides *blocks)
+{
+    const gt_space *space = state->space;
+    size_t size = 0;
+    for (unsigned variant = 0; state->subset.most && variant < space->variant_count; variant++) {
+        bool splits = space->variants[variant].flags & GRIDTUNE_Y_SPLIT;
+        size += gt_blocks_of(space, &space->variants[variant], blocks) * state->combinations *
+                multiples_of(space, variant).count * (splits ? space->y_splits.count : 1);
+    }
+    return size ? (size - 1) / state->subset.most + 1 : 1;
+}
+
 static gridtune_status list_all(listing *state, gt_sides *blocks)
 {
     const gt_space *space = state->space;
+    state->combinations = 1;
+    for (size_t i = 0; i < space->axis_count; i++)
+        state->combinations *= space->axes[i].values.count;
+    state->stride = stride_of(state, blocks);
+    state->list->is_partial = state->stride > 1;
+
     gridtune_plan plan;
     gt_candidate baseline = assess(state, &space->baseline, &plan);
     GT_TRY(append(state, &baseline));
@@ -158,15 +222,21 @@ static gridtune_status list_all(listing *state, gt_sides *blocks)
     return GRIDTUNE_OK;
 }
 
+gridtune_status gt_candidates_list_some(const gt_space *space, const gridtune_call *call,
+                                        gt_subset subset, gt_candidates *list)
+{
+    *list = (gt_candidates){0};
+    listing state = {.space = space, .call = call, .list = list, .subset = subset};
+    gt_sides *blocks = malloc(GT_MAX_BLOCKS * sizeof *blocks);
+    gridtune_status status = blocks ? list_all(&state, blocks) : gt_no_memory();
+    free(blocks);
+    return status;
+}
+
 gridtune_status gt_candidates_list(const gt_space *space, const gridtune_call *call,
                                    gt_candidates *list)
 {
-    *list = (gt_candidates){0};
-    gt_sides *blocks = malloc(GT_MAX_BLOCKS * sizeof *blocks);
-    gridtune_status status =
-        blocks ? list_all(&(listing){space, call, list, 0}, blocks) : gt_no_memory();
-    free(blocks);
-    return status;
+    return gt_candidates_list_some(space, call, (gt_subset){0}, list);
 }
 
 void gt_candidates_free(gt_candidates *list)
