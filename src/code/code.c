@@ -115,7 +115,7 @@ gridtune_status gt_code_variable_of(gt_heap *heap, const gt_ptx_variable *declar
     return variable->name ? GRIDTUNE_OK : gt_no_memory();
 }
 
-static gridtune_status check_not_relocatable(const gt_entry *source)
+static gridtune_status check_not_relocatable(const gt_image_entry *source)
 {
     static const char option[] = "--compile-only";
     if (memmem(source->options.data, source->options.size, option, strlen(option)))
@@ -124,17 +124,28 @@ static gridtune_status check_not_relocatable(const gt_entry *source)
     return GRIDTUNE_OK;
 }
 
-gridtune_status gt_code_source(gt_heap *heap, gt_span image, const gt_entry *running,
-                               gt_entry *source)
+static gridtune_status read_origin(const gt_image_entry *entry, int *arch, bool *linked)
+{
+    gt_heap heap = {0};
+    gt_span contents;
+    gt_elf cubin;
+    gridtune_status status = gt_image_unpack(&heap, entry, &contents);
+    if (status == GRIDTUNE_OK)
+        status = gt_cubin_open(contents, &cubin);
+    *arch = status == GRIDTUNE_OK ? gt_cubin_source_arch(&cubin) : 0;
+    *linked = status == GRIDTUNE_OK && gt_cubin_is_linked(&cubin);
+    gt_heap_free(&heap);
+    return status;
+}
+
+gridtune_status gt_code_source(gt_span image, const gt_image_entry *running, gt_image_entry *source)
 {
     *source = *running;
     if (running->ptx)
         return check_not_relocatable(source);
-    gt_span contents;
-    gt_elf cubin;
-    GT_TRY(gt_entry_unpack(heap, running, &contents));
-    GT_TRY(gt_cubin_open(contents, &cubin));
-    int arch = gt_cubin_source_arch(&cubin);
+    int arch;
+    bool linked;
+    GT_TRY(read_origin(running, &arch, &linked));
     if (!arch)
         return gt_fail(GRIDTUNE_ERROR_INVALID, "has a cubin that does not name its PTX");
 
@@ -146,14 +157,13 @@ gridtune_status gt_code_source(gt_heap *heap, gt_span image, const gt_entry *run
             return check_not_relocatable(source);
         others |= source->ptx;
     }
-    bool linked = gt_cubin_is_linked(&cubin);
     return gt_fail(GRIDTUNE_ERROR_INVALID,
                    "has %s; build %swith -gencode arch=compute_%d%s,code=compute_%d%s",
                    others ? "PTX only for other architectures" : "no PTX",
                    linked ? "without -rdc and " : "", arch, suffix, arch, suffix);
 }
 
-static gridtune_status find_running(gt_span image, int arch, gt_entry *running)
+gridtune_status gt_code_running(gt_span image, int arch, gt_image_entry *running)
 {
     if (!gt_image_running(image, arch, running))
         return gt_fail(GRIDTUNE_ERROR_INVALID, "it has no device code for sm_%d", arch);
@@ -163,10 +173,10 @@ static gridtune_status find_running(gt_span image, int arch, gt_entry *running)
 gridtune_status gt_code_describe(gt_heap *heap, gt_span image, const char *symbol, int arch,
                                  gt_code *code)
 {
-    gt_entry entry;
+    gt_image_entry entry;
     gt_span contents;
     *code = (gt_code){.image = image, .ptxas_options = ""};
-    GT_TRY(find_running(image, arch, &entry));
+    GT_TRY(gt_code_running(image, arch, &entry));
     snprintf(code->target, sizeof code->target, "sm_%d%s", arch, entry.suffix);
     GT_TRY(gt_unpack_preferring_cubin(heap, image, &entry, &contents));
     return (entry.ptx ? describe_ptx : describe_cubin)(heap, contents, symbol, code);
@@ -174,11 +184,11 @@ gridtune_status gt_code_describe(gt_heap *heap, gt_span image, const char *symbo
 
 static gridtune_status read_source(gt_heap *heap, int arch, gt_code *code)
 {
-    gt_entry running, source;
+    gt_image_entry running, source;
     gt_span text;
-    GT_TRY(find_running(code->image, arch, &running));
-    GT_TRY(gt_code_source(heap, code->image, &running, &source));
-    GT_TRY(gt_entry_unpack(heap, &source, &text));
+    GT_TRY(gt_code_running(code->image, arch, &running));
+    GT_TRY(gt_code_source(code->image, &running, &source));
+    GT_TRY(gt_image_unpack(heap, &source, &text));
     code->ptxas_options = gt_span_string(heap, source.options);
     code->ptx = gt_span_string(heap, text);
     return code->ptxas_options && code->ptx ? GRIDTUNE_OK : gt_no_memory();

@@ -47,10 +47,13 @@ gridtune_status gt_code_describe(gt_heap *heap, gt_span image, const char *symbo
 /* A hash of the kernel's own code and of what it calls and reads. See fingerprint.h. */
 gridtune_status gt_code_fingerprint(gt_span image, const char *symbol, int arch, uint64_t *hash);
 
+/* As gt_image_running, with a message. */
+gridtune_status gt_code_running(gt_span image, int arch, gt_image_entry *running);
+
 /* The PTX entry that `running` was built from. If there is none, the error message is the reason.
  */
-gridtune_status gt_code_source(gt_heap *heap, gt_span image, const gt_entry *running,
-                               gt_entry *source);
+gridtune_status gt_code_source(gt_span image, const gt_image_entry *running,
+                               gt_image_entry *source);
 
 gridtune_status gt_code_variable_of(gt_heap *heap, const gt_ptx_variable *declared,
                                     gt_code_variable *variable);

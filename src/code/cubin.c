@@ -24,21 +24,21 @@ int gt_cubin_source_arch(const gt_elf *cubin)
     return gt_span_read(bytes, 0, &note, sizeof note) ? note.arch : 0;
 }
 
-gridtune_status gt_unpack_preferring_cubin(gt_heap *heap, gt_span image, gt_entry *entry,
+gridtune_status gt_unpack_preferring_cubin(gt_heap *heap, gt_span image, gt_image_entry *entry,
                                            gt_span *contents)
 {
-    gt_entry other;
+    gt_image_entry other;
     gt_elf cubin;
     for (size_t cursor = 0; entry->ptx && gt_image_next(image, &cursor, &other);) {
         if (other.ptx || other.arch != entry->arch || other.suffix[0] != entry->suffix[0])
             continue;
-        GT_TRY(gt_entry_unpack(heap, &other, contents));
+        GT_TRY(gt_image_unpack(heap, &other, contents));
         if (!gt_elf_open(*contents, &cubin) || gt_cubin_source_arch(&cubin) != entry->arch)
             break;
         *entry = other;
         return GRIDTUNE_OK;
     }
-    return gt_entry_unpack(heap, entry, contents);
+    return gt_image_unpack(heap, entry, contents);
 }
 
 bool gt_cubin_is_linked(const gt_elf *cubin)

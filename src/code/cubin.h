@@ -10,9 +10,9 @@ gridtune_status gt_cubin_open(gt_span bytes, gt_elf *cubin);
 /* The architecture of the PTX that it was built from, or 0 if it does not say. */
 int gt_cubin_source_arch(const gt_elf *cubin);
 
-/* Like gt_entry_unpack, but replaces PTX by a cubin that was built from it, if the image has one.
+/* Like gt_image_unpack, but replaces PTX by a cubin that was built from it, if the image has one.
  * That has the same kernels and variables, and is read far faster. */
-gridtune_status gt_unpack_preferring_cubin(gt_heap *heap, gt_span image, gt_entry *entry,
+gridtune_status gt_unpack_preferring_cubin(gt_heap *heap, gt_span image, gt_image_entry *entry,
                                            gt_span *contents);
 
 /* Whether the device linker made it from relocatable code. */

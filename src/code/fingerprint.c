@@ -340,8 +340,8 @@ static gridtune_status fingerprint_ptx(graph *code, gt_span text, gt_span option
     return GRIDTUNE_OK;
 }
 
-static gridtune_status visit_entry(gt_span image, gt_entry entry, gt_fingerprint_visitor *visit,
-                                   void *user)
+static gridtune_status visit_entry(gt_span image, gt_image_entry entry,
+                                   gt_fingerprint_visitor *visit, void *user)
 {
     graph code = {.visit = visit, .user = user};
     gt_span contents;
@@ -357,7 +357,7 @@ static gridtune_status visit_entry(gt_span image, gt_entry entry, gt_fingerprint
 gridtune_status gt_fingerprint_image(gt_span image, int arch, gt_fingerprint_visitor *visit,
                                      void *user)
 {
-    gt_entry entry;
+    gt_image_entry entry;
     if (arch)
         return gt_image_running(image, arch, &entry) ? visit_entry(image, entry, visit, user)
                                                      : GRIDTUNE_OK;

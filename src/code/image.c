@@ -126,14 +126,14 @@ gt_span gt_image_at(const void *pointer)
     return (gt_span){image, header.header_size + header.size};
 }
 
-static gt_entry describe_entry(const entry_header *header, gt_span head, gt_span stored)
+static gt_image_entry describe_entry(const entry_header *header, gt_span head, gt_span stored)
 {
-    gt_entry entry = {.ptx = header->kind == KIND_PTX,
-                      .arch = (int)header->arch,
-                      .options = gt_span_of(""),
-                      .stored = stored,
-                      .flags = header->flags,
-                      .unpacked_size = header->unpacked_size};
+    gt_image_entry entry = {.ptx = header->kind == KIND_PTX,
+                            .arch = (int)header->arch,
+                            .options = gt_span_of(""),
+                            .stored = stored,
+                            .flags = header->flags,
+                            .unpacked_size = header->unpacked_size};
     if (header->flags & (FLAG_ONE_ARCH | FLAG_FAMILY))
         entry.suffix[0] = header->flags & FLAG_ONE_ARCH ? 'a' : 'f';
     if (header->flags & (FLAG_LZ4 | FLAG_ZSTD))
@@ -145,10 +145,10 @@ static gt_entry describe_entry(const entry_header *header, gt_span head, gt_span
     return entry;
 }
 
-bool gt_image_next(gt_span image, size_t *cursor, gt_entry *entry)
+bool gt_image_next(gt_span image, size_t *cursor, gt_image_entry *entry)
 {
     if (!gt_span_starts(image, FATBIN_MAGIC)) {
-        *entry = (gt_entry){
+        *entry = (gt_image_entry){
             .ptx = !gt_span_starts(image, ELFMAG), .options = gt_span_of(""), .stored = image};
         return (*cursor)++ == 0;
     }
@@ -169,7 +169,7 @@ bool gt_image_next(gt_span image, size_t *cursor, gt_entry *entry)
     }
 }
 
-static bool runs_on(const gt_entry *entry, int arch)
+static bool runs_on(const gt_image_entry *entry, int arch)
 {
     if (!entry->arch)
         return true;
@@ -180,17 +180,17 @@ static bool runs_on(const gt_entry *entry, int arch)
 }
 
 /* The driver prefers a cubin, then the newest architecture, then the most specific. */
-static int preference(const gt_entry *entry)
+static int preference(const gt_image_entry *entry)
 {
     int specific = entry->suffix[0] == 'a' ? 2 : entry->suffix[0] == 'f';
     return (!entry->ptx * (MAX_ARCH + 1) + entry->arch) * 3 + specific;
 }
 
-bool gt_image_running(gt_span image, int arch, gt_entry *entry)
+bool gt_image_running(gt_span image, int arch, gt_image_entry *entry)
 {
     const char *force = getenv("CUDA_FORCE_PTX_JIT");
     bool only_ptx = force && strcmp(force, "1") == 0, found = false;
-    gt_entry next;
+    gt_image_entry next;
     for (size_t cursor = 0; gt_image_next(image, &cursor, &next);) {
         if (!runs_on(&next, arch) || (only_ptx && !next.ptx))
             continue;
@@ -221,7 +221,7 @@ static void load_lz4(void)
     *(void **)&lz4_decompress = load_function("liblz4.so.1", "LZ4_decompress_safe");
 }
 
-gridtune_status gt_entry_unpack(gt_heap *heap, const gt_entry *entry, gt_span *contents)
+gridtune_status gt_image_unpack(gt_heap *heap, const gt_image_entry *entry, gt_span *contents)
 {
     static pthread_once_t zstd_once = PTHREAD_ONCE_INIT, lz4_once = PTHREAD_ONCE_INIT;
     gt_span stored = entry->stored;

@@ -7,14 +7,14 @@
 #include "code/span.h"
 
 /* One cubin or one PTX module. An image that is no fatbin is its own only entry. */
-typedef struct gt_entry {
+typedef struct gt_image_entry {
     bool ptx;
     int arch;        /* 0 outside a fatbin */
     char suffix[2];  /* "", or as in sm_90a and sm_100f */
     gt_span options; /* for ptxas; only PTX has them */
     gt_span stored;
     uint64_t flags, unpacked_size;
-} gt_entry;
+} gt_image_entry;
 
 typedef gridtune_status gt_image_visitor(gt_span image, void *user);
 
@@ -30,12 +30,12 @@ gridtune_status gt_section_images(gt_span section, gt_image_visitor *visit, void
 gt_span gt_image_at(const void *pointer);
 
 /* `cursor` starts at 0. Returns false after the last entry, or at a damaged one. */
-bool gt_image_next(gt_span image, size_t *cursor, gt_entry *entry);
+bool gt_image_next(gt_span image, size_t *cursor, gt_image_entry *entry);
 
 /* The entry that the driver would run on a device of `arch`, if there is one. */
-bool gt_image_running(gt_span image, int arch, gt_entry *entry);
+bool gt_image_running(gt_span image, int arch, gt_image_entry *entry);
 
 /* The entry's contents, in the image or, if they were compressed, in `heap`. At most 1 GiB. */
-gridtune_status gt_entry_unpack(gt_heap *heap, const gt_entry *entry, gt_span *contents);
+gridtune_status gt_image_unpack(gt_heap *heap, const gt_image_entry *entry, gt_span *contents);
 
 #endif

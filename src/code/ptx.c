@@ -303,6 +303,8 @@ gridtune_status gt_ptx_read(gt_heap *heap, gt_span text, gt_ptx_module *module)
     free(draft.functions);
     free(draft.variables);
     GT_TRY(status);
+    if (!module->version.size || !module->target.size)
+        return gt_fail(GRIDTUNE_ERROR_INVALID, "the PTX lacks its .version or .target");
     if (!module->functions || !module->variables)
         return gt_no_memory();
     merge_functions(module);

@@ -10,10 +10,15 @@ static gt_span before_dot(gt_span word)
     return (gt_span){word.data, dot ? (size_t)(dot - word.data) : word.size};
 }
 
+gt_span gt_ptx_operation(const gt_ptx_statement *statement)
+{
+    return before_dot(statement->head->text);
+}
+
 bool gt_ptx_does(const gt_ptx_statement *statement, const char *operation)
 {
     return statement->kind == GT_STATEMENT_INSTRUCTION &&
-           gt_span_is(before_dot(statement->head->text), operation);
+           gt_span_is(gt_ptx_operation(statement), operation);
 }
 
 const char *gt_ptx_modifier(const gt_ptx_statement *statement, const char *modifier)
@@ -200,6 +205,7 @@ static void declare_parameters(gt_ptx_body *body, const gt_ptx_variable *paramet
         if (!name)
             continue;
         declare(name, parameters[i].space == GT_PTX_REG ? GT_NAME_REGISTER : kind, i, 0);
+        name->passed = true;
         name->writes++;
     }
 }

@@ -19,6 +19,7 @@ typedef struct gt_ptx_name {
     gt_span text;
     gt_name_kind kind;
     bool ambiguous;   /* it is declared as things of different kinds */
+    bool passed;      /* it is one of the function's parameters or results */
     size_t index;     /* of a parameter, variable or function, or of a label's first statement */
     size_t first_use; /* a token's index */
     unsigned bits;    /* of a register; 0 for a predicate or vector, or if declarations differ */
@@ -61,7 +62,8 @@ typedef struct gt_ptx_body {
 gridtune_status gt_ptx_read_body(gt_heap *heap, const gt_ptx_module *module,
                                  const gt_ptx_function *function, gt_ptx_body *body);
 
-/* Whether the instruction is `operation`, as "ld" is for "ld.global.f32". */
+/* The first part of an instruction's head: "ld" for "ld.global.f32". */
+gt_span gt_ptx_operation(const gt_ptx_statement *statement);
 bool gt_ptx_does(const gt_ptx_statement *statement, const char *operation);
 
 /* Where the instruction has a modifier such as ".shared", which ".shared::cta" is too; or NULL. */

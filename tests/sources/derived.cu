@@ -1,0 +1,365 @@
+// Kernels that try to fool the analysis and the rewriter. A name starts with what may be derived:
+// any_ (any block, and loops), once_ (any block, no loops), warps_, block_ (registers and constants
+// only) or none_. All take the same arguments, and add to one element of `out` for each thread, so
+// that a thread which is lost, repeated or added shows.
+#include "derived.h"
+
+#include <cassert>
+#include <cooperative_groups.h>
+#include <cstdio>
+#include <cuda_fp16.h>
+
+#define PARAMETERS                                                                                 \
+    unsigned *out, const float *in, derived_fields fields, int n, short small, long long large,    \
+        float scale
+#define KERNEL(name) extern "C" __global__ void name(PARAMETERS)
+
+__device__ __forceinline__ unsigned rank_in_block()
+{
+    return (threadIdx.z * blockDim.y + threadIdx.y) * blockDim.x + threadIdx.x;
+}
+
+__device__ __forceinline__ unsigned slot()
+{
+    unsigned block = (blockIdx.z * gridDim.y + blockIdx.y) * gridDim.x + blockIdx.x;
+    return block * blockDim.x * blockDim.y * blockDim.z + rank_in_block();
+}
+
+__constant__ float weights[8] = {1, 2, 3, 4, 5, 6, 7, 8};
+__device__ unsigned bias = 3;
+static __device__ unsigned table[4] = {5, 6, 7, 8};
+__device__ unsigned *pointer = &table[2];
+__managed__ unsigned managed = 9;
+__device__ unsigned flag;
+
+__device__ __noinline__ unsigned far_slot()
+{
+    return slot();
+}
+
+__device__ __noinline__ unsigned mixed(unsigned x, const float *from)
+{
+    return x * 31 + far_slot() + (unsigned)from[x % 8] + table[x % 4];
+}
+
+__device__ __noinline__ unsigned recursive(unsigned depth)
+{
+    return depth ? recursive(depth - 1) * recursive(depth / 3) + threadIdx.y : blockIdx.x + 1;
+}
+
+// ---- Generated: each seed picks its own way to compute positions, leave, loop and calculate ----
+
+constexpr __host__ __device__ unsigned pick(unsigned seed, unsigned which, unsigned count)
+{
+    return ((seed + 1) * 2654435761u ^ (which + 1) * 40503u * (seed + 7)) / 97 % count;
+}
+
+template <unsigned FORM>
+__device__ __forceinline__ size_t position(unsigned block, unsigned side, unsigned thread)
+{
+    switch (FORM) {
+    case 0:
+        return (int)(block * side + thread);
+    case 1:
+        return thread + side * block;
+    case 2:
+        return (size_t)block * side + thread;
+    case 3:
+        return (long long)(int)block * (int)side + (int)thread;
+    case 4:
+        return block * 32 + thread; // the true position for only some blocks
+    case 5:
+        return (size_t)block * 96 + thread;
+    case 6:
+        return block << 4 | thread;
+    default:
+        return 2 * block * side + thread;
+    }
+}
+
+template <unsigned SEED> __device__ __forceinline__ void generated(PARAMETERS)
+{
+    size_t x = position<SEED % 8>(blockIdx.x, blockDim.x, threadIdx.x);
+    size_t y = position<pick(SEED, 1, 8)>(blockIdx.y, blockDim.y, threadIdx.y);
+    size_t z = position<pick(SEED, 2, 8)>(blockIdx.z, blockDim.z, threadIdx.z);
+    unsigned crossed =
+        blockIdx.x * blockDim.y + threadIdx.x + blockIdx.y * blockDim.y * threadIdx.x;
+    unsigned hash = (unsigned)(x * 3 + y * 1009 + z * 100003) + crossed;
+    if (pick(SEED, 3, 2) && (x >= (size_t)n || hash % 11 == 0))
+        return;
+    if (pick(SEED, 4, 2)) {
+        for (size_t i = x; i < 3 * (size_t)n; i += blockDim.x * gridDim.x)
+            hash = hash * 5 + __float_as_uint(in[i % DERIVED_INPUTS]);
+    }
+    float value = in[hash % DERIVED_INPUTS];
+    if (pick(SEED, 5, 2))
+        value = fmaf(value, scale, fields.offset) / (float)fields.step;
+    if (pick(SEED, 6, 3) == 0)
+        hash += mixed(hash, in);
+    if (pick(SEED, 7, 3) == 0)
+        value = __fmul_rn(value, weights[hash % 8]);
+    if (pick(SEED, 8, 2))
+        hash += (unsigned)((large + small * (long long)x) / fields.divisor) + fields.tiny;
+    if (pick(SEED, 9, 3) == 0 && hash % 3 == 0) {
+        out[slot()] += 7;
+        return;
+    }
+    out[slot()] += hash ^ __float_as_uint(value);
+}
+
+#define GENERATED(seed)                                                                            \
+    KERNEL(any_generated_##seed)                                                                   \
+    {                                                                                              \
+        generated<seed>(out, in, fields, n, small, large, scale);                                  \
+    }
+#define EIGHT(tens)                                                                                \
+    GENERATED(tens##0)                                                                             \
+    GENERATED(tens##1) GENERATED(tens##2) GENERATED(tens##3) GENERATED(tens##4) GENERATED(tens##5) \
+        GENERATED(tens##6) GENERATED(tens##7)
+EIGHT(1)
+EIGHT(2) EIGHT(3)
+
+    // ---- Threads that keep to themselves ----
+
+    KERNEL(any_no_bounds_check)
+{
+    out[slot()] += blockIdx.x * blockDim.x + threadIdx.x;
+}
+
+KERNEL(any_exit)
+{
+    if (threadIdx.x % 3 == 1)
+        asm volatile("exit;");
+    out[slot()] += 1;
+}
+
+KERNEL(any_variables)
+{
+    out[slot()] += bias + *pointer + managed + mixed(threadIdx.x, weights);
+}
+KERNEL(any_recursion)
+{
+    out[slot()] += recursive(threadIdx.x % 4);
+}
+KERNEL(any_math_tables)
+{
+    out[slot()] += __double2loint(sin(1e9 * slot())) + __float_as_uint(cosf(1e7f * slot()));
+}
+KERNEL(any_half)
+{
+    out[slot()] += __half_as_ushort(hexp(__float2half(in[slot() % DERIVED_INPUTS])));
+}
+KERNEL(any_atomic)
+{
+    atomicAdd(&out[slot() / 7], threadIdx.x);
+}
+
+KERNEL(any_local_table)
+{
+    unsigned primes[] = {2,  3,  5,  7,  11, 13, 17, 19, 23, 29,
+                         31, 37, 41, 43, 47, 53, 59, 61, 67, 71};
+    static const unsigned squares[] = {0, 1, 4, 9, 16, 25, 36, 49};
+    primes[slot() % 20] += n;
+    out[slot()] += primes[threadIdx.x % 20] + squares[slot() % 8] + "letters"[slot() % 7];
+}
+
+KERNEL(any_indexed_argument)
+{
+    out[slot()] += fields.list[slot() % 4] + fields.list[1];
+}
+
+KERNEL(any_atomic_result_as_data)
+{
+    for (int i = 0; i < n % 5; i++)
+        out[slot()] += atomicOr(&flag, 0) + 1;
+}
+
+KERNEL(any_uniform_branch)
+{
+    unsigned value = 1;
+    asm volatile("{ .reg .pred p; setp.eq.u32 p, %1, 1; @p bra.uni DONE; mov.u32 %0, 2; DONE: }"
+                 : "+r"(value)
+                 : "r"(blockIdx.x));
+    out[slot()] += value;
+}
+
+extern "C" __global__ void __launch_bounds__(256, 2) any_bounded(PARAMETERS)
+{
+    out[slot()] += n;
+}
+
+KERNEL(any_huge)
+{
+    size_t i = (size_t)blockIdx.x * blockDim.x + threadIdx.x;
+    unsigned wrapped = blockIdx.x * blockDim.x;
+    if (threadIdx.x == 1 && blockIdx.x % 4096 == 2)
+        out[blockIdx.x / 4096] +=
+            (unsigned)(i >> 8) + (unsigned)(((size_t)wrapped + threadIdx.x) >> 20);
+}
+
+__device__ __noinline__ void leave_if(bool leave)
+{
+    if (leave)
+        asm volatile("exit;");
+}
+
+KERNEL(once_exit_in_callee)
+{
+    leave_if(threadIdx.x % 2);
+    out[slot()] += 1;
+}
+
+// ---- Warps ----
+
+__device__ __noinline__ unsigned neighbour(unsigned x)
+{
+    return __shfl_xor_sync(~0u, x, 5);
+}
+
+KERNEL(warps_shuffle_in_callee)
+{
+    out[slot()] += blockDim.x * blockDim.y * blockDim.z % 32 ? 1 : neighbour(slot());
+}
+
+KERNEL(warps_laneid)
+{
+    unsigned lane;
+    asm("mov.u32 %0, %%laneid;" : "=r"(lane));
+    out[slot()] += lane;
+}
+
+KERNEL(warps_ballot)
+{
+    out[slot()] += blockDim.x * blockDim.y * blockDim.z % 32 ? 1 : __ballot_sync(~0u, slot() % 3);
+}
+
+// ---- Blocks ----
+
+__device__ __noinline__ void barrier()
+{
+    __syncthreads();
+}
+
+KERNEL(block_barrier_in_callee)
+{
+    barrier();
+    out[slot()] += gridDim.x + small;
+}
+
+__device__ __noinline__ unsigned through(unsigned *cell, unsigned x)
+{
+    cell[0] = x;
+    return cell[x == ~0u];
+}
+
+KERNEL(block_generic_pointer)
+{
+    __shared__ unsigned cells[1024];
+    unsigned own[2];
+    out[slot()] += through(n % 2 ? &cells[rank_in_block()] : own, far_slot());
+}
+
+KERNEL(block_dynamic_memory)
+{
+    extern __shared__ unsigned dynamic[];
+    volatile unsigned *cells = dynamic;
+    cells[rank_in_block()] = slot() * n;
+    __syncthreads();
+    out[slot()] += cells[blockDim.x - 1 - threadIdx.x] + (unsigned)weights[2];
+}
+
+// ---- Nothing. These are never launched ----
+
+KERNEL(none_waits_on_volatile)
+{
+    while (blockIdx.x && !*(volatile unsigned *)out) {
+    }
+    out[1] = 1;
+}
+KERNEL(none_waits_on_atomic)
+{
+    while (atomicCAS(out, 0, 1)) {
+    }
+    out[1]++;
+}
+KERNEL(none_waits_with_fence)
+{
+    while (!*out)
+        __threadfence();
+    out[1] = 1;
+}
+
+KERNEL(none_waits_on_uncached)
+{
+    unsigned seen;
+    do
+        asm volatile("ld.global.cg.u32 %0, [%1];" : "=r"(seen) : "l"(out) : "memory");
+    while (!seen);
+}
+
+__device__ __noinline__ unsigned peek(unsigned *at)
+{
+    return atomicAdd(at, 0);
+}
+
+KERNEL(none_waits_in_callee)
+{
+    while (peek(out) < gridDim.x) {
+    }
+}
+
+KERNEL(none_waits_through_shared_memory)
+{
+    __shared__ unsigned seen;
+    do {
+        __syncthreads();
+        if (!threadIdx.x)
+            seen = atomicAdd(out, 0);
+        __syncthreads();
+    } while (!seen);
+}
+
+KERNEL(none_grid_barrier)
+{
+    cooperative_groups::this_grid().sync();
+}
+KERNEL(none_indirect_call)
+{
+    out[0] = ((unsigned (*)(unsigned))large)(n);
+}
+KERNEL(none_function_address)
+{
+    *(void **)out = (void *)recursive;
+}
+KERNEL(none_printf)
+{
+    printf("%d\n", n);
+}
+KERNEL(none_assert)
+{
+    assert(n);
+}
+KERNEL(none_malloc)
+{
+    *(void **)out = malloc(n);
+}
+KERNEL(none_clock)
+{
+    *out = (unsigned)clock64();
+}
+KERNEL(none_smid)
+{
+    asm("mov.u32 %0, %%smid;" : "=r"(*out));
+}
+KERNEL(none_warpid)
+{
+    asm("mov.u32 %0, %%warpid;" : "=r"(*out));
+}
+KERNEL(none_unlisted_instruction)
+{
+    asm volatile("pmevent 1;");
+}
+KERNEL(none_hidden_variable)
+{
+    asm("{ .reg .u32 bias; mov.u32 bias, 1; mov.u32 %0, bias; }" : "=r"(*out));
+}

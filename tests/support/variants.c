@@ -1,0 +1,51 @@
+#include "support/variants.h"
+
+#include "sources/derived.h"
+
+void set_scalar_arguments(void *args[DERIVED_PARAMETERS])
+{
+    static derived_fields fields = {-3, 0.25F, 1.7, -7, {11, -12, 13, 14}};
+    static int n = 333;
+    static short small = -1234;
+    static long long large = -5000000000;
+    static float scale = 1.3F;
+    void *const scalars[] = {&fields, &n, &small, &large, &scale};
+    memcpy(args + 2, scalars, sizeof scalars);
+}
+
+size_t list_requests(const gt_derivable *derivable, const uint32_t grid[3], const uint32_t block[3],
+                     const gt_scalar *scalars, size_t scalar_count,
+                     gt_derive_request requests[MAX_REQUESTS])
+{
+    static const struct {
+        bool reshape, loop, wide, constants;
+        uint32_t real_x;
+    } kinds[] = {{.constants = true},
+                 {.reshape = true},
+                 {.reshape = true, .loop = true},
+                 {.reshape = true, .loop = true, .wide = true, .constants = true, .real_x = 40},
+                 {.reshape = true, .constants = true, .real_x = 32},
+                 {.reshape = true, .wide = true, .real_x = 64},
+                 {.reshape = true, .constants = true, .real_x = 16},
+                 {.reshape = false}};
+    size_t count = 0;
+    for (size_t i = 0; derivable->allowed && i < GT_COUNT(kinds); i++) {
+        gt_derive_request request = gt_derive_request_for(grid, block);
+        request.reshape = kinds[i].reshape;
+        request.loop = kinds[i].loop;
+        request.wide |= kinds[i].wide;
+        for (int d = 0; kinds[i].real_x && d < 3; d++)
+            request.real_block[d] = d == 0 ? kinds[i].real_x : d < request.dimensions ? 2 : 1;
+        if (kinds[i].constants) {
+            memcpy(request.grid, grid, sizeof request.grid);
+            request.constants = scalars;
+            request.constant_count = scalar_count;
+            request.min_blocks = 2;
+        }
+        if ((!request.reshape || derivable->reshape != GT_RESHAPE_NONE) &&
+            (!request.loop || derivable->loops) &&
+            (!kinds[i].real_x || gt_derive_allows_block(derivable, block, request.real_block)))
+            requests[count++] = request;
+    }
+    return count;
+}

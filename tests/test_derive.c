@@ -1,0 +1,280 @@
+/* The analysis and the rewriter, without a GPU. tests/gpu/test_derive.cu runs the variants. */
+#include "support/testing.h"
+#include "support/variants.h"
+
+#include "code/kept_ptx.h"
+#include "compile/ptxas.h"
+
+#include <stdlib.h>
+
+static gt_heap heap;
+
+static const gt_ptx_module *built_module(void)
+{
+    gt_span image;
+    const gt_ptx_module *module;
+    image.data = read_file(build_path("tests/derived.fatbin"), &image.size);
+    assert_ok(gt_kept_ptx(image, 90, &module));
+    return module;
+}
+
+static gt_derivable analyze(const gt_ptx_module *module, const char *symbol)
+{
+    gt_derivable derivable;
+    assert_ok(gt_derive_analyze(&heap, module, symbol, &derivable));
+    return derivable;
+}
+
+/* A kernel `k` with this body, after these declarations. */
+static gt_derivable analyze_text(const char *declarations, const char *body)
+{
+    static gt_ptx_module module;
+    const char *text = format_text(".version 8.0\n.target sm_90\n.address_size 64\n%s\n"
+                                   ".entry k(.param .u64 p, .param .align 4 .b8 s[8]) {\n"
+                                   ".reg .b32 %%r<9>; .reg .b64 %%rd<9>; .reg .pred %%p<3>;\n%s\n}",
+                                   declarations, body);
+    assert_ok(gt_ptx_read(&heap, gt_span_of(text), &module));
+    return analyze(&module, "k");
+}
+
+static const char *class_of(const gt_derivable *derivable)
+{
+    if (derivable->reshape == GT_RESHAPE_ANY)
+        return derivable->loops ? "any_" : "once_";
+    if (derivable->reshape == GT_RESHAPE_WARPS)
+        return "warps_";
+    return derivable->allowed ? "block_" : "none_";
+}
+
+static const char *variant(const gt_derivable *derivable, const gt_derive_request *request)
+{
+    char *ptx;
+    assert_ok(gt_derive_write(derivable, request, &ptx));
+    const char *kept = gt_heap_string(&heap, ptx);
+    free(ptx);
+    return kept;
+}
+
+START_TEST(each_kernel_allows_what_its_name_says)
+{
+    const gt_ptx_module *module = built_module();
+    size_t kernels = 0;
+    for (size_t i = 0; i < module->function_count; i++) {
+        if (!module->functions[i].kernel)
+            continue;
+        gt_span name = module->functions[i].name;
+        gt_derivable derivable = analyze(module, gt_span_string(&heap, name));
+        ck_assert_msg(gt_span_starts(name, class_of(&derivable)), "%.*s is %s: %s", GT_SPAN(name),
+                      class_of(&derivable), derivable.reason);
+        ck_assert(derivable.loops == !derivable.reason[0]);
+        if (gt_span_starts(name, "none_waits"))
+            assert_contains(derivable.reason, "may wait");
+        kernels++;
+    }
+    ck_assert_uint_gt(kernels, 50);
+    assert_contains(analyze(module, "none_indirect_call").reason, "indirect call");
+    assert_contains(analyze(module, "none_smid").reason, "%smid");
+    assert_contains(analyze(module, "warps_laneid").reason, "%laneid");
+    ck_assert(analyze(module, "any_atomic").atomics && !analyze(module, "any_exit").atomics);
+}
+END_TEST
+
+START_TEST(odd_ptx_is_left_alone)
+{
+    static const char *const cases[][3] = {
+        {"", "mov.u32 %r1, %tid.x; // bar.sync 0;\n /* %laneid */", "any_"},
+        {"", "ld .volatile.global.u32 %r1, [%rd1];", "none_"},
+        {"", "mov.u16 %r1, %tid.x;", "none_"},
+        {"", "mov.v4.u32 {%r1, %r2, %r3, %r4}, %tid;", "none_"},
+        {"", "mov.u32 %r9, 1;", "none_"},
+        {"", "@%is_explicit_cluster ret;", "block_"},
+        {"", "ld.shared::cta.u32 %r1, [%r2];", "block_"},
+        {"", "ld.acquire.gpu.u32 %r1, [%rd1];", "none_"},
+        {"", ".reg .b32 %__gt_tid_x;", "none_"},
+        {"", "mov.u32 %r1, 1", "none_"},
+        {".const .u32 c;", "mov.u32 %r1, c;", "none_"},
+        {".extern .global .u32 g;", "ld.global.u32 %r1, [g];", "none_"},
+        {".global .texref t;", "tex.1d.v4.s32.s32 {%r1,%r2,%r3,%r4}, [t, {%r5}];", "none_"},
+        {"",
+         "L: atom.global.add.u32 %r1, [%rd1], 0; add.cc.u32 %r2, %r1, -1; addc.u32 %r3, 0, 0;"
+         "setp.eq.u32 %p1, %r3, 0; @%p1 bra L;",
+         "none_"},
+        {"", "L: atom.global.add.u32 %r1, [%rd1], 0; setp.ne.u32 %p1, %r1, 0; @%p1 ret; bra L;",
+         "none_"},
+        {".func (.reg .b32 v) f(.reg .b64 a) { atom.global.add.u32 v, [a], 0; ret; }",
+         "L: call (%r1), f, (%rd1); setp.eq.u32 %p1, %r1, 0; @%p1 bra L;", "none_"},
+        {"", "atom.global.add.u32 %r1, [%rd1], 1; setp.ne.u32 %p1, %r1, 0; @%p1 bra L; trap; L:",
+         "any_"},
+    };
+    for (size_t i = 0; i < GT_COUNT(cases); i++) {
+        gt_derivable derivable = analyze_text(cases[i][0], cases[i][1]);
+        ck_assert_msg(!strcmp(class_of(&derivable), cases[i][2]), "%s is %s: %s", cases[i][1],
+                      class_of(&derivable), derivable.reason);
+    }
+}
+END_TEST
+
+/* Each kernel gets a few kinds of variant, and together they get them all. */
+START_TEST(ptxas_accepts_the_variants)
+{
+    static const uint32_t grids[][3] = {{5, 1, 1}, {3, 2, 2}},
+                          blocks[][3] = {{96, 1, 1}, {16, 6, 1}};
+    const gt_ptx_module *module = built_module();
+    gt_assembly *all = gt_heap_array(&heap, module->function_count * MAX_REQUESTS, sizeof *all);
+    void *pointer = &heap, *args[DERIVED_PARAMETERS] = {&pointer, &pointer};
+    set_scalar_arguments(args);
+    size_t count = 0;
+    for (size_t i = 0; i < module->function_count; i++) {
+        if (!module->functions[i].kernel)
+            continue;
+        gt_derivable derivable = analyze(module, gt_span_string(&heap, module->functions[i].name));
+        gt_scalar scalars[GT_MAX_SCALARS];
+        gt_derive_request requests[MAX_REQUESTS];
+        size_t listed = list_requests(&derivable, grids[i % 2], blocks[i % 2], scalars,
+                                      gt_derive_scalars(&derivable, args, scalars), requests);
+        for (size_t r = i % 3; r < listed; r += 3)
+            all[count++].ptx = variant(&derivable, &requests[r]);
+    }
+    gt_ptxas ptxas = {.arch = "sm_90", .options = ""};
+    assert_ok(gt_ptxas_assemble(&ptxas, &heap, all, count));
+    ck_assert_uint_gt(count, 80);
+    for (size_t i = 0; i < count; i++)
+        ck_assert_msg(all[i].state == GT_JOB_DONE, "%s%.900s", ptxas.reason, all[i].log);
+}
+END_TEST
+
+START_TEST(only_the_true_position_is_folded)
+{
+    static const char indices[] =
+        "mov.u32 %r1, %ctaid.x; mov.u32 %r2, %ntid.x; mov.u32 %r3, %tid.x;"
+        "cvt.u64.u32 %rd3, %r3;";
+    static const struct {
+        const char *code;
+        bool narrow, wide;
+    } cases[] = {
+        {"mad.lo.s32 %r8, %r1, %r2, %r3;", true, true},
+        {"shl.b32 %r4, %r1, 7; or.b32 %r8, %r3, %r4;", true, true},
+        {"mul.wide.u32 %rd1, %r2, %r1; add.s64 %rd8, %rd1, %rd3;", true, true},
+        {"mul.lo.s32 %r4, %r1, %r2; cvt.u64.u32 %rd1, %r4; add.s64 %rd8, %rd1, %rd3;", true, false},
+        {"mad.lo.s32 %r8, %r1, 64, %r3;", false, false},
+        {"mov.u32 %r4, %tid.y; mad.lo.s32 %r8, %r1, %r2, %r4;", false, false},
+        {"L: mad.lo.s32 %r8, %r1, %r2, %r3; add.s32 %r1, %r1, 1; bra L;", false, false},
+        {"mad.hi.s32 %r8, %r1, %r2, %r3;", false, false},
+    };
+    gt_derive_request request = {.block = {128, 1, 1}, .reshape = true, .dimensions = 1};
+    for (size_t i = 0; i < 2 * GT_COUNT(cases); i++) {
+        gt_derivable derivable = analyze_text("", format_text("%s%s", indices, cases[i / 2].code));
+        request.wide = i % 2;
+        bool folded = strstr(variant(&derivable, &request), "8, %__gt_position_x;");
+        ck_assert_msg(folded == (request.wide ? cases[i / 2].wide : cases[i / 2].narrow), "%s",
+                      cases[i / 2].code);
+    }
+}
+END_TEST
+
+START_TEST(scalars_become_constants_and_addresses_do_not)
+{
+    gt_derivable derivable = analyze_text("", "ld.param.u64 %rd1, [p]; ld.param.s32 %rd2, [s+4];"
+                                              "ld.param.v2.u32 {%r1, %r2}, [s];");
+    uint64_t word = 0x7f1234560000;
+    int32_t pair[2] = {7, -2};
+    void *args[] = {&word, pair};
+    gt_scalar scalars[GT_MAX_SCALARS];
+    gt_derive_request request = {.block = {32, 1, 1}, .constants = scalars};
+    ck_assert_uint_eq(request.constant_count = gt_derive_scalars(&derivable, args, scalars), 2);
+    const char *ptx = variant(&derivable, &request);
+    assert_contains(ptx, "mov.b64 %rd2, 0xfffffffffffffffe;");
+    assert_contains(ptx, "mov.b32 %r1, 0x7;\n\tmov.b32 %r2, 0xfffffffe;");
+    word = 1000;
+    ck_assert_uint_eq(gt_derive_scalars(&derivable, args, scalars), 3);
+}
+END_TEST
+
+START_TEST(a_variant_uses_the_programs_variables)
+{
+    gt_derivable derivable = analyze(built_module(), "any_variables");
+    ck_assert_uint_eq(derivable.variable_count, 5);
+    const char *ptx = variant(&derivable, &(gt_derive_request){.block = {32, 1, 1}});
+    for (size_t i = 0; i < derivable.variable_count; i++) {
+        const gt_code_variable *variable = &derivable.variables[i];
+        ck_assert_msg(!strstr(ptx, variable->name), "%s is copied", variable->name);
+        ck_assert(variable->constant == !strcmp(variable->name, "weights"));
+        ck_assert(variable->managed == !strcmp(variable->name, "managed"));
+    }
+    ck_assert_uint_eq(analyze(built_module(), "any_math_tables").variable_count, 0);
+}
+END_TEST
+
+static uint32_t warp_of(const uint32_t block[3], const uint32_t at[3], uint32_t *lane)
+{
+    uint32_t rank = (at[2] % block[2] * block[1] + at[1] % block[1]) * block[0] + at[0] % block[0];
+    *lane = rank % 32;
+    return ((at[2] / block[2] * 256 + at[1] / block[1]) * 256 + at[0] / block[0]) * 64 + rank / 32;
+}
+
+/* Neighbours are in one warp after the change exactly if they were before, in the same lanes. */
+static bool keeps_warps(const uint32_t before[3], const uint32_t after[3])
+{
+    for (uint32_t i = 0; i < 96 * 12 * 4 * 3; i++) {
+        uint32_t at[3] = {i / 3 % 96, i / 3 / 96 % 12, i / 3 / 96 / 12}, lanes[4];
+        uint32_t next[3] = {at[0] + (i % 3 == 0), at[1] + (i % 3 == 1), at[2] + (i % 3 == 2)};
+        bool together = warp_of(before, at, &lanes[0]) == warp_of(before, next, &lanes[1]);
+        if (together != (warp_of(after, at, &lanes[2]) == warp_of(after, next, &lanes[3])) ||
+            lanes[0] != lanes[2])
+            return false;
+    }
+    return true;
+}
+
+START_TEST(an_allowed_block_keeps_every_warp)
+{
+    static const uint32_t sides[] = {1, 2, 3, 4, 8, 16, 24, 32, 48, 64};
+    const gt_derivable warps = {.allowed = true, .reshape = GT_RESHAPE_WARPS};
+    size_t others = 0;
+    for (size_t a = 0; a < 200; a++) {
+        for (size_t b = 0; b < 200; b++) {
+            uint32_t before[3] = {sides[a % 10], sides[a / 10 % 5], sides[a / 50]};
+            uint32_t after[3] = {sides[b % 10], sides[b / 10 % 5], sides[b / 50]};
+            if (a == b || !gt_derive_allows_block(&warps, before, after))
+                continue;
+            others++;
+            ck_assert_msg(keeps_warps(before, after), "blocks %zu and %zu", a, b);
+        }
+    }
+    ck_assert_uint_gt(others, 1000);
+}
+END_TEST
+
+START_TEST(a_variant_serves_only_what_it_was_built_for)
+{
+    const uint32_t block[3] = {1024, 1, 1}, grid[3] = {100, 1, 1}, huge[3] = {(1 << 22) + 1, 1, 1};
+    gt_derive_request request = gt_derive_request_for(grid, block);
+    ck_assert(gt_derive_serves(&request, huge, block));
+    request.reshape = true;
+    ck_assert(gt_derive_serves(&request, (uint32_t[]){(1 << 21) - 1, 1, 1}, block));
+    ck_assert(!gt_derive_serves(&request, (uint32_t[]){1 << 21, 1, 1}, block));
+    ck_assert(!gt_derive_serves(&request, (uint32_t[]){100, 2, 1}, block));
+    ck_assert(!gt_derive_serves(&request, grid, (uint32_t[]){512, 1, 1}));
+    ck_assert(gt_derive_request_for(huge, block).wide);
+    memcpy(request.grid, grid, sizeof grid);
+    ck_assert(!gt_derive_serves(&request, (uint32_t[]){99, 1, 1}, block));
+
+    char *ptx;
+    gt_derivable barrier = analyze_text("", "bar.sync 0;");
+    assert_status(gt_derive_write(&barrier, &request, &ptx), GRIDTUNE_ERROR_ILLEGAL);
+    request.grid[1] = 2;
+    assert_status(gt_derive_write(&barrier, &request, &ptx), GRIDTUNE_ERROR_INVALID);
+}
+END_TEST
+
+void add_tests(TCase *tests)
+{
+    tcase_add_test(tests, each_kernel_allows_what_its_name_says);
+    tcase_add_test(tests, odd_ptx_is_left_alone);
+    tcase_add_test(tests, ptxas_accepts_the_variants);
+    tcase_add_test(tests, only_the_true_position_is_folded);
+    tcase_add_test(tests, scalars_become_constants_and_addresses_do_not);
+    tcase_add_test(tests, a_variant_uses_the_programs_variables);
+    tcase_add_test(tests, an_allowed_block_keeps_every_warp);
+    tcase_add_test(tests, a_variant_serves_only_what_it_was_built_for);
+}
