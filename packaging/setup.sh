@@ -7,6 +7,7 @@ CC=${CC:-cc} CXX=${CXX:-c++}
 has() { command -v "$1" >/dev/null; }
 has_library() { pkg-config --exists "$1" 2>/dev/null; }
 has_header() { echo "#include <$1>" | $CC -E - >/dev/null 2>&1; }
+has_shared() { [ -e "$($CC -print-file-name="$1" 2>/dev/null)" ]; }
 has_browser() { has chromium || has chromium-browser || has google-chrome; }
 has_fuzzer() { ls "$(clang --print-runtime-dir 2>/dev/null)"/libclang_rt.fuzzer* >/dev/null 2>&1; }
 
@@ -21,6 +22,9 @@ missing_to_build() {
 
 # A target can match several groups.
 missing_for_target() {
+    # gridtune loads these to read compressed device code.
+    has_shared libzstd.so.1 || echo libzstd1
+    has_shared liblz4.so.1 || echo liblz4-1
     case $1 in check* | run-* | *test-programs)
         has pkg-config || echo pkg-config
         has_library check || echo check
@@ -75,8 +79,9 @@ if [ -n "$packages" ] && has apt-get && as_root apt-get update -qq; then
     apt_install $packages || for package in $packages; do apt_install "$package"; done
 fi
 
-for_tests=$(missing_for_targets "$@") for_build=$(missing_to_build)
-[ -z "$for_tests" ] || echo "setup: could not install these, which some tests need:" $for_tests >&2
+for_targets=$(missing_for_targets "$@") for_build=$(missing_to_build)
+[ -z "$for_targets" ] ||
+    echo "setup: could not install these, which some targets need:" $for_targets >&2
 [ -z "$for_build" ] && exit 0
 echo "setup: could not install these, which the build needs:" $for_build >&2
 exit 1

@@ -102,7 +102,7 @@ build archive deb
 dpkg-deb --extract archive/build/gridtune_*.deb unpacked
 quietly unpacked/usr/bin/gridtune --version
 grep -qx 'prefix=/usr' unpacked/usr/lib/pkgconfig/gridtune.pc
-dpkg-deb --field archive/build/gridtune_*.deb Depends | grep libsqlite3 >/dev/null
+dpkg-deb --field archive/build/gridtune_*.deb Depends | grep 'libsqlite3.*libzstd1' >/dev/null
 pass "the Debian package"
 
 echo "$passed passed, 0 failed"
