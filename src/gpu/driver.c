@@ -42,6 +42,10 @@ static void fill_table(void)
         return;
     find(get, "cuFuncGetName", 12030, (void *)&gt_driver.FuncGetName);
     find(get, "cuFuncGetParamInfo", 12040, (void *)&gt_driver.FuncGetParamInfo);
+#if CUDA_VERSION >= 12040
+    find(get, "cuStreamGetGreenCtx", 12040, (void *)&gt_driver.StreamGetGreenCtx);
+    find(get, "cuGreenCtxGetDevResource", 12040, (void *)&gt_driver.GreenCtxGetDevResource);
+#endif
 }
 
 cudaError_t gt_driver_load(void)

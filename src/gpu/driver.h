@@ -54,11 +54,7 @@
     X(MemFree, 3020)                                                                               \
     X(MemHostAlloc, 2020)                                                                          \
     X(MemFreeHost, 2000)                                                                           \
-    X(MemPoolCreate, 11020)                                                                        \
-    X(MemPoolSetAttribute, 11020)                                                                  \
-    X(MemPoolDestroy, 11020)                                                                       \
-    X(MemAllocFromPoolAsync, 11020)                                                                \
-    X(MemFreeAsync, 11020)                                                                         \
+    X(MemGetAllocationGranularity, 10020)                                                          \
     X(MemGetAddressRange, 3020)                                                                    \
     X(PointerGetAttributes, 7000)                                                                  \
     X(MemAddressReserve, 10020)                                                                    \
@@ -81,6 +77,10 @@ typedef struct gt_driver_table {
     /* NULL in an older driver. Older headers lack their types. */
     CUresult (*FuncGetName)(const char **name, CUfunction function);
     CUresult (*FuncGetParamInfo)(CUfunction function, size_t index, size_t *offset, size_t *size);
+#if CUDA_VERSION >= 12040
+    PFN_cuStreamGetGreenCtx_v12040 StreamGetGreenCtx;
+    PFN_cuGreenCtxGetDevResource_v12040 GreenCtxGetDevResource;
+#endif
 } gt_driver_table;
 
 extern gt_driver_table gt_driver __attribute__((visibility("hidden")));

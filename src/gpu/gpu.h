@@ -99,9 +99,15 @@ cudaError_t gt_gpu_launch(const gridtune_plan *plan, const gridtune_call *call);
 cudaError_t gt_gpu_launch_helper(const char *name, unsigned blocks, unsigned threads, void **args,
                                  cudaStream_t stream);
 
-/* A stream of our own, which never waits for the legacy stream nor holds it up. */
-cudaError_t gt_gpu_stream_create(cudaStream_t *stream);
+/* A blocking stream and the legacy stream wait for each other. Unlike the legacy stream, it may be
+ * used while another stream is captured. */
+typedef enum gt_stream_kind { GT_NON_BLOCKING_STREAM, GT_BLOCKING_STREAM } gt_stream_kind;
+
+cudaError_t gt_gpu_stream_create(gt_stream_kind kind, cudaStream_t *stream);
 void gt_gpu_stream_destroy(cudaStream_t stream); /* NULL is harmless; queued work still runs */
+
+/* The SMs of the stream's green context. 0 if it has none, or before CUDA 12.4. */
+unsigned gt_gpu_stream_sm_count(cudaStream_t stream);
 
 /* Later work on the stream waits until the event's latest record has passed. */
 cudaError_t gt_gpu_stream_wait_event(cudaStream_t stream, cudaEvent_t event);
@@ -131,12 +137,11 @@ typedef enum gt_memory { GT_DEVICE_MEMORY, GT_PINNED_MEMORY } gt_memory;
 cudaError_t gt_gpu_allocate(gt_memory kind, size_t bytes, void **data);
 void gt_gpu_free(gt_memory kind, void *data); /* waits for every stream; NULL is harmless */
 
-/* Device memory in the order of a stream, from a pool of the library's own. Neither call waits for
- * another stream. The next wait for the stream gives what was freed back to the device, but for
- * GT_GPU_POOL_KEEPS bytes. A device without pools gives cudaErrorNotSupported. */
-#define GT_GPU_POOL_KEEPS ((size_t)32 << 20)
-cudaError_t gt_gpu_allocate_async(size_t bytes, cudaStream_t stream, void **data);
-cudaError_t gt_gpu_free_async(void *data, cudaStream_t stream); /* NULL is harmless */
+/* Memory whose release waits for nothing, so the caller waits for the work that uses it. It
+ * outlives a device reset. `*bytes` is rounded up to whole pages, and that size is freed.
+ * cudaErrorNotSupported where the driver or the device cannot map this kind. */
+cudaError_t gt_gpu_allocate_mapped(gt_memory kind, size_t *bytes, void **data);
+void gt_gpu_free_mapped(void *data, size_t bytes); /* NULL is harmless */
 
 cudaError_t gt_gpu_available_memory(size_t *bytes);
 

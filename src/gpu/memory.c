@@ -1,9 +1,7 @@
 /* Allocating, finding, filling and copying memory. */
 #include "gpu/driver.h"
 
-#include <pthread.h>
-
-enum { MAX_DEVICES = 256, LOWEST_ADDRESS = 1 << 16, ADDRESS_BITS = 57 };
+enum { LOWEST_ADDRESS = 1 << 16, ADDRESS_BITS = 57 };
 
 cudaError_t gt_gpu_allocate(gt_memory kind, size_t bytes, void **data)
 {
@@ -27,63 +25,6 @@ void gt_gpu_free(gt_memory kind, void *data)
         gt_driver.MemFreeHost(data);
     else
         gt_driver.MemFree(gt_address_of(data));
-}
-
-/* The program's pool will not do: to reuse memory that another stream is going to free, it may make
- * our stream wait for that one. */
-static cudaError_t create_pool(int ordinal, CUmemoryPool *created)
-{
-    CUmemPoolProps properties = {.allocType = CU_MEM_ALLOCATION_TYPE_PINNED,
-                                 .location = {CU_MEM_LOCATION_TYPE_DEVICE, ordinal}};
-    CUmemoryPool pool;
-    int no = 0;
-    cuuint64_t kept = GT_GPU_POOL_KEEPS;
-    GT_CUDA_TRY(GT_DRIVER(MemPoolCreate, &pool, &properties));
-    cudaError_t error = GT_DRIVER(MemPoolSetAttribute, pool,
-                                  CU_MEMPOOL_ATTR_REUSE_ALLOW_INTERNAL_DEPENDENCIES, &no);
-    if (error == cudaSuccess)
-        error = GT_DRIVER(MemPoolSetAttribute, pool, CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, &kept);
-    if (error == cudaSuccess)
-        *created = pool;
-    else
-        gt_driver.MemPoolDestroy(pool);
-    return error;
-}
-
-/* A pool belongs to a device and to no context, so it outlives a reset. */
-static cudaError_t find_pool(CUmemoryPool *pool)
-{
-    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-    static CUmemoryPool pools[MAX_DEVICES];
-    int ordinal;
-    GT_CUDA_TRY(gt_gpu_current_device(&ordinal));
-    if (ordinal >= MAX_DEVICES)
-        return cudaErrorNotSupported;
-    pthread_mutex_lock(&lock);
-    cudaError_t error = pools[ordinal] ? cudaSuccess : create_pool(ordinal, &pools[ordinal]);
-    *pool = pools[ordinal];
-    pthread_mutex_unlock(&lock);
-    return error;
-}
-
-cudaError_t gt_gpu_allocate_async(size_t bytes, cudaStream_t stream, void **data)
-{
-    CUmemoryPool pool;
-    CUdeviceptr address;
-    *data = NULL;
-    GT_CUDA_TRY(gt_driver_enter());
-    GT_CUDA_TRY(find_pool(&pool));
-    GT_CUDA_TRY(GT_DRIVER(MemAllocFromPoolAsync, &address, bytes, pool, stream));
-    *data = gt_pointer_to(address);
-    return cudaSuccess;
-}
-
-cudaError_t gt_gpu_free_async(void *data, cudaStream_t stream)
-{
-    if (!data)
-        return cudaSuccess;
-    GT_CUDA_TRY(gt_driver_enter());
-    return GT_DRIVER(MemFreeAsync, gt_address_of(data), stream);
 }
 
 cudaError_t gt_gpu_available_memory(size_t *bytes)

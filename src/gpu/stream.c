@@ -48,16 +48,31 @@ cudaError_t gt_gpu_stream_query(cudaStream_t stream)
     return GT_DRIVER(StreamQuery, stream);
 }
 
-cudaError_t gt_gpu_stream_create(cudaStream_t *stream)
+cudaError_t gt_gpu_stream_create(gt_stream_kind kind, cudaStream_t *stream)
 {
     GT_CUDA_TRY(gt_driver_enter());
-    return GT_DRIVER(StreamCreate, stream, CU_STREAM_NON_BLOCKING);
+    return GT_DRIVER(StreamCreate, stream,
+                     kind == GT_BLOCKING_STREAM ? CU_STREAM_DEFAULT : CU_STREAM_NON_BLOCKING);
 }
 
 void gt_gpu_stream_destroy(cudaStream_t stream)
 {
     if (stream)
         gt_driver.StreamDestroy(stream);
+}
+
+unsigned gt_gpu_stream_sm_count(cudaStream_t stream)
+{
+#if CUDA_VERSION >= 12040
+    CUgreenCtx green = NULL;
+    CUdevResource resource = {0};
+    if (gt_driver_enter() == cudaSuccess && gt_driver.StreamGetGreenCtx &&
+        gt_driver.StreamGetGreenCtx(stream, &green) == CUDA_SUCCESS && green &&
+        gt_driver.GreenCtxGetDevResource(green, &resource, CU_DEV_RESOURCE_TYPE_SM) == CUDA_SUCCESS)
+        return resource.sm.smCount;
+#endif
+    (void)stream;
+    return 0;
 }
 
 cudaError_t gt_gpu_stream_wait_event(cudaStream_t stream, cudaEvent_t event)

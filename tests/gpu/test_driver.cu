@@ -207,20 +207,22 @@ __global__ void spin_until(const volatile int *released)
         continue;
 }
 
-START_TEST(stream_ordered_memory_waits_for_no_other_stream)
+START_TEST(freeing_mapped_memory_waits_for_no_other_stream)
 {
     cudaStream_t busy, own;
     int *released;
-    assert_cuda(gt_gpu_stream_create(&busy));
-    assert_cuda(gt_gpu_stream_create(&own));
+    assert_cuda(gt_gpu_stream_create(GT_NON_BLOCKING_STREAM, &busy));
+    assert_cuda(gt_gpu_stream_create(GT_BLOCKING_STREAM, &own));
     assert_cuda(cudaMallocHost(&released, sizeof *released));
     *released = 0;
     spin_until<<<1, 1, 0, busy>>>(released);
-    for (size_t bytes : {size_t(1000), 4 * GT_GPU_POOL_KEEPS}) {
-        void *data;
-        assert_cuda(gt_gpu_allocate_async(bytes, own, &data));
-        assert_cuda(gt_gpu_free_async(data, own));
+    for (gt_memory kind : {GT_DEVICE_MEMORY, GT_PINNED_MEMORY}) {
+        gt_region region = {nullptr, 1000, 1, 0};
+        assert_cuda(gt_gpu_allocate_mapped(kind, &region.row_bytes, &region.data));
+        assert_cuda(gt_gpu_fill(&region, 7, own));
         assert_cuda(gt_gpu_wait(own));
+        ck_assert(kind == GT_DEVICE_MEMORY || *static_cast<char *>(region.data) == 7);
+        gt_gpu_free_mapped(region.data, region.row_bytes);
     }
     ck_assert_int_eq(gt_gpu_stream_query(busy), cudaErrorNotReady);
     *released = 1;
@@ -233,14 +235,14 @@ START_TEST(the_first_call_after_a_reset_makes_a_new_context)
     gt_gpu_context before, after;
     void *data;
     assert_cuda(gt_gpu_stream_context(nullptr, &before));
-    assert_cuda(gt_gpu_allocate_async(1000, nullptr, &data));
-    assert_cuda(gt_gpu_free_async(data, nullptr));
+    size_t bytes = 1000;
+    assert_cuda(gt_gpu_allocate_mapped(GT_DEVICE_MEMORY, &bytes, &data));
     std::thread([&] { ck_assert(gt_gpu_context_is_alive(&before)); }).join();
     assert_cuda(cudaDeviceReset());
     ck_assert(!gt_gpu_context_is_alive(&before));
     assert_cuda(gt_gpu_stream_context(nullptr, &after));
     ck_assert(gt_gpu_context_is_alive(&after) && !gt_gpu_context_is_alive(&before));
-    assert_cuda(gt_gpu_allocate_async(1000, nullptr, &data));
+    assert_allocation(data, bytes, GT_ALLOCATION_DEVICE);
     assert_cuda(cudaMemset(data, 0, 1000));
     assert_cuda(cudaDeviceSynchronize());
 }
@@ -260,6 +262,8 @@ START_TEST(a_stream_of_a_green_context_is_timed)
               !DRIVER(cuDevResourceGenerateDesc)(&description, &part, 1) &&
               !DRIVER(cuGreenCtxCreate)(&green, description, 0, CU_GREEN_CTX_DEFAULT_STREAM) &&
               !DRIVER(cuGreenCtxStreamCreate)(&stream, green, CU_STREAM_NON_BLOCKING, 0));
+    ck_assert_uint_eq(gt_gpu_stream_sm_count(stream), part.sm.smCount);
+    ck_assert_uint_eq(gt_gpu_stream_sm_count(nullptr), 0);
     logged_tuner t(_i ? GRIDTUNE_MODE_ONLINE : GRIDTUNE_MODE_TUNE);
     gridtune_kernel *kernel = t.add(describe(doubled, GRIDTUNE_ONLINE));
     doubling data(100003, GRIDTUNE_OUT, stream);
@@ -282,7 +286,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, a_pointer_leads_to_its_allocation);
     tcase_add_test(tests, memory_of_another_process_is_foreign);
     tcase_add_test(tests, memory_is_mapped_where_it_is_wanted);
-    tcase_add_test(tests, stream_ordered_memory_waits_for_no_other_stream);
+    tcase_add_test(tests, freeing_mapped_memory_waits_for_no_other_stream);
     tcase_add_test(tests, the_first_call_after_a_reset_makes_a_new_context);
 #if CUDA_VERSION >= 12050
     tcase_add_loop_test(tests, a_stream_of_a_green_context_is_timed, 0, 2);

@@ -59,13 +59,14 @@ typedef struct fake_gpu {
     int driver_version;              /* 12010 for CUDA 12.1; set it before the first call */
     size_t memory_bytes;             /* the device's size */
     size_t device_room, pinned_room; /* the largest allocation that succeeds */
-    bool has_no_pools;
+    bool cannot_map;                 /* cuMemCreate is not supported */
     uintptr_t next_address; /* unless 0, device memory is placed from here upwards, not malloc'ed */
     const void *unreachable;
     cudaError_t pending; /* the last error of the program's runtime */
     bool capturing;      /* every stream says that it is captured, but still runs its work */
     double slowdown;     /* multiplies every time */
     double noise;        /* a time is longer by up to this share */
+    double crowding_ms;  /* added to a gridtune_occupy of several blocks */
     unsigned lag;        /* an event passes after this many more launches, or a wait */
     long failing_call;   /* the call of this number, from 1, fails */
     const char *jit_log; /* unless NULL, loading PTX fails with this text */
@@ -74,7 +75,7 @@ typedef struct fake_gpu {
     /* What has happened. Calls that only release something or ask about a context or a pointer are
      * not counted, and never fail. The library's own kernels are not among the launches. */
     atomic_long calls, launches, waits, fills, copies, events_recorded, gates, gate_timeouts;
-    atomic_long allocations, pinned_bytes, open_ranges, ranges;
+    atomic_long helper_launches, allocations, pinned_bytes, open_ranges, ranges;
     atomic_long live_allocations, live_events, live_streams, live_libraries;
     atomic_long device_waits; /* calls that wait for every stream, such as cuMemFree */
     atomic_long stalls;       /* times that the host waited for a busy stream */
@@ -92,7 +93,7 @@ extern _Thread_local gridtune_plan fake_last_launch;
 gridtune_function fake_function(const fake_kernel *kernel); /* in a suite only */
 
 void fake_synchronize(void);  /* runs the queued work of every stream */
-void fake_reset_device(void); /* using one of its events afterwards aborts */
+void fake_reset_device(void); /* frees what is not mapped; using an old event aborts */
 
 /* Memory that was neither allocated nor added is within a kernel's reach, but in no allocation. */
 void fake_add_allocation(void *base, size_t bytes, gt_allocation_kind kind);
@@ -101,7 +102,7 @@ void fake_remove_allocation(void *base);
 typedef enum fake_stream_kind {
     FAKE_NON_BLOCKING,
     FAKE_BLOCKING, /* it and the legacy stream wait for each other */
-    FAKE_GREEN     /* non-blocking, and of a context that is never current */
+    FAKE_GREEN     /* non-blocking, and of a context with 2 SMs that is never current */
 } fake_stream_kind;
 
 cudaStream_t fake_stream_new(fake_stream_kind kind);

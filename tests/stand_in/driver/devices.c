@@ -78,6 +78,8 @@ unsigned long long reset_count(void)
 
 void fake_reset_device(void)
 {
+    fake_synchronize();
+    release_allocations();
     tally(&resets, 1);
     is_reset = true;
     fake.live_events = 0;

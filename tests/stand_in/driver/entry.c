@@ -3,17 +3,27 @@
 
 typedef void (*any_function)(void);
 
+#define ENTRY(name, since) {"cu" #name, since, (any_function)cu##name},
+static const struct {
+    const char *name;
+    int since;
+    any_function function;
+} entries[] = {
+    /* clang-format off */
+    GT_DRIVER_FUNCTIONS(ENTRY)
+    ENTRY(GetProcAddress, 12000)
+    ENTRY(FuncGetName, 12030)
+    ENTRY(FuncGetParamInfo, 12040)
+#if CUDA_VERSION >= 12040
+    ENTRY(StreamGetGreenCtx, 12040)
+    ENTRY(GreenCtxGetDevResource, 12040)
+#endif
+    /* clang-format on */
+};
+
 CUresult cuGetProcAddress(const char *symbol, void **function, int version, cuuint64_t flags,
                           CUdriverProcAddressQueryResult *status)
 {
-#define ENTRY(name, since) {"cu" #name, since, (any_function)cu##name},
-    static const struct {
-        const char *name;
-        int since;
-        any_function function;
-    } entries[] = {GT_DRIVER_FUNCTIONS(ENTRY) ENTRY(GetProcAddress, 12000) ENTRY(FuncGetName, 12030)
-                       ENTRY(FuncGetParamInfo, 12040)};
-#undef ENTRY
     (void)flags;
     *function = NULL;
     for (size_t i = 0; i < GT_COUNT(entries); i++)

@@ -3,6 +3,8 @@
 
 #include "gpu/scan.h"
 
+#define OCCUPY_MS 0.004
+
 static void run_gate(const gridtune_plan *plan)
 {
     (*(gt_gate **)plan->args[0])->passed = *(unsigned *)plan->args[1];
@@ -25,11 +27,23 @@ static void run_compare(const gridtune_plan *plan)
         gt_tally_element(comparison, index, *(gt_tally **)plan->args[1]);
 }
 
+/* Long enough to show if a restore ever falls inside a timed span. */
+static double copy_ms(const gridtune_plan *plan)
+{
+    (void)plan;
+    return 1;
+}
+
+static double occupy_ms(const gridtune_plan *plan)
+{
+    return OCCUPY_MS + (plan->grid.x > 1 ? fake.crowding_ms : 0);
+}
+
 static const fake_kernel helpers[] = {
     {"gridtune_gate", .run = run_gate, .parameters = {sizeof(void *), sizeof(unsigned)}},
-    {"gridtune_copy", .run = run_copy,
+    {"gridtune_copy", .run = run_copy, .time_ms = copy_ms,
      .parameters = {sizeof(void *), sizeof(void *), sizeof(size_t)}},
-    {"gridtune_occupy", .parameters = {sizeof(unsigned)}},
+    {"gridtune_occupy", .time_ms = occupy_ms, .parameters = {sizeof(unsigned)}},
     {"gridtune_scan", .run = run_scan, .parameters = {sizeof(gt_scan)}},
     {"gridtune_compare", .run = run_compare, .parameters = {sizeof(gt_comparison), sizeof(void *)}},
 };
@@ -47,13 +61,17 @@ bool is_helper(const fake_kernel *kernel)
     return (uintptr_t)kernel - (uintptr_t)helpers < sizeof helpers;
 }
 
-void note_helper_launch(const fake_kernel *kernel, queue *stream, void **args)
+void note_helper_launch(const gridtune_plan *plan, queue *stream)
 {
-    /* Long enough to show if a restore ever falls inside a timed span. */
-    if (kernel->run == run_copy)
-        fake_clock_ms += 1;
-    if (kernel->run != run_gate)
-        return;
-    tally(&fake.gates, 1);
-    note_gate(stream, *(gt_gate **)args[0], *(unsigned *)args[1]);
+    static atomic_bool is_loaded[GT_COUNT(helpers)];
+    const fake_kernel *kernel = plan->function;
+    /* The driver loads a kernel when it is first used, and that waits for every running one. */
+    if (!atomic_exchange_explicit(&is_loaded[kernel - helpers], true, memory_order_relaxed))
+        wait_for_device();
+    tally(&fake.helper_launches, 1);
+    fake_clock_ms += kernel->time_ms ? kernel->time_ms(plan) : 0;
+    if (kernel->run == run_gate) {
+        tally(&fake.gates, 1);
+        note_gate(stream, *(gt_gate **)plan->args[0], *(unsigned *)plan->args[1]);
+    }
 }

@@ -106,7 +106,8 @@ static CUresult launch_plan(const gridtune_plan *plan, CUstream handle)
         tally(&fake.launches, 1);
         fake_last_launch = *plan;
     }
-    note_helper_launch(kernel, stream, plan->args);
+    if (is_helper(kernel))
+        note_helper_launch(plan, stream);
     run_in_order(stream, plan, outcome);
     if (is_counted)
         advance_clock(stream, plan);

@@ -3,24 +3,30 @@
 
 #include <sys/mman.h>
 
-enum { ALIGNMENT = 256, FRESH_BYTE = 0x77 };
+enum { ALIGNMENT = 256, PAGE = 4096, FRESH_BYTE = 0x77, MOST_FILLED = 1 << 18 };
+
+typedef enum origin {
+    ADDED,     /* the test's own memory, or a mapping */
+    ALLOCATED, /* from the heap */
+    PLACED     /* at fake.next_address */
+} origin;
 
 typedef struct allocation {
     struct allocation *next;
     gt_gpu_allocation range;
     int ordinal;
-    bool is_placed; /* by fake.next_address */
+    origin origin;
 } allocation;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static allocation *allocations;
 
-static void add(gt_gpu_allocation range, bool is_placed)
+static void add(gt_gpu_allocation range, origin from)
 {
     allocation *added = zeroed(sizeof *added);
     pthread_mutex_lock(&lock);
     *added = (allocation){allocations, range,
-                          fake_current_device + (range.kind == GT_ALLOCATION_FOREIGN), is_placed};
+                          fake_current_device + (range.kind == GT_ALLOCATION_FOREIGN), from};
     allocations = added;
     pthread_mutex_unlock(&lock);
 }
@@ -54,7 +60,7 @@ static allocation find(CUdeviceptr address)
 
 void fake_add_allocation(void *base, size_t bytes, gt_allocation_kind kind)
 {
-    add((gt_gpu_allocation){kind, base, bytes}, false);
+    add((gt_gpu_allocation){kind, base, bytes}, ADDED);
 }
 
 void fake_remove_allocation(void *base)
@@ -69,6 +75,24 @@ static void *map_near(CUdeviceptr hint, size_t bytes, int protection)
     return data == MAP_FAILED ? NULL : data;
 }
 
+/* So that nothing relies on zeros. A large allocation stays untouched, and costs no time. */
+static void fill_fresh(void *data, size_t bytes)
+{
+    memset(data, FRESH_BYTE, bytes < MOST_FILLED ? bytes : MOST_FILLED);
+}
+
+static bool has_room(bool is_pinned, size_t bytes)
+{
+    return bytes <= (is_pinned ? fake.pinned_room : fake.device_room) && bytes <= fake.memory_bytes;
+}
+
+static void count_allocation(bool is_pinned, size_t bytes)
+{
+    tally(&fake.allocations, 1);
+    tally(&fake.live_allocations, 1);
+    tally(&fake.pinned_bytes, is_pinned ? (long)bytes : 0);
+}
+
 static CUresult allocate(gt_allocation_kind kind, size_t bytes, void **data)
 {
     bool is_pinned = kind == GT_ALLOCATION_HOST, is_placed = fake.next_address && !is_pinned;
@@ -77,7 +101,7 @@ static CUresult allocate(gt_allocation_kind kind, size_t bytes, void **data)
     TRY(check_captures());
     if (bytes == 0)
         return CUDA_ERROR_INVALID_VALUE;
-    if (bytes > (is_pinned ? fake.pinned_room : fake.device_room) || bytes > fake.memory_bytes)
+    if (!has_room(is_pinned, bytes))
         return CUDA_ERROR_OUT_OF_MEMORY;
     if (is_placed) {
         *data = map_near(fake.next_address, bytes, PROT_READ | PROT_WRITE);
@@ -87,20 +111,30 @@ static CUresult allocate(gt_allocation_kind kind, size_t bytes, void **data)
     }
     if (!*data)
         return CUDA_ERROR_OUT_OF_MEMORY;
-    memset(*data, FRESH_BYTE, bytes);
-    add((gt_gpu_allocation){kind, *data, bytes}, is_placed);
-    tally(&fake.allocations, 1);
-    tally(&fake.live_allocations, 1);
-    tally(&fake.pinned_bytes, is_pinned ? (long)bytes : 0);
+    add((gt_gpu_allocation){kind, *data, bytes}, is_placed ? PLACED : ALLOCATED);
+    fill_fresh(*data, bytes);
+    count_allocation(is_pinned, bytes);
     return CUDA_SUCCESS;
 }
 
-static void release(const allocation *freed)
+static void release(void *data)
 {
-    if (freed->is_placed)
-        munmap(freed->range.base, freed->range.bytes);
+    forget_gate(data);
+    allocation freed = take(data);
+    if (freed.origin == PLACED)
+        munmap(data, freed.range.bytes);
     else
-        free(freed->range.base);
+        free(data);
+    tally(&fake.live_allocations, -1);
+}
+
+void release_allocations(void)
+{
+    for (allocation *each = allocations, *next; each; each = next) {
+        next = each->next;
+        if (each->origin != ADDED)
+            release(each->range.base);
+    }
 }
 
 CUresult cuMemAlloc(CUdeviceptr *address, size_t bytes)
@@ -121,10 +155,7 @@ CUresult cuMemFreeHost(void *data)
 {
     TRY(check_captures());
     wait_for_device();
-    forget_gate(data);
-    allocation freed = take(data);
-    release(&freed);
-    tally(&fake.live_allocations, -1);
+    release(data);
     return CUDA_SUCCESS;
 }
 
@@ -140,70 +171,11 @@ CUresult cuMemGetInfo(size_t *available, size_t *total)
     return enter_context();
 }
 
-/* ---- Stream-ordered memory. One pool stands for all. ---- */
+/* ---- Asking about a pointer ---- */
 
 static struct CUmemPoolHandle_st {
     char unused;
 } the_pool;
-
-CUresult cuMemPoolCreate(CUmemoryPool *pool, const CUmemPoolProps *properties)
-{
-    (void)properties;
-    *pool = &the_pool;
-    return enter();
-}
-
-CUresult cuMemPoolSetAttribute(CUmemoryPool pool, CUmemPool_attribute which, void *value)
-{
-    (void)pool, (void)which, (void)value;
-    return enter();
-}
-
-CUresult cuMemPoolDestroy(CUmemoryPool pool)
-{
-    (void)pool;
-    return CUDA_SUCCESS;
-}
-
-CUresult cuMemAllocFromPoolAsync(CUdeviceptr *address, size_t bytes, CUmemoryPool pool,
-                                 CUstream stream)
-{
-    void *data;
-    CUresult result;
-    (void)pool;
-    if (fake.has_no_pools)
-        return CUDA_ERROR_NOT_SUPPORTED;
-    accept_work(stream, &result);
-    TRY(result);
-    TRY(allocate(GT_ALLOCATION_STREAM_ORDERED, bytes, &data));
-    *address = gt_address_of(data);
-    return CUDA_SUCCESS;
-}
-
-typedef struct freeing {
-    work item;
-    allocation freed;
-} freeing;
-
-static void run_freeing(work *item)
-{
-    release(&((freeing *)item)->freed);
-}
-
-CUresult cuMemFreeAsync(CUdeviceptr address, CUstream handle)
-{
-    CUresult result;
-    queue *stream = accept_work(handle, &result);
-    if (!stream)
-        return result;
-    freeing *item = zeroed(sizeof *item);
-    *item = (freeing){{.run = run_freeing, .outlives_faults = true}, take(gt_pointer_to(address))};
-    append(stream, &item->item);
-    tally(&fake.live_allocations, -1);
-    return CUDA_SUCCESS;
-}
-
-/* ---- Asking about a pointer ---- */
 
 static void answer(CUpointer_attribute which, const allocation *found, bool is_reachable, void *to)
 {
@@ -245,7 +217,7 @@ CUresult cuMemGetAddressRange(CUdeviceptr *base, size_t *bytes, CUdeviceptr addr
 static CUresult enter_with_range(CUdeviceptr address, size_t bytes)
 {
     TRY(enter());
-    return (address | bytes) % GT_GPU_MAP_UNIT ? CUDA_ERROR_INVALID_VALUE : CUDA_SUCCESS;
+    return !bytes || (address | bytes) % PAGE ? CUDA_ERROR_INVALID_VALUE : CUDA_SUCCESS;
 }
 
 CUresult cuMemAddressReserve(CUdeviceptr *given, size_t bytes, size_t alignment, CUdeviceptr hint,
@@ -264,13 +236,27 @@ CUresult cuMemAddressFree(CUdeviceptr address, size_t bytes)
     return CUDA_SUCCESS;
 }
 
+CUresult cuMemGetAllocationGranularity(size_t *page, const CUmemAllocationProp *properties,
+                                       CUmemAllocationGranularity_flags which)
+{
+    (void)properties, (void)which;
+    *page = PAGE;
+    return enter();
+}
+
+/* The handle is the size, plus 1 for the host's memory. */
 CUresult cuMemCreate(CUmemGenericAllocationHandle *memory, size_t bytes,
                      const CUmemAllocationProp *properties, unsigned long long flags)
 {
-    (void)properties, (void)flags;
+    bool is_pinned = properties->location.type != CU_MEM_LOCATION_TYPE_DEVICE;
+    (void)flags;
     TRY(enter_with_range(0, bytes));
-    *memory = bytes;
-    return bytes > fake.device_room ? CUDA_ERROR_OUT_OF_MEMORY : CUDA_SUCCESS;
+    if (fake.cannot_map)
+        return CUDA_ERROR_NOT_SUPPORTED;
+    if (is_pinned && fake.driver_version < 12020)
+        return CUDA_ERROR_INVALID_VALUE;
+    *memory = bytes + is_pinned;
+    return has_room(is_pinned, bytes) ? CUDA_SUCCESS : CUDA_ERROR_OUT_OF_MEMORY;
 }
 
 CUresult cuMemRelease(CUmemGenericAllocationHandle memory)
@@ -284,10 +270,12 @@ CUresult cuMemMap(CUdeviceptr address, size_t bytes, size_t offset,
 {
     (void)flags;
     TRY(enter_with_range(address, bytes));
-    if (offset != 0 || memory != bytes || find(address).range.kind)
+    bool is_pinned = memory & 1;
+    if (offset != 0 || memory != bytes + is_pinned || find(address).range.kind)
         return CUDA_ERROR_INVALID_VALUE;
-    fake_add_allocation(gt_pointer_to(address), bytes, GT_ALLOCATION_DEVICE);
-    tally(&fake.live_allocations, 1);
+    fake_add_allocation(gt_pointer_to(address), bytes,
+                        is_pinned ? GT_ALLOCATION_HOST : GT_ALLOCATION_DEVICE);
+    count_allocation(is_pinned, bytes);
     return CUDA_SUCCESS;
 }
 
@@ -296,12 +284,15 @@ CUresult cuMemSetAccess(CUdeviceptr address, size_t bytes, const CUmemAccessDesc
 {
     (void)access, (void)count;
     TRY(enter_with_range(address, bytes));
-    bool is_open = mprotect(gt_pointer_to(address), bytes, PROT_READ | PROT_WRITE) == 0;
-    return is_open ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
+    if (mprotect(gt_pointer_to(address), bytes, PROT_READ | PROT_WRITE) != 0)
+        return CUDA_ERROR_INVALID_VALUE;
+    fill_fresh(gt_pointer_to(address), bytes);
+    return CUDA_SUCCESS;
 }
 
 CUresult cuMemUnmap(CUdeviceptr address, size_t bytes)
 {
+    forget_gate(gt_pointer_to(address));
     take(gt_pointer_to(address));
     mprotect(gt_pointer_to(address), bytes, PROT_NONE);
     tally(&fake.live_allocations, -1);

@@ -63,7 +63,6 @@ typedef struct work {
     struct work *next;
     void (*run)(struct work *self); /* NULL if it only waits */
     mark after;
-    bool outlives_faults;
 } work;
 
 struct queue {
@@ -109,11 +108,15 @@ void note_gate(queue *stream, gt_gate *gate, unsigned ticket);
 void forget_gate(const void *memory);
 bool is_gate_closed(const queue *stream);
 
+/* ---- memory.c ---- */
+
+void release_allocations(void);
+
 /* ---- helpers.c ---- */
 
 const fake_kernel *helper_named(const char *symbol); /* NULL if it is none of helpers.cu */
 bool is_helper(const fake_kernel *kernel);
-void note_helper_launch(const fake_kernel *kernel, queue *stream, void **args);
+void note_helper_launch(const gridtune_plan *plan, queue *stream);
 
 #pragma GCC visibility pop
 

@@ -94,7 +94,7 @@ static mark run_one(mark place)
     if (item && !has_run(item->after)) {
         needed = item->after;
     } else if (item) {
-        if (item->run && (!fake.faulted || item->outlives_faults))
+        if (item->run && !fake.faulted)
             item->run(item);
         stream->first = item->next;
         stream->done++;

@@ -177,6 +177,21 @@ CUresult cuStreamGetCtx(CUstream handle, CUcontext *context)
     return *context ? CUDA_SUCCESS : CUDA_ERROR_INVALID_CONTEXT;
 }
 
+#if CUDA_VERSION >= 12040
+CUresult cuStreamGetGreenCtx(CUstream handle, CUgreenCtx *green)
+{
+    *green = queue_of(handle)->context == green_context() ? (CUgreenCtx)green_context() : NULL;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuGreenCtxGetDevResource(CUgreenCtx green, CUdevResource *resource, CUdevResourceType type)
+{
+    (void)green;
+    *resource = (CUdevResource){.type = type, .sm.smCount = 2};
+    return CUDA_SUCCESS;
+}
+#endif
+
 CUresult cuStreamIsCapturing(CUstream handle, CUstreamCaptureStatus *status)
 {
     queue *stream = queue_of(handle);
