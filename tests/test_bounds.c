@@ -1,6 +1,7 @@
 #include "support/testing.h"
 
 #include <jansson.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
@@ -11,11 +12,17 @@
 
 typedef struct usage {
     int threads, registers, spills;
+    int today; /* 0 if unknown */
+    const char *rule;
 } usage;
 
-static usage answer_for(program_run run, const char *kernel, const char *arch)
+static bool nvcc_knows(const char *arch)
 {
-    assert_exit(run, 0);
+    return strstr(run_program("nvcc", "--list-gpu-code", (char *)NULL).out, arch) != NULL;
+}
+
+static usage row_for(program_run run, const char *kernel, const char *arch)
+{
     json_t *rows = json_loads(run.out, 0, NULL);
     usage found = {0};
     for (size_t i = 0; i < json_array_size(rows); i++) {
@@ -24,12 +31,21 @@ static usage answer_for(program_run run, const char *kernel, const char *arch)
         ck_assert(!json_unpack(json_array_get(rows, i), "{ss ss si si si}", "kernel", &its_kernel,
                                "arch", &its_arch, "max_threads", &row.threads, "registers",
                                &row.registers, "spill_bytes", &row.spills));
+        json_t *fields = json_array_get(rows, i);
+        row.today = (int)json_integer_value(json_object_get(fields, "max_threads_today"));
+        row.rule = format_text("%s", json_string_value(json_object_get(fields, "limited_by")));
         if (!strcmp(its_kernel, kernel) && !strcmp(its_arch, arch))
             found = row;
     }
     json_decref(rows);
     ck_assert_msg(found.threads, "no %s on %s in %s", kernel, arch, run.out);
     return found;
+}
+
+static usage answer_for(program_run run, const char *kernel, const char *arch)
+{
+    assert_exit(run, 0);
+    return row_for(run, kernel, arch);
 }
 
 /* What nvcc itself reports of the kernel whose symbol holds `part`, and of its callees. */
@@ -68,9 +84,16 @@ START_TEST(nvcc_confirms_each_answer_and_refuses_one_warp_more)
                                              {"caller", "6caller"}};
     const char *header = scratch_path("bounds.h"), *arch = archs[_i];
     program_run run = bounds(SOLVER, "--arch", arch, "--min-blocks", "2", "-o", header, "--json");
+    if (_i == 2 && !nvcc_knows(arch)) {
+        ck_assert_int_ne(run.status, 0);
+        assert_contains(run.err, arch);
+        return;
+    }
     usage answers[] = {answer_for(run, kernels[0][0], arch), answer_for(run, kernels[1][0], arch)};
     program_run at_answer = compile_with(arch, header);
-    program_run at_least = compile_with(arch, header_for(128, 128));
+    program_run unbounded = compile_with(
+        arch, write_scratch("none.h",
+                            "#define SOLVER_RELAX_LAUNCH_BOUNDS\n#define CALLER_LAUNCH_BOUNDS\n"));
     program_run past =
         compile_with(arch, header_for(answers[0].threads + 32, answers[1].threads + 32));
     for (int k = 0; k < 2; k++) {
@@ -78,12 +101,18 @@ START_TEST(nvcc_confirms_each_answer_and_refuses_one_warp_more)
         ck_assert_int_eq(reported(at_answer, symbol).registers, answers[k].registers);
         ck_assert_int_eq(reported(at_answer, symbol).spills, 0);
         ck_assert_int_eq(answers[k].spills, 0);
-        double kept = 0.9 * reported(at_least, symbol).registers;
+        double kept = 0.9 * reported(unbounded, symbol).registers;
         ck_assert(answers[k].registers >= kept);
-        ck_assert(reported(past, symbol).spills > 0 || reported(past, symbol).registers < kept);
+        if (strcmp(answers[k].rule, "spills") == 0)
+            ck_assert_int_gt(reported(past, symbol).spills, 0);
+        else
+            ck_assert(!strcmp(answers[k].rule, "keep_registers") &&
+                      reported(past, symbol).registers < kept);
     }
     /* Its own __launch_bounds__(96) is not in the way. */
     ck_assert_int_eq(answer_for(run, "tiled", arch).threads, _i == 2 ? 768 : 1024);
+    ck_assert_str_eq(answer_for(run, "tiled", arch).rule, _i == 2 ? "warps" : "block_size");
+    ck_assert_int_eq(answer_for(run, "tiled", arch).today, 96);
 }
 END_TEST
 
@@ -93,6 +122,7 @@ START_TEST(dynamic_shared_memory_lowers_the_answer)
                              "--shared", "1000", "--shared-per-thread", "200", "--json");
     ck_assert_int_eq(answer_for(run, "f", "86").threads, 224);
     ck_assert_int_eq(answer_for(run, "f", "sm_90").threads, 544);
+    ck_assert_str_eq(answer_for(run, "f", "sm_90").rule, "shared_memory");
 }
 END_TEST
 
@@ -107,8 +137,14 @@ START_TEST(a_minimum_that_does_not_fit_says_what_would)
     assert_contains(run.err,
                     "26> on sm_80: 12 x 128 threads do not fit on an SM, for lack of registers");
     assert_contains(run.err, "--min-blocks 6, or --min-threads 64\n");
+    /* The others get their bounds, and a file that uses these macros still compiles. */
+    assert_contains(read_file(header, NULL), "#define F_MAX_THREADS_SM_80 160\n");
+    assert_contains(read_file(header, NULL), "#define TILED_LAUNCH_BOUNDS /* no answer");
+    ck_assert_int_eq(reported(compile_with("sm_80", header), "relaxIdLi26").spills, 0);
+
+    header = scratch_path("no answers.h");
+    run = bounds(SOLVER, "--kernel", "f", "--arch", "sm_75", "--min-blocks", "9", "-o", header);
     ck_assert_int_ne(access(header, F_OK), 0);
-    run = bounds(SOLVER, "--kernel", "f", "--arch", "sm_75", "--min-blocks", "9");
     assert_contains(run.err, "threads: an SM holds 1024 (32 warps). What would fit: --min-blocks "
                              "8, or --min-threads 96");
 }
@@ -136,13 +172,17 @@ START_TEST(the_header_serves_both_passes_and_is_checked)
                       "-gencode=arch=compute_75,code=sm_75", source, "-o", scratch_path("object"),
                       (char *)NULL);
     assert_exit(run, 0);
-    const char *written = read_file(header, NULL);
+    const char *written = format_text("\xef\xbb\xbf%s", read_file(header, NULL));
+    write_scratch("my kernels/bounds.h", written);
     run = SOLVE("--min-blocks", "2", "--check", "-DUSE");
     assert_exit(run, 0);
     run = SOLVE("--min-blocks", "3", "--check");
     assert_exit(run, 1);
     assert_contains(run.err, "out of date");
     ck_assert_str_eq(read_file(header, NULL), written);
+    run = SOLVE("--min-blocks", "3");
+    assert_exit(run, 0);
+    assert_contains(read_file(header, NULL), "#define FILL_MIN_BLOCKS 3\n");
 }
 END_TEST
 
@@ -280,13 +320,91 @@ END_TEST
 
 START_TEST(an_architecture_that_the_toolkit_lacks_is_not_blamed_on_the_file)
 {
+    static const char *const refusals[] = {
+        "Unsupported gpu architecture 'sm_70'",
+        "Value 'sm_70' is not defined for option 'gpu-architecture'"};
     const char *nvcc = write_scratch(
-        "nvcc",
-        "#!/bin/sh\necho \"nvcc fatal   : Unsupported gpu architecture 'sm_70'\"\nexit 1\n");
+        "nvcc", format_text("#!/bin/sh\necho \"nvcc fatal   : %s\"\nexit 1\n", refusals[_i]));
     ck_assert_int_eq(chmod(nvcc, 0700), 0);
     program_run run = bounds(SOLVER, "--arch", "sm_70", "--min-blocks", "1", "--nvcc", nvcc);
     assert_exit(run, 1);
     assert_contains(run.err, "this CUDA toolkit does not support sm_70;");
+}
+END_TEST
+
+START_TEST(p100_and_v100_are_solved_by_a_toolkit_that_has_them)
+{
+    program_run run =
+        bounds(SOLVER, "--kernel", "tiled", "--arch", "sm_60,sm_70", "--min-blocks", "2", "--json");
+    assert_exit(run, 1);
+    if (!nvcc_knows("sm_60")) {
+        assert_contains(run.err, "does not support sm_60");
+        return;
+    }
+    ck_assert_int_eq(row_for(run, "tiled", "sm_70").threads, 1024);
+    assert_contains(run.err,
+                    "tiled on sm_60: 2 x 128 threads do not fit on an SM, for lack of shared");
+}
+END_TEST
+
+START_TEST(a_kernel_that_fits_with_no_bound_keeps_its_largest_block)
+{
+    program_run run = bounds(source_path("tests/sources/ordinary.cu"), "--arch", "sm_90",
+                             "--min-blocks", "2", "--keep-registers", "100", "--json");
+    static const char *const kernels[] = {"multiply", "centre", "count_leaves", "apply",
+                                          "dispatch"};
+    for (size_t i = 0; i < sizeof kernels / sizeof *kernels; i++) {
+        ck_assert_int_eq(answer_for(run, kernels[i], "sm_90").threads, 1024);
+        ck_assert_str_eq(answer_for(run, kernels[i], "sm_90").rule, "block_size");
+    }
+    ck_assert_int_gt(answer_for(run, "count_leaves", "sm_90").spills, 0);
+    ck_assert_str_eq(run.err, "");
+}
+END_TEST
+
+START_TEST(a_bound_below_what_launches_today_is_pointed_out)
+{
+    /* With no bound its registers allow fewer threads, so today's limit has to come from its own.
+     */
+    program_run run =
+        bounds(SOLVER, "-DCALLER_BOUNDS=__launch_bounds__(1024)", "--kernel", "caller", "--arch",
+               "sm_90", "--min-blocks", "2", "--keep-registers", "0");
+    assert_exit(run, 0);
+    assert_contains(run.out, "spills          caller\n");
+    assert_contains(run.err,
+                    "warning: caller on sm_90 launches with up to 1024 threads a block today");
+}
+END_TEST
+
+START_TEST(bounds_that_do_not_compile_yet_are_ignored_too)
+{
+    const char *source = write_scratch("k.cu", "__global__ void __launch_bounds__(LATER) k() {}\n");
+    program_run run = bounds(source, "--arch", "sm_90", "--min-blocks", "1", "--json");
+    ck_assert_int_eq(answer_for(run, "k", "sm_90").threads, 1024);
+    ck_assert_int_eq(answer_for(run, "k", "sm_90").today, 0);
+}
+END_TEST
+
+START_TEST(kernels_may_launch_kernels_but_not_call_into_other_files)
+{
+    const char *header = scratch_path("bounds.h");
+    const char *source = write_scratch(
+        "nested.cu", "__global__ void child(int *p) { *p = 1; }\n"
+                     "__global__ void parent(int *p) { child<<<1, 32>>>(p); }\n"
+                     "__device__ int elsewhere(int);\n"
+                     "__device__ __noinline__ int between(int x) { return elsewhere(x) + 1; }\n"
+                     "__global__ void outward(int *p) { *p = between(*p); }\n");
+    program_run run = bounds(source, "--arch", "sm_90", "--min-blocks", "2");
+    assert_exit(run, 1);
+    assert_contains(run.err, "needs -rdc=true");
+    run =
+        bounds(source, "--arch", "sm_90", "--min-blocks", "2", "-rdc=true", "-o", header, "--json");
+    assert_exit(run, 1);
+    ck_assert_int_eq(row_for(run, "parent", "sm_90").threads, 1024);
+    ck_assert_int_eq(row_for(run, "child", "sm_90").threads, 1024);
+    assert_contains(run.err, "outward calls elsewhere(int), which is not in this file");
+    ck_assert_ptr_null(strstr(run.err, "ptxas"));
+    assert_contains(read_file(header, NULL), "#define PARENT_MAX_THREADS 1024\n");
 }
 END_TEST
 
@@ -304,5 +422,11 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, a_header_that_is_used_too_early_gets_the_order);
     tcase_add_test(tests, a_hand_written_file_is_not_overwritten);
     tcase_add_test(tests, macro_names_keep_kernels_apart);
-    tcase_add_test(tests, an_architecture_that_the_toolkit_lacks_is_not_blamed_on_the_file);
+    tcase_add_loop_test(tests, an_architecture_that_the_toolkit_lacks_is_not_blamed_on_the_file, 0,
+                        2);
+    tcase_add_test(tests, p100_and_v100_are_solved_by_a_toolkit_that_has_them);
+    tcase_add_test(tests, a_kernel_that_fits_with_no_bound_keeps_its_largest_block);
+    tcase_add_test(tests, a_bound_below_what_launches_today_is_pointed_out);
+    tcase_add_test(tests, bounds_that_do_not_compile_yet_are_ignored_too);
+    tcase_add_test(tests, kernels_may_launch_kernels_but_not_call_into_other_files);
 }

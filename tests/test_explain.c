@@ -1,7 +1,9 @@
-#include "base/error.h"
+#include "compile/toolchain.h"
 #include "support/testing.h"
 
+#include <cuda.h>
 #include <jansson.h>
+#include <sys/stat.h>
 
 static json_int_t field(program_run run, const char *key)
 {
@@ -36,7 +38,7 @@ START_TEST(shared_memory_limits_blocks_and_threads)
     ck_assert_int_eq(field(run, "blocks_per_sm"), 2);
     run = explain("--arch", "sm_75", "--registers", "32", "--shared-per-thread", "128", "--json");
     ck_assert_int_eq(field(run, "max_block"), 512);
-    run = explain("--arch", "sm_100f", "--registers", "32", "--shared", "300000");
+    run = explain("--arch", "sm_90a", "--registers", "32", "--shared", "300000");
     assert_contains(run.out, "No block can launch: the block needs too much shared memory");
 }
 END_TEST
@@ -45,7 +47,7 @@ END_TEST
 static int ptxas_accepts(const char *arch, long long threads, long long blocks)
 {
     const char *ptx = write_scratch(
-        "empty.ptx", format_text(".version 8.7\n.target sm_50\n.address_size 64\n"
+        "empty.ptx", format_text(".version 8.0\n.target sm_50\n.address_size 64\n"
                                  ".entry k() .maxntid %lld .minnctapersm %lld { ret; }\n",
                                  threads, blocks));
     program_run run =
@@ -116,6 +118,8 @@ START_TEST(a_block_may_have_sides_and_bytes_a_unit)
     ck_assert_int_eq(field(run, "block"), 256);
     ck_assert_int_eq(field(run, "shared_bytes"), 102400);
     ck_assert_int_eq(field(run, "blocks_per_sm"), 2);
+    run = explain("--arch", "sm_90", "--registers", "32", "--block", "16,8,2", "--json");
+    ck_assert_int_eq(field(run, "block"), 256);
     run = explain("--arch", "sm_90", "--registers", "32", "--block", "1x1x65");
     assert_exit(run, 2);
     run = explain("--arch", "sm_90", "--registers", "32", "--shared", "-1K");
@@ -123,8 +127,69 @@ START_TEST(a_block_may_have_sides_and_bytes_a_unit)
 }
 END_TEST
 
+START_TEST(an_architecture_may_be_spelt_in_several_ways)
+{
+    static const char *const names[][2] = {{"SM_90", "sm_90,"},     {"sm90", "sm_90,"},
+                                           {"SM90A", "sm_90a,"},    {"Compute_70", "sm_70,"},
+                                           {"compute60", "sm_60,"}, {"8.9", "sm_89,"}};
+    for (size_t i = 0; i < GT_COUNT(names); i++) {
+        program_run run = explain("--arch", names[i][0], "--registers", "32");
+        assert_exit(run, 0);
+        assert_contains(run.out, names[i][1]);
+        assert_contains(run.out, "The largest block that launches has 1024 threads");
+    }
+}
+END_TEST
+
+START_TEST(an_architecture_newer_than_the_build_is_refused_by_name)
+{
+    program_run run = explain("--arch", "sm_100f", "--registers", "65", "--json");
+#if CUDA_VERSION >= 12080
+    ck_assert_int_eq(field(run, "max_block"), 896);
+#else
+    assert_exit(run, 2);
+    assert_contains(run.err, "sm_100 needs CUDA 12.8 or later");
+#endif
+}
+END_TEST
+
+/* Before CUDA 12.6 the report of ptxas does not have their number. */
+START_TEST(barriers_are_counted_with_every_toolkit)
+{
+    const char *source = write_scratch(
+        "k.cu",
+        "__global__ void k(int *p) { p[0] = 1; asm volatile(\"bar.sync 7;\"); p[1] = 2; }\n");
+    program_run run = explain(source, "--arch", "sm_90", "--block", "64");
+    assert_exit(run, 0);
+    assert_contains(run.out, "Each block uses 8 barriers, and the SM has enough for 8 blocks");
+}
+END_TEST
+
+START_TEST(a_feature_that_nvcc_lacks_is_refused_by_name)
+{
+    gt_heap heap = {0};
+    gt_toolchain toolchain = {
+        .heap = &heap,
+        .source = write_scratch("k.cu", ""),
+        .nvcc = write_scratch(
+            "nvcc", "#!/bin/sh\necho 'Cuda compilation tools, release 12.2, V12.2.140'\n")};
+    ck_assert_int_eq(chmod(toolchain.nvcc, 0700), 0);
+    assert_ok(gt_toolchain_open(&toolchain));
+    assert_ok(gt_toolchain_require(&toolchain, 12020, "--old"));
+    assert_status(gt_toolchain_require(&toolchain, GT_MAX_REGISTERS_SINCE, "--max-registers"),
+                  GRIDTUNE_ERROR_INVALID);
+    assert_contains(gridtune_last_error(), "--max-registers needs CUDA 12.4 or later");
+    gt_toolchain_close(&toolchain);
+    gt_heap_free(&heap);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
+    tcase_add_test(tests, an_architecture_may_be_spelt_in_several_ways);
+    tcase_add_test(tests, an_architecture_newer_than_the_build_is_refused_by_name);
+    tcase_add_test(tests, barriers_are_counted_with_every_toolkit);
+    tcase_add_test(tests, a_feature_that_nvcc_lacks_is_refused_by_name);
     tcase_add_test(tests, it_shows_the_rounding_that_division_misses);
     tcase_add_test(tests, shared_memory_limits_blocks_and_threads);
     tcase_add_test(tests, every_architecture_of_the_toolkit_agrees_with_ptxas);

@@ -11,8 +11,6 @@
 enum { CLI_DONE = 0, CLI_FAILED = 1, CLI_USAGE = 2, CLI_NO_GPU = 3 };
 
 int cli_sweep_file(int argc, char **argv); /* sweep, when it is given a source file */
-int cli_explain(int argc, char **argv);
-int cli_bounds(int argc, char **argv);
 
 /* Prints "gridtune: " and the message on stderr. */
 void cli_say(const char *format, ...) GT_PRINTF(1, 2);

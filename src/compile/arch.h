@@ -1,4 +1,4 @@
-/* The architectures of CUDA 12.8 to 13.x, for work without a GPU. */
+/* The architectures of CUDA 12.1 to 13.x, for work without a GPU. */
 #ifndef GT_COMPILE_ARCH_H
 #define GT_COMPILE_ARCH_H
 
@@ -11,7 +11,8 @@ typedef struct gt_arch {
     gt_device_limits limits;
 } gt_arch;
 
-/* Takes sm_90, sm_90a, sm_100f, compute_90, 90 or 9.0. `text` must outlive `arch`. */
+/* Takes sm_90, SM_90, sm90, sm_90a, sm_100f, compute_90, 90 or 9.0. It refuses one that is newer
+ * than the toolkit that gridtune was built with. `text` must outlive `arch`. */
 gridtune_status gt_arch_parse(const char *text, gt_arch *arch);
 
 #endif

@@ -61,9 +61,9 @@ char *gt_without_template_arguments(gt_heap *heap, const char *name)
     return gt_must_copy(heap, name, length_before_group(name, '<', '>'));
 }
 
-static void name_entry(gt_heap *heap, gt_ptx_entry *entry)
+const char *gt_demangle(gt_heap *heap, const char *symbol)
 {
-    const char *symbol = without_static_prefix(entry->symbol);
+    symbol = without_static_prefix(symbol);
     /* Unchecked, an extern "C" kernel named f would come back as "float". */
     char *demangled = starts_with(symbol, "_Z") ? __cxa_demangle(symbol, NULL, NULL, NULL) : NULL;
     const char *text = demangled ? demangled : symbol;
@@ -76,7 +76,12 @@ static void name_entry(gt_heap *heap, gt_ptx_entry *entry)
     char *signature = gt_must_copy(heap, text, strlen(text));
     free(demangled);
     drop_unnamed_scopes(signature);
-    entry->signature = signature;
+    return signature;
+}
+
+static void name_entry(gt_heap *heap, gt_ptx_entry *entry)
+{
+    const char *signature = entry->signature = gt_demangle(heap, entry->symbol);
     entry->label = entry->name =
         gt_must_copy(heap, signature, length_before_group(signature, '(', ')'));
 }

@@ -61,8 +61,9 @@ gridtune_status gt_nvcc_accept_cubin(gt_nvcc_provider *nvcc, uint32_t index, con
     gt_nvcc_build *build = &nvcc->builds[index];
     gt_image *image = &build->space.variants[0].image;
     char *cubin;
-    GT_TRY(gt_usage_parse(job->log, build->entry->symbol, &build->usage));
     GT_TRY(gt_read_file(nvcc->toolchain->heap, job->output, &cubin, &image->size));
+    GT_TRY(gt_usage_read(job->log, (gt_span){cubin, image->size}, build->entry->symbol,
+                         &build->usage));
     image->bytes = cubin;
     image->symbol = build->entry->symbol;
     nvcc->provider.builds[index].state = GT_BUILD_READY;

@@ -1,131 +1,100 @@
 #include "compile/ptx.h"
 
+#include "code/ptx.h"
+
 #include <ctype.h>
-#include <stdbool.h>
-#include <stdlib.h>
 #include <string.h>
-
-typedef struct token {
-    const char *start;
-    size_t length; /* 0 at the end of the text */
-} token;
-
-static const char *skip_blanks(const char *at)
-{
-    for (;;) {
-        at += strspn(at, " \t\r\n");
-        if (at[0] == '/' && at[1] == '/') {
-            at += strcspn(at, "\n");
-        } else if (at[0] == '/' && at[1] == '*') {
-            const char *end = strstr(at + 2, "*/");
-            at = end ? end + 2 : at + strlen(at);
-        } else {
-            return at;
-        }
-    }
-}
 
 static bool is_word_character(char c)
 {
-    return isalnum((unsigned char)c) || c == '_' || c == '$' || c == '%';
+    return isalnum((unsigned char)c) || c == '_' || c == '$';
 }
 
-/* A word, a directive, a string or one other character. */
-static token after(token last)
+/* `text` is part of a string, so the character after it can be read. */
+static bool mentions(gt_span text, gt_span word)
 {
-    const char *start = skip_blanks(last.start + last.length);
-    size_t length = *start != '\0';
-    if (*start == '"') {
-        length += strcspn(start + 1, "\"\n");
-        length += start[length] == '"';
-    } else if (*start == '.' || is_word_character(*start)) {
-        while (is_word_character(start[length]))
-            length++;
+    if (!text.size)
+        return false;
+    const char *end = text.data + text.size;
+    for (const char *at = text.data; (at = memmem(at, (size_t)(end - at), word.data, word.size));
+         at++)
+        if ((at == text.data || !is_word_character(at[-1])) && !is_word_character(at[word.size]))
+            return true;
+    return false;
+}
+
+/* The functions behind dynamic parallelism. They come from a library, and fit in 32 registers,
+ * which is the smallest budget that bounds can give. */
+static bool is_device_runtime(gt_span name)
+{
+    return gt_span_starts(name, "__cuda") || gt_span_starts(name, "cuda");
+}
+
+static bool is_known_to_ptxas(gt_span name)
+{
+    return gt_span_is(name, "vprintf") || gt_span_is(name, "malloc") || gt_span_is(name, "free") ||
+           (gt_span_starts(name, "__") && !is_device_runtime(name));
+}
+
+/* For each function: NULL, or the name of one in another file that it calls, however indirectly. */
+static const char **find_undefined_callees(gt_heap *heap, const gt_ptx_module *module, gt_ptx *ptx)
+{
+    const gt_ptx_function *functions = module->functions;
+    const char **callees = gt_must_array(heap, module->function_count, sizeof *callees);
+    size_t *marked = gt_must_array(heap, module->function_count, sizeof *marked), count = 0;
+    for (size_t i = 0; i < module->function_count; i++) {
+        gt_span name = functions[i].name;
+        if (functions[i].body.data || functions[i].kernel || is_known_to_ptxas(name))
+            continue;
+        ptx->needs_linking = true;
+        if (!is_device_runtime(name)) {
+            callees[i] = gt_demangle(heap, gt_must_copy(heap, name.data, name.size));
+            marked[count++] = i;
+        }
     }
-    return (token){start, length};
+    for (size_t next = 0; next < count; next++) {
+        const gt_ptx_function *callee = &functions[marked[next]];
+        for (size_t i = 0; i < module->function_count && !callee->kernel; i++) {
+            if (!callees[i] && mentions(functions[i].body, callee->name)) {
+                callees[i] = callees[marked[next]];
+                marked[count++] = i;
+            }
+        }
+    }
+    return callees;
 }
 
-static bool is(token word, const char *text)
+static gt_ptx_entry entry_of(gt_heap *heap, const gt_ptx_function *kernel)
 {
-    return word.length == strlen(text) && memcmp(word.start, text, word.length) == 0;
-}
-
-/* Clamped far above any real size, so that products cannot wrap. */
-static size_t number_at(const char *digits)
-{
-    unsigned long number = strtoul(digits, NULL, 10);
-    return number < 1 << 20 ? number : 1 << 20;
-}
-
-/* Takes in one token of ".param .align 8 .b8 name[16]". */
-static void describe_parameter(token word, gt_parameter *parameter)
-{
-    if (is(word, "[")) {
-        parameter->size = number_at(after(word).start) * (parameter->size % 32);
-    } else if (word.length > 2 && word.start[0] == '.' && strchr("usfb", word.start[1]) &&
-               isdigit((unsigned char)word.start[2])) {
-        parameter->size = number_at(word.start + 2) / 8;
-        parameter->kind = word.start[1] == 'b'   ? GT_PARAMETER_BYTES
-                          : word.start[1] == 'f' ? GT_PARAMETER_FLOAT
+    gt_ptx_entry entry = {
+        .symbol = gt_must_copy(heap, kernel->name.data, kernel->name.size),
+        .body = kernel->body.data - 1,
+        .parameters = gt_must_array(heap, kernel->parameter_count, sizeof *entry.parameters),
+        .parameter_count = kernel->parameter_count,
+        .max_threads = kernel->max_threads,
+        .has_bounds = kernel->max_threads || mentions(kernel->directives, gt_span_of(".maxnreg"))};
+    for (size_t i = 0; i < kernel->parameter_count; i++) {
+        char type = kernel->parameters[i].type;
+        entry.parameters[i].size = kernel->parameters[i].size;
+        entry.parameters[i].kind = type == 'b'   ? GT_PARAMETER_BYTES
+                                   : type == 'f' ? GT_PARAMETER_FLOAT
                                                  : GT_PARAMETER_INTEGER;
     }
-}
-
-/* From the opening parenthesis to the token after the closing one. */
-static token read_parameters(gt_heap *heap, token word, gt_ptx_entry *entry)
-{
-    for (; word.length && !is(word, ")"); word = after(word)) {
-        if (is(word, ".param"))
-            entry->parameters = gt_must_grow(heap, entry->parameters, entry->parameter_count++,
-                                             sizeof *entry->parameters);
-        else if (entry->parameter_count)
-            describe_parameter(word, &entry->parameters[entry->parameter_count - 1]);
-    }
-    return after(word);
-}
-
-/* The product of "128, 1, 1". */
-static unsigned read_threads(token directive)
-{
-    size_t threads = 1;
-    token word = directive;
-    do {
-        word = after(word);
-        threads *= number_at(word.start);
-        word = after(word);
-    } while (is(word, ",") && threads < 1 << 20);
-    return threads < 1 << 20 ? (unsigned)threads : 1 << 20;
-}
-
-/* From the name to the brace that opens the body, or the semicolon of a mere declaration. */
-static token read_entry(gt_heap *heap, token name, gt_ptx_entry *entry)
-{
-    *entry = (gt_ptx_entry){.symbol = gt_must_copy(heap, name.start, name.length)};
-    token word = after(name);
-    if (is(word, "("))
-        word = read_parameters(heap, word, entry);
-    for (; word.length && !is(word, "{") && !is(word, ";"); word = after(word)) {
-        if (is(word, ".maxntid") || is(word, ".reqntid"))
-            entry->max_threads = read_threads(word);
-        if (is(word, ".pragma"))
-            word = after(after(word));
-    }
-    return word;
+    return entry;
 }
 
 gridtune_status gt_ptx_parse(gt_heap *heap, const char *text, gt_ptx *ptx)
 {
     *ptx = (gt_ptx){.text = text};
-    for (token word = after((token){text, 0}); word.length; word = after(word)) {
-        if (!is(word, ".entry"))
-            continue;
-        gt_ptx_entry entry;
-        word = read_entry(heap, after(word), &entry);
-        if (!word.length)
-            return gt_fail(GRIDTUNE_ERROR_INVALID, "the PTX ends inside kernel %s", entry.symbol);
-        if (is(word, "{")) {
-            ptx->entries = gt_must_grow(heap, ptx->entries, ptx->count, sizeof entry);
-            ptx->entries[ptx->count++] = entry;
+    gt_ptx_module module;
+    GT_TRY(gt_ptx_read(heap, gt_span_of(text), &module));
+    const char **undefined_callees = find_undefined_callees(heap, &module, ptx);
+    ptx->entries = gt_must_array(heap, module.function_count, sizeof *ptx->entries);
+    for (size_t i = 0; i < module.function_count; i++) {
+        const gt_ptx_function *function = &module.functions[i];
+        if (function->kernel && function->body.data) {
+            ptx->entries[ptx->count] = entry_of(heap, function);
+            ptx->entries[ptx->count++].undefined_callee = undefined_callees[i];
         }
     }
     gt_ptx_name_entries(heap, ptx);

@@ -70,7 +70,8 @@ static gridtune_status take_result(batch *b, const gt_job *job, gt_assembly *ass
         GT_TRY(gt_read_file(b->heap, job->output, &cubin, &assembly->cubin_size));
         assembly->cubin = cubin;
         if (assembly->entry)
-            GT_TRY(gt_usage_parse(job->log, assembly->entry, &assembly->usage));
+            GT_TRY(gt_usage_read(job->log, (gt_span){cubin, assembly->cubin_size}, assembly->entry,
+                                 &assembly->usage));
     }
     assembly->state = job->state;
     assembly->log = job->log;

@@ -2,59 +2,53 @@
 #ifndef GT_COMPILE_SOLVER_H
 #define GT_COMPILE_SOLVER_H
 
-#include "compile/arch.h"
-#include "compile/toolchain.h"
-#include "compile/usage.h"
+#include "compile/measure.h"
 
-typedef struct gt_wish {
+typedef struct gt_bounds_goal {
     unsigned min_blocks;
     unsigned min_threads;  /* a multiple of 32 */
-    double keep_registers; /* percent of those that the compiler uses at min_threads */
+    double keep_registers; /* percent of those that the kernel uses with no bound */
     size_t shared_fixed, shared_per_thread;
-} gt_wish;
+} gt_bounds_goal;
+
+/* The rule that a block size breaks. The values of gt_resource come first: the blocks do not fit.
+ */
+typedef enum gt_bounds_rule {
+    GT_RULE_SPILLS = GT_RESOURCE_COUNT,
+    GT_RULE_KEEP_REGISTERS,
+    GT_RULE_BLOCK_SIZE, /* no block is larger */
+    GT_RULE_NONE
+} gt_bounds_rule;
 
 typedef struct gt_solution {
-    unsigned max_threads; /* 0 if even the minimum does not fit */
+    unsigned max_threads; /* 0 if there is no answer */
+    gt_bounds_rule rule;  /* that one warp more breaks; with no answer, that the minimum breaks */
     gt_usage usage;       /* at max_threads, or else at the minimum */
-    unsigned resident;    /* blocks on each SM, likewise */
+    gt_fit fit;           /* likewise */
+    gt_usage unbounded;   /* with no bound at all */
+    unsigned launches_today; /* the largest block of the kernel as written; 0 if that is unknown */
 
-    /* If it does not fit: why, and what would. A 0 means that nothing would. */
-    gt_resource obstacle;
-    gt_fit fit;
+    /* With no answer: the compiler's errors, or else what would fit. A 0 means that nothing would.
+     */
+    const char *errors;
     unsigned fewer_blocks;  /* of min_threads threads */
     unsigned fewer_threads; /* in min_blocks blocks */
-
-    const char *compiler_errors; /* after a failure of the compiler */
 } gt_solution;
 
-typedef struct gt_bounded_ptx {
-    gt_bounds bounds;
-    gt_ptx ptx;
-} gt_bounded_ptx;
-
-/* For one architecture. Its kernels share the compilations of the file. */
-typedef struct gt_solver {
-    gt_toolchain *toolchain;
+/* One kernel on one architecture. */
+typedef struct gt_bounds_row {
+    const gt_ptx_entry *entry;
     const gt_arch *arch;
-    const gt_wish *wish;
-    const char *prelude; /* NULL, or more text to include ahead of the source */
-    gt_bounded_ptx *compiled;
-    size_t compiled_count;
-} gt_solver;
+    gt_solution solution;
+} gt_bounds_row;
 
-static inline gt_bounds gt_least_bounds(const gt_wish *wish)
-{
-    return (gt_bounds){wish->min_threads, wish->min_blocks, 0};
-}
+/* Asks for up to `count` builds that gt_solve_bounds may well need, the likeliest first. They are
+ * for cores that would be idle while the file is compiled for the first time. */
+void gt_want_likely_builds(gt_measurer *measurer, const gt_bounds_goal *goal, const gt_arch *arch,
+                           size_t count);
 
-/* Takes in a PTX job that is done, and whose prelude set these bounds. */
-gridtune_status gt_solver_add(gt_solver *solver, gt_bounds bounds, const gt_job *job);
-
-gridtune_status gt_solve_bounds(gt_solver *solver, const gt_ptx_entry *entry,
-                                gt_solution *solution);
-
-/* Compiles the kernel at the answer of a solution, and replaces its usage and compiler_errors. */
-gridtune_status gt_measure_again(gt_solver *solver, const gt_ptx_entry *entry,
-                                 gt_solution *solution);
+/* Fills in each row's solution. The entries are from the build as written, unless that failed. */
+gridtune_status gt_solve_bounds(gt_measurer *measurer, const gt_bounds_goal *goal,
+                                gt_bounds_row *rows, size_t count);
 
 #endif

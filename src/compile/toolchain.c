@@ -1,6 +1,7 @@
 #include "compile/toolchain.h"
 
 #include <errno.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -107,21 +108,37 @@ const char *gt_bounds_prelude(gt_heap *heap, gt_bounds bounds)
 }
 
 gt_job gt_cubin_job(gt_toolchain *toolchain, const char *arch, const gt_ptx *ptx,
-                    const gt_ptx_entry *entry, const gt_bounds *override)
+                    const gt_ptx_entry *entry, const char *ptxas_option)
 {
     gt_job job = {.output = new_path(toolchain, "cubin")};
     const char *options = strpbrk(entry->symbol, GT_SHELL_CHARACTERS)
                               ? "-v"
                               : gt_must_format(toolchain->heap, "-v,--entry=%s", entry->symbol);
-    if (override)
-        options = gt_must_format(toolchain->heap,
-                                 "%s,--override-directive-values,--maxntid=%u,--minnctapersm=%u",
-                                 options, override->max_threads, override->min_blocks);
+    if (ptxas_option)
+        options = gt_must_format(toolchain->heap, "%s,%s", options, ptxas_option);
     /* Relocatable code cannot be loaded, and its report leaves out the functions that it calls. */
     const char *words[] = {"-cubin", "-rdc=false", "-arch",    arch,     "-Xptxas",
                            options,  "-o",         job.output, ptx->path};
     set_command(toolchain, words, GT_COUNT(words), &job);
     return job;
+}
+
+/* nvcc has one message for an architecture that it has dropped, and one for any that it never had.
+ */
+static gridtune_status check_architecture(const gt_job *job)
+{
+    if (job->state != GT_JOB_FAILED)
+        return GRIDTUNE_OK;
+    const char *refusal = strstr(job->log, "Unsupported gpu architecture '");
+    if (!refusal && strstr(job->log, "is not defined for option 'gpu-architecture'"))
+        refusal = strstr(job->log, "Value '");
+    char arch[16];
+    if (!refusal || sscanf(refusal, "%*[^']'%15[a-z0-9_]", arch) != 1)
+        return GRIDTUNE_OK;
+    return gt_fail(GRIDTUNE_ERROR_INVALID,
+                   "this CUDA toolkit does not support %s; 'nvcc --list-gpu-code' lists what it "
+                   "does, and --nvcc names another",
+                   arch);
 }
 
 gridtune_status gt_run_jobs(gt_toolchain *toolchain, gt_job *jobs, size_t count)
@@ -132,7 +149,27 @@ gridtune_status gt_run_jobs(gt_toolchain *toolchain, gt_job *jobs, size_t count)
         jobs[i].argv[0] = toolchain->program;
     gt_job_limits limits = {toolchain->parallel, toolchain->limit_ms, toolchain->cancel,
                             toolchain->user};
-    return gt_jobs_run(&toolchain->scratch, toolchain->heap, &limits, jobs, count);
+    GT_TRY(gt_jobs_run(&toolchain->scratch, toolchain->heap, &limits, jobs, count));
+    for (size_t i = 0; i < count; i++)
+        GT_TRY(check_architecture(&jobs[i]));
+    return GRIDTUNE_OK;
+}
+
+gridtune_status gt_toolchain_require(gt_toolchain *toolchain, int version, const char *feature)
+{
+    gt_job job = {.argv = (const char *[]){NULL, "--version", NULL}};
+    GT_TRY(gt_run_jobs(toolchain, &job, 1));
+    int found = job.state == GT_JOB_DONE ? gt_toolkit_version(job.log) : 0;
+    if (!found)
+        return gt_fail(GRIDTUNE_ERROR_INVALID,
+                       "%s needs CUDA %d.%d, and %s did not give its version", feature,
+                       GT_VERSION_PARTS(version), toolchain->program);
+    if (found < version)
+        return gt_fail(GRIDTUNE_ERROR_INVALID,
+                       "%s needs CUDA %d.%d or later, and %s is from %d.%d; --nvcc names another",
+                       feature, GT_VERSION_PARTS(version), toolchain->program,
+                       GT_VERSION_PARTS(found));
+    return GRIDTUNE_OK;
 }
 
 gridtune_status gt_read_ptx(gt_toolchain *toolchain, const gt_job *job, gt_ptx *ptx)
@@ -142,4 +179,13 @@ gridtune_status gt_read_ptx(gt_toolchain *toolchain, const gt_job *job, gt_ptx *
     GT_TRY(gt_ptx_parse(toolchain->heap, text, ptx));
     ptx->path = job->output;
     return GRIDTUNE_OK;
+}
+
+gridtune_status gt_read_usage(gt_toolchain *toolchain, const gt_job *job, const gt_ptx_entry *entry,
+                              gt_usage *usage)
+{
+    char *cubin;
+    size_t size;
+    GT_TRY(gt_read_file(toolchain->heap, job->output, &cubin, &size));
+    return gt_usage_read(job->log, (gt_span){cubin, size}, entry->symbol, usage);
 }

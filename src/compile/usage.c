@@ -1,5 +1,7 @@
 #include "compile/usage.h"
 
+#include "code/elf_file.h"
+
 #include <ctype.h>
 #include <stdbool.h>
 #include <stdlib.h>
@@ -70,6 +72,32 @@ gridtune_status gt_usage_parse(const char *report, const char *symbol, gt_usage 
                  : gt_fail(GRIDTUNE_ERROR_INVALID, "ptxas reported no registers for %s", symbol);
 }
 
+/* Those versions of ptxas that do not report barriers keep their number in the flags of the
+ * kernel's section. */
+static unsigned barriers_in_cubin(gt_span cubin, const char *symbol)
+{
+    static const char prefix[] = ".text.";
+    gt_elf elf;
+    size_t count = gt_elf_open(cubin, &elf) ? elf.section_count : 0;
+    for (size_t i = 0; i < count; i++) {
+        gt_elf_section section = gt_elf_section_at(&elf, i);
+        gt_span name = section.name;
+        if (gt_span_starts(name, prefix) &&
+            gt_span_is((gt_span){name.data + strlen(prefix), name.size - strlen(prefix)}, symbol))
+            return (unsigned)(section.header.sh_flags >> 20) & 0x1f;
+    }
+    return 0;
+}
+
+gridtune_status gt_usage_read(const char *report, gt_span cubin, const char *symbol,
+                              gt_usage *usage)
+{
+    GT_TRY(gt_usage_parse(report, symbol, usage));
+    if (!strstr(report, " barriers"))
+        usage->barriers = barriers_in_cubin(cubin, symbol);
+    return GRIDTUNE_OK;
+}
+
 gt_function_limits gt_usage_limits(const gt_usage *usage, const gt_device_limits *device,
                                    unsigned max_threads)
 {
@@ -82,6 +110,16 @@ gt_function_limits gt_usage_limits(const gt_usage *usage, const gt_device_limits
         .local_bytes = usage->local_bytes,
         .shared_carveout = -1,
         .barriers = usage->barriers};
+}
+
+unsigned gt_largest_block(const gt_device_limits *device, const gt_function_limits *function,
+                          size_t shared_fixed, size_t shared_per_thread)
+{
+    unsigned threads = device->max_threads_per_block;
+    while (threads && !gt_resident_blocks(device, function, threads,
+                                          shared_fixed + shared_per_thread * threads))
+        threads--;
+    return threads;
 }
 
 int gt_toolkit_version(const char *banner)

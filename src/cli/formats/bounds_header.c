@@ -15,8 +15,8 @@ typedef struct family {
 typedef struct table {
     gt_heap *heap;
     const char *source;
-    const gt_wish *wish;
-    const cli_bounds_row *rows;
+    const gt_bounds_goal *goal;
+    const gt_bounds_row *rows;
     size_t count;
     family *families;
     size_t family_count;
@@ -44,7 +44,7 @@ static void add_family(table *t, const char *const *titles, size_t row)
     t->families[t->family_count++] = (family){titles[row], macro, titles};
 }
 
-static void find_families(table *t)
+static void find_families(table *t, bool whole_templates)
 {
     const char **labels = gt_must_array(t->heap, t->count, sizeof *labels);
     const char **templates = gt_must_array(t->heap, t->count, sizeof *templates);
@@ -58,20 +58,18 @@ static void find_families(table *t)
         const char *plain = gt_without_template_arguments(t->heap, name);
         templates[i] = strcmp(plain, name) ? gt_must_format(t->heap, "%s<...>", plain) : "";
     }
-    for (size_t i = 0; i < t->count; i++)
-        if (t->rows[i].has_unsolved_siblings)
-            return;
-    for (size_t i = 0; i < t->count; i++)
+    for (size_t i = 0; whole_templates && i < t->count; i++)
         if (*templates[i])
             add_family(t, templates, i);
 }
 
-/* The family's smallest answer on one architecture, or with 0 on all; UINT_MAX if it has none. */
+/* The family's smallest answer on one architecture, or with 0 on all. A row without an answer gives
+ * 0. */
 static unsigned least_threads(const table *t, const family *f, unsigned arch)
 {
     unsigned least = UINT_MAX;
     for (size_t i = 0; i < t->count; i++) {
-        const cli_bounds_row *row = &t->rows[i];
+        const gt_bounds_row *row = &t->rows[i];
         if (!strcmp(f->titles[i], f->title) && (!arch || row->arch->number == arch) &&
             row->solution.max_threads < least)
             least = row->solution.max_threads;
@@ -95,17 +93,21 @@ static void write_family(const table *t, const family *f, gt_text *out)
 {
     const char *macro = f->macro;
     gt_text_add(out, "\n/* %s */\n", cli_harmless_text(t->heap, f->title));
+    if (!least_threads(t, f, 0)) {
+        gt_text_add(out, "#define %s_LAUNCH_BOUNDS /* no answer, so no bound */\n", macro);
+        return;
+    }
     for (unsigned arch = 0; (arch = next_arch(t, f, arch));)
         gt_text_add(out, "#define %s_MAX_THREADS_SM_%u %u\n", macro, arch,
                     least_threads(t, f, arch));
     gt_text_add(
         out, "#if !defined(__CUDA_ARCH__)\n#define %s_MAX_THREADS %u\n#define %s_MIN_BLOCKS %u\n",
-        macro, least_threads(t, f, 0), macro, t->wish->min_blocks);
+        macro, least_threads(t, f, 0), macro, t->goal->min_blocks);
     for (unsigned arch = 0; (arch = next_arch(t, f, arch));)
         gt_text_add(
             out,
             "#elif __CUDA_ARCH__ == %u0\n#define %s_MAX_THREADS %u\n#define %s_MIN_BLOCKS %u\n",
-            arch, macro, least_threads(t, f, arch), macro, t->wish->min_blocks);
+            arch, macro, least_threads(t, f, arch), macro, t->goal->min_blocks);
     gt_text_add(out, "#else\n#define %s_MAX_THREADS %u\n#define %s_MIN_BLOCKS 1\n#endif\n", macro,
                 least_threads(t, f, 0), macro);
     gt_text_add(out, "#define %s_LAUNCH_BOUNDS __launch_bounds__(%s_MAX_THREADS, %s_MIN_BLOCKS)\n",
@@ -131,7 +133,7 @@ static void write_archs(const table *t, gt_text *out)
 
 static void write_table(const table *t, gt_text *out)
 {
-    const gt_wish *wish = t->wish;
+    const gt_bounds_goal *goal = t->goal;
     gt_text_add(out, "/* Made from %s by gridtune bounds --arch ",
                 cli_harmless_text(t->heap, basename(t->source)));
     write_archs(t, out);
@@ -144,8 +146,8 @@ static void write_table(const table *t, gt_text *out)
         " * code, and on an architecture that is not listed, NAME_MAX_THREADS is the smallest\n"
         " * of the answers. For a template as a whole it is the smallest of its instances'. */\n"
         "#pragma once\n",
-        wish->min_blocks, wish->min_threads, wish->keep_registers, wish->shared_fixed,
-        wish->shared_per_thread);
+        goal->min_blocks, goal->min_threads, goal->keep_registers, goal->shared_fixed,
+        goal->shared_per_thread);
     const char *first = t->families[0].macro;
     gt_text_add(out,
                 "#ifdef " CLI_BOUNDS_HOOK "%s /* how gridtune tries this file's replacement */\n"
@@ -156,11 +158,11 @@ static void write_table(const table *t, gt_text *out)
     gt_text_add(out, "\n#endif\n");
 }
 
-const char *cli_bounds_header(gt_heap *heap, const char *source, const gt_wish *wish,
-                              const cli_bounds_row *rows, size_t count)
+const char *cli_bounds_header(gt_heap *heap, const char *source, const gt_bounds_goal *goal,
+                              const gt_bounds_row *rows, size_t count, bool whole_templates)
 {
-    table t = {.heap = heap, .source = source, .wish = wish, .rows = rows, .count = count};
-    find_families(&t);
+    table t = {.heap = heap, .source = source, .goal = goal, .rows = rows, .count = count};
+    find_families(&t, whole_templates);
     gt_text measured = gt_text_in(NULL, 0);
     write_table(&t, &measured);
     gt_text out = gt_text_in(gt_must_array(heap, measured.length + 1, 1), measured.length + 1);
