@@ -131,6 +131,54 @@ START_TEST(a_version_outlasts_the_code_and_the_ordinal_is_no_part_of_the_key)
 }
 END_TEST
 
+/* A launcher may run any of the binary's kernels. */
+START_TEST(an_edit_to_another_kernel_costs_a_retune_only_with_a_launcher)
+{
+    scene *s = scene_new();
+    s->desc.launcher = _i ? launch_plainly : NULL;
+    s->function.fingerprint = 7;
+    tuned(s);
+    s->function.code++;
+    scene_start(s);
+    assert_served(s, s->n, _i ? "baseline" : "exact", _i ? 256 : BEST_BLOCK);
+    s->function.fingerprint++;
+    scene_start(s);
+    assert_served(s, s->n, "baseline", 256);
+}
+END_TEST
+
+/* The digits are what release 1.0 works out for this symbol and this hash of a binary. */
+START_TEST(winners_of_the_first_release_are_served_while_the_binary_is_unchanged)
+{
+    fake.driver_version = _i ? 12010 : fake.driver_version;
+    scene *s = scene_new();
+    s->function.fingerprint = 7;
+    tuned(s);
+    cache_value("UPDATE winners SET fingerprint = '96de974da161ea4b', config = 'block_size_x=64';"
+                "DROP TABLE winner_notes");
+    s->options.mode = GRIDTUNE_MODE_CACHED;
+    scene_start(s);
+    assert_served(s, s->n, "exact", 64);
+    ck_assert_int_eq(s->warnings, 0);
+    s->function.code++;
+    scene_start(s);
+    assert_served(s, s->n, "baseline", 256);
+}
+END_TEST
+
+START_TEST(instances_of_a_template_do_not_supersede_each_other)
+{
+    scene *s = tuned(scene_new());
+    s->function.name = "another instance";
+    tuned(s);
+    s->function.code++;
+    tuned(s);
+    assert_exit(run_gridtune("prune", "--superseded"), 0);
+    ck_assert_str_eq(cache_value("SELECT group_concat(source) FROM winner_notes"),
+                     "doubling,another instance");
+}
+END_TEST
+
 /* Caches hold this text, so it may never change. */
 START_TEST(the_key_of_a_space_is_fixed)
 {
@@ -365,6 +413,10 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, a_winner_that_is_illegal_for_the_call_gives_way);
     tcase_add_loop_test(tests, any_change_of_key_loses_the_old_winner, 0, 8);
     tcase_add_test(tests, a_version_outlasts_the_code_and_the_ordinal_is_no_part_of_the_key);
+    tcase_add_loop_test(tests, an_edit_to_another_kernel_costs_a_retune_only_with_a_launcher, 0, 2);
+    tcase_add_loop_test(
+        tests, winners_of_the_first_release_are_served_while_the_binary_is_unchanged, 0, 2);
+    tcase_add_test(tests, instances_of_a_template_do_not_supersede_each_other);
     tcase_add_test(tests, the_key_of_a_space_is_fixed);
     tcase_add_test(tests, a_pin_beats_the_winner_and_the_environment_beats_the_pin);
     tcase_add_test(tests, a_configuration_goes_to_text_and_back);

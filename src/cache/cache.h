@@ -33,6 +33,7 @@ typedef enum gt_trial_outcome {
     GT_TRIAL_TIMED_OUT
 } gt_trial_outcome;
 
+/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): in the order of its layout */
 typedef struct gt_trial_record {
     const char *config; /* "name=value,...", as all configurations here */
     gt_trial_outcome outcome;

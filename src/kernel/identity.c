@@ -1,9 +1,13 @@
 #include "kernel/identity.h"
 
+#include "code/hash.h"
+#include "code/loaded.h"
 #include "space/key.h"
 
 #include <inttypes.h>
 #include <stdio.h>
+
+#define VERSION "version:"
 
 bool gt_same_identity(const gt_identity *a, const gt_identity *b)
 {
@@ -11,40 +15,86 @@ bool gt_same_identity(const gt_identity *a, const gt_identity *b)
            !strcmp(a->space, b->space) && !strcmp(a->tag, b->tag) && !strcmp(a->device, b->device);
 }
 
-gt_binary_fingerprint gt_binary_fingerprint_of(const gridtune_kernel *kernel)
+static int architecture_of(const gridtune_kernel *kernel)
 {
-    (void)kernel;
-    return (gt_binary_fingerprint){""};
+    return 10 * kernel->space.device.major + kernel->space.device.minor;
 }
 
-/* With its symbol, because two instances of a template may be registered under one name. */
-static gridtune_status hash_function(const gridtune_function *function, uint64_t *hash)
+/* GRIDTUNE_ERROR_CACHE if neither the driver nor the binary can tell it. It may lie in `heap`. */
+static gridtune_status find_symbol(const gridtune_kernel *kernel, const gridtune_function *function,
+                                   gt_heap *heap, const char **symbol)
+{
+    cudaError_t error = gt_gpu_function_name(function->kernel, symbol);
+    if (error != cudaErrorCallRequiresNewerDriver)
+        return gt_cuda(error, "get its function's name");
+    if (!function->host)
+        return gt_fail(GRIDTUNE_ERROR_CACHE, "%s", gt_gpu_error_text(error));
+    return gt_loaded_symbol(heap, function->host, architecture_of(kernel), symbol);
+}
+
+typedef enum scope { OWN_CODE, WHOLE_BINARY } scope;
+
+static gridtune_status hash_function(const gridtune_kernel *kernel,
+                                     const gridtune_function *function, scope covered,
+                                     gt_heap *heap, uint64_t *hash)
 {
     uint64_t code;
     const char *symbol;
-    GT_TRY(gt_gpu_hash_code(function->host, &code));
-    GT_TRY(gt_cuda(gt_gpu_function_name(function->kernel, &symbol), "get its function's name"));
-    *hash = gt_gpu_hash(symbol, strlen(symbol), gt_gpu_hash(&code, sizeof code, *hash));
+    GT_TRY(find_symbol(kernel, function, heap, &symbol));
+    GT_TRY(covered == OWN_CODE
+               ? gt_loaded_fingerprint(function->host, symbol, architecture_of(kernel), &code)
+               : gt_loaded_binary_hash(function->host, &code));
+    *hash = gt_hash(&code, sizeof code, *hash);
+    /* Two instances of a template may be registered under one name. */
+    if (covered == WHOLE_BINARY)
+        *hash = gt_hash(symbol, strlen(symbol), *hash);
     return GRIDTUNE_OK;
+}
+
+/* Leaves the text empty if it fails. */
+static gridtune_status hash_variants(const gridtune_kernel *kernel, scope covered,
+                                     gt_fingerprint_text *digits)
+{
+    gt_heap heap = {0};
+    uint64_t hash = 0;
+    gridtune_status status = GRIDTUNE_OK;
+    for (size_t i = 0; i < kernel->space.variant_count && status == GRIDTUNE_OK; i++)
+        status = hash_function(kernel, &kernel->space.variants[i].function, covered, &heap, &hash);
+    gt_heap_free(&heap);
+    *digits = (gt_fingerprint_text){""};
+    if (status == GRIDTUNE_OK)
+        snprintf(digits->text, sizeof digits->text, "%016" PRIx64, hash);
+    return status;
+}
+
+gridtune_status gt_old_fingerprint(const gridtune_kernel *kernel, gt_fingerprint_text *digits)
+{
+    *digits = (gt_fingerprint_text){""};
+    if (!kernel->is_stored || strncmp(kernel->identity.fingerprint, VERSION, strlen(VERSION)) == 0)
+        return GRIDTUNE_OK;
+    gridtune_status status = hash_variants(kernel, WHOLE_BINARY, digits);
+    return status == GRIDTUNE_ERROR_CACHE ? GRIDTUNE_OK : status;
 }
 
 static gridtune_status fingerprint(gridtune_kernel *kernel, const char *version, gt_text *text)
 {
     kernel->is_stored = true;
     if (version) {
-        gt_text_add(text, "version:%s", version);
+        gt_text_add(text, VERSION "%s", version);
         return GRIDTUNE_OK;
     }
-    uint64_t hash = 0;
-    gridtune_status status = GRIDTUNE_OK;
-    for (size_t i = 0; i < kernel->space.variant_count && status == GRIDTUNE_OK; i++) {
-        const gridtune_function *function = &kernel->space.variants[i].function;
-        if (!function->host)
+    for (size_t i = 0; i < kernel->space.variant_count; i++)
+        if (!kernel->space.variants[i].function.host)
             return gt_fail(GRIDTUNE_ERROR_INVALID,
                            "a kernel that is loaded at run time needs desc.version");
-        status = hash_function(function, &hash);
-    }
-    gt_text_add(text, "%016" PRIx64, hash);
+    /* A launcher may run any kernel of the binary. The binary's hash also does for code in a format
+     * that cannot be taken apart. */
+    gt_fingerprint_text digits;
+    gridtune_status status =
+        kernel->space.launcher ? GRIDTUNE_ERROR_CACHE : hash_variants(kernel, OWN_CODE, &digits);
+    if (status == GRIDTUNE_ERROR_CACHE)
+        status = hash_variants(kernel, WHOLE_BINARY, &digits);
+    gt_text_add(text, "%s", digits.text);
     if (status != GRIDTUNE_ERROR_CACHE || kernel->tuner->settings.require_cache)
         return status;
     kernel->is_stored = false;
@@ -66,12 +116,16 @@ static const char *space_text(gt_space *space)
     return data;
 }
 
-/* A driver that cannot name functions leaves the source unknown. */
-static const char *symbol_of(const gridtune_kernel *kernel)
+static gridtune_status keep_source(gridtune_kernel *kernel, const char *source)
 {
-    const char *symbol;
-    cudaKernel_t function = kernel->space.variants[0].function.kernel;
-    return gt_gpu_function_name(function, &symbol) == cudaSuccess ? symbol : "";
+    gt_heap *heap = &kernel->space.heap;
+    gridtune_status status =
+        source ? GRIDTUNE_OK
+               : find_symbol(kernel, &kernel->space.variants[0].function, heap, &source);
+    if (status != GRIDTUNE_OK && status != GRIDTUNE_ERROR_CACHE)
+        return status;
+    kernel->source = status == GRIDTUNE_OK ? gt_heap_string(heap, source) : "";
+    return kernel->source ? GRIDTUNE_OK : gt_no_memory();
 }
 
 gridtune_status gt_kernel_identify(gridtune_kernel *kernel, const gridtune_kernel_desc *desc,
@@ -82,9 +136,9 @@ gridtune_status gt_kernel_identify(gridtune_kernel *kernel, const gridtune_kerne
     identity->device = kernel->device->identity;
     identity->space = space_text(&kernel->space);
     identity->kernel = gt_heap_string(heap, desc->name);
-    kernel->source = gt_heap_string(heap, source ? source : symbol_of(kernel));
-    if (!identity->space || !identity->kernel || !kernel->source)
+    if (!identity->space || !identity->kernel)
         return gt_no_memory();
+    GT_TRY(keep_source(kernel, source));
 
     char buffer[2 * GRIDTUNE_MAX_NAME + 16];
     gt_text text = gt_text_in(buffer, sizeof buffer);

@@ -37,22 +37,27 @@ void gt_seeds_add(gt_seeds *seeds, const gridtune_config *config, unsigned dista
 typedef struct adoption {
     gridtune_kernel *kernel;
     gt_rows rows;
-    gt_binary_fingerprint binary; /* worked out only if a row may have it */
-    bool knows_binary;
+    gt_fingerprint_text old_fingerprint;
 } adoption;
 
-static bool has_same_code(adoption *pass, const gt_row *row)
+/* Hashing the whole binary is worth its time only if a row may have that fingerprint. */
+static gridtune_status start_adoption(gridtune_kernel *kernel, gt_rows rows, adoption *pass)
 {
-    if (strcmp(row->identity.fingerprint, pass->kernel->identity.fingerprint) == 0)
-        return true;
-    if (!row->has_source && !pass->knows_binary) {
-        pass->binary = gt_binary_fingerprint_of(pass->kernel);
-        pass->knows_binary = true;
-    }
-    return !row->has_source && strcmp(row->identity.fingerprint, pass->binary.text) == 0;
+    *pass = (adoption){.kernel = kernel, .rows = rows};
+    for (size_t i = 0; i < rows.count; i++)
+        if (!rows.items[i]->has_source &&
+            strcmp(rows.items[i]->identity.fingerprint, kernel->identity.fingerprint) != 0)
+            return gt_old_fingerprint(kernel, &pass->old_fingerprint);
+    return GRIDTUNE_OK;
 }
 
-static bool is_own(adoption *pass, const gt_row *row)
+static bool has_same_code(const adoption *pass, const gt_row *row)
+{
+    return strcmp(row->identity.fingerprint, pass->kernel->identity.fingerprint) == 0 ||
+           strcmp(row->identity.fingerprint, pass->old_fingerprint.text) == 0;
+}
+
+static bool is_own(const adoption *pass, const gt_row *row)
 {
     const gridtune_kernel *kernel = pass->kernel;
     return kernel->is_stored && gt_device_is(kernel->device, row->identity.device) &&
@@ -60,7 +65,7 @@ static bool is_own(adoption *pass, const gt_row *row)
            strcmp(row->identity.tag, kernel->identity.tag) == 0 && has_same_code(pass, row);
 }
 
-static bool has_lost_its_faults(adoption *pass, const gt_row *winner)
+static bool has_lost_its_faults(const adoption *pass, const gt_row *winner)
 {
     unsigned stored = 0;
     for (size_t i = 0; stored < winner->narrowed && pass->rows.items[i]->kind == GT_ROW_FAULT; i++)
@@ -69,7 +74,7 @@ static bool has_lost_its_faults(adoption *pass, const gt_row *winner)
     return stored < winner->narrowed;
 }
 
-static gridtune_status adopt_winner(adoption *pass, const gt_row *row,
+static gridtune_status adopt_winner(const adoption *pass, const gt_row *row,
                                     const gridtune_config *config)
 {
     gridtune_kernel *kernel = pass->kernel;
@@ -83,7 +88,7 @@ static gridtune_status adopt_winner(adoption *pass, const gt_row *row,
     return gt_winners_offer(&kernel->winners, &kernel->space, &row->key, &finding);
 }
 
-static gridtune_status adopt(adoption *pass, const gt_row *row)
+static gridtune_status adopt(const adoption *pass, const gt_row *row)
 {
     gridtune_kernel *kernel = pass->kernel;
     gridtune_config config;
@@ -107,7 +112,7 @@ static gridtune_status adopt(adoption *pass, const gt_row *row)
     return gt_winners_add_wrong(&kernel->winners, &config);
 }
 
-static void warn_if_outdated(adoption *pass)
+static void warn_if_outdated(const adoption *pass)
 {
     gridtune_kernel *kernel = pass->kernel;
     for (size_t i = 0; i < pass->rows.count; i++) {
@@ -118,8 +123,9 @@ static void warn_if_outdated(adoption *pass)
         gt_log(gt_kernel_logger(kernel), GRIDTUNE_LOG_WARNING,
                "%s: a cached winner is not served, because %s since it was tuned; tune again",
                kernel->identity.kernel,
-               has_same_code(pass, row) ? "the declared space has changed"
-                                        : "the device code or desc.version has changed");
+               strcmp(row->identity.space, kernel->identity.space) != 0
+                   ? "the declared space has changed"
+                   : "the device code or desc.version has changed");
         return;
     }
 }
@@ -138,7 +144,8 @@ gridtune_status gt_store_load(gridtune_kernel *kernel)
     if (!kernel->device->has_rows)
         GT_TRY(load_device(kernel->tuner, (gt_device *)kernel->device));
     kernel->rows = gt_rows_of_kernel(kernel->device->rows, kernel->identity.kernel);
-    adoption pass = {.kernel = kernel, .rows = kernel->rows};
+    adoption pass;
+    GT_TRY(start_adoption(kernel, kernel->rows, &pass));
     for (size_t i = 0; i < pass.rows.count; i++)
         GT_TRY(adopt(&pass, pass.rows.items[i]));
     if (kernel->tuner->settings.mode == GRIDTUNE_MODE_CACHED)
@@ -182,22 +189,26 @@ void gt_store_loaded_seeds(gridtune_kernel *kernel, const gt_key *key, gt_seeds 
 }
 
 /* Other sizes go on being served as they are, unless it is with something that was found wrong. */
-static bool bears_on(const gt_row *row, const gt_key *key)
+static gridtune_status adopt_for_key(gridtune_kernel *kernel, gt_rows rows, const gt_key *key)
 {
-    return row->kind != GT_ROW_WINNER || row->key.buckets == key->buckets;
+    adoption pass;
+    GT_TRY(start_adoption(kernel, rows, &pass));
+    for (size_t i = 0; i < rows.count; i++)
+        if (rows.items[i]->kind != GT_ROW_WINNER || rows.items[i]->key.buckets == key->buckets)
+            GT_TRY(adopt(&pass, rows.items[i]));
+    return GRIDTUNE_OK;
 }
 
 gridtune_status gt_store_reread(gridtune_kernel *kernel, const gt_key *key, gt_seeds *seeds)
 {
     gt_heap heap = {0};
-    adoption pass = {.kernel = kernel};
+    gt_rows rows;
     gt_cache_query query = {.kernel = kernel->identity.kernel, .keys = key->keys};
-    gridtune_status status = gt_rows_read(kernel->tuner, GT_WAIT_ONCE, query, &heap, &pass.rows);
-    for (size_t i = 0; status == GRIDTUNE_OK && i < pass.rows.count; i++)
-        if (bears_on(pass.rows.items[i], key))
-            status = adopt(&pass, pass.rows.items[i]);
+    gridtune_status status = gt_rows_read(kernel->tuner, GT_WAIT_ONCE, query, &heap, &rows);
+    if (status == GRIDTUNE_OK)
+        status = adopt_for_key(kernel, rows, key);
     if (kernel->tuner->settings.mode != GRIDTUNE_MODE_CACHED) {
-        seed_from(kernel, pass.rows, key, seeds);
+        seed_from(kernel, rows, key, seeds);
         gt_store_loaded_seeds(kernel, key, seeds);
     }
     gt_heap_free(&heap);
