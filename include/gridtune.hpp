@@ -17,6 +17,8 @@
 
 #include <gridtune.h>
 
+#include <algorithm>
+#include <array>
 #include <atomic>
 #include <memory>
 #include <stdexcept>
@@ -68,6 +70,11 @@ private:
 
 // What a T is made of: `lanes` elements of `type`. For a struct of your own, write:
 //   template <> struct gtune::element<body> : gtune::made_of<GRIDTUNE_F32, 6> {};
+// or, to give each field its own type and tolerance:
+//   template <> struct gtune::element<body> {
+//       static inline const gridtune_field fields[] = {gtune::field(&body::id),
+//                                                      gtune::field(&body::force, 1e-3)};
+//   };
 template <class T, class = void> struct element {
     static_assert(!std::is_const_v<T>, "a buffer that the kernel writes cannot be const");
     static_assert(std::is_const_v<T>,
@@ -131,6 +138,35 @@ GRIDTUNE_ELEMENT(uint3, U32, 3);
 GRIDTUNE_ELEMENT(uint4, U32, 4);
 #undef GRIDTUNE_ELEMENT
 
+// For element<T>::fields. The member may be an array or a vector. A tolerance of 0 is the default.
+template <class T, class Member> gridtune_field field(Member T::*member, double tolerance = 0)
+{
+    using item = std::remove_all_extents_t<Member>;
+    alignas(T) static const char storage[sizeof(T)] = {};
+    const void *address = std::addressof(reinterpret_cast<const T *>(storage)->*member);
+    gridtune_field made =
+        gridtune_field_of(static_cast<const char *>(address) - storage, element<item>::type);
+    made.count = sizeof(Member) / (sizeof(item)) * element<item>::lanes;
+    made.tolerance = tolerance;
+    return made;
+}
+
+namespace detail
+{
+template <class T, class = void> inline constexpr bool has_fields = false;
+template <class T>
+inline constexpr bool has_fields<T, std::void_t<decltype(element<T>::fields)>> = true;
+
+template <class T> gridtune_buffer buffer_of(T *data, uint64_t count, gridtune_role role)
+{
+    if constexpr (has_fields<T>)
+        return gridtune_structs(data, count, sizeof(T), role, element<T>::fields,
+                                std::size(element<T>::fields));
+    else
+        return gridtune_buffer_of(data, count * element<T>::lanes, element<T>::type, role);
+}
+} // namespace detail
+
 // A pointer argument, with the declaration of what the kernel writes through it.
 template <class T> struct written {
     gridtune_buffer buffer;
@@ -151,20 +187,86 @@ template <class T> struct written {
 // `count` is in Ts.
 template <class T> written<T> out(T *data, uint64_t count)
 {
-    return {gridtune_out(data, count * element<T>::lanes, element<T>::type)};
+    return {detail::buffer_of(data, count, GRIDTUNE_OUT)};
 }
 template <class T> written<T> inout(T *data, uint64_t count)
 {
-    return {gridtune_inout(data, count * element<T>::lanes, element<T>::type)};
+    return {detail::buffer_of(data, count, GRIDTUNE_INOUT)};
 }
 template <class T> written<T> zeroed(T *data, uint64_t count)
 {
-    return {gridtune_zeroed(data, count * element<T>::lanes, element<T>::type)};
+    return {detail::buffer_of(data, count, GRIDTUNE_ZEROED)};
 }
 template <class T> written<T> scratch(T *data, uint64_t count)
 {
     return {gridtune_scratch(data, count * sizeof(T))};
 }
+
+// Any other argument, with the declarations of what the kernel writes through the pointers in it.
+template <class T, size_t Count> struct holder {
+    T value;
+    gridtune_buffer buffers[Count];
+
+    operator const T &() const noexcept { return value; }
+};
+
+// For a struct argument: gtune::with_buffers(mesh, gtune::inout(mesh.x, n), gtune::out(mesh.f, n)).
+template <class T, class First, class... Rest>
+holder<T, 1 + sizeof...(Rest)> with_buffers(T value, written<First> first, written<Rest>... rest)
+{
+    return {std::move(value), {first.buffer, rest.buffer...}};
+}
+
+namespace detail
+{
+// The buffers that an argument declares.
+template <class T> struct declared {
+    static constexpr size_t count = 0;
+    static const gridtune_buffer *in(const T &) { return nullptr; }
+};
+template <class T> struct declared<written<T>> {
+    static constexpr size_t count = 1;
+    static const gridtune_buffer *in(const written<T> &argument) { return &argument.buffer; }
+};
+template <class T, size_t Count> struct declared<holder<T, Count>> {
+    static constexpr size_t count = Count;
+    static const gridtune_buffer *in(const holder<T, Count> &argument) { return argument.buffers; }
+};
+
+template <class T> gridtune_buffer *append_buffers(gridtune_buffer *end, const T &argument)
+{
+    return std::copy_n(declared<T>::in(argument), declared<T>::count, end);
+}
+
+template <class T> const T &value_of(const T &argument)
+{
+    return argument;
+}
+template <class T, size_t Count> const T &value_of(const holder<T, Count> &argument)
+{
+    return argument.value;
+}
+
+template <class T> bool is_bare(const T &)
+{
+    return declared<T>::count == 0;
+}
+
+template <class T> bool is_zeroed(const T &argument)
+{
+    const gridtune_buffer *first = declared<T>::in(argument);
+    return std::any_of(first, first + declared<T>::count,
+                       [](const gridtune_buffer &each) { return each.role == GRIDTUNE_ZEROED; });
+}
+
+// A bit for each of the last 64 values that is true.
+template <class... Bools> uint64_t as_bits(Bools... values)
+{
+    uint64_t bits = 0;
+    ((bits = bits << 1 | values), ...);
+    return bits;
+}
+} // namespace detail
 
 // The size of a launch: n, {width, height} or {x, y, z}.
 struct extent {
@@ -175,7 +277,18 @@ struct extent {
     {
     }
     extent(dim3 size) : x(size.x), y(size.y), z(size.z) {}
+
+    // Adds values that the winner depends on, but the grid does not: extent(rows).keyed(columns).
+    template <class... Keys> extent keyed(Keys... values) const
+    {
+        static_assert(sizeof...(Keys) <= GRIDTUNE_MAX_KEYS, "there are too many keys");
+        extent copy = *this;
+        copy.keys = {static_cast<int64_t>(values)...};
+        return copy;
+    }
+
     uint64_t x, y, z;
+    std::array<int64_t, GRIDTUNE_MAX_KEYS> keys = {};
 
 private:
     template <class T> static uint64_t side(T value)
@@ -224,6 +337,18 @@ public:
     GRIDTUNE_SETTER(tag)
 #undef GRIDTUNE_SETTER
 
+    // The baseline's grid, where it does not cover the extent.
+    desc &grid_multiple(unsigned blocks_per_sm)
+    {
+        fields_.baseline.grid_multiple = blocks_per_sm;
+        return *this;
+    }
+    desc &y_split(unsigned slices)
+    {
+        fields_.baseline.y_split = slices;
+        return *this;
+    }
+
     desc &items_per_thread(unsigned x, unsigned y = 1, unsigned z = 1)
     {
         fields_.items_per_thread[0] = x;
@@ -257,11 +382,13 @@ inline namespace legacy_stream
 #endif
 {
 
-// For launch_call and tune_call: a call to add shared bytes, keys or attributes to. Its arguments
+// For launch_call and tune_call: a call to add shared bytes or attributes to. Its arguments
 // and buffers are set at the launch.
 inline gridtune_call call(extent size, cudaStream_t stream)
 {
-    return gridtune_call_3d(size.x, size.y, size.z, nullptr, nullptr, 0, stream);
+    gridtune_call made = gridtune_call_3d(size.x, size.y, size.z, nullptr, nullptr, 0, stream);
+    std::copy(size.keys.begin(), size.keys.end(), made.keys);
+    return made;
 }
 
 template <class... Parameters> class kernel
@@ -294,7 +421,7 @@ public:
     template <class... Arguments>
     void launch_call(const gridtune_call &start, const Arguments &...arguments) const
     {
-        if (*tuned_as_zeroed_ & places_of<bare>(arguments...))
+        if (*tuned_as_zeroed_ & detail::as_bits(detail::is_bare(arguments)...))
             throw error(GRIDTUNE_ERROR_UNDECLARED,
                         "an argument that was tuned as zeroed is launched bare, so it would not be "
                         "cleared; wrap it in gtune::zeroed, or in gtune::inout to add to it");
@@ -315,7 +442,7 @@ public:
     {
         gridtune_result result = GRIDTUNE_RESULT_INIT;
         options.result = &result;
-        *tuned_as_zeroed_ |= places_of<GRIDTUNE_ZEROED>(arguments...);
+        *tuned_as_zeroed_ |= detail::as_bits(detail::is_zeroed(arguments)...);
         with_call(
             start,
             [&](const gridtune_call &whole) { return gridtune_tune(handle_, &whole, &options); },
@@ -348,11 +475,11 @@ private:
     template <class Use, class... Arguments>
     static void pack_and_use(gridtune_call whole, Use use, const Arguments &...arguments)
     {
-        std::tuple<Parameters...> values(arguments...);
-        gridtune_buffer buffers[sizeof...(Arguments) + 1];
+        std::tuple<Parameters...> values(detail::value_of(arguments)...);
+        gridtune_buffer buffers[(1 + ... + detail::declared<Arguments>::count)], *end = buffers;
+        ((end = detail::append_buffers(end, arguments)), ...);
         whole.buffers = buffers;
-        whole.buffer_count = 0;
-        (declare(arguments, buffers, whole.buffer_count), ...);
+        whole.buffer_count = static_cast<size_t>(end - buffers);
         std::apply(
             [&](Parameters &...value) {
                 void *addresses[] = {std::addressof(value)..., nullptr};
@@ -360,28 +487,6 @@ private:
                 check(use(whole));
             },
             values);
-    }
-
-    static constexpr int bare = 0;
-    template <class T> static int role_of(const T &) { return bare; }
-    template <class T> static int role_of(const written<T> &argument)
-    {
-        return argument.buffer.role;
-    }
-
-    // A bit for each of the last 64 arguments that has the role.
-    template <int Role, class... Arguments> static uint64_t places_of(const Arguments &...arguments)
-    {
-        uint64_t places = 0;
-        ((places = places << 1 | (role_of(arguments) == Role)), ...);
-        return places;
-    }
-
-    template <class T> static void declare(const T &, gridtune_buffer *, size_t &) {}
-    template <class T>
-    static void declare(const written<T> &argument, gridtune_buffer *buffers, size_t &count)
-    {
-        buffers[count++] = argument.buffer;
     }
 
     gridtune_kernel *handle_ = nullptr;
@@ -397,6 +502,84 @@ kernel(tuner &, void (*)(Parameters...), gridtune_kernel_desc) -> kernel<Paramet
 // The type for a __global__ function, to declare a member with: gtune::kernel_for<scale> scale_;
 template <auto Global>
 using kernel_for = decltype(kernel(std::declval<tuner &>(), Global, gridtune_kernel_desc()));
+
+// A kernel that leaves one result for each block, tuned together with the pass that combines them.
+// `second` is with_buffers(queue, out(total, 1)), where queue(grid, stream) launches that pass for
+// the first one's grid, on the stream that it is given, and throws nothing.
+template <class... Parameters> class two_pass
+{
+public:
+    two_pass() = default;
+    two_pass(tuner &owner, void (*first)(Parameters...), gridtune_kernel_desc described)
+    {
+        described.launcher = launch_both;
+        first_ = kernel<Parameters...>(owner, first, described);
+    }
+
+    template <class Queue, size_t Count, class... Arguments>
+    void launch(extent size, cudaStream_t stream, const holder<Queue, Count> &second,
+                const Arguments &...arguments) const
+    {
+        with_call(
+            call(size, stream), second,
+            [&](const gridtune_call &whole) { return gridtune_launch(get(), &whole); },
+            arguments...);
+    }
+
+    template <class Queue, size_t Count, class... Arguments>
+    gridtune_result tune(extent size, cudaStream_t stream, const holder<Queue, Count> &second,
+                         const Arguments &...arguments) const
+    {
+        gridtune_result result = GRIDTUNE_RESULT_INIT;
+        gridtune_tune_options options = GRIDTUNE_TUNE_OPTIONS_INIT;
+        options.result = &result;
+        with_call(
+            call(size, stream), second,
+            [&](const gridtune_call &whole) { return gridtune_tune(get(), &whole, &options); },
+            arguments...);
+        return result;
+    }
+
+    gridtune_kernel *get() const noexcept { return first_.get(); }
+
+private:
+    struct second_pass {
+        void (*run)(const void *queue, dim3 grid, cudaStream_t stream);
+        const void *queue;
+    };
+
+    static cudaError_t launch_both(const gridtune_call *whole, const gridtune_plan *plan) noexcept
+    {
+        const auto *second = static_cast<const second_pass *>(whole->user);
+        if (!second)
+            return cudaErrorInvalidValue;
+        if (cudaLaunchKernel(plan->function, plan->grid, plan->block, plan->args,
+                             plan->shared_bytes, whole->stream) == cudaSuccess)
+            second->run(second->queue, plan->grid, whole->stream);
+        return cudaGetLastError();
+    }
+
+    template <class Queue, size_t Count, class Use, class... Arguments>
+    static void with_call(gridtune_call start, const holder<Queue, Count> &second, Use use,
+                          const Arguments &...arguments)
+    {
+        second_pass pass = {[](const void *queue, dim3 grid, cudaStream_t stream) {
+                                (*static_cast<const Queue *>(queue))(grid, stream);
+                            },
+                            &second.value};
+        start.user = &pass;
+        auto add_and_use = [&](gridtune_call whole) {
+            gridtune_buffer buffers[(Count + ... + detail::declared<Arguments>::count)];
+            detail::append_buffers(std::copy_n(whole.buffers, whole.buffer_count, buffers), second);
+            whole.buffers = buffers;
+            whole.buffer_count += Count;
+            return use(whole);
+        };
+        kernel<Parameters...>::with_call(start, add_and_use, arguments...);
+    }
+
+    kernel<Parameters...> first_;
+};
 
 } // inline namespace
 } // namespace gtune

@@ -194,10 +194,4 @@ cudaError_t gt_gpu_elapsed(cudaEvent_t start, cudaEvent_t stop, double *ms);
  * pinned memory. */
 cudaError_t gt_gpu_gate(gt_gate *gate, unsigned ticket, cudaStream_t stream);
 
-/* ---- Verification ---- */
-
-/* Compares on the device and waits for the answer. `workspace` is device memory for one tally. */
-cudaError_t gt_gpu_compare(const gt_comparison *comparison, gt_tally *workspace, gt_tally *tally,
-                           cudaStream_t stream);
-
 #endif

@@ -6,7 +6,6 @@
 #include <pthread.h>
 
 enum { COPY_THREADS = 256, COPY_MAX_BLOCKS = 1056 };
-enum { COMPARE_THREADS = 256, COMPARE_ITEMS_PER_THREAD = 4, COMPARE_MAX_BLOCKS = 1024 };
 
 __asm__(".pushsection .rodata\n"
         ".balign 16\n"
@@ -67,18 +66,4 @@ cudaError_t gt_gpu_copy_streaming(const gt_region *to, const gt_region *from, cu
     return gt_gpu_launch_helper("gridtune_copy",
                                 blocks < COPY_MAX_BLOCKS ? (unsigned)blocks : COPY_MAX_BLOCKS,
                                 COPY_THREADS, (void *[]){&target, &source, &bytes}, stream);
-}
-
-cudaError_t gt_gpu_compare(const gt_comparison *comparison, gt_tally *workspace, gt_tally *tally,
-                           cudaStream_t stream)
-{
-    uint64_t wanted =
-        comparison->count * comparison->rows / (COMPARE_THREADS * COMPARE_ITEMS_PER_THREAD) + 1;
-    unsigned blocks = wanted < COMPARE_MAX_BLOCKS ? (unsigned)wanted : COMPARE_MAX_BLOCKS;
-    gt_region on_device = {workspace, sizeof *tally, 1, 0}, on_host = {tally, sizeof *tally, 1, 0};
-    void *args[] = {(void *)comparison, &workspace};
-    GT_CUDA_TRY(gt_gpu_fill(&on_device, 0, stream));
-    GT_CUDA_TRY(gt_gpu_launch_helper("gridtune_compare", blocks, COMPARE_THREADS, args, stream));
-    GT_CUDA_TRY(gt_gpu_copy(&on_host, &on_device, stream));
-    return gt_gpu_wait(stream);
 }

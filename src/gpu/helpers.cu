@@ -38,42 +38,6 @@ extern "C" __global__ void gridtune_copy(char *to, const char *from, size_t byte
         to[bytes - 1 - thread] = from[bytes - 1 - thread];
 }
 
-template <class T> static __device__ void add_to(T *total, T value)
-{
-    for (int distance = 16; distance > 0; distance /= 2)
-        value += __shfl_down_sync(~0u, value, distance);
-    if (threadIdx.x % 32 == 0 && value != 0)
-        atomicAdd(total, value);
-}
-
-static __device__ void raise_to(unsigned long long *total, unsigned long long value)
-{
-    for (int distance = 16; distance > 0; distance /= 2)
-        value = max(value, __shfl_down_sync(~0u, value, distance));
-    if (threadIdx.x % 32 == 0 && value != 0)
-        atomicMax(total, value);
-}
-
-extern "C" __global__ void gridtune_compare(gt_comparison comparison, gt_tally *total)
-{
-    gt_tally own = {};
-    uint64_t stride = (uint64_t)gridDim.x * blockDim.x;
-    for (uint64_t index = (uint64_t)blockIdx.x * blockDim.x + threadIdx.x;
-         index < comparison.count * comparison.rows; index += stride)
-        gt_tally_element(&comparison, index, &own);
-
-    add_to(&total->mismatches, own.mismatches);
-    add_to(&total->untouched, own.untouched);
-    add_to(&total->poison_left, own.poison_left);
-    add_to(&total->informative, own.informative);
-    add_to(&total->finite, own.finite);
-    add_to(&total->sum_of_squares, own.sum_of_squares);
-    add_to(&total->sum_of_squared_differences, own.sum_of_squared_differences);
-    raise_to(&total->first_mismatch_inverted, own.first_mismatch_inverted);
-    /* Doubles that are not negative order as their bits do. */
-    raise_to((unsigned long long *)&total->largest, __double_as_longlong(own.largest));
-}
-
 extern "C" __global__ void __launch_bounds__(GT_SCAN_BLOCK) gridtune_scan(gt_scan scan)
 {
     gt_scan_run(&scan, (uint64_t)blockIdx.x * blockDim.x + threadIdx.x,

@@ -125,7 +125,8 @@ GT_ANYWHERE bool gt_is_cancellation(const gt_values_view *view, double relative,
                                     double error)
 {
     for (uint64_t period = 1; period <= GT_MAX_PERIOD; period++) {
-        if (period > 1 && period * 16 > view->count)
+        /* Too few neighbours would miss the field by chance, more so in a long struct. */
+        if (period > 1 && period * (period <= 16 ? 16 : GT_NEIGHBOURS) > view->count)
             break;
         if (!gt_neighbours_excuse(view, relative, index, period, error))
             return false;

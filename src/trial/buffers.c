@@ -18,35 +18,73 @@ static gridtune_status check_array(const gridtune_call *call)
     return GRIDTUNE_OK;
 }
 
+gridtune_field gt_buffer_field(const gridtune_buffer *buffer, size_t index)
+{
+    gridtune_field field = {.type = buffer->type};
+    if (buffer->element_size)
+        gt_copy_in(&field, gt_element(buffer->fields, index));
+    field.count = field.count ? field.count : 1;
+    field.tolerance = field.tolerance != 0 ? field.tolerance : buffer->tolerance;
+    return field;
+}
+
+/* Returns what is wrong with it, or NULL. */
+static const char *problem_of(const gridtune_buffer *buffer, const gridtune_field *field)
+{
+    if (field->type < GRIDTUNE_I8 || field->type > GRIDTUNE_F64)
+        return "has no valid type";
+    if (!(field->tolerance >= 0 && field->tolerance < INFINITY))
+        return "has a tolerance that is negative or not finite";
+    size_t size = gt_type_size(field->type), element_size = gt_buffer_element_size(buffer);
+    if (field->offset > element_size || field->count > (element_size - field->offset) / size)
+        return "ends beyond its struct";
+    if ((field->offset | element_size) % size != 0)
+        return "has an offset or struct size that is not aligned for its type";
+    size_t pitch = buffer->rows > 1 ? buffer->pitch : 0;
+    if (buffer->count > 0 && ((uintptr_t)buffer->data | pitch) % size != 0)
+        return "has an address or pitch that is not aligned for its type";
+    return NULL;
+}
+
+static gridtune_status check_fields(const gridtune_buffer *buffer, size_t index)
+{
+    if (buffer->field_count > GRIDTUNE_MAX_FIELDS)
+        return gt_fail(GRIDTUNE_ERROR_TOO_LARGE, "buffer %zu has %zu fields, and the limit is %d",
+                       index, buffer->field_count, GRIDTUNE_MAX_FIELDS);
+    if ((buffer->element_size == 0) != (buffer->field_count == 0))
+        return bad_buffer(index, "needs both fields and the size of its struct, or neither");
+    if (buffer->field_count > 0 && !gt_is_sized(buffer->fields))
+        return bad_buffer(index, "has fields that are NULL or not from gridtune_field_of");
+    for (size_t i = 0; i < gt_buffer_field_count(buffer); i++) {
+        gridtune_field field = gt_buffer_field(buffer, i);
+        const char *problem = problem_of(buffer, &field);
+        if (problem && buffer->element_size)
+            return gt_fail(GRIDTUNE_ERROR_INVALID, "field %zu of buffer %zu %s", i, index, problem);
+        if (problem)
+            return bad_buffer(index, problem);
+    }
+    return GRIDTUNE_OK;
+}
+
 static gridtune_status check_buffer(const gridtune_buffer *buffer, size_t index)
 {
-    if (buffer->type < GRIDTUNE_I8 || buffer->type > GRIDTUNE_F64)
-        return bad_buffer(index, "has no valid type");
+    GT_TRY(check_fields(buffer, index));
     if (buffer->role < GRIDTUNE_OUT || buffer->role > GRIDTUNE_SCRATCH)
         return bad_buffer(index, "has no valid role");
-    if (!(buffer->tolerance >= 0 && buffer->tolerance < INFINITY))
-        return bad_buffer(index, "has a tolerance that is negative or not finite");
     if (buffer->count == 0)
         return GRIDTUNE_OK;
     if (!buffer->data)
         return bad_buffer(index, "is NULL");
     gt_region region = gt_buffer_region(buffer);
-    size_t size = gt_type_size(buffer->type), span;
-    if (buffer->count > SIZE_MAX / size ||
+    size_t span;
+    if (buffer->count > SIZE_MAX / gt_buffer_element_size(buffer) ||
         __builtin_mul_overflow(region.rows, region.pitch, &span) ||
         span > UINTPTR_MAX - (uintptr_t)buffer->data)
         return bad_buffer(index, "is larger than the address space");
     if (region.pitch < region.row_bytes)
         return bad_buffer(index,
                           "has a pitch that is shorter than its rows; the pitch is in bytes");
-    if (((uintptr_t)buffer->data | region.pitch) & (size - 1))
-        return bad_buffer(index, "has an address or pitch that is not aligned for its type");
     return GRIDTUNE_OK;
-}
-
-static uintptr_t end_of(const gt_region *region)
-{
-    return (uintptr_t)region->data + (region->rows - 1) * region->pitch + region->row_bytes;
 }
 
 /* Whether any row of the region has a byte in [start, end). */
@@ -64,7 +102,7 @@ static bool overlap(const gridtune_buffer *one, const gridtune_buffer *other)
         return false;
     gt_region a = gt_buffer_region(one->rows < other->rows ? one : other);
     gt_region b = gt_buffer_region(one->rows < other->rows ? other : one);
-    if (!touches(&b, (uintptr_t)a.data, end_of(&a)))
+    if (!touches(&b, (uintptr_t)a.data, (uintptr_t)a.data + gt_region_extent(&a)))
         return false;
     for (size_t row = 0; row < a.rows; row++) {
         uintptr_t start = (uintptr_t)a.data + row * a.pitch;
@@ -78,13 +116,16 @@ gridtune_status gt_buffers_check(const gridtune_call *call)
 {
     GT_TRY(check_array(call));
     for (size_t i = 0; i < call->buffer_count; i++) {
-        GT_TRY(check_buffer(gt_element(call->buffers, i), i));
-        for (size_t earlier = 0; earlier < i; earlier++)
-            if (overlap(gt_element(call->buffers, earlier), gt_element(call->buffers, i)))
+        gridtune_buffer buffer = gt_buffer_at(call, i);
+        GT_TRY(check_buffer(&buffer, i));
+        for (size_t earlier = 0; earlier < i; earlier++) {
+            gridtune_buffer other = gt_buffer_at(call, earlier);
+            if (overlap(&other, &buffer))
                 return gt_fail(GRIDTUNE_ERROR_INVALID,
                                "buffers %zu and %zu overlap; declare each byte once, with counts "
                                "in elements",
                                earlier, i);
+        }
     }
     return GRIDTUNE_OK;
 }
@@ -93,11 +134,12 @@ gridtune_status gt_buffers_clear_zeroed(const gridtune_call *call)
 {
     GT_TRY(check_array(call));
     for (size_t i = 0; i < call->buffer_count; i++) {
-        const gridtune_buffer *buffer = gt_element(call->buffers, i);
-        if (buffer->role != GRIDTUNE_ZEROED || buffer->count == 0)
+        const gridtune_buffer *given = gt_element(call->buffers, i);
+        if (given->role != GRIDTUNE_ZEROED || given->count == 0)
             continue;
-        GT_TRY(check_buffer(buffer, i));
-        gt_region region = gt_buffer_region(buffer);
+        gridtune_buffer buffer = gt_buffer_at(call, i);
+        GT_TRY(check_buffer(&buffer, i));
+        gt_region region = gt_buffer_region(&buffer);
         GT_TRY(gt_cuda(gt_gpu_fill(&region, 0, call->stream), "clear a ZEROED buffer"));
     }
     return GRIDTUNE_OK;

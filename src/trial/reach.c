@@ -1,6 +1,7 @@
 #include "trial/reach.h"
 
-#include "gpu/status.h"
+#include "code/loaded.h"
+#include "trial/copies.h"
 
 #include <stdarg.h>
 #include <stdio.h>
@@ -125,6 +126,13 @@ gridtune_status gt_reach_add_pointer(gt_reach *reach, void *pointer, const char 
     return add_named(reach, pointer, name, -1);
 }
 
+gridtune_status gt_reach_add_region(gt_reach *reach, void *base, size_t bytes, const char *name)
+{
+    gt_reached region = {base, bytes, GT_ALLOCATION_DEVICE,
+                         .origin = {gt_heap_string(&reach->heap, name), -1, false}};
+    return region.origin.name ? add_region(reach, &region, base) : gt_no_memory();
+}
+
 gridtune_status gt_reach_add_arguments(gt_reach *reach, void *const *args,
                                        const gt_gpu_parameter *parameters, size_t count)
 {
@@ -162,6 +170,43 @@ gridtune_status gt_reach_add_variable(gt_reach *reach, const char *symbol, void 
     if (!region.variable || !region.origin.name)
         return gt_no_memory();
     return add_region(reach, &region, data);
+}
+
+static gridtune_status read_code(gt_heap *heap, const gridtune_function *function, gt_code *code)
+{
+    const char *symbol;
+    int arch, ptx_arch;
+    if (!function->host)
+        return GRIDTUNE_ERROR_INVALID;
+    if (gt_gpu_function_architecture(function->kernel, &arch, &ptx_arch) != cudaSuccess)
+        return GRIDTUNE_ERROR_CUDA;
+    if (gt_gpu_function_name(function->kernel, &symbol) != cudaSuccess)
+        GT_TRY(gt_loaded_symbol(heap, function->host, arch, &symbol));
+    return gt_loaded_describe(heap, function->host, symbol, arch, code);
+}
+
+gridtune_status gt_reach_add_module(gt_reach *reach, const gridtune_function *function)
+{
+    gt_heap heap = {0};
+    gt_code code;
+    gridtune_status status = read_code(&heap, function, &code);
+    bool is_whole = status == GRIDTUNE_OK;
+    size_t count = is_whole ? code.variable_count : 0;
+    if (status != GRIDTUNE_ERROR_NO_MEMORY)
+        status = GRIDTUNE_OK;
+    for (size_t i = 0; i < count && status == GRIDTUNE_OK; i++) {
+        const gt_code_variable *variable = &code.variables[i];
+        void *data;
+        size_t bytes;
+        if (gt_gpu_find_variable(function->kernel, variable->name, &data, &bytes) == cudaSuccess)
+            status = gt_reach_add_variable(reach, variable->name, data, bytes, variable->constant);
+        else
+            is_whole = false;
+    }
+    if (!is_whole)
+        gt_reach_note(reach, "the module's variables, which cannot be listed");
+    gt_heap_free(&heap);
+    return status;
 }
 
 gridtune_status gt_reach_add_launch(gt_reach *reach, cudaKernel_t kernel, void *const *args,
@@ -215,13 +260,8 @@ static gridtune_status search_from(gt_reach *reach, const gt_reach_pointer *poin
         }
         --*reads_left;
         size_t bytes = end - at < GT_REACH_READ_BYTES ? (size_t)(end - at) : GT_REACH_READ_BYTES;
-        gt_region from = {at, bytes, 1, bytes}, to = {words, bytes, 1, bytes};
-        cudaError_t queued = gt_gpu_copy(&to, &from, stream);
-        /* A copy that is still queued would write to freed memory, so a failed wait is repeated. */
-        cudaError_t waited = gt_gpu_wait(stream);
-        if (waited != cudaSuccess)
-            gt_gpu_wait(stream);
-        GT_TRY(gt_cuda(waited == cudaSuccess ? queued : waited, "search memory for pointers"));
+        GT_TRY(gt_read_region(words, gt_dense_region(at, bytes), stream,
+                              "search memory for pointers"));
         GT_TRY(search_words(reach, words, bytes / sizeof *words, pointer->origin, &goes_on));
         at += bytes;
     }

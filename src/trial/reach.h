@@ -60,8 +60,10 @@ gridtune_status gt_reach_add_variable(gt_reach *reach, const char *symbol, void 
 gridtune_status gt_reach_add_arguments(gt_reach *reach, void *const *args,
                                        const gt_gpu_parameter *parameters, size_t count);
 
-/* A pointer that is known by other means. The name is copied. */
+/* A pointer, or device memory that overlaps no other region, known by other means. The name is
+ * copied. */
 gridtune_status gt_reach_add_pointer(gt_reach *reach, void *pointer, const char *name);
+gridtune_status gt_reach_add_region(gt_reach *reach, void *base, size_t bytes, const char *name);
 
 /* These two ask the driver and the kernel's binary. What they cannot learn is no failure, but goes
  * into `unchecked`; `is_known` says whether the parameters could be learnt. */

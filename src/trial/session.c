@@ -105,7 +105,7 @@ static gridtune_status set_up(gt_session *session)
     GT_TRY(gt_session_wait(session, NULL));
     GT_TRY(gt_workspace_open(&session->workspace));
     GT_TRY(gt_stopwatch_open(session));
-    return gt_guard_open(&session->guard, &session->options, session->call);
+    return gt_guard_open(&session->guard, &session->options, session->call, &session->workspace);
 }
 
 gridtune_status gt_session_open(const gt_trial_options *options, const gridtune_call *call,

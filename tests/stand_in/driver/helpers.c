@@ -20,13 +20,6 @@ static void run_copy(const gridtune_plan *plan)
     memcpy(*(char **)plan->args[0], *(char **)plan->args[1], *(size_t *)plan->args[2]);
 }
 
-static void run_compare(const gridtune_plan *plan)
-{
-    const gt_comparison *comparison = plan->args[0];
-    for (uint64_t index = 0; index < comparison->count * comparison->rows; index++)
-        gt_tally_element(comparison, index, *(gt_tally **)plan->args[1]);
-}
-
 /* Long enough to show if a restore ever falls inside a timed span. */
 static double copy_ms(const gridtune_plan *plan)
 {
@@ -45,7 +38,6 @@ static const fake_kernel helpers[] = {
      .parameters = {sizeof(void *), sizeof(void *), sizeof(size_t)}},
     {"gridtune_occupy", .time_ms = occupy_ms, .parameters = {sizeof(unsigned)}},
     {"gridtune_scan", .run = run_scan, .parameters = {sizeof(gt_scan)}},
-    {"gridtune_compare", .run = run_compare, .parameters = {sizeof(gt_comparison), sizeof(void *)}},
 };
 
 const fake_kernel *helper_named(const char *symbol)

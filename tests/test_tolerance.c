@@ -1,0 +1,232 @@
+/* Each element is judged by its own field and update: no large value hides an error in a small one,
+ * and rounding alone rejects nothing. */
+#include "stand_in/scene.h"
+#include "support/planted.h"
+
+#include "base/random.h"
+
+#include <stdlib.h>
+
+enum { SEEDS = 400, SEEDS_PER_TEST = 50 };
+
+/* The best block writes `tried`, and the baseline `right`, or in turn with it `right_too`. */
+static const void *right, *right_too, *tried;
+static size_t output_bytes;
+static planted_values output;
+
+static void copy_the_answer(const gridtune_plan *plan)
+{
+    static unsigned runs;
+    const void *of_baseline = right_too && runs++ % 2 ? right_too : right;
+    memcpy(&output, plan->block.x == BEST_BLOCK ? tried : of_baseline, output_bytes);
+}
+
+static scene *scene_of_two_blocks(void)
+{
+    static const unsigned blocks[] = {BEST_BLOCK};
+    scene *s = scene_new();
+    setenv("GRIDTUNE_CACHE", GRIDTUNE_NO_CACHE, 1);
+    s->function.run = copy_the_answer;
+    s->desc.blocks = blocks;
+    s->desc.block_count = 1;
+    return s;
+}
+
+static bool wins(scene *s, const void *reference, const void *candidate, size_t bytes)
+{
+    right = reference;
+    tried = candidate;
+    output_bytes = bytes;
+    scene_start(s);
+    assert_ok(scene_tune(s));
+    ck_assert(s->result.verified);
+    return s->result.config.block[0] == BEST_BLOCK;
+}
+
+START_TEST(no_planted_error_wins_and_every_reordered_sum_does)
+{
+    static planted_case c;
+    scene *s = scene_of_two_blocks();
+    for (int seed = _i * SEEDS_PER_TEST; seed < (_i + 1) * SEEDS_PER_TEST; seed++) {
+        plant_error((uint64_t)seed, &c);
+        size_t bytes = (size_t)PLANTED_COUNT * gt_type_size(c.type);
+        output = c.before;
+        s->written = gridtune_buffer_of(&output, PLANTED_COUNT, c.type, c.role);
+        /* In every third case, the baseline's own sums come in either order. */
+        right_too = seed % 3 ? NULL : &c.reordered;
+        ck_assert_msg(!wins(s, &c.right, &c.wrong, bytes), "%s", c.description);
+        ck_assert_msg(wins(s, &c.right, &c.reordered, bytes), "%s: %s", c.description, s->log);
+    }
+}
+END_TEST
+
+static planted_values reference, candidate;
+
+static bool floats_win(scene *s, gridtune_role role, double tolerance)
+{
+    s->written = gridtune_buffer_of(&output, PLANTED_COUNT, GRIDTUNE_F32, role);
+    s->written.tolerance = tolerance;
+    return wins(s, &reference, &candidate, sizeof reference.f32);
+}
+
+START_TEST(a_mask_hides_no_zeros_but_from_an_explicit_tolerance)
+{
+    uint64_t random = 1;
+    for (size_t i = 0; i < PLANTED_COUNT; i++)
+        reference.f32[i] = 1 + 2 * (float)gt_random_unit(&random);
+    reference.f32[7] = candidate.f32[7] = -1e9f;
+    scene *s = scene_of_two_blocks();
+    ck_assert(!floats_win(s, GRIDTUNE_OUT, 0));
+    assert_contains(s->log, "differs in 2999 of 3000 elements");
+    ck_assert(floats_win(s, GRIDTUNE_OUT, 1e-4));
+}
+END_TEST
+
+START_TEST(a_lone_value_among_masks_is_judged_by_itself)
+{
+    for (size_t i = 0; i < PLANTED_COUNT; i++)
+        reference.f32[i] = candidate.f32[i] = -1e9f;
+    reference.f32[1500] = 1.5f;
+    candidate.f32[1500] = 1.5015f;
+    ck_assert(!floats_win(scene_of_two_blocks(), GRIDTUNE_OUT, 0));
+}
+END_TEST
+
+START_TEST(masses_hide_no_error_in_a_force)
+{
+    uint64_t random = 2;
+    for (size_t i = 0; i < PLANTED_COUNT; i++) {
+        float unit = (float)gt_random_unit(&random);
+        output.f32[i] = i % 3 == 2 ? (_i ? 16000 * (1 + unit) : 16000) : unit;
+        reference.f32[i] = i % 3 == 1 ? unit + 0.5f : output.f32[i];
+        candidate.f32[i] = i % 3 == 1 ? unit + 0.25f : output.f32[i];
+    }
+    ck_assert(!floats_win(scene_of_two_blocks(), GRIDTUNE_INOUT, 0));
+}
+END_TEST
+
+/* Forces in a perfect lattice: beside the boundary's, they are nothing but rounding errors. */
+START_TEST(what_the_baseline_itself_varies_by_always_passes)
+{
+    static planted_values other_order;
+    uint64_t random = 3;
+    planted_values *all[] = {&reference, &other_order, &candidate};
+    for (size_t i = 0; i < PLANTED_COUNT; i++)
+        for (size_t k = 0; k < GT_COUNT(all); k++)
+            all[k]->f32[i] = i < 100 ? 5 : 1e-7f * (float)(gt_random_unit(&random) - 0.5);
+    right_too = &other_order;
+    scene *s = scene_of_two_blocks();
+    ck_assert(floats_win(s, GRIDTUNE_OUT, 0));
+    candidate.f32[2000] = 1e-5f;
+    ck_assert(!floats_win(s, GRIDTUNE_OUT, 0));
+}
+END_TEST
+
+typedef struct body {
+    int16_t id, padding;
+    float position[3];
+    double energy;
+} body;
+
+enum { BODIES = 100 };
+
+static gridtune_field body_fields[3];
+
+static gridtune_buffer bodies_at(void *data, uint64_t count, gridtune_role role)
+{
+    body_fields[0] = gridtune_field_of(offsetof(body, id), GRIDTUNE_I16);
+    body_fields[1] = gridtune_field_of(offsetof(body, position), GRIDTUNE_F32);
+    body_fields[1].count = 3;
+    body_fields[2] = gridtune_field_of(offsetof(body, energy), GRIDTUNE_F64);
+    body_fields[2].tolerance = 1e-3;
+    return gridtune_structs(data, count, sizeof(body), role, body_fields, GT_COUNT(body_fields));
+}
+
+START_TEST(each_field_has_its_own_type_and_tolerance)
+{
+    static const struct {
+        body change;
+        const char *complaint;
+    } cases[] = {
+        {{.padding = 1, .position = {1e-5f, 0, 0}, .energy = 1e6}, NULL},
+        {{.id = 1}, "field 0 of buffer 0 (inout) differs in 1 of 100 elements; element 70 is 71"},
+        {{.position = {0, 0, 0.01f}}, "field 1 of buffer 0 (inout) differs in 1 of 300"},
+        {{.energy = 1e7}, "field 2 of buffer 0"},
+    };
+    static body first[BODIES], second[BODIES];
+    for (int i = 0; i < BODIES; i++)
+        first[i] = second[i] = (body){(int16_t)i, 0, {1, 2, 3}, 1e9};
+    const body *change = &cases[_i].change;
+    second[70] = (body){(int16_t)(70 + change->id),
+                        change->padding,
+                        {1 + change->position[0], 2, 3 + change->position[2]},
+                        1e9 + change->energy};
+    scene *s = scene_of_two_blocks();
+    s->written = bodies_at(&output, BODIES, GRIDTUNE_INOUT);
+    ck_assert_int_eq(wins(s, first, second, sizeof first), !cases[_i].complaint);
+    if (cases[_i].complaint)
+        assert_contains(s->log, cases[_i].complaint);
+    static const char zeros[sizeof first];
+    ck_assert_mem_eq(&output, zeros, sizeof zeros);
+}
+END_TEST
+
+static void fills_rows_of_bodies(const gridtune_plan *plan)
+{
+    for (int i = 0; i < 50; i++) {
+        body *each = (body *)&output + i / 10 * 20 + i % 10;
+        *each = (body){1, 0, {1, 2, plan->block.x == BEST_BLOCK && i == 49 ? 4 : 3}, 1};
+    }
+}
+
+START_TEST(structs_may_lie_in_pitched_rows)
+{
+    scene *s = scene_of_two_blocks();
+    s->function.run = fills_rows_of_bodies;
+    s->written = gridtune_pitched(bodies_at(&output, 10, GRIDTUNE_OUT), 5, 20 * sizeof(body));
+    ck_assert(!wins(s, NULL, NULL, 0));
+    assert_contains(s->log, "1 of 150 elements; element 149 is 4, not 3");
+}
+END_TEST
+
+static void assert_refused(scene *s, gridtune_status status, const char *cause)
+{
+    assert_status(scene_tune(s), status);
+    assert_contains(gridtune_last_error(), cause);
+    s->written = bodies_at(&output, BODIES, GRIDTUNE_OUT);
+}
+
+START_TEST(bad_fields_are_named)
+{
+    scene *s = scene_of_two_blocks();
+    scene_start(s);
+    s->written = bodies_at(&output, BODIES, GRIDTUNE_OUT);
+    body_fields[1].count = UINT64_MAX / 2;
+    assert_refused(s, GRIDTUNE_ERROR_INVALID, "field 1 of buffer 0 ends beyond its struct");
+    body_fields[2].offset = 12;
+    assert_refused(s, GRIDTUNE_ERROR_INVALID, "field 2 of buffer 0 has an offset");
+    body_fields[0].type = (gridtune_type)0;
+    assert_refused(s, GRIDTUNE_ERROR_INVALID, "field 0 of buffer 0 has no valid type");
+    body_fields[1].tolerance = NAN;
+    assert_refused(s, GRIDTUNE_ERROR_INVALID, "negative or not finite");
+    s->written.fields = NULL;
+    assert_refused(s, GRIDTUNE_ERROR_INVALID, "gridtune_field_of");
+    s->written.element_size = 0;
+    assert_refused(s, GRIDTUNE_ERROR_INVALID, "needs both fields and the size");
+    s->written.field_count = GRIDTUNE_MAX_FIELDS + 1;
+    assert_refused(s, GRIDTUNE_ERROR_TOO_LARGE, "the limit is 64");
+}
+END_TEST
+
+void add_tests(TCase *tests)
+{
+    tcase_add_loop_test(tests, no_planted_error_wins_and_every_reordered_sum_does, 0,
+                        SEEDS / SEEDS_PER_TEST);
+    tcase_add_test(tests, a_mask_hides_no_zeros_but_from_an_explicit_tolerance);
+    tcase_add_test(tests, a_lone_value_among_masks_is_judged_by_itself);
+    tcase_add_loop_test(tests, masses_hide_no_error_in_a_force, 0, 2);
+    tcase_add_test(tests, what_the_baseline_itself_varies_by_always_passes);
+    tcase_add_loop_test(tests, each_field_has_its_own_type_and_tolerance, 0, 4);
+    tcase_add_test(tests, structs_may_lie_in_pitched_rows);
+    tcase_add_test(tests, bad_fields_are_named);
+}
