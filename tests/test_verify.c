@@ -345,11 +345,15 @@ END_TEST
 START_TEST(a_snapshot_goes_to_the_host_or_fails_with_its_own_status)
 {
     scene *s = scene_running(run_doubling, GRIDTUNE_OUT, 0);
-    fake.device_room = fake.pinned_room = 1000;
+    static float large[1 << 16];
+    s->out = large;
+    s->written = gridtune_out(large, GT_COUNT(large), GRIDTUNE_F32);
+    fake.device_room = 1000;
+    fake.pinned_room = sizeof large - 1;
     assert_tune_fails(s, GRIDTUNE_ERROR_NO_ROOM, "neither the device nor the host");
     fake.pinned_room = SIZE_MAX;
     ck_assert_uint_eq(winning_block(s), BEST_BLOCK);
-    ck_assert_int_ge(fake.pinned_bytes, 2 * sizeof s->output);
+    ck_assert_int_ge(fake.pinned_bytes, 2 * sizeof large);
 }
 END_TEST
 
