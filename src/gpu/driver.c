@@ -61,6 +61,14 @@ cudaError_t gt_driver_start(void)
     return GT_DRIVER(Init, 0);
 }
 
+int gt_gpu_driver_version(void)
+{
+    int version = 0;
+    if (gt_driver_load() == cudaSuccess)
+        gt_driver.DriverGetVersion(&version);
+    return version;
+}
+
 cudaError_t gt_driver_too_old(const char *text)
 {
     too_old_text = text;
@@ -80,6 +88,7 @@ static const struct {
     {cudaErrorStubLibrary, "CUDA driver is a stub library"},
     {cudaErrorInsufficientDriver, "CUDA driver version is insufficient for CUDA runtime version"},
     {cudaErrorCallRequiresNewerDriver, "API call is not supported in the installed CUDA driver"},
+    {cudaErrorIncompatibleDriverContext, "incompatible driver context"},
     {cudaErrorMissingConfiguration, "__global__ function call is not configured"},
     {cudaErrorInvalidDeviceFunction, "invalid device function"},
 };

@@ -10,6 +10,7 @@
 /* X(name without "cu", the CUDA version that introduced this form of it). CUDA 12.0 has all. */
 #define GT_DRIVER_FUNCTIONS(X)                                                                     \
     X(Init, 2000)                                                                                  \
+    X(DriverGetVersion, 2020)                                                                      \
     X(GetErrorString, 6000)                                                                        \
     X(DeviceGetCount, 2000)                                                                        \
     X(DeviceGetName, 2000)                                                                         \
@@ -34,6 +35,8 @@
     X(FuncGetAttribute, 2020)                                                                      \
     X(FuncSetAttribute, 9000)                                                                      \
     X(FuncGetModule, 11000)                                                                        \
+    X(OccupancyMaxActiveBlocksPerMultiprocessor, 6050)                                             \
+    X(OccupancyMaxActiveClusters, 11070)                                                           \
     X(LaunchKernel, 4000)                                                                          \
     X(LaunchKernelEx, 11060)                                                                       \
     X(StreamCreate, 2000)                                                                          \
@@ -106,6 +109,20 @@ cudaError_t gt_driver_enter(void);
 
 /* Gives cudaErrorCallRequiresNewerDriver, whose text on this thread is then `text`, a literal. */
 cudaError_t gt_driver_too_old(const char *text);
+
+/* With no attributes. */
+static inline CUlaunchConfig gt_launch_config(const gridtune_plan *plan, dim3 grid,
+                                              cudaStream_t stream)
+{
+    return (CUlaunchConfig){.gridDimX = grid.x,
+                            .gridDimY = grid.y,
+                            .gridDimZ = grid.z,
+                            .blockDimX = plan->block.x,
+                            .blockDimY = plan->block.y,
+                            .blockDimZ = plan->block.z,
+                            .sharedMemBytes = (unsigned)plan->shared_bytes,
+                            .hStream = stream};
+}
 
 static inline CUdeviceptr gt_address_of(const void *pointer)
 {

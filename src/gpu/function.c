@@ -129,6 +129,48 @@ cudaError_t gt_gpu_copy_attributes(cudaKernel_t to, cudaKernel_t from)
     return error;
 }
 
+static cudaError_t count_clusters(CUfunction function, const gridtune_plan *plan,
+                                  const unsigned cluster[3], cudaStream_t stream, int *clusters)
+{
+    CUlaunchAttribute sides = {.id = CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION,
+                               .value.clusterDim = {cluster[0], cluster[1], cluster[2]}};
+    CUlaunchConfig one_cluster =
+        gt_launch_config(plan, (dim3){cluster[0], cluster[1], cluster[2]}, stream);
+    one_cluster.attrs = &sides;
+    one_cluster.numAttrs = 1;
+    return GT_DRIVER(OccupancyMaxActiveClusters, clusters, function, &one_cluster);
+}
+
+static cudaError_t count_resident(const gridtune_plan *plan, const unsigned *cluster,
+                                  cudaStream_t stream, uint64_t *blocks)
+{
+    CUfunction function;
+    int count, ordinal, sms;
+    GT_CUDA_TRY(function_of((cudaKernel_t)plan->function, &function));
+    if (cluster) {
+        GT_CUDA_TRY(count_clusters(function, plan, cluster, stream, &count));
+        *blocks = (uint64_t)count * cluster[0] * cluster[1] * cluster[2];
+        return cudaSuccess;
+    }
+    GT_CUDA_TRY(GT_DRIVER(OccupancyMaxActiveBlocksPerMultiprocessor, &count, function,
+                          (int)(plan->block.x * plan->block.y * plan->block.z),
+                          plan->shared_bytes));
+    if (!(sms = (int)gt_gpu_stream_sm_count(stream))) {
+        GT_CUDA_TRY(gt_gpu_current_device(&ordinal));
+        GT_CUDA_TRY(
+            GT_DRIVER(DeviceGetAttribute, &sms, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, ordinal));
+    }
+    *blocks = (uint64_t)count * (uint64_t)sms;
+    return cudaSuccess;
+}
+
+uint64_t gt_gpu_count_resident(const gridtune_plan *plan, const unsigned *cluster,
+                               cudaStream_t stream)
+{
+    uint64_t blocks = 0;
+    return count_resident(plan, cluster, stream, &blocks) == cudaSuccess ? blocks : UINT64_MAX;
+}
+
 cudaError_t gt_gpu_function_architecture(cudaKernel_t kernel, int *binary, int *ptx)
 {
     CUfunction function = NULL;

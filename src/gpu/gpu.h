@@ -19,6 +19,9 @@ const char *gt_gpu_error_text(cudaError_t error);
 /* Whether the error is a fault of the device, after which every call of this process fails. */
 bool gt_gpu_is_fault(cudaError_t error);
 
+/* The newest CUDA that the driver runs, as 12010 for 12.1; 0 without a driver. */
+int gt_gpu_driver_version(void);
+
 /* ---- Devices and contexts ---- */
 
 typedef struct gt_gpu_device {
@@ -82,6 +85,11 @@ cudaError_t gt_gpu_function_parameters(cudaKernel_t kernel, gt_gpu_parameter *pa
 
 /* Of the machine code that runs, and of the PTX that it was built from: 90 for sm_90. */
 cudaError_t gt_gpu_function_architecture(cudaKernel_t kernel, int *binary, int *ptx);
+
+/* How many of the plan's blocks the stream's SMs hold at once, in clusters of three sides unless
+ * `cluster` is NULL. UINT64_MAX if the driver cannot say. */
+uint64_t gt_gpu_count_resident(const gridtune_plan *plan, const unsigned *cluster,
+                               cudaStream_t stream);
 
 /* Those that a program can set: the limit on dynamic shared memory, the carve-out and clusters. */
 cudaError_t gt_gpu_copy_attributes(cudaKernel_t to, cudaKernel_t from);
@@ -151,7 +159,7 @@ typedef enum gt_allocation_kind {
     GT_ALLOCATION_MANAGED,
     GT_ALLOCATION_STREAM_ORDERED,
     GT_ALLOCATION_HOST,   /* pinned or registered */
-    GT_ALLOCATION_FOREIGN /* of another device or another process */
+    GT_ALLOCATION_FOREIGN /* of another device, or opened with cuIpcOpenMemHandle */
 } gt_allocation_kind;
 
 typedef struct gt_gpu_allocation {

@@ -35,7 +35,8 @@ cudaError_t gt_gpu_available_memory(size_t *bytes)
 }
 
 typedef struct pointer_facts {
-    unsigned type, is_managed;
+    unsigned type, is_managed, can_export;
+    CUcontext context;
     int ordinal;
     CUmemoryPool pool;
     CUdeviceptr base;
@@ -45,12 +46,17 @@ typedef struct pointer_facts {
 /* Unlike the call for one attribute, this one takes any value without an error. */
 static bool ask_about(const void *pointer, pointer_facts *facts)
 {
-    CUpointer_attribute questions[] = {
-        CU_POINTER_ATTRIBUTE_MEMORY_TYPE,      CU_POINTER_ATTRIBUTE_IS_MANAGED,
-        CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL,   CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE,
-        CU_POINTER_ATTRIBUTE_RANGE_START_ADDR, CU_POINTER_ATTRIBUTE_RANGE_SIZE};
-    void *answers[] = {&facts->type,         &facts->is_managed, &facts->ordinal,
-                       (void *)&facts->pool, &facts->base,       &facts->bytes};
+    CUpointer_attribute questions[] = {CU_POINTER_ATTRIBUTE_MEMORY_TYPE,
+                                       CU_POINTER_ATTRIBUTE_IS_MANAGED,
+                                       CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL,
+                                       CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE,
+                                       CU_POINTER_ATTRIBUTE_RANGE_START_ADDR,
+                                       CU_POINTER_ATTRIBUTE_RANGE_SIZE,
+                                       CU_POINTER_ATTRIBUTE_IS_LEGACY_CUDA_IPC_CAPABLE,
+                                       CU_POINTER_ATTRIBUTE_CONTEXT};
+    void *answers[] = {&facts->type,         &facts->is_managed,     &facts->ordinal,
+                       (void *)&facts->pool, &facts->base,           &facts->bytes,
+                       &facts->can_export,   (void *)&facts->context};
     CUdeviceptr address = gt_address_of(pointer);
     *facts = (pointer_facts){0};
     return address >= LOWEST_ADDRESS && !(address >> ADDRESS_BITS) &&
@@ -66,6 +72,19 @@ bool gt_gpu_can_reach(const void *data)
     return ask_about(data, &facts);
 }
 
+/* No attribute says so. But such memory belongs to a context, cannot be exported again, and is a
+ * whole number of the exporter's pages. Of this process's own memory, only a module's variable of
+ * such a size looks the same. */
+static bool is_imported(const pointer_facts *facts)
+{
+    int has_ipc = 0;
+    return facts->context && !facts->can_export && facts->bytes &&
+           facts->bytes % GT_GPU_MAP_UNIT == 0 &&
+           gt_driver.DeviceGetAttribute(&has_ipc, CU_DEVICE_ATTRIBUTE_IPC_EVENT_SUPPORTED,
+                                        facts->ordinal) == CUDA_SUCCESS &&
+           has_ipc;
+}
+
 static gt_allocation_kind kind_of(const pointer_facts *facts)
 {
     int current;
@@ -75,7 +94,9 @@ static gt_allocation_kind kind_of(const pointer_facts *facts)
         return GT_ALLOCATION_HOST;
     if (gt_gpu_current_device(&current) != cudaSuccess || facts->ordinal != current)
         return GT_ALLOCATION_FOREIGN;
-    return facts->pool ? GT_ALLOCATION_STREAM_ORDERED : GT_ALLOCATION_DEVICE;
+    if (facts->pool)
+        return GT_ALLOCATION_STREAM_ORDERED;
+    return is_imported(facts) ? GT_ALLOCATION_FOREIGN : GT_ALLOCATION_DEVICE;
 }
 
 /* The range of memory that cuMemMap placed is the whole reservation, which may have holes. This

@@ -9,20 +9,12 @@ static cudaError_t launch(const gridtune_plan *plan, const gridtune_call *call)
 {
     CUfunction function = (CUfunction)plan->function;
     dim3 grid = plan->grid, block = plan->block;
-    unsigned shared = (unsigned)plan->shared_bytes;
     if (call->attribute_count == 0)
         return GT_DRIVER(LaunchKernel, function, grid.x, grid.y, grid.z, block.x, block.y, block.z,
-                         shared, call->stream, plan->args, NULL);
-    CUlaunchConfig config = {.gridDimX = grid.x,
-                             .gridDimY = grid.y,
-                             .gridDimZ = grid.z,
-                             .blockDimX = block.x,
-                             .blockDimY = block.y,
-                             .blockDimZ = block.z,
-                             .sharedMemBytes = shared,
-                             .hStream = call->stream,
-                             .attrs = (CUlaunchAttribute *)call->attributes,
-                             .numAttrs = (unsigned)call->attribute_count};
+                         (unsigned)plan->shared_bytes, call->stream, plan->args, NULL);
+    CUlaunchConfig config = gt_launch_config(plan, grid, call->stream);
+    config.attrs = (CUlaunchAttribute *)call->attributes;
+    config.numAttrs = (unsigned)call->attribute_count;
     return GT_DRIVER(LaunchKernelEx, &config, function, plan->args, NULL);
 }
 

@@ -168,7 +168,7 @@ START_TEST(memory_of_another_process_is_foreign)
     ck_assert(pipe(there) == 0 && pipe(back) == 0);
     if (fork() == 0) {
         close(back[1]);
-        _exit(cudaMalloc(&data, 1 << 21) || cudaIpcGetMemHandle(&handle, data) ||
+        _exit(cudaMalloc(&data, _i ? 1000 : 1 << 21) || cudaIpcGetMemHandle(&handle, data) ||
               write(there[1], &handle, sizeof handle) < 0 || read(back[0], &handle, 1) < 0);
     }
     close(there[1]);
@@ -273,6 +273,14 @@ START_TEST(a_stream_of_a_green_context_is_timed)
         assert_contains(t.log.c_str(), "settled");
     else
         data.assert_tunes_and_launches(kernel);
+
+    gt_gpu_context context;
+    assert_cuda(gt_gpu_stream_context(stream, &context));
+    assert_cuda(cudaStreamSynchronize(stream));
+    assert_cuda(cudaStreamDestroy(stream));
+    ck_assert(gt_gpu_context_is_alive(&context));
+    ck_assert_int_eq(DRIVER(cuGreenCtxDestroy)(green), 0);
+    ck_assert(!gt_gpu_context_is_alive(&context));
 }
 END_TEST
 #endif
@@ -284,7 +292,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, a_programs_kernel_gives_its_variables_and_attributes);
     tcase_add_test(tests, the_device_and_its_errors_read_as_in_the_runtime);
     tcase_add_test(tests, a_pointer_leads_to_its_allocation);
-    tcase_add_test(tests, memory_of_another_process_is_foreign);
+    tcase_add_loop_test(tests, memory_of_another_process_is_foreign, 0, 2);
     tcase_add_test(tests, memory_is_mapped_where_it_is_wanted);
     tcase_add_test(tests, freeing_mapped_memory_waits_for_no_other_stream);
     tcase_add_test(tests, the_first_call_after_a_reset_makes_a_new_context);

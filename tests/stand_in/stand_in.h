@@ -43,6 +43,7 @@ typedef struct fake_kernel {
     unsigned max_threads;           /* as __launch_bounds__ sets it; 0 for none */
     unsigned static_shared;
     unsigned cluster[3];
+    unsigned barriers;                         /* named ones; 1 if 0 */
     int binary_architecture, ptx_architecture; /* 90 if 0 */
     bool is_cufunction;                        /* its handle is a CUfunction, not a CUkernel */
 } fake_kernel;

@@ -107,6 +107,12 @@ CUresult cuInit(unsigned flags)
     return fake.device_count ? CUDA_SUCCESS : CUDA_ERROR_NO_DEVICE;
 }
 
+CUresult cuDriverGetVersion(int *version)
+{
+    *version = fake.driver_version;
+    return CUDA_SUCCESS;
+}
+
 CUresult cuDeviceGetCount(int *count)
 {
     *count = fake.device_count;

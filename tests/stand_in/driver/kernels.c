@@ -133,12 +133,17 @@ static int or_else(int value, int otherwise)
     return value ? value : otherwise;
 }
 
+static int least(int a, int b)
+{
+    return a < b ? a : b;
+}
+
 /* A warp's registers come in units of 256, from one quarter of the SM. */
 static int largest_block(const fake_kernel *kernel)
 {
     int per_warp = (or_else((int)kernel->registers, 32) * 32 + 255) / 256 * 256;
     int by_registers = 16384 / per_warp * 4 * 32, bound = or_else((int)kernel->max_threads, 1024);
-    return by_registers < bound ? by_registers : bound;
+    return least(by_registers, bound);
 }
 
 int attribute_of(const fake_kernel *kernel, CUfunction_attribute which)
@@ -159,6 +164,31 @@ int attribute_of(const fake_kernel *kernel, CUfunction_attribute which)
         [CU_FUNC_ATTRIBUTE_PTX_VERSION] = or_else(kernel->ptx_architecture, 90),
     };
     return which < CU_FUNC_ATTRIBUTE_MAX ? values[which] : 0;
+}
+
+/* By threads, barriers and shared memory. The library works out the registers itself. */
+CUresult cuOccupancyMaxActiveBlocksPerMultiprocessor(int *blocks, CUfunction function, int threads,
+                                                     size_t shared_bytes)
+{
+    const fake_kernel *kernel = kernel_of(function);
+    int by_shared = (int)((228 << 10) / (shared_bytes + kernel->static_shared + 1024));
+    int by_barriers = 64 / or_else((int)kernel->barriers, 1);
+    *blocks = least(least(64 / ((threads + 31) / 32), 32), least(by_shared, by_barriers));
+    return enter_with_function(function);
+}
+
+/* As on an H100, an SM holds at most 8 blocks of clusters, and a cluster lies within one group of
+ * SMs. The groups here have 3 SMs and 1. */
+CUresult cuOccupancyMaxActiveClusters(int *clusters, CUfunction function,
+                                      const CUlaunchConfig *config)
+{
+    const CUlaunchAttributeValue *value = &config->attrs[0].value;
+    int blocks, size = (int)(value->clusterDim.x * value->clusterDim.y * value->clusterDim.z);
+    TRY(cuOccupancyMaxActiveBlocksPerMultiprocessor(
+        &blocks, function, (int)(config->blockDimX * config->blockDimY * config->blockDimZ),
+        config->sharedMemBytes));
+    *clusters = 3 * least(blocks, 8) / size + least(blocks, 8) / size;
+    return CUDA_SUCCESS;
 }
 
 CUresult cuFuncGetAttribute(int *value, CUfunction_attribute which, CUfunction function)
