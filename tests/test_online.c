@@ -173,6 +173,93 @@ START_TEST(a_recheck_follows_drift)
 }
 END_TEST
 
+static unsigned best_block_now;
+
+/* The old leaders keep their order, and the new best was among the slowest. */
+static double second_phase_ms(const gridtune_plan *plan)
+{
+    return fmin(bowl_ms(plan), 0.08 * (1 + 2 * fabs(log2((double)plan->block.x / best_block_now))));
+}
+
+START_TEST(a_recheck_finds_a_winner_that_used_to_be_slow)
+{
+    scene *s = online_scene();
+    s->desc.flags |= GRIDTUNE_GRID_STRIDE;
+    s->options.online_recheck = 1000;
+    s->options.seed = (uint64_t)_i;
+    fake.noise = 0.01;
+    scene_start(s);
+    launch_times(s, 10000);
+    assert_served(s, s->n, "exact", BEST_BLOCK);
+    best_block_now = _i % 2 ? 1024 : 512;
+    s->function.time_ms = second_phase_ms;
+    launch_times(s, 10000);
+    assert_served(s, s->n, "exact", best_block_now);
+    scene_close(s);
+    ck_assert_str_eq(cache_value("SELECT state || (time_ms < 0.1) FROM winners"), "final1");
+}
+END_TEST
+
+START_TEST(rechecks_keep_a_winner_that_is_still_the_best)
+{
+    scene *s = online_scene();
+    s->desc.flags |= GRIDTUNE_GRID_STRIDE;
+    s->options.online_recheck = 100;
+    fake.noise = 0.01;
+    scene_start(s);
+    launch_times(s, 10000);
+    double start_ms = fake_clock_ms;
+    for (int i = 0; i < 200; i++) {
+        launch_times(s, 200);
+        assert_served(s, s->n, "exact", BEST_BLOCK);
+    }
+    ck_assert_double_le((fake_clock_ms - start_ms) / (40000 * 0.201), 1.05);
+}
+END_TEST
+
+START_TEST(events_are_destroyed_whichever_device_is_current_at_close)
+{
+    scene *s = online_scene();
+    fake.device_count = 2;
+    scene_start(s);
+    launch_times(s, 300);
+    ck_assert_int_gt(fake.live_events, 0);
+    fake_current_device = 1;
+    scene_close(s);
+    ck_assert_int_eq(fake.live_events, 0);
+    ck_assert_int_eq(fake_current_device, 1);
+}
+END_TEST
+
+/* The driver aborts if an event from before a reset is used. */
+START_TEST(a_reset_ends_the_events_but_not_the_search)
+{
+    scene *s = online_scene();
+    scene_start(s);
+    launch_times(s, 300);
+    fake_reset_device();
+    if (_i) {
+        launch_times(s, 10000);
+        assert_served(s, s->n, "exact", BEST_BLOCK);
+    }
+    scene_close(s);
+    ck_assert_int_eq(fake.live_events, 0);
+}
+END_TEST
+
+START_TEST(it_samples_a_green_contexts_stream_and_leaves_another_streams_capture_valid)
+{
+    scene *s = online_scene();
+    cudaStream_t captured = fake_stream_new(FAKE_NON_BLOCKING);
+    s->call.stream = fake_stream_new(FAKE_GREEN);
+    scene_start(s);
+    fake_begin_capture(captured, cudaStreamCaptureModeGlobal);
+    launch_times(s, 10000);
+    ck_assert(fake_end_capture(captured));
+    assert_served(s, s->n, "exact", BEST_BLOCK);
+}
+END_TEST
+
 static cudaError_t refuses_the_best(const gridtune_plan *plan)
 {
     return plan->block.x == BEST_BLOCK ? cudaErrorLaunchOutOfResources : cudaSuccess;
@@ -230,7 +317,7 @@ START_TEST(nothing_is_stored_when_nothing_could_be_timed)
 }
 END_TEST
 
-START_TEST(keys_that_keep_changing_get_a_bounded_number_of_learners)
+START_TEST(keys_that_keep_changing_get_a_bounded_number_of_samplers)
 {
     scene *s = online_scene();
     scene_start(s);
@@ -270,10 +357,16 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, only_kernels_that_opted_in_learn_and_never_in_a_capture, 0, 4);
     tcase_add_test(tests, a_verified_winner_is_never_replaced);
     tcase_add_loop_test(tests, a_recheck_follows_drift, 0, 3);
+    tcase_add_loop_test(tests, a_recheck_finds_a_winner_that_used_to_be_slow, 0, 6);
+    tcase_add_test(tests, rechecks_keep_a_winner_that_is_still_the_best);
+    tcase_add_test(tests, events_are_destroyed_whichever_device_is_current_at_close);
+    tcase_add_loop_test(tests, a_reset_ends_the_events_but_not_the_search, 0, 2);
+    tcase_add_test(tests,
+                   it_samples_a_green_contexts_stream_and_leaves_another_streams_capture_valid);
     tcase_add_test(tests, a_step_happens_even_if_its_candidate_cannot_launch);
     tcase_add_test(tests, begin_and_end_learn_from_the_programs_own_launch);
     tcase_add_loop_test(tests, nothing_is_stored_when_nothing_could_be_timed, 0, 2);
-    tcase_add_test(tests, keys_that_keep_changing_get_a_bounded_number_of_learners);
+    tcase_add_test(tests, keys_that_keep_changing_get_a_bounded_number_of_samplers);
     tcase_add_loop_test(tests, a_noisy_spell_is_waited_out_and_lasting_noise_keeps_the_baseline, 0,
                         2);
 }

@@ -9,9 +9,8 @@
  * one. */
 enum { MAX_SAMPLERS = 256 };
 
-/* Whether a settled key is due for a recheck. This is all that a launch pays once it has settled.
- */
-static bool is_due(const gridtune_kernel *kernel, gt_entry *entry)
+/* A launch of a settled key costs no more than this. */
+static bool is_recheck_due(const gridtune_kernel *kernel, gt_entry *entry)
 {
     uint64_t interval = kernel->tuner->settings.online_recheck;
     if (interval == 0)
@@ -19,12 +18,6 @@ static bool is_due(const gridtune_kernel *kernel, gt_entry *entry)
     uint64_t launches = atomic_load_explicit(&entry->launches_unchecked, memory_order_relaxed) + 1;
     atomic_store_explicit(&entry->launches_unchecked, launches, memory_order_relaxed);
     return launches >= interval;
-}
-
-static void rest(gt_entry *entry)
-{
-    entry->launches_unchecked = 0;
-    entry->settled = true;
 }
 
 static gt_sampler *start_sampler(gridtune_kernel *kernel, gt_entry *entry,
@@ -37,7 +30,7 @@ static gt_sampler *start_sampler(gridtune_kernel *kernel, gt_entry *entry,
     if (gt_sampler_create(kernel, entry, call, served.config, &sampler) != GRIDTUNE_OK) {
         gt_log(gt_kernel_logger(kernel), GRIDTUNE_LOG_WARNING, "%s: cannot tune online: %s",
                kernel->identity.kernel, gridtune_last_error());
-        rest(entry);
+        gt_entry_settle(entry);
     } else if (atomic_compare_exchange_strong(&entry->sampler, &earlier, sampler)) {
         kernel->samplers++;
         return sampler;
@@ -46,14 +39,15 @@ static gt_sampler *start_sampler(gridtune_kernel *kernel, gt_entry *entry,
     return earlier;
 }
 
-/* A verified winner is never challenged. One from an earlier start waits for its recheck. */
+/* NULL if the key needs no sampling: a verified winner is never replaced, and a final one from an
+ * earlier run stays until its recheck. */
 static gt_sampler *sampler_for(gridtune_kernel *kernel, gt_entry *entry, const gridtune_call *call)
 {
     gt_finding known = gt_winners_finding(&kernel->winners, &entry->key, NULL);
     gt_sampler *sampler = entry->sampler;
     bool was_final = !sampler && !entry->settled && known.effort && known.state == GT_FINAL;
     if ((known.verified && known.state != GT_NOISY) || was_final) {
-        rest(entry);
+        gt_entry_settle(entry);
         return NULL;
     }
     if (sampler)
@@ -63,14 +57,14 @@ static gt_sampler *sampler_for(gridtune_kernel *kernel, gt_entry *entry, const g
 }
 
 /* Another thread's launch of the same key is served as usual, rather than made to wait. */
-static bool learn(gt_sampler *sampler, const gridtune_call *call, gridtune_plan *plan)
+static bool try_begin(gt_sampler *sampler, const gridtune_call *call, gridtune_plan *plan)
 {
     if (pthread_mutex_trylock(&sampler->lock) != 0)
         return false;
     gt_entry *entry = sampler->entry;
     uint64_t interval = sampler->kernel->tuner->settings.online_recheck;
     if (entry->settled && interval && entry->launches_unchecked >= interval)
-        gt_sampler_resume(sampler);
+        gt_sampler_recheck(sampler);
     bool timed = false;
     if (!entry->settled) {
         /* Asking about an event would break a capture on any other stream. */
@@ -95,8 +89,9 @@ static bool has_room_for_a_sampler(gridtune_kernel *kernel)
     return false;
 }
 
-/* A launch by the program is known to have failed only by the pending error. */
-static bool would_see_a_failure(gridtune_kernel *kernel)
+/* When the program launches, only the runtime's pending error tells that the launch failed. An
+ * error from before would hide that. */
+static bool can_detect_failure(gridtune_kernel *kernel)
 {
     cudaError_t pending = gt_pending_error(&kernel->space);
     if (pending != cudaSuccess && !atomic_exchange(&kernel->has_paused, true))
@@ -113,10 +108,10 @@ bool gt_online_begin(gridtune_kernel *kernel, const gridtune_call *call, gridtun
         return false;
     gt_key key = gt_key_of(call->extent, call->keys);
     gt_entry *entry = gt_winners_find(&kernel->winners, &key);
-    if (entry && entry->settled && !is_due(kernel, entry))
+    if (entry && entry->settled && !is_recheck_due(kernel, entry))
         return false;
     if ((!entry && !has_room_for_a_sampler(kernel)) ||
-        (by == GT_PROGRAM_LAUNCHES && !would_see_a_failure(kernel)))
+        (by == GT_PROGRAM_LAUNCHES && !can_detect_failure(kernel)))
         return false;
     bool capturing;
     if (gt_gpu_is_capturing(call->stream, &capturing) != cudaSuccess || capturing)
@@ -124,12 +119,12 @@ bool gt_online_begin(gridtune_kernel *kernel, const gridtune_call *call, gridtun
     if (!entry && !(entry = gt_winners_entry(&kernel->winners, &key)))
         return false;
     gt_sampler *sampler = sampler_for(kernel, entry, call);
-    return sampler && learn(sampler, call, plan);
+    return sampler && try_begin(sampler, call, plan);
 }
 
 void gt_online_end(const gridtune_call *call, gridtune_plan *plan, bool launched)
 {
-    gt_shot_end(plan->ticket, call->stream, launched);
+    gt_timed_launch_end(plan->ticket, call->stream, launched);
     plan->ticket = NULL;
 }
 
