@@ -204,6 +204,36 @@ START_TEST(missing_arguments_get_the_signature_and_a_sample)
 }
 END_TEST
 
+START_TEST(a_struct_of_pointers_is_sent_to_a_capture)
+{
+    setenv("CUDA_VISIBLE_DEVICES", "", 1);
+    const char *source = write_scratch(
+        "K.CUH", "#include <cuda_bf16.h>\n"
+                 "struct view { int n; float *x; };\n"
+                 "struct scale { double a; long b; };\n"
+                 "__global__ void pointers(scale s, view v) { v.x[s.b] = s.a * v.n; }\n"
+                 "__global__ void plain(scale s, __nv_bfloat16 *x) { x[s.b] = s.a; }\n");
+    program_run run = run_gridtune("sweep", source, "--kernel=pointers", "--size=1", "--block=32");
+    assert_exit(run, 2);
+    assert_contains(run.err, "parameter 2 of pointers(scale, view) is view, a struct that holds");
+    assert_contains(run.err, "capture");
+    ck_assert_ptr_null(strstr(run.err, "struct=FILE"));
+    run = run_gridtune("sweep", source, "--kernel=plain", "--size=1", "--block=32");
+    assert_exit(run, 2);
+    assert_contains(run.err, "--arg struct=FILE --arg bf16:n:inout\n");
+}
+END_TEST
+
+START_TEST(a_long_compile_failure_is_shown_whole)
+{
+    setenv("CUDA_VISIBLE_DEVICES", "", 1);
+    const char *source = write_scratch("k.cu", format_text("#error %05000d the end\n", 0));
+    program_run run = run_gridtune("sweep", source, "--size=1", "--block=32");
+    assert_exit(run, 1);
+    assert_contains(run.err, format_text("%05000d the end\n", 0));
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
     tcase_add_test(tests, scalars_have_the_bits_of_their_type);
@@ -211,5 +241,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, macro_values_are_read_as_the_compiler_reads_them);
     tcase_add_test(tests, wrong_usage_comes_before_the_missing_gpu);
     tcase_add_test(tests, arguments_must_match_the_parameters);
+    tcase_add_test(tests, a_struct_of_pointers_is_sent_to_a_capture);
+    tcase_add_test(tests, a_long_compile_failure_is_shown_whole);
     tcase_add_test(tests, missing_arguments_get_the_signature_and_a_sample);
 }

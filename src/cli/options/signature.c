@@ -14,6 +14,7 @@ typedef struct declared {
     gridtune_type type; /* of the value or the pointee; 0 unless it is plain arithmetic */
     unsigned lanes;     /* 4 for a pointer to float4, whose `type` is that of a lane; else 1 */
     bool pointer, constant;
+    bool holds_pointer; /* a struct with one inside */
 } declared;
 
 static bool cut_suffix(char *text, const char *suffix)
@@ -76,6 +77,35 @@ static declared read_type(gt_heap *heap, const char *text, size_t length)
     return found;
 }
 
+/* Whether the code makes a global address of a register that this line of PTX names. */
+static bool becomes_address(gt_heap *heap, const char *code, const char *line, const char *end)
+{
+    for (const char *at = line; (at = memchr(at, '%', (size_t)(end - at))); at++) {
+        const char *use = gt_must_format(heap, ", %.*s;", (int)strcspn(at, ",} \t\n"), at);
+        for (const char *cvta = code; (cvta = strstr(cvta, "cvta.to.global")); cvta++)
+            if (memmem(cvta, strcspn(cvta, "\n"), use, strlen(use)))
+                return true;
+    }
+    return false;
+}
+
+/* A signature does not show a struct's members, but the kernel's code shows how it uses them. It
+ * only words a hint, so it may miss one. */
+static bool holds_pointer(gt_heap *heap, const gt_ptx_entry *entry, size_t index)
+{
+    if (!entry->body || entry->parameters[index].kind != GT_PARAMETER_BYTES)
+        return false;
+    const char *next = strstr(entry->body, "\n}");
+    const char *code = next ? gt_must_copy(heap, entry->body, (size_t)(next - entry->body)) : "";
+    const char *name = gt_must_format(heap, "[%s_param_%zu", entry->symbol, index);
+    for (const char *at = code; (at = strstr(at, name)); at++) {
+        const char *line = memrchr(code, '\n', (size_t)(at - code));
+        if (line && strchr("+]", at[strlen(name)]) && becomes_address(heap, code, line, at))
+            return true;
+    }
+    return false;
+}
+
 /* One for each parameter. All are unknown unless the signature lists just that many. */
 static const declared *read_types(gt_heap *heap, const gt_ptx_entry *entry)
 {
@@ -92,6 +122,9 @@ static const declared *read_types(gt_heap *heap, const gt_ptx_entry *entry)
     }
     if (count != entry->parameter_count)
         memset(types, 0, entry->parameter_count * sizeof *types);
+    for (size_t i = 0; i < entry->parameter_count; i++)
+        types[i].holds_pointer =
+            types[i].text && !types[i].pointer && !types[i].type && holds_pointer(heap, entry, i);
     return types;
 }
 
@@ -153,6 +186,15 @@ static bool suits_type(const cli_argument *argument, const declared *type)
            !(type->constant && argument->role);
 }
 
+/* No list of --arg can suit such a kernel, so none is suggested. */
+static gridtune_status refuse_struct(const gt_ptx_entry *entry, const declared *types, size_t index)
+{
+    return invalid("parameter %zu of %.1000s is %.200s, a struct that holds pointers, and --arg "
+                   "cannot describe their buffers. Tune a capture of the program's own launch "
+                   "instead, with gtune::launch or 'gridtune run'",
+                   index + 1, entry->signature, types[index].text);
+}
+
 static gridtune_status refuse_count(gt_heap *heap, size_t count, const gt_ptx_entry *entry,
                                     const declared *types)
 {
@@ -170,6 +212,12 @@ gridtune_status cli_arguments_check(gt_heap *heap, const cli_argument *arguments
 {
     static const char *const kinds[] = {"a value", "an integer", "a floating-point number"};
     const declared *types = read_types(heap, entry);
+    for (size_t i = 0; i < entry->parameter_count; i++) {
+        /* Its bytes may still be given, with pointers that are null and never followed. */
+        bool is_given = count == entry->parameter_count && !arguments[i].type;
+        if (types[i].holds_pointer && !is_given)
+            return refuse_struct(entry, types, i);
+    }
     if (count != entry->parameter_count)
         return refuse_count(heap, count, entry, types);
     for (size_t i = 0; i < count; i++) {

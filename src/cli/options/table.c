@@ -221,14 +221,14 @@ const cli_option *cli_option_awaiting_value(const cli_syntax *syntax, const char
     if (word[0] != '-' || !word[1] || strcmp(word, "--") == 0)
         return NULL;
     /* As for getopt_long, the start of a name will do unless it is another's whole name. */
+    const char *name = word[1] == '-' ? word + 2 : NULL;
     const cli_option *found = NULL;
     for (const cli_option *option = syntax->options; is_row(option); option++) {
         if (!option->name)
             continue;
-        if (word[1] == '-' ? !strcmp(word + 2, option->name)
-                           : word[1] == option->letter && !word[2])
+        if (name ? strcmp(name, option->name) == 0 : word[1] == option->letter && !word[2])
             return option->placeholder ? option : NULL;
-        if (word[1] == '-' && strncmp(word + 2, option->name, strlen(word + 2)) == 0)
+        if (name && strncmp(option->name, name, strlen(name)) == 0)
             found = option;
     }
     return found && found->placeholder ? found : NULL;

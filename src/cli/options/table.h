@@ -32,11 +32,11 @@ struct cli_option {
     cli_parser *parse;
     size_t offset; /* of the field in the request; with 0, `parse` gets the whole request */
 
-    char letter;           /* of the short form, if any */
     const char *variable;  /* gives the value when the flag is absent */
     double least, most;    /* of a number; a `most` of 0 is the largest that fits */
-    unsigned bit;          /* that a switch sets in an unsigned field */
     const gt_names *words; /* the values of an enumeration */
+    unsigned bit;          /* that a switch sets in an unsigned field */
+    char letter;           /* of the short form, if any */
 };
 
 cli_parser cli_take_switch, cli_take_text, cli_take_unsigned, cli_take_uint64, cli_take_double;
