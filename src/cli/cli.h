@@ -1,16 +1,13 @@
-/* What the subcommands share: exit statuses, messages and option parsing. */
+/* What the subcommands share: exit statuses, messages and JSON. */
 #ifndef GT_CLI_CLI_H
 #define GT_CLI_CLI_H
 
 #include "base/error.h"
 
-#include <getopt.h>
 #include <jansson.h>
 #include <stdbool.h>
 
 enum { CLI_DONE = 0, CLI_FAILED = 1, CLI_USAGE = 2, CLI_NO_GPU = 3 };
-
-int cli_sweep_file(int argc, char **argv); /* sweep, when it is given a source file */
 
 /* Prints "gridtune: " and the message on stderr. */
 void cli_say(const char *format, ...) GT_PRINTF(1, 2);
@@ -20,15 +17,6 @@ void cli_say(const char *format, ...) GT_PRINTF(1, 2);
 
 /* CLI_DONE for GRIDTUNE_OK. Otherwise says gridtune_last_error() and gives the exit status. */
 int cli_exit_status(gridtune_status status);
-
-/* getopt_long, with `short_options` starting in ':'. A mistyped flag or a missing value is reported
- * with the valid flags, and gives '?'. */
-int cli_next_option(int argc, char **argv, const char *short_options, const struct option *options);
-
-/* These report a bad value of `flag` themselves, and return false. */
-bool cli_parse_integer(const char *flag, const char *text, long long least, long long most,
-                       long long *value);
-bool cli_parse_number(const char *flag, const char *text, double least, double most, double *value);
 
 /* As getenv, but without the line end that a script from Windows leaves. NULL if it is empty. */
 const char *cli_getenv(const char *name);

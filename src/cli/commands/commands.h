@@ -5,6 +5,7 @@
 #include "cli/options/table.h"
 
 int cli_sweep(int argc, char **argv);
+int cli_sweep_file(int argc, char **argv); /* sweep, when it is given a source file */
 int cli_show(int argc, char **argv);
 int cli_report(int argc, char **argv);
 int cli_export(int argc, char **argv);

@@ -1,7 +1,6 @@
 #include "cli/formats/header.h"
 
 #include "cli/cli.h"
-#include "cli/formats/output.h"
 
 #include <ctype.h>
 #include <fnmatch.h>
@@ -36,17 +35,6 @@ char *cli_harmless_text(gt_heap *heap, const char *text)
     return copy;
 }
 
-bool cli_check_output(gt_heap *heap, const char *path, const char *source)
-{
-    (void)heap;
-    return !cli_check_outputs(&(cli_files){.outputs = {path}, .inputs = &source, .input_count = 1});
-}
-
-bool cli_check_header(gt_heap *heap, const char *path, const char *source)
-{
-    return cli_check_output(heap, path, source) && cli_may_replace_header(heap, path);
-}
-
 gridtune_status cli_read_header(gt_heap *heap, const char *path, char **text)
 {
     static const char byte_order_mark[] = "\xef\xbb\xbf";
@@ -74,10 +62,4 @@ bool cli_may_replace_header(gt_heap *heap, const char *path)
                     "-o %s would overwrite a file that gridtune did not write; remove it, or "
                     "choose another name",
                     path);
-}
-
-int cli_write_header(gt_heap *heap, const char *path, const char *text)
-{
-    (void)heap;
-    return cli_exit_status(cli_write_text(path, text));
 }

@@ -19,13 +19,4 @@ gridtune_status cli_read_header(gt_heap *heap, const char *path, char **text);
 /* Reports a file that has text but not the first line of a generated header, and returns false. */
 bool cli_may_replace_header(gt_heap *heap, const char *path);
 
-/* Reports a file that would overwrite the source or cannot be made, and returns false. */
-bool cli_check_output(gt_heap *heap, const char *path, const char *source);
-
-/* Likewise, and for one that has text but not the first line of a generated header. */
-bool cli_check_header(gt_heap *heap, const char *path, const char *source);
-
-/* Replaces the file whole, or not at all. Returns an exit status. */
-int cli_write_header(gt_heap *heap, const char *path, const char *text);
-
 #endif

@@ -56,12 +56,6 @@ gridtune_status cli_size_from_text(const char *text, cli_size *size)
                    text);
 }
 
-bool cli_parse_size(const char *flag, const char *text, cli_size *size)
-{
-    return cli_size_from_text(text, size) == GRIDTUNE_OK ||
-           cli_fail(false, "%s: %s", flag, gridtune_last_error());
-}
-
 static gridtune_status read_expressions(const char *text, cli_scope scope, cli_size *sides)
 {
     *sides = (cli_size){.extent = {1, 1, 1}};

@@ -19,9 +19,6 @@ typedef struct cli_size {
  * gridtune_last_error() has the cause. */
 gridtune_status cli_size_from_text(const char *text, cli_size *size);
 
-/* As above, but reports a bad value of `flag` itself, and returns false. */
-bool cli_parse_size(const char *flag, const char *text, cli_size *size);
-
 /* The sides of a block: "256", "16x16", or between commas "16,16" and expressions over `scope`.
  * Their product is from 1 to INT_MAX. */
 gridtune_status cli_sides_from_text(const char *text, cli_scope scope, cli_size *sides);

@@ -1,8 +1,5 @@
 #include "cli/options/source.h"
 
-#include "cli/options/expression.h"
-
-#include <limits.h>
 #include <string.h>
 
 /* Lists of flags, each between spaces. */
@@ -34,19 +31,9 @@ static bool is_for_nvcc(const char *word)
     return word[1] != 'h' && (word[1] != 'o' || is_listed(with_separate_value, word));
 }
 
-/* Whether the next word belongs to this one of the command's own flags. */
-static bool owns_next(const char *word, const struct option *options)
-{
-    if (strncmp(word, "--", 2) != 0)
-        return strcmp(word, "-o") == 0;
-    for (; options->name; options++)
-        if (strcmp(options->name, word + 2) == 0)
-            return options->has_arg == required_argument;
-    return false;
-}
-
-static bool take_nvcc_flags(int *argc, char **argv, const struct option *options,
-                            const cli_syntax *syntax, gt_toolchain *toolchain)
+/* Moves nvcc's flags out of argv. Reports one that cannot be passed on, and returns false. */
+static bool take_nvcc_flags(const cli_syntax *syntax, int *argc, char **argv,
+                            gt_toolchain *toolchain)
 {
     const char **flags = gt_must_array(toolchain->heap, (size_t)*argc, sizeof *flags);
     toolchain->flags = flags;
@@ -67,8 +54,7 @@ static bool take_nvcc_flags(int *argc, char **argv, const struct option *options
             flags[toolchain->flag_count++] = argv[i];
         } else {
             argv[kept++] = word;
-            if ((syntax ? !!cli_option_awaiting_value(syntax, word) : owns_next(word, options)) &&
-                i + 1 < *argc)
+            if (cli_option_awaiting_value(syntax, word) && i + 1 < *argc)
                 argv[kept++] = argv[++i];
         }
     }
@@ -77,16 +63,10 @@ static bool take_nvcc_flags(int *argc, char **argv, const struct option *options
     return true;
 }
 
-bool cli_take_nvcc_flags(int *argc, char **argv, const struct option *options,
-                         gt_toolchain *toolchain)
-{
-    return take_nvcc_flags(argc, argv, options, NULL, toolchain);
-}
-
 int cli_parse_with_nvcc(const cli_syntax *syntax, int argc, char **argv, void *request,
                         gt_toolchain *toolchain, char ***operands)
 {
-    if (!take_nvcc_flags(&argc, argv, NULL, syntax, toolchain))
+    if (!take_nvcc_flags(syntax, &argc, argv, toolchain))
         return CLI_USAGE;
     return cli_parse(syntax, argc, argv, request, operands);
 }
@@ -117,13 +97,6 @@ int cli_compile(gt_toolchain *toolchain, gt_job *jobs, size_t count)
         if (jobs[i].state == GT_JOB_WAITING)
             return cli_fail(CLI_FAILED, "interrupted");
         if (jobs[i].state == GT_JOB_FAILED) {
-            char arch[16];
-            const char *refusal = strstr(jobs[i].log, "Unsupported gpu architecture");
-            if (refusal && sscanf(refusal, "%*[^']'%15[a-z0-9_]", arch) == 1)
-                return cli_fail(CLI_FAILED,
-                                "this CUDA toolkit does not support %s; 'nvcc --list-gpu-code' "
-                                "lists what it does, and --nvcc names another",
-                                arch);
             fputs(jobs[i].log, stderr);
             return cli_fail(CLI_FAILED, "%s does not compile", toolchain->source);
         }
@@ -136,16 +109,6 @@ int cli_find_kernel(gt_heap *heap, const gt_ptx *ptx, const char *name, const gt
     if (gt_ptx_find(heap, ptx, name, entry) == GRIDTUNE_OK)
         return CLI_DONE;
     return cli_fail(ptx->count || name ? CLI_USAGE : CLI_FAILED, "%s", gridtune_last_error());
-}
-
-bool cli_parse_bytes(const char *flag, const char *text, size_t *bytes)
-{
-    uint64_t count;
-    if (cli_evaluate_count(text, (cli_scope){0}, 0, INT_MAX, &count) != GRIDTUNE_OK)
-        return cli_fail(false, "%s takes bytes from 0 to %d, such as 4096 or 48K, not '%s'", flag,
-                        INT_MAX, text);
-    *bytes = count;
-    return true;
 }
 
 size_t cli_split(gt_heap *heap, const char *text, const char ***pieces)

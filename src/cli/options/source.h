@@ -19,15 +19,6 @@ int cli_parse_with_nvcc(const cli_syntax *syntax, int argc, char **argv, void *r
 /* Whether the name ends as CUDA sources and headers do, in either case. */
 bool cli_is_source_name(const char *name);
 
-#define CLI_NVCC_HELP                                                                              \
-    "  --nvcc PATH             the compiler; by default the one on PATH\n"                         \
-    "  -I, -D, -std=...        go to nvcc, like its other one-dash flags and all after --\n"
-
-/* Moves nvcc's flags from argv into the toolchain, whose heap must be set. `options` are the
- * command's own. Reports a flag that cannot be passed on, and returns false. */
-bool cli_take_nvcc_flags(int *argc, char **argv, const struct option *options,
-                         gt_toolchain *toolchain);
-
 /* Shows what the compiler printed, unless it is `*last`, which it then becomes. */
 void cli_show_compiler_log(const char *log, const char **last);
 
@@ -36,9 +27,6 @@ int cli_compile(gt_toolchain *toolchain, gt_job *jobs, size_t count);
 
 /* gt_ptx_find with an exit status: a name that picks no one kernel is wrong usage. */
 int cli_find_kernel(gt_heap *heap, const gt_ptx *ptx, const char *name, const gt_ptx_entry **entry);
-
-/* "49152" or "48K". Reports a bad value of `flag` itself, and returns false. */
-bool cli_parse_bytes(const char *flag, const char *text, size_t *bytes);
 
 /* Splits at commas. Returns the number of pieces, which may be empty. */
 size_t cli_split(gt_heap *heap, const char *text, const char ***pieces);

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 
+#include <errno.h>
 #include <float.h>
 #include <getopt.h>
 #include <limits.h>
@@ -25,6 +26,27 @@ static bool is_row(const cli_option *option)
 bool cli_accepted(const char *flag, gridtune_status status)
 {
     return status == GRIDTUNE_OK || cli_fail(false, "%s: %s", flag, gridtune_last_error());
+}
+
+bool cli_parse_integer(const char *flag, const char *text, long long least, long long most,
+                       long long *value)
+{
+    char *end;
+    errno = 0;
+    *value = strtoll(text, &end, 10);
+    if (end != text && !*end && !errno && *value >= least && *value <= most)
+        return true;
+    return cli_fail(false, "%s takes a whole number from %lld to %lld, not '%s'", flag, least, most,
+                    text);
+}
+
+bool cli_parse_number(const char *flag, const char *text, double least, double most, double *value)
+{
+    char *end;
+    *value = strtod(text, &end);
+    if (end != text && !*end && *value >= least && *value <= most)
+        return true;
+    return cli_fail(false, "%s takes a number from %g to %g, not '%s'", flag, least, most, text);
 }
 
 bool cli_take_switch(const cli_value *value, void *field)

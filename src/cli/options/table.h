@@ -80,4 +80,9 @@ void cli_offer(const char *candidate, const char *word);
 /* For parsers: whether the status is OK. If not, reports gridtune_last_error() under the flag. */
 bool cli_accepted(const char *flag, gridtune_status status);
 
+/* These report a bad value of `flag` themselves, and return false. */
+bool cli_parse_integer(const char *flag, const char *text, long long least, long long most,
+                       long long *value);
+bool cli_parse_number(const char *flag, const char *text, double least, double most, double *value);
+
 #endif
