@@ -60,7 +60,8 @@ START_TEST(parameters_and_bounds_are_read)
         ck_assert_int_eq(entry->parameters[i].kind, expected[i].kind);
         ck_assert_uint_eq(entry->parameters[i].size, expected[i].size);
     }
-    assert_status(gt_ptx_parse(&heap, ".entry cut(.param", &ptx), GRIDTUNE_ERROR_INVALID);
+    assert_status(gt_ptx_parse(&heap, ".version 8.0 .target sm_90 .entry cut(.param", &ptx),
+                  GRIDTUNE_ERROR_INVALID);
 }
 END_TEST
 

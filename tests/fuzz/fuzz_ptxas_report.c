@@ -1,8 +1,20 @@
 #include "compile/arch.h"
+#include "compile/ptxas_options.h"
 #include "compile/usage.h"
 
 #include <stdlib.h>
 #include <string.h>
+
+/* What is passed on to ptxas can be neither a path nor a second option. */
+static void check_options(const char *text)
+{
+    gt_ptxas_options options;
+    if (gt_ptxas_options_parse(text, &options) != GRIDTUNE_OK)
+        return;
+    for (size_t i = 0; i < options.count; i++)
+        if (strncmp(options.words[i], "--", 2) != 0 || strpbrk(options.words[i], "/., "))
+            abort();
+}
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
@@ -15,6 +27,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         if (gt_resident_blocks(&arch.limits, &function, 128, 0) > 16)
             abort();
     }
+    check_options(report);
     free(report);
     return 0;
 }

@@ -10,7 +10,12 @@ extern "C" {
 #include <set>
 #include <stdio.h>
 
-// It wants some 250 registers, so it takes about as many as it is allowed.
+// Before CUDA 12.4 there is no cap, and the kernels differ by what they want alone.
+#ifndef __maxnreg__
+#define __maxnreg__(registers)
+#endif
+
+// It wants more registers than it is allowed, so it takes about that many.
 template <int REGISTERS> __global__ void __maxnreg__(REGISTERS) hungry(float *data, int steps)
 {
     constexpr int N = REGISTERS + 8;
