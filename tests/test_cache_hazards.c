@@ -348,16 +348,16 @@ START_TEST(a_writer_waits_as_long_as_others_make_progress)
 {
     store(sample_winner("saxpy", 4096));
     gt_winner_record winner = sample_winner("late", 1);
-    gt_lock_wait wait = {.patience = _i ? GT_WAIT_IN_LINE : GT_WAIT_ONCE};
+    gt_cache_client client = {.patience = _i ? GT_WAIT_IN_LINE : GT_WAIT_ONCE};
     sqlite3_open(cache_path(), &busy_writer);
     ck_assert_int_eq(sqlite3_exec(busy_writer, "BEGIN IMMEDIATE", NULL, NULL, NULL), SQLITE_OK);
     const char *path = cache_path();
     seconds_to_skip = keep_busy;
-    gridtune_status status = gt_cache_write(path, &(gt_change){.winner = &winner}, &wait);
+    gridtune_status status = gt_cache_write(path, &(gt_change){.winner = &winner}, &client);
     seconds_to_skip = NULL;
     sqlite3_close(busy_writer);
     assert_status(status, _i ? GRIDTUNE_OK : GRIDTUNE_ERROR_CACHE);
-    ck_assert(wait.timed_out == !_i);
+    ck_assert(client.timed_out == !_i);
 }
 END_TEST
 

@@ -4,6 +4,7 @@
 #include "fast_clock.h"
 #include "kernel/store.h"
 #include "kernel/tuner.h"
+#include "support/stored.h"
 
 #include <signal.h>
 #include <sqlite3.h>
@@ -124,6 +125,61 @@ START_TEST(a_cache_that_was_locked_at_the_start_is_read_later)
     assert_ok(_i ? gridtune_register(s->tuner, &s->desc, &s->kernel) : scene_tune(s));
     assert_served(s, s->n, "exact", BEST_BLOCK);
     ck_assert_int_eq(s->warnings, 1);
+}
+END_TEST
+
+static int open_descriptors(const char *path)
+{
+    struct stat wanted, file;
+    int count = 0;
+    ck_assert_int_eq(stat(path, &wanted), 0);
+    for (int descriptor = 0; descriptor < 256; descriptor++)
+        count += fstat(descriptor, &file) == 0 && file.st_ino == wanted.st_ino &&
+                 file.st_dev == wanted.st_dev;
+    return count;
+}
+
+START_TEST(the_cache_is_open_only_from_a_write_to_a_flush_and_is_not_locked)
+{
+    scene *s = tuned_scene();
+    ck_assert_int_eq(open_descriptors(cache_file()), 1);
+    sqlite3_close(hold_lock("BEGIN EXCLUSIVE"));
+    assert_ok(gridtune_flush(s->tuner));
+    ck_assert_int_eq(open_descriptors(cache_file()), 0);
+    scene_start(s);
+    assert_ok(scene_tune(s));
+    ck_assert_int_eq(open_descriptors(cache_file()), 0);
+}
+END_TEST
+
+enum { DELETED, REPLACED, OVERWRITTEN, TABLE_DROPPED, FORKED };
+
+START_TEST(the_file_may_change_between_two_tunes)
+{
+    const char *other = scratch_path("other.db");
+    gt_winner_record first = sample_winner("first", 1);
+    assert_ok(gt_cache_put_winner(other, &first));
+    scene *s = tuned_scene();
+    s->call.keys[0] = 1;
+    if (_i == DELETED)
+        ck_assert_int_eq(unlink(cache_file()), 0);
+    else if (_i == REPLACED)
+        ck_assert_int_eq(rename(other, cache_file()), 0);
+    else if (_i == OVERWRITTEN)
+        copy_file(other, cache_file());
+    else if (_i == TABLE_DROPPED)
+        cache_value("DROP TABLE winner_notes");
+    else if (fork() == 0)
+        _exit(scene_tune(s));
+    wait(NULL);
+    s->call.keys[0] = 2;
+    assert_ok(scene_tune(s));
+    ck_assert_int_eq(s->warnings, 0);
+    static const char *const expected[] = {"doubling2", "first0,doubling2", "first0,doubling2",
+                                           "doubling0,doubling2", "doubling0,doubling1,doubling2"};
+    ck_assert_str_eq(cache_value("SELECT group_concat(kernel || key_0) FROM winners NOT INDEXED"),
+                     expected[_i]);
+    ck_assert_str_eq(cache_value("PRAGMA integrity_check"), "ok");
 }
 END_TEST
 
@@ -425,6 +481,8 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, garbage_or_a_newer_schema_is_left_as_it_was, 0, 2);
     tcase_add_loop_test(tests, winners_that_met_a_lock_are_stored_later, 0, NEVER + 1);
     tcase_add_loop_test(tests, a_cache_that_was_locked_at_the_start_is_read_later, 0, 2);
+    tcase_add_test(tests, the_cache_is_open_only_from_a_write_to_a_flush_and_is_not_locked);
+    tcase_add_loop_test(tests, the_file_may_change_between_two_tunes, 0, FORKED + 1);
     tcase_add_test(tests, a_crowd_of_programs_loses_no_winner);
     tcase_add_loop_test(tests, a_read_only_file_or_folder_or_a_full_disk, 0, 3);
     tcase_add_test(tests, a_relative_path_with_spaces_and_accents_outlasts_a_chdir);

@@ -1,6 +1,6 @@
-/* The store of winners, trials, faults and code. Each function opens the file, does one transaction
- * and closes it. Failures are GRIDTUNE_ERROR_CACHE or _NO_MEMORY, with a message that names the
- * file. Reading never creates or changes a cache, and a missing file reads as empty. */
+/* The store of winners, trials, faults and code. Each function is one transaction. Failures are
+ * GRIDTUNE_ERROR_CACHE or _NO_MEMORY, with a message that names the file. Reading never creates or
+ * changes a cache, and a missing file reads as empty. */
 #ifndef GT_CACHE_CACHE_H
 #define GT_CACHE_CACHE_H
 
@@ -112,11 +112,20 @@ typedef enum gt_patience {
     GT_WAIT_BRIEFLY  /* 20 ms */
 } gt_patience;
 
-/* Where a function takes NULL for this, it waits in line. */
-typedef struct gt_lock_wait {
+typedef _Atomic(struct gt_database *) gt_kept_connection;
+
+/* Where a function takes NULL for this, it waits in line and closes the file. */
+typedef struct gt_cache_client {
     gt_patience patience;
     bool timed_out; /* is set if that is why the function failed */
-} gt_lock_wait;
+
+    /* Unless NULL, a write leaves its connection here for later calls on the same path, because
+     * parsing the schema and the statements again would cost more than the write. No lock is held
+     * meanwhile. It starts as NULL, may be shared by threads, and is ended by gt_cache_release. */
+    gt_kept_connection *kept;
+} gt_cache_client;
+
+void gt_cache_release(gt_kept_connection *kept);
 
 /* NULL matches anything. */
 typedef struct gt_cache_query {
@@ -126,7 +135,7 @@ typedef struct gt_cache_query {
     const int64_t *keys; /* of winners that are not derived; needs `kernel`, and no `device` */
     bool with_trials;
     bool with_code; /* a derived winner whose code is missing or damaged is then impossible */
-    gt_lock_wait *wait;
+    gt_cache_client *client;
 } gt_cache_query;
 
 /* Records last only for the call. A status other than OK ends the read and is returned. Any
@@ -155,7 +164,7 @@ gridtune_status gt_cache_read(const char *path, const gt_cache_query *query,
 /* The code that a derived winner names, from malloc. `*bytes` is NULL if it is missing, or is not
  * what was compiled for this winner. */
 gridtune_status gt_cache_read_code(const char *path, const gt_winner_record *winner,
-                                   gt_code_kind kind, gt_lock_wait *wait, void **bytes,
+                                   gt_code_kind kind, gt_cache_client *client, void **bytes,
                                    size_t *size);
 
 /* Higher is more trustworthy: verified over unverified, then final over unfinished. A noisy search
@@ -176,7 +185,7 @@ typedef struct gt_change {
 
 /* Makes all the changes in order, or none. Creates the file and its folders if needed. An
  * impossible record is refused, and an impossible trial left out; record.h says which those are. */
-gridtune_status gt_cache_write(const char *path, const gt_change *changes, gt_lock_wait *wait);
+gridtune_status gt_cache_write(const char *path, const gt_change *changes, gt_cache_client *client);
 
 /* One change. */
 gridtune_status gt_cache_put_winner(const char *path, const gt_winner_record *winner);

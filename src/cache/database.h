@@ -1,4 +1,4 @@
-/* One transaction on one cache file. */
+/* A connection to a cache file: opening it, its statements, its locks and its errors. */
 #ifndef GT_CACHE_DATABASE_H
 #define GT_CACHE_DATABASE_H
 
@@ -6,7 +6,7 @@
 #include "cache/schema.h"
 
 #include <sqlite3.h>
-#include <time.h>
+#include <sys/stat.h>
 
 typedef enum gt_access {
     GT_READ,
@@ -22,25 +22,39 @@ typedef struct gt_database {
     bool lacks_locks; /* its file system was found to have none */
     bool reads_unlocked;
 
-    gt_lock_wait *wait;
+    gt_cache_client *client;
     double waiting_since_ms, unchanged_since_ms;
     struct timespec changed_at;
     uint64_t jitter;
 
+    /* For one that is kept between transactions. */
+    pid_t process;
+    bool has_written;
+    struct stat as_left;
+    int32_t schema_version;
+
     struct {
         const char *sql;
         sqlite3_stmt *statement;
-    } prepared[32]; /* more than any transaction uses */
+    } prepared[64]; /* more than there are */
 } gt_database;
 
-typedef gridtune_status (*gt_transaction_fn)(gt_database *database, void *user);
+/* For GT_READ and GT_CHANGE, a missing or zero-length file leaves `connection` NULL. Disconnect
+ * whatever the status; that rolls back what was not committed. */
+gridtune_status gt_connect(gt_database *database);
+void gt_disconnect(gt_database *database);
 
-/* Commits if `work` succeeds. GT_READ and GT_CHANGE do not call it on a missing or empty file. */
-gridtune_status gt_transact(const char *path, gt_access access, gt_lock_wait *wait,
-                            gt_transaction_fn work, void *user);
+/* Fails with a message that names the file and the cause. */
+gridtune_status gt_refuse(const gt_database *database, const char *cause);
 
-/* The statement for a string constant, ready to bind. It lasts as long as the transaction. */
+/* Fails for another program's database, and for a later version's cache. */
+gridtune_status gt_check_owner(const gt_database *database, int32_t application, int32_t version);
+
+/* The statement for a string constant, ready to bind. It lasts as long as the connection. */
 gridtune_status gt_prepare(gt_database *database, const char *sql, sqlite3_stmt **statement);
+
+/* Ends those that have rows left, which would keep the file locked. */
+void gt_reset_statements(gt_database *database);
 
 /* `has_row` may be NULL. */
 gridtune_status gt_step(gt_database *database, sqlite3_stmt *statement, bool *has_row);

@@ -163,11 +163,11 @@ static gridtune_status copy_code(gt_database *database, void *user)
 }
 
 gridtune_status gt_cache_read_code(const char *path, const gt_winner_record *winner,
-                                   gt_code_kind kind, gt_lock_wait *wait, void **bytes,
+                                   gt_code_kind kind, gt_cache_client *client, void **bytes,
                                    size_t *size)
 {
     code_request request = {.winner = winner, .code = {.hash = winner->code[kind].hash}};
-    gridtune_status status = gt_transact(path, GT_READ, wait, copy_code, &request);
+    gridtune_status status = gt_transact(path, GT_READ, client, copy_code, &request);
     *bytes = request.copy;
     *size = request.copy ? request.code.size : 0;
     return status;
@@ -300,5 +300,5 @@ gridtune_status gt_cache_read(const char *path, const gt_cache_query *query,
 {
     static const gt_cache_query everything = {0};
     reading read = {query ? query : &everything, visitor};
-    return gt_transact(path, GT_READ, read.query->wait, visit_all, &read);
+    return gt_transact(path, GT_READ, read.query->client, visit_all, &read);
 }

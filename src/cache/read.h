@@ -2,7 +2,7 @@
 #ifndef GT_CACHE_READ_H
 #define GT_CACHE_READ_H
 
-#include "cache/database.h"
+#include "cache/transaction.h"
 
 /* These give GRIDTUNE_ERROR_INVALID for an impossible row. Its text lasts until the next step. */
 gridtune_status gt_row_to_winner(sqlite3_stmt *row, bool derived, gt_winner_record *winner);

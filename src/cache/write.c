@@ -267,12 +267,12 @@ static gridtune_status write_all(gt_database *database, void *changes)
     return GRIDTUNE_OK;
 }
 
-gridtune_status gt_cache_write(const char *path, const gt_change *changes, gt_lock_wait *wait)
+gridtune_status gt_cache_write(const char *path, const gt_change *changes, gt_cache_client *client)
 {
     for (const gt_change *change = changes; change; change = change->next)
         GT_TRY(change->winner ? check_winner(path, change->winner)
                               : check_fault(path, change->fault));
-    return gt_transact(path, GT_CREATE, wait, write_all, (void *)changes);
+    return gt_transact(path, GT_CREATE, client, write_all, (void *)changes);
 }
 
 gridtune_status gt_cache_put_winner(const char *path, const gt_winner_record *winner)

@@ -17,12 +17,13 @@ static void warn_once(gridtune *tuner, atomic_bool *has_warned, const char *cons
                consequence);
 }
 
-static gridtune_status tolerate(gridtune *tuner, gridtune_status status, const gt_lock_wait *wait,
-                                atomic_bool *given_up, const char *consequence)
+static gridtune_status tolerate(gridtune *tuner, gridtune_status status,
+                                const gt_cache_client *client, atomic_bool *given_up,
+                                const char *consequence)
 {
     if (status != GRIDTUNE_ERROR_CACHE || tuner->settings.require_cache)
         return status;
-    if (wait->timed_out) {
+    if (client->timed_out) {
         tuner->caches.is_locked = true;
         warn_once(tuner, &tuner->caches.has_been_locked, "going on, and trying it again later");
     } else {
@@ -32,23 +33,23 @@ static gridtune_status tolerate(gridtune *tuner, gridtune_status status, const g
 }
 
 /* A lock that stays held must not cost its wait at every tune. */
-static gt_lock_wait usual_wait(const gridtune *tuner, gt_patience patience)
+static gt_patience usual_patience(const gridtune *tuner, gt_patience patience)
 {
-    return (gt_lock_wait){.patience = tuner->settings.require_cache ? GT_WAIT_IN_LINE
-                                      : tuner->caches.is_locked     ? GT_WAIT_BRIEFLY
-                                                                    : patience};
+    if (tuner->settings.require_cache)
+        return GT_WAIT_IN_LINE;
+    return tuner->caches.is_locked ? GT_WAIT_BRIEFLY : patience;
 }
 
 static gridtune_status read_shipped(gridtune *tuner, gt_patience patience, gt_cache_reader read,
                                     void *user)
 {
     const char *path = tuner->settings.shipped_cache;
-    gt_lock_wait wait = usual_wait(tuner, patience);
+    gt_cache_client client = {.patience = usual_patience(tuner, patience)};
     /* Nothing will ever create it, so a missing one is a mistake. */
     gridtune_status status = access(path, F_OK) == 0
-                                 ? read(path, &wait, user)
+                                 ? read(path, &client, user)
                                  : gt_fail(GRIDTUNE_ERROR_CACHE, "%s: %s", path, strerror(errno));
-    return tolerate(tuner, status, &wait, &tuner->caches.shipped_unreadable,
+    return tolerate(tuner, status, &client, &tuner->caches.shipped_unreadable,
                     "going on without the shipped cache");
 }
 
@@ -61,18 +62,19 @@ gridtune_status gt_caches_read(gridtune *tuner, gt_patience patience, gt_cache_r
         return GRIDTUNE_OK;
     if (settings->shipped_cache && !caches->shipped_unreadable)
         GT_TRY(read_shipped(tuner, patience, read, user));
-    gt_lock_wait wait = usual_wait(tuner, patience);
+    gt_cache_client client = {.patience = usual_patience(tuner, patience),
+                              .kept = &caches->connection};
     gridtune_status status = GRIDTUNE_OK;
     if (settings->cache_problem)
         status = gt_fail(GRIDTUNE_ERROR_CACHE, "%s", settings->cache_problem);
     else if (settings->cache && !caches->unreadable)
-        status = read(settings->cache, &wait, user);
+        status = read(settings->cache, &client, user);
     /* The write that failed has had the one warning. */
-    if (status == GRIDTUNE_ERROR_CACHE && caches->unwritable && !wait.timed_out)
+    if (status == GRIDTUNE_ERROR_CACHE && caches->unwritable && !client.timed_out)
         caches->unreadable = true;
     if (status == GRIDTUNE_OK && !caches->waiting)
         caches->is_locked = false;
-    return tolerate(tuner, status, &wait, &caches->unreadable, "winners stay in memory");
+    return tolerate(tuner, status, &client, &caches->unreadable, "winners stay in memory");
 }
 
 typedef struct visit {
@@ -80,10 +82,10 @@ typedef struct visit {
     const gt_cache_visitor *visitor;
 } visit;
 
-static gridtune_status visit_cache(const char *path, gt_lock_wait *wait, void *user)
+static gridtune_status visit_cache(const char *path, gt_cache_client *client, void *user)
 {
     visit *asked = user;
-    asked->query.wait = wait;
+    asked->query.client = client;
     return gt_cache_read(path, &asked->query, asked->visitor);
 }
 
@@ -141,15 +143,16 @@ static gridtune_status copy_change(const gt_change *change, gt_change **copy)
 }
 
 /* Writes the waiting changes and then `latest`, which may be NULL. */
-static gridtune_status write_waiting(gridtune *tuner, gt_change *latest, gt_lock_wait wait)
+static gridtune_status write_waiting(gridtune *tuner, gt_change *latest, gt_patience patience)
 {
+    gt_cache_client client = {.patience = patience, .kept = &tuner->caches.connection};
     gt_change *changes = atomic_exchange(&tuner->caches.waiting, NULL), **end = &changes;
     while (*end)
         end = &(*end)->next;
     *end = latest;
     if (!changes)
         return GRIDTUNE_OK;
-    gridtune_status status = gt_cache_write(tuner->settings.cache, changes, &wait);
+    gridtune_status status = gt_cache_write(tuner->settings.cache, changes, &client);
     *end = NULL;
     if (status == GRIDTUNE_OK) {
         tuner->caches.is_locked = false;
@@ -157,8 +160,8 @@ static gridtune_status write_waiting(gridtune *tuner, gt_change *latest, gt_lock
         return GRIDTUNE_OK;
     }
     status =
-        tolerate(tuner, status, &wait, &tuner->caches.unwritable, "new winners stay in memory");
-    gridtune_status copied = latest && wait.timed_out ? copy_change(latest, end) : GRIDTUNE_OK;
+        tolerate(tuner, status, &client, &tuner->caches.unwritable, "new winners stay in memory");
+    gridtune_status copied = latest && client.timed_out ? copy_change(latest, end) : GRIDTUNE_OK;
     put_back(tuner, changes);
     return status == GRIDTUNE_OK ? copied : status;
 }
@@ -168,13 +171,15 @@ gridtune_status gt_caches_write(gridtune *tuner, gt_change change)
     if (!gt_caches_are_writable(tuner))
         return GRIDTUNE_OK;
     /* After a fault the process may end without closing its tuner. */
-    gt_lock_wait in_line = {.patience = GT_WAIT_IN_LINE};
-    return write_waiting(tuner, &change, change.fault ? in_line : usual_wait(tuner, GT_WAIT_ONCE));
+    return write_waiting(tuner, &change,
+                         change.fault ? GT_WAIT_IN_LINE : usual_patience(tuner, GT_WAIT_ONCE));
 }
 
 gridtune_status gt_store_flush(gridtune *tuner)
 {
-    return write_waiting(tuner, NULL, (gt_lock_wait){.patience = GT_WAIT_IN_LINE});
+    gridtune_status status = write_waiting(tuner, NULL, GT_WAIT_IN_LINE);
+    gt_cache_release(&tuner->caches.connection);
+    return status;
 }
 
 void gt_caches_close(gridtune *tuner)
@@ -187,6 +192,7 @@ void gt_caches_close(gridtune *tuner)
                "%zu of this program's winners and faults never reached the cache '%s'", lost,
                tuner->settings.cache);
     free_changes(tuner->caches.waiting);
+    gt_cache_release(&tuner->caches.connection);
 }
 
 typedef struct device_search {

@@ -5,7 +5,7 @@
 
 #include "kernel/kernel.h"
 
-typedef gridtune_status (*gt_cache_reader)(const char *path, gt_lock_wait *wait, void *user);
+typedef gridtune_status (*gt_cache_reader)(const char *path, gt_cache_client *client, void *user);
 
 /* Calls `read` for each usable cache, the shipped one first. */
 gridtune_status gt_caches_read(gridtune *tuner, gt_patience patience, gt_cache_reader read,
@@ -21,7 +21,7 @@ bool gt_caches_are_writable(const gridtune *tuner);
 /* If the cache stays locked, a copy of the change is kept for the next write or flush. */
 gridtune_status gt_caches_write(gridtune *tuner, gt_change change);
 
-/* Writes what has been kept, and waits in line for the lock. */
+/* Writes what has been kept, waiting in line for the lock, and closes the file. */
 gridtune_status gt_store_flush(gridtune *tuner);
 
 /* Warns of whatever is still kept, and frees it. */

@@ -106,8 +106,11 @@ static gridtune_status fingerprint(gridtune_kernel *kernel, const char *version,
 
 static const char *space_text(gt_space *space)
 {
-    gt_text text = gt_text_in(NULL, 0);
+    char usual[512];
+    gt_text text = gt_text_in(usual, sizeof usual);
     gt_space_key(space, &text);
+    if (text.length < sizeof usual)
+        return gt_heap_string(&space->heap, usual);
     char *data = gt_heap_array(&space->heap, text.length + 1, 1);
     if (!data)
         return NULL;

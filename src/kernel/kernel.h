@@ -35,6 +35,7 @@ static inline bool gt_device_is(const gt_device *device, const char *identity)
 
 /* See caches.h. */
 typedef struct gt_cache_use {
+    gt_kept_connection connection;
     atomic_bool unreadable, unwritable, shipped_unreadable;
     atomic_bool is_locked;                        /* the latest wait timed out */
     _Atomic(gt_change *) waiting;                 /* for the lock, the oldest first */

@@ -80,12 +80,12 @@ static gridtune_status add_wrong(void *state, const gt_winner_record *winner, co
     return add_row(state, row_of(GT_ROW_WRONG, winner, config));
 }
 
-static gridtune_status read_cache(const char *path, gt_lock_wait *wait, void *user)
+static gridtune_status read_cache(const char *path, gt_cache_client *client, void *user)
 {
     loading *state = user;
     gt_cache_visitor visitor = {
         .fault = add_fault, .winner = add_winner, .wrong = add_wrong, .user = state};
-    state->query.wait = wait;
+    state->query.client = client;
     gridtune_status status = gt_cache_read(path, &state->query, &visitor);
     state->cache++;
     return status;

@@ -105,12 +105,12 @@ typedef struct code_search {
     size_t size;
 } code_search;
 
-static gridtune_status seek_code(const char *path, gt_lock_wait *wait, void *user)
+static gridtune_status seek_code(const char *path, gt_cache_client *client, void *user)
 {
     code_search *search = user;
     if (search->bytes)
         return GRIDTUNE_OK;
-    return gt_cache_read_code(path, search->winner, search->kind, wait, &search->bytes,
+    return gt_cache_read_code(path, search->winner, search->kind, client, &search->bytes,
                               &search->size);
 }
 
