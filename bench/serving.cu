@@ -162,20 +162,25 @@ static void time_launches(const char *label, gridtune_kernel *kernel, int *out)
         dlsym(dlopen("libcuda.so.1", RTLD_NOW), "cuLaunchKernel"));
     cudaFunction_t function;
     check(cudaGetFuncBySymbol(&function, (const void *)functions[0]));
-    std::vector<double> raw(501), served(raw.size());
+    auto time_raw = [&](CUfunction handle) {
+        return time_burst([&] {
+            check(cudaError_t(
+                launch(handle, plan.grid.x, 1, 1, plan.block.x, 1, 1, 0, 0, args, nullptr)));
+        });
+    };
+    std::vector<double> raw(501), by_kernel(raw.size()), served(raw.size());
     size_t made = 0;
     for (size_t round = 0; round < raw.size(); round++) {
-        raw[round] = time_burst([&] {
-            check(cudaError_t(
-                launch(function, plan.grid.x, 1, 1, plan.block.x, 1, 1, 0, 0, args, nullptr)));
-        });
+        raw[round] = time_raw(function);
+        by_kernel[round] = time_raw(CUfunction(plan.function));
         size_t before = allocations;
         served[round] = time_burst([&] { gtune::check(gridtune_launch(kernel, &call)); });
         made += allocations - before;
     }
-    std::printf("launch, %s: %.0f ns against %.0f ns for cuLaunchKernel: %.3f times, %zu "
-                "allocations\n",
-                label, median(served), median(raw), median(served) / median(raw), made);
+    std::printf("launch, %s: %.0f ns, %zu allocations; %.3f times cuLaunchKernel of a CUfunction, "
+                "%.3f of a CUkernel\n",
+                label, median(served), made, median(served) / median(raw),
+                median(served) / median(by_kernel));
 }
 
 static void time_serving(const char *cache)

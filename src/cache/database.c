@@ -128,7 +128,7 @@ static bool has_waited_enough(gt_database *database, double now_ms)
     return now_ms - database->unchanged_since_ms >= WAIT_MS || waited_ms >= LONGEST_WAIT_MS;
 }
 
-/* Sleeps are random, so that waiters do not wake together, and grow with the client, so that a
+/* Sleeps are random, so that waiters do not wake together, and grow with the wait, so that a
  * crowd leaves the processors to the lock's holder. */
 static int wait_for_lock(void *user, int attempts)
 {

@@ -7,6 +7,7 @@
 
 #include <sqlite3.h>
 #include <sys/stat.h>
+#include <sys/types.h>
 
 typedef enum gt_access {
     GT_READ,
