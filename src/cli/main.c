@@ -22,6 +22,7 @@ static const struct command {
     {"import", cli_import, &cli_import_syntax, "merge exports or other caches into the cache"},
     {"prune", cli_prune, &cli_prune_syntax, "remove entries from the cache"},
     {"replay", cli_replay, &cli_replay_syntax, "run the search on a recorded sweep"},
+    {"inspect", cli_inspect, &cli_inspect_syntax, "say what can be derived from each kernel"},
     {"explain", cli_explain, &cli_explain_syntax,
      "say what block can launch, what limits it and why"},
     {"bounds", cli_bounds, &cli_bounds_syntax, "solve __launch_bounds__ for each architecture"},

@@ -46,8 +46,8 @@ static inline gt_span gt_span_after(gt_span span, size_t count)
 /* A copy with a NUL, or NULL when memory is short. */
 static inline char *gt_span_string(gt_heap *heap, gt_span span)
 {
-    char *string = gt_heap_array(heap, span.size + 1, 1);
-    return string && span.size ? memcpy(string, span.data, span.size) : string;
+    char *string = (char *)gt_heap_array(heap, span.size + 1, 1);
+    return string && span.size ? (char *)memcpy(string, span.data, span.size) : string;
 }
 
 /* An order for sorting and searching. It is not alphabetical. */

@@ -12,10 +12,11 @@ int cli_export(int argc, char **argv);
 int cli_import(int argc, char **argv);
 int cli_prune(int argc, char **argv);
 int cli_replay(int argc, char **argv);
+int cli_inspect(int argc, char **argv);
 int cli_explain(int argc, char **argv);
 int cli_bounds(int argc, char **argv);
 
 extern const cli_syntax cli_show_syntax, cli_report_syntax, cli_export_syntax, cli_import_syntax,
-    cli_prune_syntax, cli_replay_syntax, cli_explain_syntax, cli_bounds_syntax;
+    cli_prune_syntax, cli_replay_syntax, cli_inspect_syntax, cli_explain_syntax, cli_bounds_syntax;
 
 #endif

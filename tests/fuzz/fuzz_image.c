@@ -1,0 +1,30 @@
+/* Files, fatbins and cubins, as inspect and a tune read them. */
+#include "code/code.h"
+#include "code/fingerprint.h"
+
+#include <stdlib.h>
+
+static gridtune_status read_kernel(gt_span symbol, uint64_t hash, void *image)
+{
+    gt_heap heap = {0};
+    gt_code code;
+    (void)hash;
+    if (gt_code_read(&heap, *(gt_span *)image, gt_span_string(&heap, symbol), 90, &code) ==
+            GRIDTUNE_OK &&
+        !code.ptx == !code.no_ptx[0])
+        abort();
+    gt_heap_free(&heap);
+    return GRIDTUNE_OK;
+}
+
+static gridtune_status read_image(gt_span image, void *user)
+{
+    (void)user;
+    return gt_fingerprint_image(image, 0, read_kernel, &image);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    gt_file_images((gt_span){(const char *)data, size}, read_image, NULL);
+    return 0;
+}

@@ -1,0 +1,267 @@
+// Compares every kind of variant of the kernels in tests/sources/derived.cu with its original, bit
+// for bit.
+#include "fixture.cuh"
+#include "sources/derived.h"
+
+extern "C" {
+#include "code/kept_ptx.h"
+#include "compile/ptxas.h"
+#include "gpu/gpu.h"
+#include "support/variants.h"
+}
+
+#include <algorithm>
+#include <array>
+#include <deque>
+
+// Set for the copy of this suite that runs under compute-sanitizer.
+static const char SANITIZED_IMAGE[] = "DERIVE_SANITIZED_IMAGE";
+
+using sides = std::array<uint32_t, 3>;
+
+struct launch {
+    sides grid, block;
+};
+
+static const launch ragged_launches[] = {{{7, 1, 1}, {96, 1, 1}},
+                                         {{13, 1, 1}, {37, 1, 1}},
+                                         {{3, 5, 1}, {16, 6, 1}},
+                                         {{5, 3, 1}, {32, 3, 1}},
+                                         {{3, 2, 3}, {5, 3, 2}}};
+
+static gt_heap heap;
+
+static int device_arch()
+{
+    cudaDeviceProp device;
+    assert_cuda(cudaGetDeviceProperties(&device, 0));
+    return device.major * 10 + device.minor;
+}
+
+static const char *build_image()
+{
+    const char *path = scratch_path("derived.fatbin");
+    program_run run =
+        run_program("nvcc", format_text("-arch=sm_%d", device_arch()), "-fatbin", "-o", path,
+                    source_path("tests/sources/derived.cu"), (char *)NULL);
+    assert_exit(run, 0);
+    return path;
+}
+
+static cudaKernel_t load(const void *image, const char *symbol)
+{
+    gt_gpu_library *library;
+    cudaKernel_t kernel;
+    char log[1024] = "";
+    ck_assert_msg(gt_gpu_load(image, &library, log, sizeof log) == cudaSuccess, "%s", log);
+    assert_cuda(gt_gpu_find_kernel(library, symbol, &kernel));
+    return kernel;
+}
+
+struct original {
+    const char *symbol;
+    cudaKernel_t kernel;
+    gt_derivable derivable;
+    std::vector<void *> addresses;
+};
+
+struct variant {
+    const original *of;
+    launch stands_for;
+    gt_derive_request request;
+};
+
+class comparison
+{
+    static constexpr size_t OUTPUTS = 4096;
+    device_array<unsigned> out{std::vector<unsigned>(OUTPUTS)};
+    device_array<float> in{pattern<float>(DERIVED_INPUTS)};
+    void *args[DERIVED_PARAMETERS + 2] = {&out.data, &in.data};
+    gt_code code;
+    const gt_ptx_module *module;
+    gt_gpu_library *library;
+    std::deque<original> originals;
+    std::vector<variant> variants;
+    std::vector<gt_assembly> assemblies;
+
+    std::vector<unsigned> run(cudaKernel_t kernel, const sides &grid, const sides &block)
+    {
+        assert_cuda(cudaMemset(out.data, 0, OUTPUTS * sizeof *out.data));
+        assert_cuda(cudaLaunchKernel((const void *)kernel, dim3(grid[0], grid[1], grid[2]),
+                                     dim3(block[0], block[1], block[2]), args, 4096, nullptr));
+        return out.read();
+    }
+
+    static std::vector<sides> blocks_of(const variant &v)
+    {
+        const gt_derive_request &request = v.request;
+        if (!request.reshape)
+            return {v.stands_for.block};
+        if (request.real_block[0])
+            return {{request.real_block[0], request.real_block[1], request.real_block[2]}};
+        std::vector<sides> blocks{v.stands_for.block};
+        for (sides block : {sides{32, 1, 1}, sides{128, 1, 1}, sides{16, 4, 2}, sides{7, 5, 3}}) {
+            std::fill(block.begin() + request.dimensions, block.end(), 1);
+            if (gt_derive_allows_block(&v.of->derivable, request.block, block.data()))
+                blocks.push_back(block);
+        }
+        return blocks;
+    }
+
+    // The smallest grid that covers the extent, with a `share` of its blocks in x and y.
+    static sides grid_of(const launch &given, const sides &block, uint32_t share)
+    {
+        sides grid;
+        for (int d = 0; d < 3; d++) {
+            uint64_t step = (uint64_t)block[d] * (d < 2 ? share : 1);
+            grid[d] = (uint32_t)(((uint64_t)given.grid[d] * given.block[d] + step - 1) / step);
+        }
+        return grid;
+    }
+
+    size_t compare(variant &v, cudaKernel_t kernel)
+    {
+        std::vector<unsigned> expected = run(v.of->kernel, v.stands_for.grid, v.stands_for.block);
+        ck_assert_msg(std::count(expected.begin(), expected.end(), 0) < (ptrdiff_t)OUTPUTS,
+                      "%s wrote nothing", v.of->symbol);
+        args[DERIVED_PARAMETERS] = v.stands_for.grid.data();
+        args[DERIVED_PARAMETERS + 1] = (void *)v.of->addresses.data();
+        size_t launches = 0;
+        for (const sides &block : blocks_of(v)) {
+            for (uint32_t share = 1; share <= (v.request.loop ? 9 : 1); share *= 3, launches++)
+                ck_assert_msg(run(kernel, grid_of(v.stands_for, block, share), block) == expected,
+                              "%s differs as %ux%ux%u from %ux%ux%u, with share %u", v.of->symbol,
+                              block[0], block[1], block[2], v.request.block[0], v.request.block[1],
+                              v.request.block[2], share);
+        }
+        return launches;
+    }
+
+public:
+    explicit comparison(const char *path)
+    {
+        gt_span image;
+        image.data = read_file(path, &image.size);
+        assert_ok(gt_code_read(&heap, image, "any_exit", device_arch(), &code));
+        assert_ok(gt_kept_ptx(image, device_arch(), &module));
+        assert_cuda(gt_gpu_load(image.data, &library, nullptr, 0));
+        set_scalar_arguments(args);
+    }
+
+    std::vector<const char *> symbols() const
+    {
+        std::vector<const char *> all;
+        for (size_t i = 0; i < module->function_count; i++) {
+            gt_span name = module->functions[i].name;
+            if (module->functions[i].kernel && !gt_span_starts(name, "none_"))
+                all.push_back(gt_span_string(&heap, name));
+        }
+        return all;
+    }
+
+    // The variables get new values, which a copy of them would not have.
+    const original *add_kernel(const char *symbol)
+    {
+        original &added = originals.emplace_back();
+        added.symbol = symbol;
+        assert_cuda(gt_gpu_find_kernel(library, symbol, &added.kernel));
+        assert_ok(gt_derive_analyze(&heap, module, symbol, &added.derivable));
+        for (size_t i = 0; i < added.derivable.variable_count; i++) {
+            const char *name = added.derivable.variables[i].name;
+            void *data;
+            size_t bytes;
+            ck_assert_msg(gt_gpu_find_variable(added.kernel, name, &data, &bytes) == cudaSuccess,
+                          "the driver does not know %s", name);
+            ck_assert_uint_eq(bytes, added.derivable.variables[i].size);
+            if (!strcmp(name, "weights") || !strcmp(name, "bias") || !strcmp(name, "managed"))
+                assert_cuda(cudaMemcpy(data, in.data + 3, bytes, cudaMemcpyDefault));
+            added.addresses.push_back(data);
+        }
+        return &added;
+    }
+
+    void add_variants(const original *of, const launch &given)
+    {
+        gt_scalar scalars[GT_MAX_SCALARS];
+        gt_derive_request requests[MAX_REQUESTS];
+        size_t count = list_requests(&of->derivable, given.grid.data(), given.block.data(), scalars,
+                                     gt_derive_scalars(&of->derivable, args, scalars), requests);
+        ck_assert_msg(count, "%s %s", of->symbol, of->derivable.reason);
+        for (size_t i = 0; i < count; i++) {
+            char *ptx;
+            assert_ok(gt_derive_write(&of->derivable, &requests[i], &ptx));
+            variants.push_back({of, given, requests[i]});
+            assemblies.emplace_back().ptx = gt_heap_string(&heap, ptx);
+            free(ptx);
+        }
+    }
+
+    // The driver compiles a few of the variants, as it does where there is no ptxas.
+    void compare_all()
+    {
+        gt_ptxas ptxas{};
+        ptxas.arch = code.target;
+        ptxas.options = code.ptxas_options;
+        assert_ok(gt_ptxas_assemble(&ptxas, &heap, assemblies.data(), assemblies.size()));
+        size_t launches = 0;
+        for (size_t i = 0; i < variants.size(); i++) {
+            const gt_assembly &built = assemblies[i];
+            ck_assert_msg(built.state == GT_JOB_DONE, "%s%.900s", ptxas.reason, built.log);
+            launches += compare(variants[i],
+                                load(i % 61 ? built.cubin : built.ptx, variants[i].of->symbol));
+        }
+        printf("%zu launches of %zu variants of %zu kernels matched\n", launches, variants.size(),
+               originals.size());
+    }
+};
+
+START_TEST(every_variant_leaves_the_bits_of_its_original)
+{
+    const char *sanitized = getenv(SANITIZED_IMAGE);
+    comparison all(sanitized ? sanitized : build_image());
+    size_t kernels = 0;
+    for (const char *symbol : all.symbols()) {
+        if (!strcmp(symbol, "any_huge"))
+            continue;
+        const original *kernel = all.add_kernel(symbol);
+        for (size_t i = 0; i < GT_COUNT(ragged_launches); i++) {
+            if (!sanitized || i == kernels % GT_COUNT(ragged_launches))
+                all.add_variants(kernel, ragged_launches[i]);
+        }
+        kernels++;
+    }
+    all.compare_all();
+}
+END_TEST
+
+START_TEST(grids_at_and_past_the_limit_of_32_bits_keep_their_indices)
+{
+    comparison all(build_image());
+    const original *kernel = all.add_kernel("any_huge");
+    all.add_variants(kernel, {{(1 << 21) - 1, 1, 1}, {1024, 1, 1}});
+    all.add_variants(kernel, {{4400003, 1, 1}, {1000, 1, 1}});
+    all.compare_all();
+}
+END_TEST
+
+START_TEST(compute_sanitizer_finds_no_fault_in_any_variant)
+{
+    setenv(SANITIZED_IMAGE, build_image(), 1);
+    setenv("CK_FORK", "no", 1);
+    program_run run =
+        run_program("compute-sanitizer", "--error-exitcode", "9", "--report-api-errors", "no",
+                    build_path("tests/gpu_derive"), (char *)NULL);
+    ck_assert_msg(run.status == 0, "%.1500s%.500s", run.out, run.err);
+    assert_contains(run.out, "matched");
+    assert_contains(run.out, "ERROR SUMMARY: 0 errors");
+}
+END_TEST
+
+void add_tests(TCase *tests)
+{
+    tcase_add_test(tests, every_variant_leaves_the_bits_of_its_original);
+    if (getenv(SANITIZED_IMAGE))
+        return;
+    tcase_add_test(tests, grids_at_and_past_the_limit_of_32_bits_keep_their_indices);
+    tcase_add_test(tests, compute_sanitizer_finds_no_fault_in_any_variant);
+}

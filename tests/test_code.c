@@ -1,0 +1,211 @@
+/* The readers of fatbins, cubins and PTX, and gridtune inspect, on what nvcc builds here. */
+#include "support/testing.h"
+
+#include "code/code.h"
+#include "code/kept_ptx.h"
+
+#include <jansson.h>
+
+static gt_heap heap;
+
+static const char source[] =
+    "struct pair { char a; double b; };\n"
+    "__device__ int counter[3];\n"
+    "__constant__ float factor = 2;\n"
+    "__managed__ short seen;\n"
+    "extern \"C\" __global__ void k(char c, pair p, short s, float *out)\n"
+    "{ *out = sinf(c + p.b + s) * factor + counter[1] + seen; }\n"
+    "template <int N> __global__ void lanes(int *x) { *x = __shfl_sync(~0u, *x, N); }\n"
+    "template __global__ void lanes<3>(int *);\n"
+    "__global__ void together(int *x) { __syncthreads(); *x = 1; }\n";
+
+/* `flags` are split at spaces. */
+static const char *build(const char *name, const char *flags)
+{
+    const char *path = scratch_path(name);
+    program_run run = run_program("sh", "-c", "nvcc $0 \"$1\" -o \"$2\"", flags,
+                                  write_scratch("source.cu", source), path, (char *)NULL);
+    assert_exit(run, 0);
+    return path;
+}
+
+static gt_span image_of(const char *flags)
+{
+    gt_span image;
+    image.data = read_file(build("image", flags), &image.size);
+    return image;
+}
+
+static gt_code code_of(gt_span image, int arch)
+{
+    gt_code code;
+    assert_ok(gt_code_read(&heap, image, "k", arch, &code));
+    return code;
+}
+
+static const gt_code_variable *variable_of(const gt_code *code, const char *name)
+{
+    for (size_t i = 0; i < code->variable_count; i++) {
+        if (strcmp(code->variables[i].name, name) == 0)
+            return &code->variables[i];
+    }
+    ck_abort_msg("there is no variable %s", name);
+}
+
+START_TEST(every_form_of_image_describes_the_kernel_alike)
+{
+    static const char *const forms[] = {"-cubin", "-ptx", "-fatbin -Xfatbin -compress-all",
+                                        "-fatbin -Xfatbin -compress=false"};
+    static const gt_code_parameter layout[] = {{0, 1}, {8, 16}, {24, 2}, {32, 8}};
+    gt_span image = image_of(format_text("-arch=sm_90 %s", forms[_i]));
+    gt_code code = code_of(image, 90);
+    ck_assert_uint_eq(code.parameter_count, GT_COUNT(layout));
+    ck_assert_mem_eq(code.parameters, layout, sizeof layout);
+    ck_assert_uint_eq(code.variable_count, 3);
+    ck_assert_uint_eq(variable_of(&code, "counter")->size, 12);
+    ck_assert(variable_of(&code, "factor")->constant && !variable_of(&code, "counter")->constant);
+    ck_assert(variable_of(&code, "seen")->managed && !variable_of(&code, "counter")->managed);
+    ck_assert((code.ptx != NULL) == (_i != 0));
+    assert_status(gt_code_read(&heap, image, "absent", 90, &code), GRIDTUNE_ERROR_INVALID);
+
+    const struct {
+        uint32_t magic, version;
+        const void *image;
+    } wrapper = {0x466243b1, 1, image.data};
+    ck_assert_uint_eq(gt_image_at(image.data).size, image.size);
+    ck_assert(gt_span_equal(gt_image_at(&wrapper), image));
+}
+END_TEST
+
+START_TEST(the_ptx_is_what_the_running_code_was_built_from)
+{
+    gt_span image = image_of("-fatbin -Xptxas -O2 -gencode arch=compute_75,code=[sm_80,compute_75]"
+                             " -gencode arch=compute_86,code=sm_86"
+                             " -gencode arch=compute_89,code=compute_89"
+                             " -gencode arch=compute_90a,code=[sm_90a,compute_90a]");
+    static const struct {
+        int arch;
+        const char *ptx, *target;
+    } cases[] = {{75, ".target sm_75", "sm_75"},
+                 {80, ".target sm_75", "sm_80"},
+                 {90, ".target sm_90a", "sm_90a"},
+                 {120, ".target sm_89", "sm_120"}};
+    for (size_t i = 0; i < GT_COUNT(cases); i++) {
+        gt_code code = code_of(image, cases[i].arch);
+        ck_assert_msg(code.ptx, "sm_%d %s", cases[i].arch, code.no_ptx);
+        assert_contains(code.ptx, cases[i].ptx);
+        assert_contains(code.ptxas_options, "-O2");
+        ck_assert_str_eq(code.target, cases[i].target);
+    }
+    /* The driver takes the cubin for sm_86 although there is newer PTX. */
+    gt_code code = code_of(image, 89);
+    ck_assert_ptr_null(code.ptx);
+    assert_contains(code.no_ptx, "-gencode arch=compute_86,code=compute_86");
+    assert_status(gt_code_read(&heap, image, "k", 70, &code), GRIDTUNE_ERROR_INVALID);
+
+    const gt_ptx_module *first, *again;
+    assert_ok(gt_kept_ptx(image, 80, &first));
+    assert_ok(gt_kept_ptx(image, 75, &again));
+    ck_assert(first == again && first->arch == 75);
+    assert_status(gt_kept_ptx(image, 89, &first), GRIDTUNE_ERROR_INVALID);
+}
+END_TEST
+
+/* The seeds of the fuzzer hold both kinds of compression, whichever this toolkit writes. */
+START_TEST(lz4_and_zstd_are_unpacked_and_damage_is_refused)
+{
+    gt_span image;
+    char *bytes = (char *)read_file(
+        source_path(_i ? "tests/fuzz/seeds/image/lz4" : "tests/fuzz/seeds/image/zstd"),
+        &image.size);
+    image.data = bytes;
+    assert_contains(code_of(image, 90).ptx, ".entry k(");
+    gt_code code;
+    for (size_t size = 0; size < image.size; size += 7) {
+        gridtune_status status = gt_code_read(&heap, (gt_span){bytes, size}, "k", 90, &code);
+        ck_assert(status == GRIDTUNE_ERROR_INVALID || (status == GRIDTUNE_OK && !code.ptx));
+    }
+}
+END_TEST
+
+static json_t *inspect(const char *path)
+{
+    program_run run = run_gridtune("inspect", path, "--json");
+    assert_exit(run, 0);
+    json_t *kernels = json_loads(run.out, 0, NULL);
+    ck_assert_uint_eq(json_array_size(kernels), 3);
+    return kernels;
+}
+
+static void assert_row(json_t *row, const char *name, bool ptx, const char *reshape,
+                       const char *why)
+{
+    json_t *reason = json_object_get(row, "reason");
+    assert_contains(json_string_value(json_object_get(row, "kernel")), name);
+    ck_assert(json_is_true(json_object_get(row, "ptx")) == ptx);
+    ck_assert_str_eq(json_string_value(json_object_get(row, "reshape")), reshape);
+    ck_assert(why ? json_is_string(reason) : json_is_null(reason));
+    if (why)
+        assert_contains(json_string_value(reason), why);
+}
+
+START_TEST(inspect_reads_every_kind_of_file)
+{
+    static const char *const kinds[] = {"-c", "-ptx", "-lib", "-shared -Xcompiler -fPIC"};
+    json_t *kernels = inspect(build("file", format_text("-arch=sm_80 %s", kinds[_i])));
+    assert_row(json_array_get(kernels, 0), "k", true, "any", NULL);
+    assert_row(json_array_get(kernels, 1), "lanes<3>", true, "warps", "shfl");
+    assert_row(json_array_get(kernels, 2), "together", true, "none", "barriers");
+    json_decref(kernels);
+}
+END_TEST
+
+START_TEST(inspect_names_the_flag_that_would_help)
+{
+    static const struct {
+        const char *flags, *advice;
+        bool ptx;
+    } cases[] = {
+        {"-c -gencode arch=compute_80,code=sm_86", "arch=compute_80,code=compute_80", false},
+        {"-c -arch=sm_80 -rdc=true", "without -rdc", false},
+        {"-shared -Xcompiler -fPIC -arch=sm_80 -rdc=true", "without -rdc", false},
+        {"-c -arch=sm_80 -G", "without -G", true}};
+    const char *path = build("file", cases[_i].flags);
+    json_t *kernels = inspect(path);
+    assert_row(json_array_get(kernels, 0), "k", cases[_i].ptx, "none", cases[_i].advice);
+    json_decref(kernels);
+    assert_contains(run_gridtune("inspect", path).out, cases[_i].advice);
+    assert_contains(run_gridtune("inspect", path, "--arch", "sm_75").err, "no code that sm_75");
+}
+END_TEST
+
+START_TEST(inspect_says_what_is_wrong_with_a_file)
+{
+    const char *const cases[][2] = {
+        {scratch_path("absent"), "No such file"},
+        {scratch_path("."), "directory"},
+        {write_scratch("empty", ""), "is not an executable"},
+        {write_scratch("source.cu", source), "is not an executable"},
+        {write_scratch("short.so", "\177ELF"), "damaged"},
+        {write_scratch("short.ptx", ".version 8.0\n.target sm_90\n.entry k() {"), "line 3"}};
+    for (size_t i = 0; i < GT_COUNT(cases); i++) {
+        program_run run = run_gridtune("inspect", cases[i][0]);
+        assert_exit(run, 2);
+        assert_contains(run.err, cases[i][1]);
+    }
+    program_run run = run_gridtune("inspect", build_path("tests/test_code"), "--json");
+    assert_exit(run, 0);
+    assert_contains(run.out, "[]");
+    assert_contains(run.err, "no kernels");
+}
+END_TEST
+
+void add_tests(TCase *tests)
+{
+    tcase_add_loop_test(tests, every_form_of_image_describes_the_kernel_alike, 0, 4);
+    tcase_add_test(tests, the_ptx_is_what_the_running_code_was_built_from);
+    tcase_add_loop_test(tests, lz4_and_zstd_are_unpacked_and_damage_is_refused, 0, 2);
+    tcase_add_loop_test(tests, inspect_reads_every_kind_of_file, 0, 4);
+    tcase_add_loop_test(tests, inspect_names_the_flag_that_would_help, 0, 4);
+    tcase_add_test(tests, inspect_says_what_is_wrong_with_a_file);
+}
