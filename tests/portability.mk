@@ -21,4 +21,5 @@ check-oldest: $(OLDEST)/bin/nvcc
 	PKG_CONFIG_PATH=$(OLDEST)/lib/pkgconfig $(MAKE) BUILD=$(BUILD)/oldest NVCC=$< CUDA_ARCH=60 \
 		CC=$(OLDEST_TOOLS)-gcc CFLAGS=-O1 CPPFLAGS='-isystem $(OLDEST)/include' \
 		CXX=$(OLDEST_TOOLS)-g++ NVCCFLAGS='-ccbin $(OLDEST_TOOLS)-g++ -isystem $(OLDEST)/include' \
-		LDFLAGS='-L$(OLDEST)/lib -Wl,-rpath,$(OLDEST)/lib' $(OLDEST_TARGETS)
+		LDFLAGS='-L$(OLDEST)/lib -Wl,-rpath,$(OLDEST)/lib,-rpath-link,$(OLDEST)/lib' \
+		$(OLDEST_TARGETS)
