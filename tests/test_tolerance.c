@@ -105,6 +105,53 @@ START_TEST(masses_hide_no_error_in_a_force)
 }
 END_TEST
 
+START_TEST(an_error_that_added_masks_absorb_is_seen_beside_them)
+{
+    uint64_t random = 4;
+    for (size_t i = 0; i < PLANTED_COUNT; i++) {
+        float mask = gt_random_unit(&random) < (_i ? 0.9 : 0.5) ? -1e4f : 0;
+        reference.f32[i] = mask + 1 + (float)gt_random_unit(&random);
+        candidate.f32[i] = reference.f32[i] + 0.1f;
+    }
+    scene *s = scene_of_two_blocks();
+    ck_assert(!floats_win(s, GRIDTUNE_OUT, 0));
+    assert_contains(s->log, "small elements that differ by as much as large ones");
+}
+END_TEST
+
+/* For all but the smallest positions, half of the step is lost in the rounding. */
+START_TEST(a_halved_step_is_seen_in_the_small_values)
+{
+    uint64_t random = 5;
+    for (size_t i = 0; i < PLANTED_COUNT; i++) {
+        output.f32[i] = i % 500 ? 500 + 500 * (float)gt_random_unit(&random) : 1;
+        reference.f32[i] = output.f32[i] + 2e-4f;
+        candidate.f32[i] = output.f32[i] + 1e-4f;
+    }
+    ck_assert(!floats_win(scene_of_two_blocks(), GRIDTUNE_INOUT, 0));
+}
+END_TEST
+
+/* Each term is rounded to the last place of a value far larger than the update. */
+START_TEST(terms_added_in_place_may_come_in_any_order)
+{
+    uint64_t random = 6;
+    for (size_t i = 0; i < PLANTED_COUNT; i++) {
+        float terms[64];
+        output.f32[i] = 100 + 900 * (float)gt_random_unit(&random);
+        reference.f32[i] = candidate.f32[i] = output.f32[i];
+        float sum = 0;
+        for (size_t k = 0; k < GT_COUNT(terms); k++)
+            sum += terms[k] = 0.1f * (float)(gt_random_unit(&random) - 0.5);
+        reference.f32[i] += sum;
+        for (size_t k = GT_COUNT(terms); k > 0; k--)
+            candidate.f32[i] += terms[k - 1];
+    }
+    scene *s = scene_of_two_blocks();
+    ck_assert_msg(floats_win(s, GRIDTUNE_INOUT, 0), "%s", s->log);
+}
+END_TEST
+
 /* Forces in a perfect lattice: beside the boundary's, they are nothing but rounding errors. */
 START_TEST(what_the_baseline_itself_varies_by_always_passes)
 {
@@ -225,6 +272,9 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, a_mask_hides_no_zeros_but_from_an_explicit_tolerance);
     tcase_add_test(tests, a_lone_value_among_masks_is_judged_by_itself);
     tcase_add_loop_test(tests, masses_hide_no_error_in_a_force, 0, 2);
+    tcase_add_loop_test(tests, an_error_that_added_masks_absorb_is_seen_beside_them, 0, 2);
+    tcase_add_test(tests, a_halved_step_is_seen_in_the_small_values);
+    tcase_add_test(tests, terms_added_in_place_may_come_in_any_order);
     tcase_add_test(tests, what_the_baseline_itself_varies_by_always_passes);
     tcase_add_loop_test(tests, each_field_has_its_own_type_and_tolerance, 0, 4);
     tcase_add_test(tests, structs_may_lie_in_pitched_rows);

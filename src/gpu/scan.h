@@ -22,6 +22,8 @@ typedef struct gt_counts {
     unsigned long long first_inverted, last; /* their indices; a maximum finds both */
     unsigned long long extra, missing;       /* those that only one of the two runs wrote */
     unsigned long long untouched;            /* poison in both */
+    unsigned long long rounded;              /* floats that differ, and pass */
+    unsigned long long cancelled;            /* those of them that are far off by their own size */
     double noise; /* REPEAT: the largest difference that gt_is_cancellation does not explain */
 
     /* SURVEY. All but the first leave out the poison. */
@@ -110,8 +112,11 @@ GT_ANYWHERE bool gt_accepts_value(const gt_scan *scan, uint64_t index, gt_counts
 {
     double error = 0;
     gt_closeness closeness = gt_closeness_of(&scan->view, &scan->tolerance, index, &error);
+    counts->rounded += closeness != GT_FAR;
     if (closeness != GT_CLOSE_IF_CANCELLED)
         return closeness == GT_CLOSE;
+    double last_place = gt_last_place(scan->view.type, gt_values_at(&scan->view, index));
+    counts->cancelled += error > 2 * GT_NOISE_MARGIN * last_place;
     /* Consulting the neighbours is slow, so it is skipped once it cannot change the verdict. */
     if (scan->kind == GT_SCAN_COMPARE)
         return counts->mismatches == 0 &&
@@ -197,6 +202,8 @@ GT_ANYWHERE void gt_scan_run(const gt_scan *scan, uint64_t thread, uint64_t thre
     gt_add_to(&total->extra, own.extra);
     gt_add_to(&total->missing, own.missing);
     gt_add_to(&total->untouched, own.untouched);
+    gt_add_to(&total->rounded, own.rounded);
+    gt_add_to(&total->cancelled, own.cancelled);
     gt_raise_to(&total->noise, own.noise);
     gt_add_to(&total->poison_left, own.poison_left);
     gt_add_to(&total->informative, own.informative);

@@ -71,17 +71,45 @@ GT_ANYWHERE double gt_epsilon(gridtune_type type)
     return type == GRIDTUNE_F32 ? 0x1p-23 : 0x1p-52;
 }
 
+/* The reference's value, and what the launch started from: 0 unless the buffer is INOUT. */
+typedef struct gt_element_values {
+    double value, before;
+} gt_element_values;
+
+GT_ANYWHERE gt_element_values gt_values_at(const gt_values_view *view, uint64_t index)
+{
+    uint64_t before = view->before ? gt_copied_bits(view, view->before, index) : 0;
+    gt_element_values values = {
+        gt_float_value(view->type, gt_copied_bits(view, view->reference, index)),
+        gt_float_value(view->type, before)};
+    return values;
+}
+
+/* One unit in the last place, roughly, of the values that the element held. */
+GT_ANYWHERE double gt_last_place(gridtune_type type, gt_element_values element)
+{
+    return gt_epsilon(type) *
+           fmax(fabs(element.value), isfinite(element.before) ? fabs(element.before) : 0);
+}
+
 /* The error that an element may have, judged by itself: a share of its value or, if that is less, a
  * share of its update and the rounding of the result. */
-GT_ANYWHERE double gt_own_allowance(const gt_values_view *view, double relative, uint64_t index,
-                                    double reference)
+GT_ANYWHERE double gt_own_allowance(gridtune_type type, double relative, gt_element_values element)
 {
-    double by_value = 2 * relative * fabs(reference);
-    if (!view->before)
-        return by_value;
-    double before = gt_float_value(view->type, gt_copied_bits(view, view->before, index));
-    double rounding = 2 * gt_epsilon(view->type) * fabs(reference);
-    return fmin(by_value, 2 * relative * fabs(reference - before) + rounding);
+    return 2 * fmin(relative * fabs(element.value),
+                    relative * fabs(element.value - element.before) + gt_last_place(type, element));
+}
+
+/* The rounding error that a neighbour's makes plausible for an element. Where the neighbour's comes
+ * from storing a result much larger than its update, it says nothing of smaller results. */
+GT_ANYWHERE double gt_noise_implied(gridtune_type type, double relative, gt_element_values element,
+                                    gt_element_values neighbour, double its_error)
+{
+    if (!(its_error <= gt_own_allowance(type, relative, neighbour)))
+        return 0;
+    if (its_error > 2 * relative * fabs(neighbour.value - neighbour.before))
+        its_error *= fmin(1.0, gt_last_place(type, element) / gt_last_place(type, neighbour));
+    return GT_NOISE_MARGIN * its_error;
 }
 
 /* Looks at the neighbours that lie a multiple of `period` away. They excuse an error if one of them
@@ -90,6 +118,7 @@ GT_ANYWHERE double gt_own_allowance(const gt_values_view *view, double relative,
 GT_ANYWHERE bool gt_neighbours_excuse(const gt_values_view *view, double relative, uint64_t index,
                                       uint64_t period, double error)
 {
+    gt_element_values element = gt_values_at(view, index);
     unsigned distinct = 0, too_small = 0;
     uint64_t previous[2] = {0, 0};
     for (unsigned i = 0; i < GT_NEIGHBOURS; i++) {
@@ -98,23 +127,23 @@ GT_ANYWHERE bool gt_neighbours_excuse(const gt_values_view *view, double relativ
         if (other >= view->count)
             continue;
         uint64_t bits = gt_copied_bits(view, view->reference, other);
-        double value = gt_float_value(view->type, bits);
-        if (value == 0 || !isfinite(value) || gt_is_poison(view, bits, GT_POISON))
+        gt_element_values neighbour = gt_values_at(view, other);
+        if (neighbour.value == 0 || !isfinite(neighbour.value) ||
+            gt_is_poison(view, bits, GT_POISON))
             continue;
-        double allowance = gt_own_allowance(view, relative, other, value);
-        double its_error = fabs(gt_float_value(view->type, gt_actual_bits(view, other)) - value);
-        if (its_error <= allowance && error <= GT_NOISE_MARGIN * its_error)
+        double its_error =
+            fabs(gt_float_value(view->type, gt_actual_bits(view, other)) - neighbour.value);
+        if (error <= gt_noise_implied(view->type, relative, element, neighbour, its_error))
             return true;
         if (bits == previous[0] || bits == previous[1])
             continue;
         previous[1] = previous[0];
         previous[0] = bits;
         distinct++;
-        too_small += error > allowance / 32;
+        too_small += error > gt_own_allowance(view->type, relative, neighbour) / 32;
     }
     /* A field that is all zeros was never rounded. */
-    bool is_zero = gt_float_value(view->type, gt_copied_bits(view, view->reference, index)) == 0;
-    unsigned needed = period == 1 ? 8 : is_zero;
+    unsigned needed = period == 1 ? 8 : element.value == 0;
     return distinct >= needed && too_small <= distinct / 16;
 }
 
@@ -161,7 +190,7 @@ GT_ANYWHERE gt_closeness gt_closeness_of(const gt_values_view *view, const gt_to
     if (view->before && *error > tolerance->least_move &&
         bits == gt_copied_bits(view, view->before, index))
         return GT_FAR;
-    double allowance = gt_own_allowance(view, tolerance->relative, index, reference);
+    double allowance = gt_own_allowance(view->type, tolerance->relative, gt_values_at(view, index));
     return *error <= fmax(allowance, tolerance->noise) ? GT_CLOSE : GT_CLOSE_IF_CANCELLED;
 }
 

@@ -22,6 +22,7 @@ typedef struct output {
     gt_range *range;
     uint64_t unwritten;    /* elements that the baseline leaves alone */
     bool resembles_poison; /* some that it writes have the poison's value */
+    bool often_cancels;    /* see has_many_cancelled */
 } output;
 
 struct gt_outputs {
@@ -325,6 +326,13 @@ static gridtune_status learn_spread(gt_outputs *outputs, size_t index)
     return gt_scanner_scan_now(&outputs->scanner, index, scan_of(outputs, index));
 }
 
+/* Few sums cancel by chance. If many seem to, they more likely share an error with larger values
+ * that hide it, as those under an added mask do. */
+static bool has_many_cancelled(const gt_counts *counts)
+{
+    return counts->cancelled > 8 + counts->rounded / 16;
+}
+
 /* What a second run of the baseline shows: how much it varies, and under another poison, which
  * elements are really unwritten. */
 static gridtune_status learn_from_repeat(gt_outputs *outputs, size_t index)
@@ -335,6 +343,7 @@ static gridtune_status learn_from_repeat(gt_outputs *outputs, size_t index)
         return learn_spread(outputs, index);
     gt_tolerance *tolerance = &repeated->scan.tolerance;
     tolerance->noise = fmax(tolerance->noise, GT_NOISE_MARGIN * counts->noise);
+    repeated->often_cancels |= has_many_cancelled(counts);
     if (outputs->latest.poison == GT_FAINT_POISON) {
         repeated->resembles_poison |= counts->untouched < repeated->unwritten;
         repeated->unwritten = counts->untouched;
@@ -358,6 +367,11 @@ static gridtune_status judge(gt_outputs *outputs, size_t index, gt_difference *d
             return describe_values(outputs, index, difference);
         describe_range(judged, counts, difference);
         return GRIDTUNE_OK;
+    }
+    if (judged->guarded && !judged->often_cancels && has_many_cancelled(counts)) {
+        gt_text text = start_difference(judged, difference);
+        gt_text_add(&text, "has %llu small elements that differ by as much as large ones",
+                    counts->cancelled);
     }
     bool count_tells = outputs->latest.poison != GT_POISON || !judged->resembles_poison;
     if (judged->guarded && count_tells && counts->untouched != judged->unwritten) {

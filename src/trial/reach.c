@@ -48,6 +48,19 @@ static gt_reached *region_holding(const gt_reach *reach, const char *address)
     return region && (uintptr_t)address - (uintptr_t)region->base < region->bytes ? region : NULL;
 }
 
+/* The arguments' own go first, so that a module's many variables cannot use up the reads. */
+static void queue_read(gt_reach *reach, gt_reach_pointer *pointer)
+{
+    if (!reach->first_to_read) {
+        reach->first_to_read = reach->last_to_read = pointer;
+    } else if (pointer->origin.argument >= 0 && !pointer->origin.is_indirect) {
+        pointer->next_to_read = reach->first_to_read;
+        reach->first_to_read = pointer;
+    } else {
+        reach->last_to_read = reach->last_to_read->next_to_read = pointer;
+    }
+}
+
 static gridtune_status record_pointer(gt_reach *reach, gt_reached *region, char *address,
                                       const gt_reach_origin *origin)
 {
@@ -68,8 +81,7 @@ static gridtune_status record_pointer(gt_reach *reach, gt_reached *region, char 
     *pointer = (gt_reach_pointer){address, *origin, *link, NULL};
     *link = pointer;
     region->pointer_count++;
-    *(reach->first_to_read ? &reach->last_to_read->next_to_read : &reach->first_to_read) = pointer;
-    reach->last_to_read = pointer;
+    queue_read(reach, pointer);
     return GRIDTUNE_OK;
 }
 

@@ -39,8 +39,8 @@ typedef struct gt_reached {
 typedef struct gt_reach_pointer {
     char *address;
     gt_reach_origin origin;
-    struct gt_reach_pointer *next;         /* into the same region */
-    struct gt_reach_pointer *next_to_read; /* in the order of their finding */
+    struct gt_reach_pointer *next; /* into the same region */
+    struct gt_reach_pointer *next_to_read;
 } gt_reach_pointer;
 
 /* Starts as {0}. Add the variables, then the arguments, and then follow the pointers. */
