@@ -2,6 +2,7 @@
 #include "kernel/kernel.h"
 
 #include "base/input.h"
+#include "gpu/helpers.h"
 #include "kernel/identity.h"
 #include "kernel/store.h"
 #include "kernel/tuner.h"
@@ -65,6 +66,10 @@ static gridtune_status describe(gridtune_kernel *kernel, const gt_description *d
         else
             GT_TRY(describe_variant(kernel->device, &space->variants[i]));
     }
+    /* Loaded during a tune, they would wait for every other stream. A tune reports a failure. */
+    gridtune_mode mode = kernel->tuner->settings.mode;
+    if (!description && mode != GRIDTUNE_MODE_CACHED && mode != GRIDTUNE_MODE_OFF)
+        gt_gpu_load_helpers();
     return GRIDTUNE_OK;
 }
 
