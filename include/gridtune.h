@@ -630,8 +630,8 @@ gridtune_status gridtune_tune(gridtune_kernel *kernel, const gridtune_call *call
  * stream capture. */
 gridtune_status gridtune_launch(gridtune_kernel *kernel, const gridtune_call *call);
 
-/* What gridtune_launch would use, with no CUDA call. Clearing ZEROED buffers is the caller's job.
- */
+/* What gridtune_launch would use, with no CUDA call unless the call is cooperative. Clearing
+ * ZEROED buffers is the caller's job. */
 gridtune_status gridtune_lookup(gridtune_kernel *kernel, const gridtune_call *call,
                                 gridtune_plan *plan);
 

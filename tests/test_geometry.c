@@ -171,8 +171,85 @@ START_TEST(what_prepare_changes_is_checked_again)
 }
 END_TEST
 
+enum { PREFERRED_CLUSTER = 11, CARVEOUT = 14 }; /* as in the newest headers */
+
+static cudaLaunchAttribute attribute_of(int id, unsigned value)
+{
+    return (cudaLaunchAttribute){.id = (cudaLaunchAttributeID)id, .val.clusterDim = {value, 1, 1}};
+}
+
+START_TEST(a_preferred_cluster_divides_the_grid)
+{
+    scene *s = scene_new();
+    cudaLaunchAttribute attributes[] = {attribute_of(PREFERRED_CLUSTER, 8),
+                                        attribute_of(cudaLaunchAttributeClusterDimension, 2)};
+    s->call.attributes = attributes;
+    s->call.attribute_count = 1;
+    scene_start(s);
+    ck_assert_uint_eq(scene_lookup(s, 9 * 256).grid.x, 9);
+    s->call.attribute_count = 2;
+    ck_assert_uint_eq(scene_lookup(s, 9 * 256).grid.x, 16);
+
+    s->desc.flags = GRIDTUNE_GRID_STRIDE;
+    s->desc.max_blocks = 30;
+    scene_start(s);
+    ck_assert_uint_eq(scene_lookup(s, 1 << 20).grid.x, 24);
+    s->desc.flags = GRIDTUNE_WHOLE_BLOCKS;
+    scene_start(s);
+    s->call.extent[0] = 10 * 256;
+    assert_status(gridtune_launch(s->kernel, &s->call), GRIDTUNE_ERROR_ILLEGAL);
+    assert_contains(gridtune_last_error(), "clusters");
+}
+END_TEST
+
+/* Blocks of 32 threads, on 4 SMs of which 3 form a group. */
+static const struct {
+    unsigned barriers, cluster;
+    int carveout;
+    unsigned shared_kb, resident;
+    bool is_green;
+} cooperative_cases[] = {
+    {.carveout = -1, .resident = 4 * 32},
+    {.carveout = -1, .is_green = true, .resident = 2 * 32},
+    {.barriers = 7, .carveout = -1, .resident = 4 * (64 / 7)},
+    {.cluster = 5, .carveout = -1, .resident = 20 + 5},
+    {.carveout = -1, .shared_kb = 20, .resident = 4 * 10},
+    {.carveout = 0, .shared_kb = 20, .resident = 4 * 1},
+    {.cluster = 2, .carveout = 0, .shared_kb = 20, .resident = 2 + 0},
+};
+
+START_TEST(a_cooperative_grid_has_as_many_blocks_as_are_resident)
+{
+    scene *s = scene_new();
+    cudaLaunchAttribute attributes[] = {
+        attribute_of(cudaLaunchAttributeCooperative, 1),
+        attribute_of(CARVEOUT, (unsigned)cooperative_cases[_i].carveout),
+        attribute_of(cudaLaunchAttributeClusterDimension, cooperative_cases[_i].cluster)};
+    s->call.attributes = attributes;
+    s->call.attribute_count = cooperative_cases[_i].cluster ? 3 : 2;
+    s->call.shared_bytes = cooperative_cases[_i].shared_kb << 10;
+    s->call.stream = cooperative_cases[_i].is_green ? fake_stream_new(FAKE_GREEN) : NULL;
+    s->function.barriers = cooperative_cases[_i].barriers;
+    s->desc.baseline.block[0] = 32;
+    s->desc.flags = GRIDTUNE_GRID_STRIDE;
+    scene_start(s);
+    ck_assert_uint_eq(scene_lookup(s, 1 << 20).grid.x, cooperative_cases[_i].resident);
+
+    s->desc.flags = 0;
+    scene_start(s);
+    s->call.extent[0] = 32 * cooperative_cases[_i].resident;
+    assert_ok(gridtune_launch(s->kernel, &s->call));
+    s->call.extent[0]++;
+    assert_status(gridtune_launch(s->kernel, &s->call), GRIDTUNE_ERROR_ILLEGAL);
+    assert_contains(gridtune_last_error(), "cooperative");
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
+    tcase_add_test(tests, a_preferred_cluster_divides_the_grid);
+    tcase_add_loop_test(tests, a_cooperative_grid_has_as_many_blocks_as_are_resident, 0,
+                        GT_COUNT(cooperative_cases));
     tcase_add_loop_test(tests, every_served_plan_is_legal_and_covers_its_extent, 0, 6);
     tcase_add_test(tests, extents_over_two_to_the_31_are_ordinary);
     tcase_add_test(tests, what_prepare_changes_is_checked_again);

@@ -60,6 +60,7 @@ static gridtune_status describe(gridtune_kernel *kernel, const gt_description *d
     GT_TRY(description ? gt_described_device(kernel->tuner, description->gpu, &kernel->device)
                        : gt_current_device(kernel->tuner, &kernel->device));
     space->device = kernel->device->gpu.limits;
+    space->count_resident = description ? NULL : gt_gpu_count_resident;
     for (size_t i = 0; i < space->variant_count; i++) {
         if (description)
             space->variants[i].limits = description->limits[i];

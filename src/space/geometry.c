@@ -2,10 +2,18 @@
 
 #include "space/blocks.h"
 
+#include <string.h>
+
+/* Launch attributes that CUDA 12.1's headers lack, and that a program with newer ones may pass. */
+enum { PREFERRED_CLUSTER_ATTRIBUTE = 11, CARVEOUT_ATTRIBUTE = 14 };
+
 /* What a launch's attributes, and the kernel's own, ask of the grid. */
 typedef struct launch_rules {
-    unsigned cluster[3];
+    unsigned cluster[3];  /* zeros for none */
+    unsigned multiple[3]; /* of which the grid's sides must be */
+    int carveout;
     bool cooperative;
+    uint64_t most_blocks;
 } launch_rules;
 
 static uint64_t smaller(uint64_t a, uint64_t b)
@@ -79,18 +87,27 @@ static gt_refusal refusal_of_extent(const gt_shape *shape, const gridtune_call *
 
 static launch_rules rules_of(const gt_shape *shape, const gridtune_call *call)
 {
-    const unsigned *compiled = shape->variant->limits.cluster;
-    launch_rules rules = {{compiled[0], compiled[1], compiled[2]}, false};
+    const gt_function_limits *function = &shape->variant->limits;
+    launch_rules rules = {.carveout = function->shared_carveout};
+    unsigned preferred[3] = {0};
+    memcpy(rules.cluster, function->cluster, sizeof rules.cluster);
     for (size_t i = 0; call->attributes && i < call->attribute_count; i++) {
         const cudaLaunchAttributeValue *value = &call->attributes[i].val;
-        if (call->attributes[i].id == cudaLaunchAttributeCooperative)
+        int id = (int)call->attributes[i].id;
+        if (id == cudaLaunchAttributeCooperative)
             rules.cooperative = value->cooperative;
-        if (call->attributes[i].id == cudaLaunchAttributeClusterDimension)
-            rules = (launch_rules){{value->clusterDim.x, value->clusterDim.y, value->clusterDim.z},
-                                   rules.cooperative};
+        else if (id == cudaLaunchAttributeClusterDimension)
+            memcpy(rules.cluster, value, sizeof rules.cluster);
+        else if (id == PREFERRED_CLUSTER_ATTRIBUTE)
+            memcpy(preferred, value, sizeof preferred);
+        else if (id == CARVEOUT_ATTRIBUTE)
+            memcpy(&rules.carveout, value, sizeof rules.carveout);
     }
-    for (int d = 0; d < 3; d++)
-        rules.cluster[d] = rules.cluster[d] ? rules.cluster[d] : 1;
+    /* A preferred cluster is a multiple of the regular one, and has no effect without it. */
+    for (int d = 0; d < 3; d++) {
+        rules.multiple[d] = rules.cluster[0] && preferred[d] ? preferred[d] : rules.cluster[d];
+        rules.multiple[d] += rules.multiple[d] == 0;
+    }
     return rules;
 }
 
@@ -106,14 +123,33 @@ double gt_plan_occupancy(const gt_space *space, const gt_shape *shape, const gri
                         plan->block.x * plan->block.y * plan->block.z, plan->shared_bytes);
 }
 
-/* The most blocks that the whole grid may have. */
-static uint64_t block_limit(const gt_space *space, const gt_shape *shape, launch_rules rules,
-                            const gridtune_plan *plan)
+/* Only the driver knows the kernel's named barriers, and how clusters fit the GPU's groups of SMs.
+ * But it overlooks a launch's own carve-out, and accepts a grid that then faults. So it is asked
+ * about blocks with so much shared memory that no more fit than the carve-out allows. */
+static uint64_t cooperative_limit(const gt_space *space, const gt_shape *shape,
+                                  const gridtune_call *call, launch_rules rules, gridtune_plan plan)
+{
+    gt_function_limits function = shape->variant->limits;
+    function.shared_carveout = rules.carveout;
+    gt_fit fit = gt_fit_of(&space->device, &function, plan.block.x * plan.block.y * plan.block.z,
+                           plan.shared_bytes);
+    uint64_t limit = (uint64_t)fit.blocks * space->device.sm_count;
+    if (!space->count_resident || limit == 0)
+        return limit;
+    if (fit.blocks < gt_plan_resident(space, shape, &plan)) {
+        size_t each = space->device.shared_per_sm / fit.blocks / fit.shared_unit * fit.shared_unit;
+        plan.shared_bytes += each - fit.shared_per_block;
+    }
+    const unsigned *cluster = rules.cluster[0] ? rules.cluster : NULL;
+    return smaller(limit, space->count_resident(&plan, cluster, call->stream));
+}
+
+static uint64_t block_limit(const gt_space *space, const gt_shape *shape, const gridtune_call *call,
+                            launch_rules rules, const gridtune_plan *plan)
 {
     uint64_t limit = space->max_blocks ? space->max_blocks : UINT64_MAX;
-    if (!rules.cooperative)
-        return limit;
-    return smaller(limit, (uint64_t)gt_plan_resident(space, shape, plan) * space->device.sm_count);
+    return rules.cooperative ? smaller(limit, cooperative_limit(space, shape, call, rules, *plan))
+                             : limit;
 }
 
 /* Blocks past the extent are harmless only to a kernel that checks its bounds. */
@@ -122,8 +158,8 @@ static void round_up_to_clusters(const gt_shape *shape, launch_rules rules, grid
     unsigned *grid[3] = {&plan->grid.x, &plan->grid.y, &plan->grid.z};
     unsigned unchecked = GRIDTUNE_WHOLE_BLOCKS | GRIDTUNE_BLOCK_PER_ITEM;
     for (int d = 0; d < 3; d++) {
-        uint64_t cluster = rules.cluster[d];
-        uint64_t rounded = (*grid[d] + cluster - 1) / cluster * cluster;
+        uint64_t multiple = rules.multiple[d];
+        uint64_t rounded = (*grid[d] + multiple - 1) / multiple * multiple;
         bool is_slices = d == 1 && shape->slices;
         if (!is_slices && (gt_shape_strides(shape, d) || !(shape->variant->flags & unchecked)))
             *grid[d] = (unsigned)smaller(rounded, UINT32_MAX);
@@ -134,30 +170,30 @@ static void round_up_to_clusters(const gt_shape *shape, launch_rules rules, grid
 static void shrink_to_limit(const gt_space *space, const gt_shape *shape, launch_rules rules,
                             gridtune_plan *plan)
 {
-    uint64_t limit = block_limit(space, shape, rules, plan);
     unsigned *grid[2] = {&plan->grid.x, &plan->grid.y};
     for (int d = 0; d < (shape->slices ? 1 : 2); d++) {
-        uint64_t room = smaller(limit / *grid[1 - d] / plan->grid.z, space->device.max_grid[d]);
-        room -= room % rules.cluster[d];
+        uint64_t room =
+            smaller(rules.most_blocks / *grid[1 - d] / plan->grid.z, space->device.max_grid[d]);
+        room -= room % rules.multiple[d];
         if (gt_shape_strides(shape, d))
-            *grid[d] = (unsigned)smaller(*grid[d], room ? room : rules.cluster[d]);
+            *grid[d] = (unsigned)smaller(*grid[d], room ? room : rules.multiple[d]);
     }
 }
 
-static gt_refusal refusal_of_grid(const gt_space *space, const gt_shape *shape, launch_rules rules,
+static gt_refusal refusal_of_grid(const gt_space *space, launch_rules rules,
                                   const gridtune_plan *plan)
 {
     const unsigned grid[3] = {plan->grid.x, plan->grid.y, plan->grid.z};
     for (int d = 0; d < 3; d++) {
         if (grid[d] == 0 || grid[d] > space->device.max_grid[d])
             return GT_REFUSED_GRID;
-        if (grid[d] % rules.cluster[d] != 0)
+        if (grid[d] % rules.multiple[d] != 0)
             return GT_REFUSED_CLUSTER;
     }
     uint64_t blocks = (uint64_t)grid[0] * grid[1] * grid[2];
     if (space->max_blocks && blocks > space->max_blocks)
         return GT_REFUSED_MAX_BLOCKS;
-    return blocks > block_limit(space, shape, rules, plan) ? GT_REFUSED_COOPERATIVE : GT_LEGAL;
+    return blocks > rules.most_blocks ? GT_REFUSED_COOPERATIVE : GT_LEGAL;
 }
 
 static gt_refusal prepare(const gt_space *space, const gt_shape *shape, const gridtune_call *call,
@@ -182,11 +218,15 @@ gt_refusal gt_shape_plan_fully(const gt_space *space, const gt_shape *shape,
     if (refusal != GT_LEGAL)
         return refusal;
     launch_rules rules = rules_of(shape, call);
+    rules.most_blocks = block_limit(space, shape, call, rules, plan);
     round_up_to_clusters(shape, rules, plan);
     shrink_to_limit(space, shape, rules, plan);
-    if (space->prepare)
-        refusal = prepare(space, shape, call, plan);
-    return refusal == GT_LEGAL ? refusal_of_grid(space, shape, rules, plan) : refusal;
+    if (space->prepare) {
+        if ((refusal = prepare(space, shape, call, plan)) != GT_LEGAL)
+            return refusal;
+        rules.most_blocks = block_limit(space, shape, call, rules, plan);
+    }
+    return refusal_of_grid(space, rules, plan);
 }
 
 const char *gt_refusal_reason(const gt_space *space, const gt_shape *shape,

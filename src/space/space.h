@@ -64,6 +64,10 @@ typedef struct gt_space {
     bool own_multiples, own_splits;
     uint64_t max_blocks; /* 0 for no limit */
 
+    /* NULL, or asks the driver how many of a plan's blocks the GPU holds at once. */
+    uint64_t (*count_resident)(const gridtune_plan *plan, const unsigned *cluster,
+                               cudaStream_t stream);
+
     gridtune_prepare_fn prepare;
     gridtune_launcher_fn launcher;
     gridtune_config baseline;

@@ -195,22 +195,61 @@ __global__ void doubled_together(size_t n, const float *in, float *out)
         out[n - 1 - i] *= 2;
 }
 
-static void tune_with_attribute(decltype(&doubled) function, cudaLaunchAttribute attribute)
+static void tune_with_attributes(decltype(&doubled) function,
+                                 const std::vector<cudaLaunchAttribute> &attributes,
+                                 size_t shared_bytes = 0)
 {
     logged_tuner t(GRIDTUNE_MODE_TUNE, GRIDTUNE_EFFORT_EXHAUSTIVE);
     doubling data(1000003);
-    data.call.attributes = &attribute;
-    data.call.attribute_count = 1;
+    data.call.attributes = attributes.data();
+    data.call.attribute_count = attributes.size();
+    data.call.shared_bytes = shared_bytes;
     data.assert_tunes_and_launches(t.add(describe(function, GRIDTUNE_GRID_STRIDE)));
     ck_assert_msg(t.log.find("rejected") == std::string::npos, "%.1500s", t.log.c_str());
 }
 
-START_TEST(a_cooperative_grid_stays_resident)
+static cudaLaunchAttribute attribute_of(cudaLaunchAttributeID id, unsigned value)
 {
     cudaLaunchAttribute attribute = {};
-    attribute.id = cudaLaunchAttributeCooperative;
-    attribute.val.cooperative = 1;
-    tune_with_attribute(doubled_together, attribute);
+    attribute.id = id;
+    attribute.val.clusterDim = {value, 1, 1};
+    return attribute;
+}
+
+static cudaLaunchAttribute clusters_of(unsigned blocks)
+{
+    int supported;
+    assert_cuda(cudaDeviceGetAttribute(&supported, cudaDevAttrClusterLaunch, 0));
+    return attribute_of(supported ? cudaLaunchAttributeClusterDimension : cudaLaunchAttributeIgnore,
+                        blocks);
+}
+
+// It never waits for the grid, so one that is too large cannot hang.
+__global__ void doubled_with_barriers(size_t n, const float *in, float *out)
+{
+    asm volatile("bar.sync 0; bar.sync 6;");
+    for (size_t i = thread_index(); i < n; i += thread_count())
+        out[i] = 2 * in[i];
+}
+
+START_TEST(the_cooperative_limit_follows_barriers_clusters_and_the_carve_out)
+{
+    cudaLaunchAttribute cooperative = attribute_of(cudaLaunchAttributeCooperative, 1);
+    tune_with_attributes(doubled_with_barriers, {cooperative});
+    tune_with_attributes(doubled, {cooperative, clusters_of(5)});
+#if CUDART_VERSION >= 12050
+    for (unsigned percent : {0, 25}) {
+        auto carveout = attribute_of(cudaLaunchAttributePreferredSharedMemoryCarveout, percent);
+        tune_with_attributes(doubled, {cooperative, carveout}, 20 << 10);
+        tune_with_attributes(doubled, {cooperative, carveout, clusters_of(4)}, 20 << 10);
+    }
+#endif
+}
+END_TEST
+
+START_TEST(a_cooperative_grid_stays_resident)
+{
+    tune_with_attributes(doubled_together, {attribute_of(cudaLaunchAttributeCooperative, 1)});
 }
 END_TEST
 
@@ -227,12 +266,7 @@ __global__ void doubled_in_clusters(size_t n, const float *in, float *out)
 
 START_TEST(a_grid_of_clusters)
 {
-    int has_clusters;
-    assert_cuda(cudaDeviceGetAttribute(&has_clusters, cudaDevAttrClusterLaunch, 0));
-    cudaLaunchAttribute attribute = {};
-    attribute.id = has_clusters ? cudaLaunchAttributeClusterDimension : cudaLaunchAttributeIgnore;
-    attribute.val.clusterDim = {4, 1, 1};
-    tune_with_attribute(doubled_in_clusters, attribute);
+    tune_with_attributes(doubled_in_clusters, {clusters_of(4)});
 }
 END_TEST
 
@@ -248,5 +282,6 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, blocking_launches_and_a_cold_l2);
     tcase_add_test(tests, a_launcher_that_loads_kernels_lazily);
     tcase_add_test(tests, a_cooperative_grid_stays_resident);
+    tcase_add_test(tests, the_cooperative_limit_follows_barriers_clusters_and_the_carve_out);
     tcase_add_test(tests, a_grid_of_clusters);
 }
