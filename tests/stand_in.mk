@@ -23,3 +23,8 @@ $(BUILD)/tests/mpi_%: private LINK_FLAGS += $(STAND_IN_FLAGS)
 $(BUILD)/tests/caller_%: private LINK_FLAGS += $(STAND_IN_FLAGS)
 $(BUILD)/tests/fuzz_%: private LINK_FLAGS += $(STAND_IN_FLAGS)
 $(TESTS): | $(DRIVER)
+
+$(BUILD)/tests/driver_client: $(BUILD)/obj/tests/sources/driver_client.c.o $(GPU)
+	$(call begin,LINK)
+	$(CC) $(LINK_FLAGS) $^ -ldl -o $@
+$(BUILD)/tests/test_driver: | $(BUILD)/tests/driver_client

@@ -2,8 +2,9 @@
 #include "stand_in/scene.h"
 
 #include <pthread.h>
+#include <unistd.h>
 
-enum { THREADS = 8, KEYS = 3 };
+enum { THREADS = 8, KEYS = 3, MEETING_TIMEOUT_MS = 30000 };
 
 static scene *shared;
 static pthread_barrier_t start;
@@ -54,6 +55,23 @@ START_TEST(threads_that_ask_for_one_key_tune_it_once)
 }
 END_TEST
 
+/* Each tune stops in its first trial until all have come that far. The time-out only ends a test
+ * that has failed. */
+static void meet_the_other_tunes(const gridtune_plan *plan)
+{
+    static _Thread_local bool has_arrived;
+    static atomic_int arrived;
+    if (!has_arrived) {
+        has_arrived = true;
+        arrived++;
+        for (int ms = 0; arrived < THREADS && failures == 0; ms++) {
+            expect(ms < MEETING_TIMEOUT_MS);
+            usleep(1000);
+        }
+    }
+    run_doubling(plan);
+}
+
 static void *tune_on_a_device_of_its_own(void *own)
 {
     static atomic_int next_device;
@@ -70,6 +88,7 @@ START_TEST(devices_are_tuned_side_by_side)
 {
     fake.device_count = THREADS;
     shared = scene_new();
+    shared->function.run = meet_the_other_tunes;
     assert_ok(gridtune_open(&shared->options, &shared->tuner));
     run_threads(tune_on_a_device_of_its_own);
     ck_assert_int_eq(shared->warnings, 0);
