@@ -53,13 +53,19 @@ bool is_helper(const fake_kernel *kernel)
     return (uintptr_t)kernel - (uintptr_t)helpers < sizeof helpers;
 }
 
-void note_helper_launch(const gridtune_plan *plan, queue *stream)
+/* The driver loads a kernel when it is first used, and that waits for every running one. */
+void load_if_helper(const fake_kernel *kernel)
 {
     static atomic_bool is_loaded[GT_COUNT(helpers)];
-    const fake_kernel *kernel = plan->function;
-    /* The driver loads a kernel when it is first used, and that waits for every running one. */
-    if (!atomic_exchange_explicit(&is_loaded[kernel - helpers], true, memory_order_relaxed))
+    if (is_helper(kernel) &&
+        !atomic_exchange_explicit(&is_loaded[kernel - helpers], true, memory_order_relaxed))
         wait_for_device();
+}
+
+void note_helper_launch(const gridtune_plan *plan, queue *stream)
+{
+    const fake_kernel *kernel = plan->function;
+    load_if_helper(kernel);
     tally(&fake.helper_launches, 1);
     fake_clock_ms += kernel->time_ms ? kernel->time_ms(plan) : 0;
     if (kernel->run == run_gate) {

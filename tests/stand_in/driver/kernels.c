@@ -124,6 +124,7 @@ CUresult cuKernelGetFunction(CUfunction *function, CUkernel kernel)
     TRY(enter_context());
     if (!is_cukernel(kernel))
         return CUDA_ERROR_INVALID_HANDLE;
+    load_if_helper(kernel_of(kernel));
     *function = (CUfunction)((char *)kernel + 1);
     return CUDA_SUCCESS;
 }

@@ -116,6 +116,7 @@ void release_allocations(void);
 
 const fake_kernel *helper_named(const char *symbol); /* NULL if it is none of helpers.cu */
 bool is_helper(const fake_kernel *kernel);
+void load_if_helper(const fake_kernel *kernel);
 void note_helper_launch(const gridtune_plan *plan, queue *stream);
 
 #pragma GCC visibility pop
