@@ -126,6 +126,15 @@ START_TEST(dynamic_shared_memory_lowers_the_answer)
 }
 END_TEST
 
+static int spills_of_relax(int threads, int blocks)
+{
+    const char *header = write_scratch(
+        "by_hand.h", format_text("#define SOLVER_RELAX_LAUNCH_BOUNDS __launch_bounds__(%d, %d)\n"
+                                 "#define CALLER_LAUNCH_BOUNDS\n",
+                                 threads, blocks));
+    return reported(compile_with("sm_80", header), "relaxIdLi26").spills;
+}
+
 START_TEST(a_minimum_that_does_not_fit_says_what_would)
 {
     const char *header = scratch_path("bounds.h");
@@ -136,7 +145,15 @@ START_TEST(a_minimum_that_does_not_fit_says_what_would)
     assert_contains(run.err, "167936. What would fit: --min-blocks 4\n");
     assert_contains(run.err,
                     "26> on sm_80: 12 x 128 threads do not fit on an SM, for lack of registers");
-    assert_contains(run.err, "--min-blocks 6, or --min-threads 64\n");
+    /* The advice depends on the toolkit, so nvcc confirms it. */
+    char *advice = strstr(strstr(run.err, "26> on sm_80: 12 x"), "--min-blocks ");
+    int blocks = (int)strtol(advice + strlen("--min-blocks "), &advice, 10);
+    ck_assert_pstr_eq(strstr(advice, ", or --min-threads "), advice);
+    int threads = (int)strtol(advice + strlen(", or --min-threads "), NULL, 10);
+    ck_assert_int_eq(spills_of_relax(128, blocks), 0);
+    ck_assert_int_gt(spills_of_relax(128, blocks + 1), 0);
+    ck_assert_int_eq(spills_of_relax(threads, 12), 0);
+    ck_assert_int_gt(spills_of_relax(threads + 32, 12), 0);
     /* The others get their bounds, and a file that uses these macros still compiles. */
     assert_contains(read_file(header, NULL), "#define F_MAX_THREADS_SM_80 160\n");
     assert_contains(read_file(header, NULL), "#define TILED_LAUNCH_BOUNDS /* no answer");

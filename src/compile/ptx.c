@@ -13,7 +13,7 @@ static bool is_word_character(char c)
 /* `text` is part of a string, so the character after it can be read. */
 static bool mentions(gt_span text, gt_span word)
 {
-    if (!text.size || !word.size)
+    if (!text.data || !word.size)
         return false;
     const char *end = text.data + text.size;
     for (const char *at = text.data; (at = memmem(at, (size_t)(end - at), word.data, word.size));
