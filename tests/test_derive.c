@@ -2,6 +2,7 @@
 #include "support/testing.h"
 #include "support/variants.h"
 
+#include "code/division.h"
 #include "code/kept_ptx.h"
 #include "compile/ptxas.h"
 
@@ -190,6 +191,46 @@ START_TEST(scalars_become_constants_and_addresses_do_not)
 }
 END_TEST
 
+/* Follows the unsigned 32-bit sequence of division.c, with the numbers that it wrote. */
+static uint32_t divide_as_written(const char *ptx, uint32_t q)
+{
+    const char *multiplier = strstr(ptx, "0x"), *shift = strstr(ptx, ";\n\tmov.b32");
+    uint32_t t = (uint32_t)(q * (multiplier ? strtoull(multiplier, NULL, 16) : 0) >> 32);
+    if (multiplier)
+        q = strstr(ptx, "sub.u32") ? (q - t) / 2 + t : t;
+    while (shift[-1] != ' ')
+        shift--;
+    return q >> strtoul(shift, NULL, 10);
+}
+
+START_TEST(division_by_a_constant_is_exact)
+{
+    for (uint64_t divisor = 1; divisor <= INT32_MAX; divisor += 1 + divisor / 1100) {
+        for (int small = 0; small < 2; small++) {
+            char ptx[512];
+            gt_text out = gt_text_in(ptx, sizeof ptx);
+            gt_division division = {32, (uint32_t)divisor,
+                                    small ? GT_DIVIDEND_SMALL : GT_DIVIDEND_UNSIGNED, false};
+            gt_write_division(&out, division, gt_span_of("%r1"), gt_span_of("%r2"));
+            /* The error is largest just below the last multiple. */
+            uint32_t top = small ? UINT32_C(1) << 31 : UINT32_MAX,
+                     last = top - top % division.divisor;
+            if (divide_as_written(ptx, top) != top / divisor ||
+                divide_as_written(ptx, last) != last / divisor ||
+                divide_as_written(ptx, last - 1) != (last - 1) / divisor)
+                ck_abort_msg("%u: %s", division.divisor, ptx);
+        }
+    }
+    gt_derivable derivable = analyze_text("", "ld.param.u32 %r1, [s]; mov.u32 %r2, %ntid.x;"
+                                              "mul.lo.s32 %r3, %r1, %r2; div.s32 %r4, %r5, %r3;");
+    gt_scalar width = {.parameter = 1, .size = 4, .value = 7};
+    gt_derive_request request = {.block = {96, 1, 1}, .constants = &width, .constant_count = 1};
+    ck_assert_ptr_null(strstr(variant(&derivable, &request), "div."));
+    width.value = 0;
+    assert_contains(variant(&derivable, &request), "div.s32");
+}
+END_TEST
+
 START_TEST(a_variant_uses_the_programs_variables)
 {
     gt_derivable derivable = analyze(built_module(), "any_variables");
@@ -274,6 +315,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, ptxas_accepts_the_variants);
     tcase_add_test(tests, only_the_true_position_is_folded);
     tcase_add_test(tests, scalars_become_constants_and_addresses_do_not);
+    tcase_add_test(tests, division_by_a_constant_is_exact);
     tcase_add_test(tests, a_variant_uses_the_programs_variables);
     tcase_add_test(tests, an_allowed_block_keeps_every_warp);
     tcase_add_test(tests, a_variant_serves_only_what_it_was_built_for);

@@ -1,5 +1,9 @@
 #include "code/positions.h"
 
+#include "code/division.h"
+
+#include <stdio.h>
+
 unsigned gt_position_bits(const gt_derive_request *request, int dimension)
 {
     return request->wide && dimension == 0 ? 64 : 32;
@@ -51,7 +55,7 @@ static void write_first_position(gt_text *out, const gt_derive_request *request,
 {
     write_lines(out, request, d,
                 "\t.reg .b* %__gt_first_#, %__gt_position_#, %__gt_end_#, %__gt_side_#;\n"
-                "\t.reg .b* %__gt_a_#, %__gt_b_#;\n",
+                "\t.reg .b* %__gt_block_#, %__gt_thread_#, %__gt_blocks_#;\n",
                 0);
     if (d >= request->dimensions) {
         write_lines(out, request, d, "\tmov.u* %__gt_first_#, 0;\n", 0);
@@ -62,14 +66,28 @@ static void write_first_position(gt_text *out, const gt_derive_request *request,
                                        : "\tcvt.u*.u32 %__gt_side_#, %ntid.#;\n",
                 request->real_block[d]);
     write_lines(out, request, d,
-                "\tcvt.u*.u32 %__gt_a_#, %ctaid.#;\n"
-                "\tcvt.u*.u32 %__gt_b_#, %tid.#;\n"
-                "\tmad.lo.u* %__gt_first_#, %__gt_a_#, %__gt_side_#, %__gt_b_#;\n"
+                "\tcvt.u*.u32 %__gt_block_#, %ctaid.#;\n"
+                "\tcvt.u*.u32 %__gt_thread_#, %tid.#;\n"
+                "\tmad.lo.u* %__gt_first_#, %__gt_block_#, %__gt_side_#, %__gt_thread_#;\n"
                 "\tcvt.u*.u32 %__gt_end_#, %__gt_nctaid_#;\n"
                 "\tmul.lo.u* %__gt_end_#, %__gt_end_#, ?;\n"
                 "\tsetp.ge.u* %__gt_p, %__gt_first_#, %__gt_end_#;\n"
                 "\t@%__gt_p ret;\n",
                 request->block[d]);
+}
+
+/* Sets the index register `index` from the register `dividend`. */
+static void write_index(gt_text *out, const gt_derive_request *request, int d, const char *index,
+                        const char *dividend, gt_division division)
+{
+    char from[32];
+    snprintf(from, sizeof from, "%%__gt_%s_%c", dividend, "xyz"[d]);
+    division.bits = gt_position_bits(request, d);
+    division.dividend = GT_DIVIDEND_SMALL;
+    gt_text_add(out, "\t{\n\t.reg .b%u %%__gt_index;\n", division.bits);
+    gt_write_division(out, division, gt_span_of("%__gt_index"), gt_span_of(from));
+    gt_text_add(out, "\tcvt.u32.u%u %%__gt_%s_%c, %%__gt_index;\n\t}\n", division.bits, index,
+                "xyz"[d]);
 }
 
 static void write_indices(gt_text *out, const gt_derive_request *request, int d)
@@ -82,14 +100,11 @@ static void write_indices(gt_text *out, const gt_derive_request *request, int d)
      * have the same block index. */
     uint32_t side = request->block[d], real = request->real_block[d];
     if (real && side % real == 0 && d < request->dimensions && !loops_in(request, d))
-        write_lines(out, request, d, "\tdiv.u* %__gt_a_#, %__gt_a_#, ?;\n", side / real);
+        write_index(out, request, d, "ctaid", "block", (gt_division){.divisor = side / real});
     else
-        write_lines(out, request, d, "\tdiv.u* %__gt_a_#, %__gt_position_#, ?;\n", side);
-    write_lines(out, request, d,
-                "\trem.u* %__gt_b_#, %__gt_position_#, ?;\n"
-                "\tcvt.u32.u* %__gt_ctaid_#, %__gt_a_#;\n"
-                "\tcvt.u32.u* %__gt_tid_#, %__gt_b_#;\n",
-                side);
+        write_index(out, request, d, "ctaid", "position", (gt_division){.divisor = side});
+    write_index(out, request, d, "tid", "position",
+                (gt_division){.divisor = side, .remainder = true});
 }
 
 void gt_write_prologue(gt_text *out, const gt_derive_request *request)
@@ -112,11 +127,12 @@ void gt_write_epilogue(gt_text *out, const gt_derive_request *request)
     if (request->loop)
         gt_text_add(out, GT_NEXT_THREAD ":\n");
     for (int d = 0; loops_in(request, d); d++)
-        write_lines(out, request, d,
-                    "\tcvt.u*.u32 %__gt_a_#, %nctaid.#;\n"
-                    "\tmad.lo.u* %__gt_position_#, %__gt_a_#, %__gt_side_#, %__gt_position_#;\n"
-                    "\tsetp.lt.u* %__gt_p, %__gt_position_#, %__gt_end_#;\n"
-                    "\t@%__gt_p bra $__gt_loop_#;\n",
-                    0);
+        write_lines(
+            out, request, d,
+            "\tcvt.u*.u32 %__gt_blocks_#, %nctaid.#;\n"
+            "\tmad.lo.u* %__gt_position_#, %__gt_blocks_#, %__gt_side_#, %__gt_position_#;\n"
+            "\tsetp.lt.u* %__gt_p, %__gt_position_#, %__gt_end_#;\n"
+            "\t@%__gt_p bra $__gt_loop_#;\n",
+            0);
     gt_text_add(out, "\tret;\n");
 }

@@ -11,6 +11,8 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+enum { MAX_SIDE = 1024 };
+
 typedef struct writer {
     gt_text out;
     const gt_derivable *derivable;
@@ -99,6 +101,7 @@ static void write_instruction(writer *w, const gt_ptx_statement *statement, bool
                          ? w->kernel->needs[gt_call_target(statement)->name->index]
                          : 0;
     bool listed = needs && gt_token_is(end[-1].text, ')');
+    gt_text_add(&w->out, "\t");
     write_range(w, statement->text.data, statement->head->text.data);
     write_operation(w, statement, in_kernel);
     write_operands(w, statement, end - listed);
@@ -107,35 +110,28 @@ static void write_instruction(writer *w, const gt_ptx_statement *statement, bool
     gt_text_add(&w->out, needs ? ");\n" : ";\n");
 }
 
-static const gt_scalar *find_constant(const gt_derive_request *request, size_t parameter,
-                                      size_t offset, size_t size)
-{
-    for (size_t i = 0; i < request->constant_count; i++) {
-        const gt_scalar *scalar = &request->constants[i];
-        if (scalar->parameter == parameter && scalar->offset == offset && scalar->size == size)
-            return scalar;
-    }
-    return NULL;
-}
-
 /* Overwrites what a load has read, and ptxas drops the load. The argument is still passed, so a
  * load that is left as it is gives the same value. */
 static void write_constants(writer *w, const gt_parameter_load *load)
 {
-    unsigned loaded = (unsigned)load->size * 8;
     for (size_t i = 0; i < load->count; i++) {
         const gt_ptx_token *result = &load->results[2 * i];
-        unsigned bits = result->name ? result->name->bits : 0;
-        const gt_scalar *constant =
-            find_constant(w->request, load->parameter, load->offset + i * load->size, load->size);
-        if (!constant || bits < 16 || bits < loaded || bits > 64)
-            continue;
-        uint64_t value = constant->value & UINT64_MAX >> (64 - loaded);
-        if (load->type == 's' && value >> (loaded - 1))
-            value |= UINT64_MAX << (loaded - 1);
-        gt_text_add(&w->out, "\tmov.b%u %.*s, 0x%" PRIx64 ";\n", bits, GT_SPAN(result->text),
-                    value & UINT64_MAX >> (64 - bits));
+        uint64_t bits;
+        if (gt_loads_constant(w->request, load, i, &bits))
+            gt_text_add(&w->out, "\tmov.b%u %.*s, 0x%" PRIx64 ";\n", result->name->bits,
+                        GT_SPAN(result->text), bits);
     }
+}
+
+static void write_folded(writer *w, const gt_ptx_statement *statement, const gt_fold *fold)
+{
+    const gt_ptx_token *result = statement->operands;
+    if (fold->kind == GT_FOLD_DIVISION)
+        gt_write_division(&w->out, fold->division, result->text, result[2].text);
+    else
+        gt_text_add(&w->out, "\tcvt.u%u.u%u %.*s, %%__gt_position_%c;\n", result->name->bits,
+                    gt_position_bits(w->request, fold->dimension), GT_SPAN(result->text),
+                    "xyz"[fold->dimension]);
 }
 
 static void write_statements(writer *w, const gt_ptx_body *body)
@@ -144,13 +140,9 @@ static void write_statements(writer *w, const gt_ptx_body *body)
     gt_text_add(&w->out, "{\n");
     for (size_t i = 0; i < body->statement_count; i++) {
         const gt_ptx_statement *statement = &body->statements[i];
-        gt_fold fold = in_kernel ? w->folds[i] : (gt_fold){0};
         gt_parameter_load load;
-        gt_text_add(&w->out, statement->kind == GT_STATEMENT_LABEL ? "" : "\t");
-        if (fold.bits)
-            gt_text_add(&w->out, "cvt.u%u.u%u %.*s, %%__gt_position_%c;\n", fold.bits,
-                        gt_position_bits(w->request, fold.dimension),
-                        GT_SPAN(statement->operands->text), "xyz"[fold.dimension]);
+        if (in_kernel && w->folds[i].kind != GT_FOLD_NONE)
+            write_folded(w, statement, &w->folds[i]);
         else if (statement->kind == GT_STATEMENT_INSTRUCTION)
             write_instruction(w, statement, in_kernel);
         else
@@ -257,6 +249,11 @@ static bool is_given(const uint32_t sides[3])
     return sides[0] && sides[1] && sides[2];
 }
 
+static bool is_block(const uint32_t sides[3])
+{
+    return is_given(sides) && sides[0] <= MAX_SIDE && sides[1] <= MAX_SIDE && sides[2] <= MAX_SIDE;
+}
+
 static bool is_absent(const uint32_t sides[3])
 {
     return !sides[0] && !sides[1] && !sides[2];
@@ -267,14 +264,14 @@ static bool is_consistent(const gt_derive_request *request)
     static const uint32_t one[3] = {1, 1, 1};
     const uint32_t *grid = is_absent(request->grid) ? one : request->grid;
     const uint32_t *real = request->real_block;
-    if (!is_given(request->block) || !is_given(grid) ||
+    if (!is_block(request->block) || !is_given(grid) ||
         !gt_derive_serves(request, grid, request->block))
         return false;
     if (!request->reshape)
         return !request->loop;
     if (is_absent(real))
         return request->dimensions <= 3 && (request->max_threads || !request->min_blocks);
-    return request->dimensions <= 3 && is_given(real) &&
+    return request->dimensions <= 3 && is_block(real) &&
            gt_derive_request_for(one, real).dimensions <= request->dimensions;
 }
 

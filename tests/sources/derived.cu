@@ -114,10 +114,12 @@ template <unsigned SEED> __device__ __forceinline__ void generated(PARAMETERS)
     }
 #define EIGHT(tens)                                                                                \
     GENERATED(tens##0)                                                                             \
-    GENERATED(tens##1) GENERATED(tens##2) GENERATED(tens##3) GENERATED(tens##4) GENERATED(tens##5) \
-        GENERATED(tens##6) GENERATED(tens##7)
+    GENERATED(tens##1)                                                                             \
+    GENERATED(tens##2) GENERATED(tens##3) GENERATED(tens##4) GENERATED(tens##5) GENERATED(tens##6) \
+        GENERATED(tens##7)
 EIGHT(1)
-EIGHT(2) EIGHT(3)
+EIGHT(2)
+EIGHT(3)
 
     // ---- Threads that keep to themselves ----
 
@@ -161,6 +163,33 @@ KERNEL(any_local_table)
     static const unsigned squares[] = {0, 1, 4, 9, 16, 25, 36, 49};
     primes[slot() % 20] += n;
     out[slot()] += primes[threadIdx.x % 20] + squares[slot() % 8] + "letters"[slot() % 7];
+}
+
+template <class T> __device__ __forceinline__ unsigned divide(unsigned long long bits, T divisor)
+{
+    T top = T(1ull << (8 * sizeof(T) - 1)), multiple = T(bits) / divisor * divisor;
+    T dividends[] = {T(bits),
+                     multiple,
+                     T(multiple - 1ull),
+                     T(-1ull - slot() / 2),
+                     T(top + slot() / 2ull),
+                     T(top - 1ull - slot())};
+    unsigned long long hash = 0;
+#pragma unroll
+    for (T dividend : dividends)
+        hash = hash * 3 + dividend / divisor + (dividend ^ (slot() & 1)) % divisor * 0x10001ull;
+    return unsigned(hash ^ hash >> 32);
+}
+
+KERNEL(any_division)
+{
+    unsigned long long bits = (slot() + 1) * 0x9e3779b97f4a7c15;
+    int divisors[] = {
+        n, n * n * n * 58, fields.divisor, (int)blockDim.x, (int)blockDim.z, (int)gridDim.x};
+#pragma unroll
+    for (int divisor : divisors)
+        out[slot()] += divide<int>(bits, divisor) + 3 * divide<unsigned>(bits, divisor) +
+                       5 * divide<long long>(bits, divisor) + 7 * divide<size_t>(bits, divisor);
 }
 
 KERNEL(any_indexed_argument)
