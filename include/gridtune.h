@@ -35,6 +35,9 @@
 #define GRIDTUNE_MAX_FIELDS 64          /* in a buffer's struct */
 #define GRIDTUNE_MAX_CONFIG_TEXT 4096   /* holds any configuration as text, with its NUL */
 
+/* Of device memory that a launch reaches, for it to get derived variants. */
+#define GRIDTUNE_MAX_CAPTURE_BYTES 4294967296
+
 #ifdef __cplusplus
 #define GRIDTUNE_STRUCT_INIT(type) gridtune_sized<type>()
 template <class T> inline T gridtune_sized()
@@ -202,7 +205,7 @@ typedef enum gridtune_role {
 } gridtune_role;
 
 /* Returns nonzero if a candidate's output is acceptable. Both pointers are host copies of `count`
- * elements, with any pitch removed. */
+ * elements, with any pitch removed. With gridtune_structs the elements are the structs. */
 typedef int (*gridtune_compare_fn)(void *call_user, const void *actual, const void *reference,
                                    uint64_t count) GRIDTUNE_NOEXCEPT;
 
@@ -213,7 +216,7 @@ typedef struct gridtune_field {
     uint64_t count; /* 1 */
     gridtune_type type;
     int reserved;
-    double tolerance; /* as a buffer's */
+    double tolerance; /* 0 takes the buffer's */
 } gridtune_field;
 
 static inline gridtune_field gridtune_field_of(size_t offset, gridtune_type type)
@@ -225,8 +228,9 @@ static inline gridtune_field gridtune_field_of(size_t offset, gridtune_type type
 }
 
 /* Device or managed memory that the kernel writes. Integers must match the baseline's output
- * exactly. Floating-point values match if |a - b| <= tolerance * (|b| + RMS of the baseline's
- * output), and NaN matches only NaN. */
+ * exactly. A floating-point value may differ by rounding, judged by its own size, its update and
+ * its neighbours (docs/spaces.md). With an explicit `tolerance` it matches if |a - b| <= tolerance
+ * * (|b| + RMS of the baseline's output). NaN matches only NaN. */
 typedef struct gridtune_buffer {
     size_t struct_size;
     void *data;
@@ -305,7 +309,7 @@ typedef struct gridtune_call {
     uint64_t extent[3]; /* items along x, y and z; with a 0, only ZEROED buffers are cleared */
     void **args;        /* as for cudaLaunchKernel */
     cudaStream_t stream;
-    const gridtune_buffer *buffers; /* everything that the kernel writes */
+    const gridtune_buffer *buffers; /* all that the kernel writes; another write gets a warning */
     size_t buffer_count;
     size_t shared_bytes; /* dynamic shared memory, added to the variant's own */
 
@@ -444,8 +448,15 @@ enum gridtune_flag {
     GRIDTUNE_WARM_L2 = 1 << 13,   /* its launches find their data in the L2 cache */
 
     /* The call need declare no buffer: gridtune finds, protects and compares what the kernel
-     * writes. Nothing else may use the memory that the arguments reach during a tune. */
-    GRIDTUNE_FIND_BUFFERS = 1 << 14
+     * writes. Nothing else may use the memory that the arguments reach during a tune. What it
+     * finds must match bit for bit, unless the baseline's own runs differ. With a launcher,
+     * call->args must be the function's arguments. */
+    GRIDTUNE_FIND_BUFFERS = 1 << 14,
+
+    /* gridtune_tune also derives variants from the winning launch's PTX, as gridtune_launch_kernel
+     * does, and gridtune_launch serves them. A plan from gridtune_lookup or gridtune_begin is never
+     * a derived one. Not with a launcher. */
+    GRIDTUNE_DERIVE = 1 << 15
 };
 
 /* One of several kernels that take the same arguments and compute the same result. A field left at
@@ -584,6 +595,7 @@ typedef struct gridtune_result {
     uint64_t tried;      /* of them, by this gridtune_tune */
     uint64_t rejected;   /* of those tried: could not launch, or wrong */
     uint64_t launches;   /* made by this gridtune_tune */
+    double derived_ms;   /* with GRIDTUNE_DERIVE: the time of the variant that is served, or 0 */
 } gridtune_result;
 #define GRIDTUNE_RESULT_INIT GRIDTUNE_STRUCT_INIT(gridtune_result)
 
@@ -616,9 +628,9 @@ typedef struct gridtune_tune_options {
 
 /* Finds, verifies and stores the winner for the call's size bucket, unless a finished search of at
  * least this effort is cached. It waits for the call's stream, and tunes on one device take turns.
- * Afterwards every buffer but SCRATCH holds what it held before, whatever the status, except
- * GRIDTUNE_ERROR_DEVICE_FAULT. After any other failure the kernel can still be launched. `options`
- * may be NULL. */
+ * Afterwards every declared or found buffer but SCRATCH holds what it held before, whatever the
+ * status, except GRIDTUNE_ERROR_DEVICE_FAULT. After any other failure the kernel can still be
+ * launched. `options` may be NULL. */
 gridtune_status gridtune_tune(gridtune_kernel *kernel, const gridtune_call *call,
                               const gridtune_tune_options *options);
 
@@ -654,6 +666,31 @@ gridtune_status gridtune_config_to_text(const gridtune_kernel *kernel,
                                         const gridtune_config *config, char *text, size_t capacity);
 gridtune_status gridtune_config_from_text(const gridtune_kernel *kernel, const char *text,
                                           gridtune_config *config);
+
+/* ---- Adopting a launch in one line ----------------------------------------------------------- */
+
+/* The part of gridtune_launch_kernel that is in the library. Returns nonzero if it has launched a
+ * derived variant; otherwise it has launched nothing. With a NULL tuner it uses one of the process,
+ * whose settings come from the environment. */
+int gridtune_try_derived(gridtune *tuner, const void *global_function,
+                         gridtune_function (*function_of)(const void *global_function), dim3 grid,
+                         dim3 block, void **args, size_t shared_bytes, cudaStream_t stream);
+
+/* Replaces cudaLaunchKernel, and gives its errors. The first launch of a kernel with each block and
+ * size bucket waits for the stream, copies the memory that it can reach, and tunes variants of the
+ * kernel's PTX on that copy in a worker process, unless the winner is cached. Whenever that is not
+ * possible, the kernel is launched as it is. */
+static inline cudaError_t gridtune_launch_kernel(const void *global_function, dim3 grid, dim3 block,
+                                                 void **args, size_t shared_bytes,
+                                                 cudaStream_t stream)
+{
+    /* The call knows what stream 0 means to this code. */
+    cudaStream_t meant = gridtune_call_1d(0, NULL, NULL, 0, stream).stream;
+    if (gridtune_try_derived(NULL, global_function, gridtune_function_of, grid, block, args,
+                             shared_bytes, meant))
+        return cudaSuccess;
+    return cudaLaunchKernel(global_function, grid, block, args, shared_bytes, stream);
+}
 
 /* ---- Looking into a space -------------------------------------------------------------------- */
 

@@ -1,6 +1,7 @@
 /* The entry points that serve: lookups and launches. */
 #include "kernel/lookup.h"
 
+#include "kernel/derived_handle.h"
 #include "online/online.h"
 #include "space/axes.h"
 #include "trial/buffers.h"
@@ -50,6 +51,19 @@ static inline gridtune_status clear_and_launch(const gridtune_kernel *kernel,
     return error == cudaSuccess ? GRIDTUNE_OK : fail_to_launch(kernel, plan, error);
 }
 
+__attribute__((noinline)) static gridtune_status clear_and_launch_derived(gridtune_kernel *kernel,
+                                                                          const gridtune_call *call,
+                                                                          const gridtune_plan *plan)
+{
+    gt_launch launch;
+    gt_derived_entry *entry = gt_derived_entry_for(kernel, call, plan, &launch);
+    if (!entry)
+        return clear_and_launch(kernel, call, plan);
+    GT_TRY(clear_zeroed(kernel, call));
+    cudaError_t error = gt_derived_launch(entry, &launch) ? cudaSuccess : gt_gpu_launch(plan, call);
+    return error == cudaSuccess ? GRIDTUNE_OK : fail_to_launch(kernel, plan, error);
+}
+
 /* A program that used to check cudaGetLastError would otherwise never hear of it. */
 static inline gridtune_status log_first_failure(gridtune_kernel *kernel, gridtune_status status)
 {
@@ -71,6 +85,8 @@ static inline gridtune_status launch(gridtune_kernel *kernel, const gridtune_cal
             return status;
     }
     GT_TRY(gridtune_lookup(kernel, call, &plan));
+    if (kernel->space.flags & GRIDTUNE_DERIVE)
+        return clear_and_launch_derived(kernel, call, &plan);
     return clear_and_launch(kernel, call, &plan);
 }
 

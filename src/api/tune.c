@@ -1,8 +1,12 @@
 /* gridtune_tune. */
 #include "ranks/tune.h"
+
 #include "base/clock.h"
+#include "engine/derive_live.h"
 #include "engine/record.h"
+#include "kernel/derived_handle.h"
 #include "kernel/lookup.h"
+#include "trial/device_lock.h"
 
 static gridtune_status make_request(gt_request *request, gridtune_kernel *kernel,
                                     const gridtune_call *call, const gridtune_tune_options *options)
@@ -42,13 +46,34 @@ static gridtune_status skip(const gt_request *request, gt_answer *answer)
     return GRIDTUNE_OK;
 }
 
-static void report(const gt_request *request, const gt_answer *answer)
+/* From the launch that is now served. Gives the time of the derived variant that replaces it, or 0.
+ * Ranks only load what is stored, as their workers would time on one GPU at once. */
+static double derive(const gt_request *request)
+{
+    gridtune_kernel *kernel = request->kernel;
+    gridtune_plan plan = GRIDTUNE_PLAN_INIT;
+    gt_launch launch;
+    gt_derived_entry *entry = gt_lookup(kernel, request->call, &plan) == GRIDTUNE_OK
+                                  ? gt_derived_entry_for(kernel, request->call, &plan, &launch)
+                                  : NULL;
+    if (entry && !request->options.team && gt_derive_may_be_due(entry) &&
+        gt_device_lock(kernel->device->ordinal) == GRIDTUNE_OK) {
+        gt_derive_live(entry, &launch, kernel->space.flags & GT_TRIAL_FLAGS, &request->options);
+        gt_device_unlock(kernel->device->ordinal);
+    }
+    const gt_derived_winner *winner = entry ? entry->winner : NULL;
+    bool has_code = winner && (winner->variants[GT_SPECIALISED] || winner->variants[GT_GENERAL]);
+    return has_code ? winner->record.winners->time_ms : 0;
+}
+
+static void report(const gt_request *request, const gt_answer *answer, double derived_ms)
 {
     gridtune_result result = {.outcome = answer->outcome,
                               .elapsed_ms = gt_now_ms() - request->started_ms,
                               .tried = answer->tried,
                               .rejected = answer->rejected,
-                              .launches = answer->launches};
+                              .launches = answer->launches,
+                              .derived_ms = derived_ms};
     gt_result_describe(&result, &answer->finding);
     gt_copy_out(request->options.result, &result);
 }
@@ -70,7 +95,10 @@ gridtune_status gridtune_tune(gridtune_kernel *kernel, const gridtune_call *call
     status = gt_about(kernel->identity.kernel, status);
     if (status == GRIDTUNE_OK && answer.outcome == GRIDTUNE_OUTCOME_SKIPPED)
         status = skip(&request, &answer);
+    bool derives = status == GRIDTUNE_OK && tunes && !answer.cancelled &&
+                   (kernel->space.flags & GRIDTUNE_DERIVE);
+    double derived_ms = derives ? derive(&request) : 0;
     if (status == GRIDTUNE_OK && request.options.result)
-        report(&request, &answer);
+        report(&request, &answer, derived_ms);
     return gt_logged(gt_kernel_logger(kernel), status);
 }

@@ -3,6 +3,7 @@
 
 #include "base/input.h"
 #include "kernel/caches.h"
+#include "kernel/derived.h"
 #include "online/online.h"
 
 gridtune_status gridtune_open(const gridtune_options *options, gridtune **tuner)
@@ -58,5 +59,6 @@ void gridtune_close(gridtune *tuner)
         gt_online_free(kernel);
         gt_kernel_destroy(kernel);
     }
+    gt_originals_free(tuner);
     gt_tuner_free(tuner);
 }

@@ -5,6 +5,7 @@
 #include "cli/options/builds.h"
 #include "cli/print/progress.h"
 #include "engine/loop.h"
+#include "kernel/derived_provider.h"
 #include "trial/worker.h"
 
 typedef struct cli_samples {
@@ -24,6 +25,7 @@ typedef struct cli_file_sweep {
     gt_worker *worker;
     gt_gpu_device device;
     gridtune *tuner;
+    const gt_device *cached_device;
     const char *device_name; /* as in the cache */
     gt_contents stored;      /* for kernels of this name */
 
@@ -36,6 +38,11 @@ typedef struct cli_file_sweep {
     /* The baseline of the descriptor in the header: the user's launch shape in the winning build,
      * or the winner if that shape fails there. */
     uint32_t header_baseline;
+
+    /* With --derive. The record has no `config` if the kernel allows no variant. */
+    gt_code code;
+    gt_derived_source source;
+    gt_winner_record derived;
 } cli_file_sweep;
 
 static inline const gt_nvcc_build *cli_build_of(const cli_file_sweep *sweep, uint32_t candidate)
@@ -44,6 +51,7 @@ static inline const gt_nvcc_build *cli_build_of(const cli_file_sweep *sweep, uin
 }
 
 /* These return an exit status. */
+int cli_derive_from_winner(cli_file_sweep *sweep);
 int cli_write_winner_header(const cli_file_sweep *sweep);
 int cli_print_file_sweep(const cli_file_sweep *sweep);
 

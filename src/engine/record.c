@@ -139,6 +139,85 @@ gridtune_status gt_record_build(const gt_problem *problem, uint32_t baseline,
     return record_trials(problem, build, heap, record);
 }
 
+static const char *whole_text(gt_heap *heap, const gt_problem *problem, uint32_t candidate)
+{
+    gt_config_text text;
+    return gt_heap_string(heap, gt_problem_text(problem, candidate, &text));
+}
+
+static gridtune_status add_tried(const gt_problem *problem, gt_heap *heap, gt_trial_record *trials,
+                                 size_t *count)
+{
+    size_t known = *count;
+    for (uint32_t i = 0; i < problem->count; i++) {
+        if (!problem->notes[i].tried)
+            continue;
+        gt_trial_record trial = trial_record(problem, i);
+        if (!(trial.config = whole_text(heap, problem, i)) ||
+            !(trial.reason = gt_heap_string(heap, trial.reason)))
+            return gt_no_memory();
+        bool is_new = trial.samples > 0 || !gt_problem_is_open(problem, i);
+        for (size_t other = 0; other < known; other++)
+            is_new = is_new && strcmp(trials[other].config, trial.config) != 0;
+        if (is_new)
+            trials[(*count)++] = trial;
+    }
+    return GRIDTUNE_OK;
+}
+
+/* Whether "=a,b" has the word that `value` begins with, up to a comma. */
+static bool lists(const char *values, const char *value)
+{
+    size_t length = strcspn(value, ",");
+    for (const char *at = values; at; at = strchr(at + 1, ','))
+        if (strcspn(at + 1, ",") == length && strncmp(at + 1, value, length) == 0)
+            return true;
+    return false;
+}
+
+/* The values of the builds' axes are read from the trials, which begin with their labels. */
+static const char *with_build_axes(const gt_provider *provider, const gt_winner_record *record,
+                                   gt_heap *heap)
+{
+    char axes[GRIDTUNE_MAX_CONFIG_TEXT];
+    gt_text text = gt_text_in(axes, sizeof axes);
+    for (size_t a = 0; a < provider->axis_count && text.length < text.capacity; a++) {
+        gt_text_add(&text, "%s=", provider->axes[a].name);
+        const char *values = axes + text.length - 1;
+        for (size_t t = 0; t < record->trial_count && text.length < text.capacity; t++) {
+            const char *value = record->trials[t].config;
+            for (size_t skipped = 0; skipped <= a; skipped++)
+                value = strchr(value, '=') + 1;
+            if (!lists(values, value))
+                gt_text_add(&text, "%s%.*s", values[1] ? "," : "", (int)strcspn(value, ","), value);
+        }
+        gt_text_add(&text, ";");
+    }
+    gt_text_add(&text, "%s", record->axes);
+    return gt_heap_string(heap, axes);
+}
+
+gridtune_status gt_record_builds(const gt_problem *problem, const gt_problem *earlier,
+                                 uint32_t winner, const gt_finding *finding, double elapsed_ms,
+                                 gt_heap *heap, gt_winner_record *record)
+{
+    GT_TRY(gt_record_build(problem, GT_BASELINE, finding, elapsed_ms, heap, record));
+    GT_TRY(record_axes(earlier, GT_ALL_BUILDS, heap, record));
+    gt_trial_record *trials = gt_heap_array(heap, problem->tried + earlier->tried, sizeof *trials);
+    record->config = whole_text(heap, problem, winner);
+    record->baseline_config = whole_text(heap, problem, GT_BASELINE);
+    record->occupancy_config = "";
+    record->candidates = earlier->candidates + (earlier == problem ? 0 : problem->candidates);
+    record->trials = trials;
+    record->trial_count = 0;
+    if (!trials || !record->config || !record->baseline_config)
+        return gt_no_memory();
+    GT_TRY(add_tried(problem, heap, trials, &record->trial_count));
+    GT_TRY(add_tried(earlier, heap, trials, &record->trial_count));
+    record->axes = with_build_axes(problem->options.provider, record, heap);
+    return record->axes ? GRIDTUNE_OK : gt_no_memory();
+}
+
 void gt_store_faults_of(const gt_problem *problem, uint32_t build, gridtune_kernel *kernel)
 {
     for (uint32_t i = problem->ranges[build].first; i < problem->ranges[build].end; i++) {

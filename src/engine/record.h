@@ -19,6 +19,12 @@ gridtune_status gt_record_build(const gt_problem *problem, uint32_t baseline,
                                 const gt_finding *finding, double elapsed_ms, gt_heap *heap,
                                 gt_winner_record *record);
 
+/* Likewise for all builds, with each one's label in its configurations. It has the trials of an
+ * `earlier` problem too, with the same axes, where `problem` has not tried them again. */
+gridtune_status gt_record_builds(const gt_problem *problem, const gt_problem *earlier,
+                                 uint32_t winner, const gt_finding *finding, double elapsed_ms,
+                                 gt_heap *heap, gt_winner_record *record);
+
 /* Stores the build's candidates that faulted themselves, and none that was skipped, as faults of a
  * handle with the build's space. */
 void gt_store_faults_of(const gt_problem *problem, uint32_t build, gridtune_kernel *kernel);

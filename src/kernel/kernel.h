@@ -42,6 +42,8 @@ typedef struct gt_cache_use {
     atomic_bool has_been_locked, has_lacked_code; /* each is logged once */
 } gt_cache_use;
 
+enum { GT_ORIGINAL_CHAINS = 256 };
+
 struct gridtune {
     gt_settings settings;
     pthread_mutex_t lock; /* for registration */
@@ -49,6 +51,7 @@ struct gridtune {
     gt_device *devices;
     _Atomic(gridtune_kernel *) kernels;
     gt_cache_use caches;
+    _Atomic(struct gt_original *) originals[GT_ORIGINAL_CHAINS]; /* see derived.h */
 };
 
 /* What trials need to know of a kernel, in this process or in a worker. */

@@ -1,5 +1,6 @@
 #include "ranks/schedule.h"
 
+#include "code/hash.h"
 #include "ranks/exchange.h"
 
 /* Never GT_NO_VALUE. */
@@ -23,9 +24,9 @@ static int64_t group_word(const gridtune_kernel *kernel, const gridtune_call *ca
                            identity->space, identity->tag};
     gt_key key = gt_key_of(call->extent, call->keys);
     uint64_t hash =
-        gt_gpu_hash(&key, sizeof key, (uint64_t)kernel->space.flags << 1 | only_reads(kernel));
+        gt_hash(&key, sizeof key, (uint64_t)kernel->space.flags << 1 | only_reads(kernel));
     for (size_t i = 0; i < GT_COUNT(parts); i++)
-        hash = gt_gpu_hash(parts[i], strlen(parts[i]), hash);
+        hash = gt_hash(parts[i], strlen(parts[i]), hash);
     return word_of(hash);
 }
 
@@ -35,7 +36,7 @@ static int64_t gpu_word(const gridtune_kernel *kernel, int round)
     if (!kernel || only_reads(kernel))
         return GT_NO_VALUE;
     const gt_gpu_device *gpu = &kernel->device->gpu;
-    return word_of(gt_gpu_hash(gpu->uuid, sizeof gpu->uuid, (uint64_t)round));
+    return word_of(gt_hash(gpu->uuid, sizeof gpu->uuid, (uint64_t)round));
 }
 
 /* Groups whose leaders share a GPU tune in rank order. Each leader tells its group the round. */

@@ -14,7 +14,8 @@ enum {
     VARIANT_FLAGS = GRIDTUNE_GRID_STRIDE | GRIDTUNE_Y_SPLIT | GRIDTUNE_BLOCK_PER_ITEM |
                     GRIDTUNE_WHOLE_BLOCKS | GRIDTUNE_POWERS_OF_TWO,
     KERNEL_FLAGS = VARIANT_FLAGS | GRIDTUNE_REPEATABLE | GRIDTUNE_BITWISE | GRIDTUNE_UNCHECKED |
-                   GRIDTUNE_COLD_L2 | GRIDTUNE_ONLINE | GRIDTUNE_FIND_BUFFERS | GRIDTUNE_WARM_L2,
+                   GRIDTUNE_COLD_L2 | GRIDTUNE_ONLINE | GRIDTUNE_FIND_BUFFERS | GRIDTUNE_WARM_L2 |
+                   GRIDTUNE_DERIVE,
     /* Far above any GPU's, and low enough that no sum of them overflows. */
     MAX_SHARED_BYTES = 1 << 30,
 };
@@ -296,6 +297,9 @@ gridtune_status gt_space_declare(gt_space *space, const gridtune_kernel_desc *de
     if (desc->flags & ~(unsigned)KERNEL_FLAGS)
         return gt_fail(GRIDTUNE_ERROR_INVALID, "flags 0x%x are unknown",
                        desc->flags & ~(unsigned)KERNEL_FLAGS);
+    if ((desc->flags & GRIDTUNE_DERIVE) && desc->launcher)
+        return gt_fail(GRIDTUNE_ERROR_INVALID,
+                       "GRIDTUNE_DERIVE cannot replace a launcher's launches");
     if (space->dimensions > 3)
         return gt_fail(GRIDTUNE_ERROR_INVALID, "dimensions is %u, not 1, 2 or 3", desc->dimensions);
     GT_TRY(declare_variants(space, desc));

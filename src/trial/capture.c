@@ -7,10 +7,14 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+static uint64_t padded(uint64_t bytes)
+{
+    return (bytes + _Alignof(gt_part) - 1) / _Alignof(gt_part) * _Alignof(gt_part);
+}
+
 static uint64_t size_in_file(const gt_part *part)
 {
-    uint64_t unit = _Alignof(gt_part);
-    return sizeof *part + (part->is_zero ? 0 : (part->bytes + unit - 1) / unit * unit);
+    return sizeof *part + part->name_room + (part->is_zero ? 0 : padded(part->bytes));
 }
 
 static gridtune_status no_room(int error)
@@ -51,8 +55,11 @@ void gt_capture_close(gt_capture *capture)
     capture->file = -1;
 }
 
-gridtune_status gt_capture_add(gt_capture *capture, const gt_part *part, void **contents)
+gridtune_status gt_capture_add(gt_capture *capture, const gt_part *given, const char *name,
+                               void **contents)
 {
+    gt_part named = *given, *part = &named;
+    named.name_room = padded(strlen(name) + 1);
     uint64_t start = capture->size, in_page = start % (uint64_t)sysconf(_SC_PAGESIZE);
     /* Room that is only promised would end in SIGBUS when it runs out. */
     int error = posix_fallocate(capture->file, (off_t)start, (off_t)size_in_file(part));
@@ -61,14 +68,16 @@ gridtune_status gt_capture_add(gt_capture *capture, const gt_part *part, void **
     capture->size += size_in_file(part);
     GT_TRY(map_from(capture, start - in_page, PROT_READ | PROT_WRITE));
     gt_part *header = memcpy((char *)capture->mapped + in_page, part, sizeof *part);
-    *contents = header + 1;
+    memcpy(header + 1, name, strlen(name) + 1);
+    *contents = (void *)gt_part_contents(header);
     return GRIDTUNE_OK;
 }
 
 gridtune_status gt_capture_add_value(gt_capture *capture, const void *value, size_t bytes)
 {
     void *contents;
-    GT_TRY(gt_capture_add(capture, &(gt_part){.kind = GT_PART_VALUE, .bytes = bytes}, &contents));
+    GT_TRY(
+        gt_capture_add(capture, &(gt_part){.kind = GT_PART_VALUE, .bytes = bytes}, "", &contents));
     memcpy(contents, value, bytes);
     return GRIDTUNE_OK;
 }

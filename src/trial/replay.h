@@ -1,12 +1,24 @@
 /* In a worker: puts a capture's memory on the device, and makes the call that repeats its launch.
- */
+ * Nothing is ever freed. */
 #ifndef GT_TRIAL_REPLAY_H
 #define GT_TRIAL_REPLAY_H
 
-#include "base/heap.h"
 #include "trial/capture.h"
+#include "trial/reach.h"
 
-/* Sets the call's arguments and buffers. The device memory is never freed. */
-gridtune_status gt_replay(const gt_capture *capture, gt_heap *heap, gridtune_call *call);
+typedef struct gt_replay {
+    gt_heap heap;
+    gridtune_call call;
+    size_t argument_count;
+    gt_reach reach; /* the regions and variables */
+} gt_replay;
+
+/* Sets the call's arguments and buffers. The variables go into the module of `kernel`. */
+gridtune_status gt_replay_load(gt_replay *replay, const gt_capture *capture, cudaKernel_t kernel);
+
+/* Appends the arguments that derived variants take. `variables` are names that each end in a NUL.
+ */
+gridtune_status gt_replay_add_derived(gt_replay *replay, cudaKernel_t kernel,
+                                      const uint32_t grid[3], const char *variables, size_t size);
 
 #endif

@@ -26,7 +26,11 @@ struct gt_worker {
     double limit_ms;
     gt_trial baseline;
     gt_gpu_device device;
-    bool has_uuid, is_verifiable;
+    bool has_uuid;
+    gt_task reference; /* as it came back */
+    uint32_t grid[3];
+    char *names;
+    size_t names_size;
 
     /* Of the present process. */
     pid_t process; /* 0 while there is none */
@@ -210,14 +214,18 @@ static gridtune_status take_reference(gt_worker *worker, gt_task *task)
     GT_TRY(gt_worker_device(worker, &device));
     GT_TRY(with_context("the baseline failed", load(worker, worker->baseline.space, &number)));
     worker->message.call = worker->call;
+    memcpy(worker->message.grid, worker->grid, sizeof worker->grid);
+    worker->message.names_size = worker->names_size;
     send_request(worker, GT_REPLAY);
+    gt_send(worker->socket, worker->names, worker->names_size);
     GT_TRY(with_context("cannot set up the arguments", await_reply(worker, SETUP_LIMIT_MS)));
     gt_trial baseline = worker->baseline, *trial = &baseline;
     GT_TRY(with_context("the baseline failed",
                         attempt(worker, task, &trial, 1, NULL,
                                 REFERENCE_TRIALS * worker->limit_ms + REFERENCE_SETUP_MS)));
     worker->has_reference = true;
-    worker->is_verifiable = task->verifiable;
+    worker->reference = *task;
+    worker->reference.launches = 0;
     return GRIDTUNE_OK;
 }
 
@@ -259,8 +267,9 @@ static gridtune_status run(gt_runner *runner, gt_task *task, gt_trial *const *tr
     gt_worker *worker = (gt_worker *)runner;
     if (task->kind == GT_TAKE_REFERENCE) {
         worker->baseline = gt_trial_of(trials[0]->space, &trials[0]->config);
-        GT_TRY(worker->has_reference ? GRIDTUNE_OK : take_reference(worker, task));
-        task->verifiable = worker->is_verifiable;
+        if (!worker->has_reference)
+            return take_reference(worker, task);
+        *task = worker->reference;
         return GRIDTUNE_OK;
     }
     if (count > 1) {
@@ -300,6 +309,18 @@ gt_runner *gt_worker_runner(gt_worker *worker, const gridtune_call *call, double
     memcpy(worker->call.extent, call->extent, sizeof call->extent);
     worker->limit_ms = limit_ms > 0 ? limit_ms : INFINITY;
     return &worker->runner;
+}
+
+gridtune_status gt_worker_add_derived(gt_worker *worker, const uint32_t grid[3],
+                                      const char *const *variables, size_t count)
+{
+    memcpy(worker->grid, grid, sizeof worker->grid);
+    for (size_t i = 0; i < count; i++)
+        worker->names_size += strlen(variables[i]) + 1;
+    char *end = worker->names = gt_heap_array(&worker->heap, worker->names_size, 1);
+    for (size_t i = 0; end && i < count; i++)
+        end = stpcpy(end, variables[i]) + 1;
+    return end ? GRIDTUNE_OK : gt_no_memory();
 }
 
 void gt_worker_destroy(gt_worker *worker)

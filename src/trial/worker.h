@@ -24,4 +24,9 @@ gridtune_status gt_worker_device(gt_worker *worker, gt_gpu_device *device);
  * long as they have the same baseline. */
 gt_runner *gt_worker_runner(gt_worker *worker, const gridtune_call *call, double limit_ms);
 
+/* Before the first task: the original grid, and the variables whose addresses derived variants take
+ * after the capture's own arguments. */
+gridtune_status gt_worker_add_derived(gt_worker *worker, const uint32_t grid[3],
+                                      const char *const *variables, size_t count);
+
 #endif

@@ -14,7 +14,7 @@ typedef struct worker_state {
     const gt_space **spaces;
     size_t space_count, space_capacity;
     gt_trial_options options;
-    gridtune_call call;
+    gt_replay replay;
     gt_local_runner local;
 } worker_state;
 
@@ -49,14 +49,19 @@ static gridtune_status load_function(const worker_state *state, const char *symb
                    "load its function");
 }
 
+/* What follows a request, with a NUL after it, which PTX needs. */
+static const char *receive_text(worker_state *state, size_t size)
+{
+    char *text = gt_heap_array(&state->heap, size + 1, 1);
+    if (!text || !gt_receive(GT_WORKER_SOCKET, text, size))
+        _exit(EXIT_FAILURE);
+    return text;
+}
+
 static gridtune_status load(worker_state *state, const gt_message *message)
 {
-    /* With a NUL after the image, which PTX needs. */
-    char *symbol = gt_heap_array(&state->heap, message->symbol_size, 1);
-    char *image = gt_heap_array(&state->heap, message->image_size + 1, 1);
-    if (!symbol || !image || !gt_receive(GT_WORKER_SOCKET, symbol, message->symbol_size) ||
-        !gt_receive(GT_WORKER_SOCKET, image, message->image_size))
-        _exit(EXIT_FAILURE);
+    const char *symbol = receive_text(state, message->symbol_size);
+    const char *image = receive_text(state, message->image_size);
     gt_space *space = gt_heap_copy(&state->heap, &message->space, 1, sizeof *space);
     gt_variant *variant = gt_heap_copy(&state->heap, &message->variant, 1, sizeof *variant);
     const gt_space **spaces =
@@ -74,15 +79,20 @@ static gridtune_status replay(worker_state *state, const gt_message *message)
 {
     static const gt_logger silent = {.level = GRIDTUNE_LOG_NONE};
     const uint64_t *extent = message->call.extent;
-    state->call = gridtune_call_3d(extent[0], extent[1], extent[2], NULL, NULL, 0, NULL);
-    state->call.shared_bytes = message->call.shared_bytes;
+    const char *names = receive_text(state, message->names_size);
+    gridtune_call *call = &state->replay.call;
+    *call = gridtune_call_3d(extent[0], extent[1], extent[2], NULL, NULL, 0, NULL);
+    call->shared_bytes = message->call.shared_bytes;
     state->options.name = "the kernel";
     state->options.space = state->spaces[0];
     state->options.logger = &silent;
-    state->local = gt_local_runner_of(&state->options, &state->call);
+    state->options.reach = &state->replay.reach;
+    state->local = gt_local_runner_of(&state->options, call);
     gt_capture capture;
     GT_TRY(gt_capture_read(&capture, GT_WORKER_CAPTURE));
-    return gt_replay(&capture, &state->heap, &state->call);
+    cudaKernel_t kernel = state->spaces[0]->variants[0].function.kernel;
+    GT_TRY(gt_replay_load(&state->replay, &capture, kernel));
+    return gt_replay_add_derived(&state->replay, kernel, message->grid, names, message->names_size);
 }
 
 static gridtune_status run(worker_state *state, gt_message *message)

@@ -11,7 +11,7 @@ enum { GT_WORKER_SOCKET = 3, GT_WORKER_CAPTURE = 4 };
 typedef enum gt_message_kind {
     GT_CHOOSE_DEVICE, /* the one with the UUID of `device`, or the first; the reply describes it */
     GT_LOAD,          /* a space and its code, numbered from 0; the symbol and the image follow */
-    GT_REPLAY,        /* the capture, for `call`, with space 0 as the baseline's */
+    GT_REPLAY,        /* the capture, for `call`, with space 0 as the baseline's; names follow */
     GT_RUN            /* the task */
 } gt_message_kind;
 
@@ -36,6 +36,8 @@ typedef struct gt_message {
     size_t symbol_size, image_size;
 
     gridtune_call call;
+    uint32_t grid[3]; /* with the names of variables: what derived variants take */
+    size_t names_size;
 
     gt_task task;
     size_t count;

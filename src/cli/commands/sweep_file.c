@@ -60,6 +60,15 @@ static int choose_name(cli_file_sweep *sweep)
     return CLI_DONE;
 }
 
+static gridtune_status check_toolkit(cli_file_options *options)
+{
+    for (size_t b = 0; b < options->build_count; b++)
+        if (cli_bounds_of(options, b).max_registers)
+            return gt_toolchain_require(&options->toolchain, GT_MAX_REGISTERS_SINCE,
+                                        "--max-registers");
+    return GRIDTUNE_OK;
+}
+
 static gridtune_status start_worker(cli_file_sweep *sweep)
 {
     GT_TRY(gt_capture_create(&sweep->capture));
@@ -75,6 +84,7 @@ static int prepare(cli_file_sweep *sweep)
     int status;
     if ((status = cli_check_file_outputs(options)) ||
         (status = cli_exit_status(gt_toolchain_open(&options->toolchain))) ||
+        (status = cli_exit_status(check_toolkit(options))) ||
         (status = cli_exit_status(cli_list_builds(options, &sweep->nvcc))))
         return status;
     gridtune_status gpu = start_worker(sweep);
@@ -146,6 +156,7 @@ static gridtune_status open_problem(cli_file_sweep *sweep)
     GT_TRY(cli_open_tuner(settings, &sweep->progress, &sweep->tuner));
     GT_TRY(cli_declare_builds(options, &sweep->nvcc));
     GT_TRY(handle_of(sweep, 0, &sweep->nvcc.builds[0].space.baseline, &first));
+    sweep->cached_device = first->device;
     sweep->device_name = first->identity.device;
     if (sweep->tuner->settings.cache)
         GT_TRY(gt_cache_load(sweep->tuner->settings.cache,
@@ -271,6 +282,8 @@ static int run(cli_file_sweep *sweep)
 
     /* Each result is delivered even if another cannot be. */
     status = cli_exit_status(store(sweep));
+    if (sweep->options.derive && !sweep->loop.cancelled)
+        status |= cli_derive_from_winner(sweep);
     if (sweep->options.output)
         status |= cli_write_winner_header(sweep);
     if (sweep->options.record)
@@ -292,6 +305,7 @@ int cli_sweep_file(int argc, char **argv)
     gt_worker_destroy(sweep.worker);
     gt_capture_close(&sweep.capture);
     gt_problem_free(&sweep.problem);
+    gt_derived_source_free(&sweep.source);
     gt_contents_free(&sweep.stored);
     gridtune_close(sweep.tuner);
     for (uint32_t b = 0; b < sweep.nvcc.provider.build_count; b++)

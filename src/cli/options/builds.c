@@ -168,7 +168,7 @@ static gridtune_status fill_buffer(const cli_argument *argument, uint64_t seed, 
                     .role = argument->role,
                     .tolerance = argument->tolerance};
     void *contents;
-    GT_TRY(gt_capture_add(capture, &part, &contents));
+    GT_TRY(gt_capture_add(capture, &part, "", &contents));
     if (argument->fill == CLI_FILL_RANDOM)
         cli_argument_randomize(argument, &seed, contents, argument->count);
     if (argument->fill != CLI_FILL_FILE)

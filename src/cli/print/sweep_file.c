@@ -81,6 +81,12 @@ static int print_json(const cli_file_sweep *sweep)
         "winner", trial_json(sweep, sweep->loop.winner), "baseline", trial_json(sweep, GT_BASELINE),
         "speedup", speedup(sweep), "builds", (json_int_t)builds_compiled(&sweep->nvcc.provider),
         "trials", trials);
+    const gt_winner_record *derived = &sweep->derived;
+    if (derived->config)
+        object =
+            cli_json_merge(object, json_pack("{s{ss sf sf}}", "derived", "config", derived->config,
+                                             "time_ms", derived->time_ms, "speedup",
+                                             derived->baseline_ms / derived->time_ms));
     return cli_print_json(cli_with_result(object, &sweep->result));
 }
 
@@ -182,6 +188,10 @@ static void print_table(const cli_file_sweep *sweep)
            gridtune_outcome_name(result->outcome), result->verified ? "verified" : "unverified",
            gt_problem_text(&sweep->problem, sweep->loop.winner, &text),
            cli_duration(result->time_ms).text, speedup(sweep));
+    const gt_winner_record *derived = &sweep->derived;
+    if (derived->config)
+        printf("Derived from it: %s\n    %s, %.2f times as fast as the winner\n", derived->config,
+               cli_duration(derived->time_ms).text, derived->baseline_ms / derived->time_ms);
 }
 
 static void warn_of_local_arrays(const cli_file_sweep *sweep)

@@ -1,0 +1,70 @@
+/* A scripted kernel with real PTX, and its derived variants: out[i] = factor * in[i] for i < n. */
+#ifndef GT_TESTS_SCRIPTS_SCALE_H
+#define GT_TESTS_SCRIPTS_SCALE_H
+
+#include "stand_in/stand_in.h"
+
+#include <stdlib.h>
+
+enum { SCALE_ITEMS = 4000, SCALE_BEST_BLOCK = 64, SCALE_FACTOR = 12345 };
+
+static const char scale_ptx[] =
+    ".version 7.8\n.target sm_90\n.address_size 64\n"
+    ".visible .entry scale(.param .u32 n, .param .u32 factor, .param .u64 in, .param .u64 out)\n"
+    "{\n.reg .pred %p<2>;\n.reg .b32 %r<9>;\n.reg .b64 %rd<6>;\n"
+    "ld.param.u32 %r1, [n];\nld.param.u32 %r2, [factor];\n"
+    "ld.param.u64 %rd1, [in];\nld.param.u64 %rd2, [out];\n"
+    "mov.u32 %r3, %ctaid.x;\nmov.u32 %r4, %ntid.x;\nmov.u32 %r5, %tid.x;\n"
+    "mad.lo.s32 %r6, %r3, %r4, %r5;\nsetp.ge.u32 %p1, %r6, %r1;\n@%p1 bra DONE;\n"
+    "mul.wide.u32 %rd3, %r6, 4;\nadd.s64 %rd4, %rd1, %rd3;\nld.u32 %r7, [%rd4];\n"
+    "mul.lo.s32 %r8, %r7, %r2;\nadd.s64 %rd5, %rd2, %rd3;\nst.u32 [%rd5], %r8;\n"
+    "DONE:\nret;\n}\n";
+
+typedef struct scale_kernel {
+    fake_kernel kernel;
+    bool is_variant;
+    bool has_factor; /* compiled in; this shows only in PTX that is left to the driver */
+} scale_kernel;
+
+/* With SCALE_WRONG set, variants are wrong at the best block. */
+static void run_scale(const gridtune_plan *plan)
+{
+    const scale_kernel *script = plan->function;
+    unsigned factor = script->has_factor ? SCALE_FACTOR : *(unsigned *)plan->args[1];
+    const unsigned *in = *(unsigned **)plan->args[2];
+    unsigned *out = *(unsigned **)plan->args[3];
+    for (unsigned i = 0; i < *(unsigned *)plan->args[0]; i++)
+        out[i] = factor * in[i];
+    if (script->is_variant && plan->block.x == SCALE_BEST_BLOCK && getenv("SCALE_WRONG"))
+        out[5]++;
+}
+
+static double scale_ms(const gridtune_plan *plan)
+{
+    const scale_kernel *script = plan->function;
+    bool covers = plan->grid.x * plan->block.x >= SCALE_ITEMS;
+    if (!script->is_variant)
+        return plan->block.x == 256 ? 1 : 1.5;
+    return 0.4 * (1 + fabs(log2((double)plan->block.x / SCALE_BEST_BLOCK))) * (covers ? 1 : 1.2) *
+           (script->has_factor ? 0.5 : 1);
+}
+
+static const fake_kernel *load_scale(const void *image, const char *symbol)
+{
+    static scale_kernel loaded[256];
+    static size_t count;
+    bool is_text = *(const char *)image != 0x7f;
+    scale_kernel *script = &loaded[count++];
+    *script = (scale_kernel){{.name = "scale",
+                              .code = 1,
+                              .ptx = scale_ptx,
+                              .run = run_scale,
+                              .time_ms = scale_ms,
+                              .parameters = {4, 4, 8, 8}},
+                             .is_variant = !is_text || strcmp(image, scale_ptx) != 0,
+                             .has_factor =
+                                 is_text && (strstr(image, "12345") || strstr(image, "0x3039"))};
+    return strcmp(symbol, "scale") == 0 ? &script->kernel : NULL;
+}
+
+#endif

@@ -1,0 +1,251 @@
+/* Derived variants from capture to serving, with the real worker and rewriter. */
+#include "scripts/scale.h"
+#include "stand_in/scene.h"
+
+#include <sys/stat.h>
+#include <unistd.h>
+
+static struct {
+    scene *scene;
+    fake_kernel *kernel;
+    unsigned n, factor, *in, *out;
+    void *args[4];
+} program;
+
+/* Stands in for ptxas, and counts its runs in a file. */
+static void put_ptxas(const char *command)
+{
+    const char *path = getenv("PATH");
+    chmod(write_scratch("ptxas", format_text("#!/bin/sh\necho >>'%s'\nPATH='%s'\n%s\n",
+                                             write_scratch("compiles", ""), path, command)),
+          0700);
+    setenv("PATH", format_text("%s:%s", scratch_path(""), path), 1);
+}
+
+static void set_up(bool has_ptxas)
+{
+    setenv("LD_LIBRARY_PATH", build_path("tests/driver"), 1);
+    setenv("STAND_IN_SCRIPT", build_path("tests/scripts/scale.so"), 1);
+    put_ptxas(has_ptxas ? "exec ptxas \"$@\"" : "exit 127");
+    fake.load = load_scale;
+    fake.next_address = (uintptr_t)0x200 << 36;
+    program.scene = scene_new();
+    program.scene->options.log_level = GRIDTUNE_LOG_INFO;
+    program.kernel = (fake_kernel *)load_scale(scale_ptx, "scale");
+    program.n = SCALE_ITEMS;
+    program.factor = SCALE_FACTOR;
+    ck_assert(!gt_gpu_allocate(GT_DEVICE_MEMORY, sizeof(int) * SCALE_ITEMS, (void **)&program.in));
+    ck_assert(!gt_gpu_allocate(GT_DEVICE_MEMORY, sizeof(int) * SCALE_ITEMS, (void **)&program.out));
+    for (unsigned i = 0; i < SCALE_ITEMS; i++) {
+        program.in[i] = i + 1;
+        program.out[i] = 7;
+    }
+    void *args[] = {&program.n, &program.factor, &program.in, &program.out};
+    memcpy(program.args, args, sizeof args);
+    scene_start(program.scene);
+}
+
+static gridtune_function function_of(const void *host)
+{
+    return fake_function(host);
+}
+
+static const scale_kernel *last_launched(void)
+{
+    fake_synchronize();
+    ck_assert_uint_eq(program.out[5], 6 * program.factor);
+    return fake_last_launch.function;
+}
+
+/* The variant that ran, or NULL if the program is left to launch the kernel itself. */
+static const scale_kernel *launch_on(cudaStream_t stream)
+{
+    dim3 grid = {(program.n + 255) / 256, 1, 1}, block = {256, 1, 1};
+    return gridtune_try_derived(program.scene->tuner, program.kernel, function_of, grid, block,
+                                program.args, 0, stream)
+               ? last_launched()
+               : NULL;
+}
+
+static const scale_kernel *launch(void)
+{
+    return launch_on(NULL);
+}
+
+static int logged(const char *part)
+{
+    int count = 0;
+    for (const char *at = program.scene->log; (at = strstr(at, part)); at++)
+        count++;
+    return count;
+}
+
+START_TEST(the_first_launch_tunes_on_a_copy_and_a_later_start_needs_no_compiler)
+{
+    set_up(_i);
+    ck_assert_msg(launch(), "%s", program.scene->log);
+    ck_assert_int_eq(fake.launches, 1);
+    ck_assert_uint_eq(fake_last_launch.block.x, SCALE_BEST_BLOCK);
+    ck_assert_uint_eq(fake_last_launch.grid.x, 4096 / SCALE_BEST_BLOCK);
+
+    write_scratch("compiles", "");
+    program.scene->options.mode = GRIDTUNE_MODE_CACHED;
+    scene_start(program.scene);
+    ck_assert_ptr_nonnull(launch());
+    ck_assert_uint_eq(fake_last_launch.block.x, SCALE_BEST_BLOCK);
+    ck_assert_str_eq(read_file(scratch_path("compiles"), NULL), "");
+    assert_contains(run_gridtune("show", "scale").out, "reshaped");
+}
+END_TEST
+
+START_TEST(a_wrong_variant_never_wins)
+{
+    setenv("SCALE_WRONG", "1", 1);
+    set_up(false);
+    ck_assert_ptr_nonnull(launch());
+    ck_assert_uint_ne(fake_last_launch.block.x, SCALE_BEST_BLOCK);
+}
+END_TEST
+
+START_TEST(constants_are_compared_and_one_that_keeps_changing_costs_one_more_tune)
+{
+    set_up(false);
+    ck_assert(launch()->has_factor);
+    for (int i = 0; i < 300; i++) {
+        program.factor++;
+        ck_assert(!launch()->has_factor);
+    }
+    ck_assert_int_eq(logged("derived in"), 2);
+    scene_start(program.scene);
+    int before = logged("derived in");
+    for (int i = 0; i < 100; i++) {
+        program.factor++;
+        ck_assert(!launch()->has_factor);
+    }
+    ck_assert_int_eq(logged("derived in"), before);
+}
+END_TEST
+
+START_TEST(another_size_in_the_bucket_gets_the_general_variant)
+{
+    set_up(false);
+    program.n = 3100;
+    ck_assert(launch()->has_factor);
+    program.n = 3700;
+    ck_assert(!launch()->has_factor);
+    ck_assert_uint_eq(program.out[3699], 3700 * program.factor);
+}
+END_TEST
+
+START_TEST(output_that_says_nothing_is_tried_again_at_doubling_intervals)
+{
+    set_up(false);
+    memset(program.in, 0, sizeof(int) * SCALE_ITEMS);
+    for (int i = 0; i < 20; i++)
+        ck_assert_ptr_null(launch());
+    ck_assert_int_eq(logged("launched as it is for now"), 3);
+    ck_assert_uint_eq(program.out[5], 7);
+    for (unsigned i = 0; i < SCALE_ITEMS; i++)
+        program.in[i] = i + 1;
+    int launches = 0;
+    while (!launch())
+        ck_assert_int_lt(++launches, 16);
+}
+END_TEST
+
+START_TEST(nothing_is_tuned_during_a_capture_without_ptx_or_in_a_mode_that_forbids_it)
+{
+    set_up(false);
+    cudaStream_t stream = fake_stream_new(FAKE_NON_BLOCKING);
+    fake_begin_capture(stream, cudaStreamCaptureModeGlobal);
+    ck_assert_ptr_null(launch_on(stream));
+    ck_assert(fake_end_capture(stream));
+
+    const gridtune_mode modes[] = {GRIDTUNE_MODE_CACHED, GRIDTUNE_MODE_OFF, GRIDTUNE_MODE_TUNE};
+    for (size_t i = 0; i < GT_COUNT(modes); i++) {
+        program.scene->options.mode = modes[i];
+        program.kernel->ptx = modes[i] == GRIDTUNE_MODE_TUNE ? NULL : scale_ptx;
+        scene_start(program.scene);
+        for (int launches = 0; launches < 20; launches++)
+            ck_assert_ptr_null(launch());
+    }
+    ck_assert_int_eq(logged("PTX"), 1);
+    ck_assert_int_eq(fake.copies, 0);
+}
+END_TEST
+
+START_TEST(code_that_was_changed_in_the_cache_is_not_loaded)
+{
+    set_up(false);
+    ck_assert_ptr_nonnull(launch());
+    cache_value("UPDATE code SET bytes = bytes || 'x'");
+    scene_start(program.scene);
+    program.scene->warnings = 0;
+    for (int i = 0; i < 3; i++)
+        ck_assert_ptr_null(launch());
+    ck_assert_int_eq(program.scene->warnings, 1);
+}
+END_TEST
+
+START_TEST(memory_of_the_host_is_never_replayed)
+{
+    set_up(false);
+    ck_assert(!gt_gpu_allocate(GT_PINNED_MEMORY, sizeof(int) * SCALE_ITEMS, (void **)&program.in));
+    ck_assert_ptr_null(launch());
+    assert_contains(program.scene->log, "points to memory of the host");
+}
+END_TEST
+
+START_TEST(the_flag_derives_for_launches_but_never_for_lookups)
+{
+    set_up(false);
+    scene *s = program.scene;
+    s->desc.function = fake_function(program.kernel);
+    s->desc.flags = GRIDTUNE_DERIVE;
+    s->written = gridtune_out(program.out, SCALE_ITEMS, GRIDTUNE_U32);
+    s->call = gridtune_call_1d(SCALE_ITEMS, program.args, &s->written, 1, NULL);
+    scene_start(s);
+    assert_ok(scene_tune(s));
+    ck_assert_uint_eq(program.out[5], 7);
+    ck_assert_double_eq_tol(s->result.derived_ms, 0.2, 0.01);
+    assert_ok(gridtune_launch(s->kernel, &s->call));
+    ck_assert(last_launched()->is_variant);
+    ck_assert_ptr_eq(scene_lookup(s, SCALE_ITEMS).function, program.kernel);
+    assert_ok(gridtune_pin(s->kernel, &s->result.config));
+    assert_ok(gridtune_launch(s->kernel, &s->call));
+    ck_assert(!last_launched()->is_variant);
+}
+END_TEST
+
+START_TEST(a_file_sweep_derives_from_its_winner)
+{
+    set_up(true);
+    setenv("STAND_IN_SCRIPT", build_path("tests/scripts/file_sweep.so"), 1);
+    program_run run = run_gridtune(
+        "sweep",
+        write_scratch("k.cu", "template <int N> __global__ void k(int *out)\n"
+                              "{ out[blockIdx.x * blockDim.x + threadIdx.x] = N; }\n"
+                              "template __global__ void k<1>(int *);\n"),
+        "--size", "8192", "--block", "256", "--blocks", "256", "--arg", "i32:n:out", "--derive");
+    assert_exit(run, 0);
+    assert_contains(run.out, "Derived from it: code=");
+    assert_contains(run.out, "block_size_x=128");
+    ck_assert_str_eq(cache_value("SELECT count(*) FROM code"), "1");
+}
+END_TEST
+
+void add_tests(TCase *tests)
+{
+    tcase_add_loop_test(tests, the_first_launch_tunes_on_a_copy_and_a_later_start_needs_no_compiler,
+                        0, 2);
+    tcase_add_test(tests, a_wrong_variant_never_wins);
+    tcase_add_test(tests, constants_are_compared_and_one_that_keeps_changing_costs_one_more_tune);
+    tcase_add_test(tests, another_size_in_the_bucket_gets_the_general_variant);
+    tcase_add_test(tests, output_that_says_nothing_is_tried_again_at_doubling_intervals);
+    tcase_add_test(tests,
+                   nothing_is_tuned_during_a_capture_without_ptx_or_in_a_mode_that_forbids_it);
+    tcase_add_test(tests, code_that_was_changed_in_the_cache_is_not_loaded);
+    tcase_add_test(tests, memory_of_the_host_is_never_replayed);
+    tcase_add_test(tests, the_flag_derives_for_launches_but_never_for_lookups);
+    tcase_add_test(tests, a_file_sweep_derives_from_its_winner);
+}
