@@ -27,8 +27,7 @@ typedef struct fake_variable {
  * the library's `config`; in another process, that holds only the block. */
 typedef struct fake_kernel {
     const char *name;
-    unsigned registers; /* 32 if 0 */
-    uint64_t code;      /* stands for the binary's device code; 0 if that cannot be read */
+    uint64_t code; /* stands for the binary's device code; 0 if that cannot be read */
     void (*run)(const gridtune_plan *plan);
     double (*time_ms)(const gridtune_plan *plan);
     /* May be NULL. An error that gt_gpu_is_fault knows is a fault; another refuses the launch. */
@@ -40,6 +39,7 @@ typedef struct fake_kernel {
     const fake_variable *variables; /* NULL, or a list that ends in one without a name */
     uint64_t fingerprint;           /* of this kernel's code alone; `code` if 0 */
     const char *ptx;                /* NULL, or its image: PTX with an entry of its name */
+    unsigned registers;             /* 32 if 0 */
     unsigned max_threads;           /* as __launch_bounds__ sets it; 0 for none */
     unsigned static_shared;
     unsigned cluster[3];
