@@ -42,10 +42,10 @@ include packaging/toolkit.mk
 
 comma := ,
 ARCHS := $(patsubst sm_%,%,$(subst $(comma), ,$(CUDA_ARCH)))
-# PTX for the oldest one lets the driver compile for any GPU that the list leaves out.
 PTX_ARCH := $(firstword $(ARCHS))
-GENCODE := $(foreach a,$(ARCHS),-gencode arch=compute_$(a),code=sm_$(a)) \
-	-gencode arch=compute_$(PTX_ARCH),code=compute_$(PTX_ARCH)
+# Variants are derived from the PTX that the running code was built from, so each one keeps its own.
+GENCODE := $(foreach a,$(ARCHS),-gencode arch=compute_$(a),code=sm_$(a) \
+	-gencode arch=compute_$(a),code=compute_$(a))
 
 # The library's own kernels must run on any GPU, whatever CUDA_ARCH says.
 HELPER_PTX := compute_$(firstword $(TOOLKIT_ARCHS))

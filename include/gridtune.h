@@ -425,6 +425,13 @@ static inline gridtune_function gridtune_function_of(const void *global_function
     gridtune_function function = gridtune_function_of_kernel(NULL);
     function.host = global_function;
     function.error = cudaGetKernel(&function.kernel, global_function);
+    /* Before 12.8 the runtime hands the address back, which means nothing to the driver. Its
+     * CUfunction serves instead, but only on the current device, and until that is reset. */
+    if (function.error == cudaSuccess && (const void *)function.kernel == global_function) {
+        cudaFunction_t loaded = NULL;
+        function.error = cudaGetFuncBySymbol(&loaded, global_function);
+        function.kernel = (cudaKernel_t)loaded;
+    }
     return function;
 }
 

@@ -36,7 +36,7 @@ plan_with 12.4 "50 60 70 75 80 90" "" "-L/usr/lib/triplet/stubs -L/usr/lib/tripl
 lacks -isystem
 lacks stubs
 has " -L/usr/lib/triplet -lcudart_static"
-has "code=sm_60 -gencode arch=compute_70,code=sm_70"
+has "code=sm_60 -gencode arch=compute_60,code=compute_60 -gencode arch=compute_70,code=sm_70"
 lacks sm_50
 lacks sm_100
 
