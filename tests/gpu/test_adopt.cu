@@ -1,0 +1,224 @@
+// Launches that are adopted in one line, and handles with GRIDTUNE_DERIVE, on a real GPU.
+#include "support/testing.h"
+
+#include <cstdio>
+#include <string>
+#include <vector>
+
+#define CUDA(call) ck_assert_int_eq(call, cudaSuccess)
+
+// Four blocks leave most of the GPU idle, so another shape is sure to win.
+enum { BLOCKS = 4, THREADS = 1024, ITEMS = BLOCKS * THREADS - 5 };
+
+__host__ __device__ static unsigned churn(unsigned value, int rounds)
+{
+    for (int i = 0; i < rounds; i++)
+        value = (value ^ value >> 7) * 2654435761u + 1;
+    return value;
+}
+
+__global__ void in_place(int n, int rounds, unsigned *data)
+{
+    int i = blockIdx.x * blockDim.x + threadIdx.x;
+    if (i < n)
+        data[i] = churn(data[i], rounds);
+}
+
+struct rows {
+    int n;
+    unsigned **table;
+};
+__constant__ unsigned salt;
+__device__ unsigned launches_seen;
+
+__global__ void through_pointers(rows given)
+{
+    int i = blockIdx.x * blockDim.x + threadIdx.x;
+    if (i == 0)
+        launches_seen++;
+    if (i < given.n)
+        given.table[1][i] = churn(given.table[0][i] + salt, 2000);
+}
+
+static std::string logged;
+static gridtune *tuner;
+
+static void start(gridtune_mode mode)
+{
+    gridtune_options options = GRIDTUNE_OPTIONS_INIT;
+    options.mode = mode;
+    options.log_level = GRIDTUNE_LOG_INFO;
+    options.log = [](void *, gridtune_log_level, const char *message) noexcept {
+        std::puts(message);
+        std::fflush(stdout);
+        logged += message;
+    };
+    gridtune_close(tuner);
+    assert_ok(gridtune_open(&options, &tuner));
+}
+
+// Whether a variant ran. If not, the original does.
+static bool launch(const void *kernel, std::vector<void *> args, cudaStream_t stream = nullptr)
+{
+    if (gridtune_try_derived(tuner, kernel, gridtune_function_of, BLOCKS, THREADS, args.data(), 0,
+                             stream))
+        return true;
+    CUDA(cudaLaunchKernel(kernel, BLOCKS, THREADS, args.data(), 0, stream));
+    return false;
+}
+
+enum memory { PLAIN, MANAGED, STREAM_ORDERED, MEMORY_KINDS };
+
+static unsigned *counting(int kind = PLAIN)
+{
+    std::vector<unsigned> host(ITEMS);
+    for (unsigned i = 0; i < ITEMS; i++)
+        host[i] = i;
+    unsigned *data;
+    size_t bytes = ITEMS * sizeof *data;
+    CUDA(kind == PLAIN     ? cudaMalloc(&data, bytes)
+         : kind == MANAGED ? cudaMallocManaged(&data, bytes)
+                           : cudaMallocAsync(&data, bytes, nullptr));
+    CUDA(cudaMemcpy(data, host.data(), bytes, cudaMemcpyDefault));
+    return data;
+}
+
+static void assert_churned(const unsigned *data, int rounds, unsigned offset = 0)
+{
+    std::vector<unsigned> host(ITEMS);
+    CUDA(cudaMemcpy(host.data(), data, ITEMS * sizeof *data, cudaMemcpyDefault));
+    for (unsigned i = 0; i < ITEMS; i++)
+        if (host[i] != churn(i + offset, rounds))
+            ck_abort_msg("element %u is wrong", i);
+}
+
+START_TEST(an_update_in_place_happens_once_and_other_constants_are_honoured)
+{
+    start(GRIDTUNE_MODE_TUNE);
+    unsigned *data = counting(_i);
+    int n = ITEMS, rounds = 2000;
+    ck_assert(launch((void *)in_place, {&n, &rounds, &data}));
+    assert_churned(data, 2000);
+    start(GRIDTUNE_MODE_CACHED);
+    rounds = 1001;
+    ck_assert(launch((void *)in_place, {&n, &rounds, &data}));
+    assert_churned(data, 3001);
+}
+END_TEST
+
+START_TEST(tables_and_variables_are_the_programs_own_also_after_a_reset)
+{
+    start(GRIDTUNE_MODE_TUNE);
+    for (unsigned round = 1; round <= 2; round++) {
+        unsigned *table[] = {counting(), counting()}, seen;
+        rows given = {ITEMS, nullptr};
+        CUDA(cudaMalloc(&given.table, sizeof table));
+        CUDA(cudaMemcpy(given.table, table, sizeof table, cudaMemcpyDefault));
+        CUDA(cudaMemcpyToSymbol(salt, &round, sizeof round));
+        ck_assert(launch((void *)through_pointers, {&given}));
+        assert_churned(table[1], 2000, round);
+        CUDA(cudaMemcpyFromSymbol(&seen, launches_seen, sizeof seen));
+        ck_assert_uint_eq(seen, 1);
+        CUDA(cudaDeviceReset());
+    }
+}
+END_TEST
+
+START_TEST(a_graph_capture_is_not_tuned_but_is_served)
+{
+    start(GRIDTUNE_MODE_TUNE);
+    unsigned *data = counting();
+    int n = ITEMS, rounds = 1000;
+    cudaStream_t stream;
+    CUDA(cudaStreamCreate(&stream));
+    for (int is_tuned = 0; is_tuned < 2; is_tuned++) {
+        cudaGraph_t graph;
+        cudaGraphExec_t ready;
+        CUDA(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal));
+        ck_assert_int_eq(launch((void *)in_place, {&n, &rounds, &data}, stream), is_tuned);
+        CUDA(cudaStreamEndCapture(stream, &graph));
+        CUDA(cudaGraphInstantiate(&ready, graph, 0));
+        CUDA(cudaGraphLaunch(ready, stream));
+        ck_assert(launch((void *)in_place, {&n, &rounds, &data}, stream));
+        start(GRIDTUNE_MODE_CACHED);
+    }
+    assert_churned(data, 4000);
+}
+END_TEST
+
+START_TEST(without_ptxas_the_driver_compiles)
+{
+    const char *broken = write_scratch("ptxas", "#!/bin/sh\nexit 127\n");
+    assert_exit(run_program("chmod", "+x", broken, (char *)NULL), 0);
+    setenv("PATH", scratch_path(""), 1);
+    unsigned *data = counting();
+    int n = ITEMS, rounds = 2000;
+    void *args[] = {&n, &rounds, &data};
+    CUDA(gridtune_launch_kernel((void *)in_place, BLOCKS, THREADS, args, 0, nullptr));
+    assert_churned(data, 2000);
+    assert_contains(run_gridtune("show", "--json").out, "block_size_x");
+    ck_assert_int_ne(gridtune_launch_kernel((void *)in_place, 2, 2048, args, 0, nullptr),
+                     cudaSuccess);
+}
+END_TEST
+
+START_TEST(the_flag_derives_where_the_declared_space_has_one_block)
+{
+    start(GRIDTUNE_MODE_TUNE);
+    const unsigned only_block = THREADS;
+    gridtune_kernel_desc desc = GRIDTUNE_KERNEL_DESC_INIT;
+    desc.name = "in_place";
+    desc.function = GRIDTUNE_FUNCTION(in_place);
+    desc.baseline.block[0] = THREADS;
+    desc.blocks = &only_block;
+    desc.block_count = 1;
+    desc.flags = GRIDTUNE_DERIVE;
+    gridtune_kernel *kernel;
+    assert_ok(gridtune_register(tuner, &desc, &kernel));
+    unsigned *data = counting();
+    int n = ITEMS, rounds = 2000;
+    void *args[] = {&n, &rounds, &data};
+    gridtune_buffer written = gridtune_inout(data, ITEMS, GRIDTUNE_U32);
+    gridtune_call call = gridtune_call_1d(ITEMS, args, &written, 1, nullptr);
+    gridtune_result result = GRIDTUNE_RESULT_INIT;
+    gridtune_tune_options options = GRIDTUNE_TUNE_OPTIONS_INIT;
+    options.result = &result;
+    assert_ok(gridtune_tune(kernel, &call, &options));
+    ck_assert_double_gt(result.derived_ms, 0);
+    assert_ok(gridtune_launch(kernel, &call));
+    assert_churned(data, 2000);
+    assert_contains(logged.c_str(), "serving code=");
+}
+END_TEST
+
+START_TEST(a_file_sweep_derives)
+{
+    const char *source = write_scratch("churn.cu", R"(
+        __global__ void churn(int rounds, unsigned *data)
+        {
+            int i = blockIdx.x * blockDim.x + threadIdx.x;
+            unsigned value = data[i];
+            for (int r = 0; r < rounds; r++)
+                value = (value ^ value >> 7) * 2654435761u + 1;
+            data[i] = value;
+        })");
+    program_run run = run_gridtune("sweep", source, "--size", "4096", "--block", "1024", "--blocks",
+                                   "1024", "--arg", "i32=2000", "--arg", "u32:n:inout", "--derive");
+    std::puts(run.out);
+    std::fflush(stdout);
+    assert_exit(run, 0);
+    assert_contains(run.out, "Derived from it: code=");
+    ck_assert_ptr_null(strstr(run.out, "code=original"));
+}
+END_TEST
+
+void add_tests(TCase *tests)
+{
+    tcase_add_loop_test(tests, an_update_in_place_happens_once_and_other_constants_are_honoured, 0,
+                        MEMORY_KINDS);
+    tcase_add_test(tests, tables_and_variables_are_the_programs_own_also_after_a_reset);
+    tcase_add_test(tests, a_graph_capture_is_not_tuned_but_is_served);
+    tcase_add_test(tests, without_ptxas_the_driver_compiles);
+    tcase_add_test(tests, the_flag_derives_where_the_declared_space_has_one_block);
+    tcase_add_test(tests, a_file_sweep_derives);
+}
