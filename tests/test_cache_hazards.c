@@ -337,7 +337,8 @@ static int seconds_passed;
 /* To the waiter, others write once a second for longer than one wait lasts. */
 static int keep_busy(void)
 {
-    const struct timespec changed[2] = {{++seconds_passed, 0}, {seconds_passed, 0}};
+    seconds_passed++;
+    const struct timespec changed[2] = {{seconds_passed, 0}, {seconds_passed, 0}};
     utimensat(AT_FDCWD, sqlite3_db_filename(busy_writer, "main"), changed, 0);
     if (seconds_passed == 8)
         sqlite3_exec(busy_writer, "END", NULL, NULL, NULL);

@@ -81,7 +81,8 @@ END_TEST
 /* Caches hold these, so the rule may never change. */
 START_TEST(the_hash_of_code_is_fixed)
 {
-    ck_assert_str_eq(sample_derived("saxpy", 1).code[GT_GENERAL].hash, "a91ef0b9e40eae38f71fbfc7391e676f");
+    ck_assert_str_eq(sample_derived("saxpy", 1).code[GT_GENERAL].hash,
+                     "a91ef0b9e40eae38f71fbfc7391e676f");
 }
 END_TEST
 
@@ -93,8 +94,8 @@ static const char *const damage[] = {
     "UPDATE derived_winners SET config = 'block_size_x=64,y_split=2'",
     "UPDATE derived_winners SET conditions = 'argument0=8'",
     "UPDATE derived_winners SET device = replace(device, '40 GiB', '41 GiB')",
-    "UPDATE derived_winners SET (specialised, general) = (SELECT specialised, general FROM "
-    "derived_winners WHERE kernel = 'other')",
+    ("UPDATE derived_winners SET (specialised, general) = (SELECT specialised, general FROM "
+     "derived_winners WHERE kernel = 'other')"),
 };
 
 START_TEST(code_that_is_not_the_winners_own_is_not_returned)

@@ -67,6 +67,8 @@ typedef struct gt_winner_record {
     gt_winner_state state;
     bool verified;
     gridtune_effort effort;
+    /* How many faults kept candidates out of its search. It is final only while they are stored. */
+    unsigned narrowed;
     double time_ms, spread, baseline_ms;
     double tune_ms;
     int64_t tuned_at; /* seconds since 1970 */
@@ -80,8 +82,6 @@ typedef struct gt_winner_record {
     const gt_trial_record *trials;
     size_t trial_count;
 
-    /* How many faults kept candidates out of its search. It is final only while they are stored. */
-    unsigned narrowed;
     uint64_t declared_bytes; /* of the call's buffers; 0 is unknown */
     /* What the fingerprint is a version of: a function's symbol, or a swept file. Winners of
      * different sources do not supersede each other. "" is unknown. */

@@ -5,6 +5,9 @@
 #include "base/input.h"
 #include "kernel/kernel.h"
 
+/* Lays the code out so that a 1-D lookup takes no jump. */
+#define GT_RARELY(condition) __builtin_expect((condition) != 0, 0)
+
 /* What every entry point asks of its first two arguments. */
 static inline gridtune_status gt_check_call(const gridtune_kernel *kernel,
                                             const gridtune_call *call)
@@ -23,14 +26,23 @@ gridtune_status gt_plan_exactly(const gridtune_kernel *kernel, const gt_shape *s
 gridtune_status gt_lookup_fully(gridtune_kernel *kernel, const gridtune_call *call,
                                 gridtune_plan *plan);
 
+/* gt_bucket for a size up to 2^32, in fewer instructions: a double's exponent and first bit. */
+static inline unsigned gt_small_bucket(uint64_t size)
+{
+    double real = (double)(int64_t)size;
+    uint64_t bits;
+    memcpy(&bits, &real, sizeof bits);
+    return (unsigned)(bits >> 51) - 2 * 1023;
+}
+
 static inline bool gt_serve_memo(gridtune_kernel *kernel, uint64_t x, uint64_t y, uint64_t z,
                                  void **args, gridtune_plan *plan)
 {
-    if (((x - 1) | (y - 1) | (z - 1)) >> 32)
+    if (GT_RARELY(((x - 1) | (y - 1) | (z - 1)) >> 32))
         return false;
-    unsigned bucket_y = gt_bucket(y), bucket_z = gt_bucket(z);
-    gt_memo memo = *gt_memo_of(&kernel->winners, gt_bucket(x), bucket_y, bucket_z);
-    if ((uint16_t)memo != gt_memo_tag(bucket_y, bucket_z))
+    unsigned bucket_y = gt_small_bucket(y), bucket_z = gt_small_bucket(z);
+    gt_memo memo = *gt_memo_of(&kernel->winners, gt_small_bucket(x), bucket_y, bucket_z);
+    if (GT_RARELY((uint16_t)memo != gt_memo_tag(bucket_y, bucket_z)))
         return false;
     /* NOLINTNEXTLINE(performance-no-int-to-ptr) */
     const gt_ready_plan *ready = (const gt_ready_plan *)(uintptr_t)(memo >> GT_MEMO_TAG_BITS);
@@ -44,13 +56,13 @@ static inline bool gt_lookup_quickly(gridtune_kernel *kernel, const gridtune_cal
 {
     const int64_t *keys = call->keys;
     uint64_t x = call->extent[0], y = call->extent[1], z = call->extent[2];
-    if (call->attribute_count | call->shared_bytes | (uintptr_t)kernel->pin |
-        (uint64_t)(keys[0] | keys[1] | keys[2] | keys[3]))
+    if (GT_RARELY(call->attribute_count | call->shared_bytes | (uintptr_t)kernel->pin |
+                  (uint64_t)(keys[0] | keys[1] | keys[2] | keys[3])))
         return false;
     /* With constants, the compiler leaves out the work for the sides that are 1. */
-    if (z != 1)
+    if (GT_RARELY(z != 1))
         return gt_serve_memo(kernel, x, y, z, call->args, plan);
-    if (y != 1)
+    if (GT_RARELY(y != 1))
         return gt_serve_memo(kernel, x, y, 1, call->args, plan);
     return gt_serve_memo(kernel, x, 1, 1, call->args, plan);
 }
@@ -58,9 +70,10 @@ static inline bool gt_lookup_quickly(gridtune_kernel *kernel, const gridtune_cal
 static inline gridtune_status gt_lookup(gridtune_kernel *kernel, const gridtune_call *call,
                                         gridtune_plan *plan)
 {
-    if (kernel && gt_is_sized(call) && gt_is_sized(plan) && gt_lookup_quickly(kernel, call, plan))
-        return GRIDTUNE_OK;
-    return gt_lookup_fully(kernel, call, plan);
+    if (GT_RARELY(!kernel) || GT_RARELY(!gt_is_sized(call)) || GT_RARELY(!gt_is_sized(plan)) ||
+        !gt_lookup_quickly(kernel, call, plan))
+        return gt_lookup_fully(kernel, call, plan);
+    return GRIDTUNE_OK;
 }
 
 #endif
