@@ -8,3 +8,4 @@ $(BUILD)/tests/derived.fatbin: tests/sources/derived.cu tests/sources/derived.h 
 	$(call begin,NVCC)
 	$(NVCC) -arch=sm_90 -lineinfo -fatbin $< -o $@
 $(BUILD)/tests/test_derive: | $(BUILD)/tests/derived.fatbin
+$(BUILD)/tests/test_code: private LINK_FLAGS += -Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc

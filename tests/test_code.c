@@ -1,10 +1,11 @@
 /* The readers of fatbins, cubins and PTX, and gridtune inspect, on what nvcc builds here. */
 #include "support/testing.h"
 
-#include "code/code.h"
+#include "code/derive.h"
 #include "code/kept_ptx.h"
 
 #include <jansson.h>
+#include <stdlib.h>
 
 static gt_heap heap;
 
@@ -128,6 +129,59 @@ START_TEST(lz4_and_zstd_are_unpacked_and_damage_is_refused)
 }
 END_TEST
 
+static long allocations_left = -1;
+
+/* NOLINTBEGIN(bugprone-reserved-identifier): the linker's --wrap gives these names. */
+void *__real_malloc(size_t size), *__real_calloc(size_t count, size_t size);
+void *__real_realloc(void *memory, size_t size);
+
+void *__wrap_malloc(size_t size)
+{
+    return allocations_left-- ? __real_malloc(size) : NULL;
+}
+
+void *__wrap_calloc(size_t count, size_t size)
+{
+    return allocations_left-- ? __real_calloc(count, size) : NULL;
+}
+
+void *__wrap_realloc(void *memory, size_t size)
+{
+    return allocations_left-- ? __real_realloc(memory, size) : NULL;
+}
+/* NOLINTEND(bugprone-reserved-identifier) */
+
+static gridtune_status read_and_derive(gt_span image, char **ptx)
+{
+    gt_code code;
+    gt_ptx_module module;
+    gt_derivable derivable;
+    uint64_t hash;
+    GT_TRY(gt_code_fingerprint(image, "k", 90, &hash));
+    GT_TRY(gt_code_read(&heap, image, "k", 90, &code));
+    GT_TRY(gt_code_fingerprint(gt_span_of(code.ptx), "k", 90, &hash));
+    GT_TRY(gt_ptx_read(&heap, gt_span_of(code.ptx), &module));
+    GT_TRY(gt_derive_analyze(&heap, &module, "k", &derivable));
+    return gt_derive_write(&derivable, &(gt_derive_request){.block = {32, 1, 1}}, ptx);
+}
+
+START_TEST(each_failed_allocation_is_reported)
+{
+    gt_span image;
+    image.data = read_file(source_path("tests/fuzz/seeds/image/zstd"), &image.size);
+    char *ptx = NULL;
+    for (long failing = 0; !ptx; failing++) {
+        allocations_left = failing;
+        gridtune_status status = read_and_derive(image, &ptx);
+        bool failed = allocations_left < 0;
+        allocations_left = -1;
+        assert_status(status, failed ? GRIDTUNE_ERROR_NO_MEMORY : GRIDTUNE_OK);
+        ck_assert(failed || failing > 20);
+    }
+    free(ptx);
+}
+END_TEST
+
 static json_t *inspect(const char *path)
 {
     program_run run = run_gridtune("inspect", path, "--json");
@@ -205,6 +259,7 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, every_form_of_image_describes_the_kernel_alike, 0, 4);
     tcase_add_test(tests, the_ptx_is_what_the_running_code_was_built_from);
     tcase_add_loop_test(tests, lz4_and_zstd_are_unpacked_and_damage_is_refused, 0, 2);
+    tcase_add_test(tests, each_failed_allocation_is_reported);
     tcase_add_loop_test(tests, inspect_reads_every_kind_of_file, 0, 4);
     tcase_add_loop_test(tests, inspect_names_the_flag_that_would_help, 0, 4);
     tcase_add_test(tests, inspect_says_what_is_wrong_with_a_file);

@@ -8,7 +8,7 @@ static const char thread_operations[] =
     " mov ld st add mul mad fma setp bra cvt cvta shl shr and or xor not selp sub ret exit call brx"
     " abs addc atom bfe bfi bfind bmsk brev clz cnot copysign cos createpolicy div dp2a dp4a ex2"
     " fence fns lg2 lop3 mad24 madc max membar min mul24 neg popc prefetch prmt rcp red rem rsqrt"
-    " sad set shf sin slct sqrt subc szext tanh testp trap"
+    " griddepcontrol sad set shf sin slct sqrt subc szext tanh testp trap"
     " vabsdiff vabsdiff2 vabsdiff4 vadd vadd2 vadd4 vavrg2 vavrg4 vmad vmax vmax2 vmax4 vmin vmin2"
     " vmin4 vset vset2 vset4 vshl vshr vsub vsub2 vsub4 ";
 static const char texture_operations[] = " tex tld4 txq suld sust sured suq ";
@@ -21,7 +21,9 @@ static const char warp_registers[] =
     " %laneid %lanemask_eq %lanemask_le %lanemask_lt %lanemask_ge %lanemask_gt ";
 static const char block_registers[] =
     " %dynamic_smem_size %total_smem_size %clusterid %nclusterid %cluster_ctaid %cluster_nctaid"
-    " %cluster_ctarank %cluster_nctarank %is_explicit_cluster ";
+    " %cluster_ctarank %cluster_nctarank %is_explicit_cluster %reserved_smem_offset_0"
+    " %reserved_smem_offset_1 %reserved_smem_offset_begin %reserved_smem_offset_end"
+    " %reserved_smem_offset_cap ";
 
 const char *const gt_index_names[GT_INDEX_KINDS] = {"tid", "ctaid", "ntid", "nctaid"};
 
