@@ -270,7 +270,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, work_is_done_only_once_its_own_stream_is_waited_for);
     tcase_add_loop_test(tests, streams_are_ordered_by_events_and_by_the_legacy_stream_alone, 0, 3);
     tcase_add_loop_test(tests, a_tune_follows_the_streams_earlier_work_and_leaves_none_behind, 0,
-                        3);
+                        4);
     tcase_add_loop_test(
         tests, an_allocation_breaks_another_threads_capture_if_both_modes_are_global, 0, 9);
     tcase_add_loop_test(tests, a_capture_takes_work_and_forbids_the_legacy_stream, 0, 2);

@@ -1,6 +1,7 @@
 /* Fails each allocation and each GPU call of a program in turn. The linker sends the library's
  * allocations through the wrappers here; SQLite's own are failed in the cache's suite. */
 #include "stand_in/scene.h"
+#include "trial/workspace.h"
 
 #include <stdlib.h>
 #include <unistd.h>
@@ -67,7 +68,8 @@ static void run_and_check(scene *s, long failure)
         ck_assert_msg(status == GRIDTUNE_OK || *gridtune_last_error(), "failure %ld", failure);
         ck_assert_msg(status != GRIDTUNE_ERROR_DEVICE_FAULT, "failure %ld", failure);
         ck_assert_msg(scene_is_untouched(s), "failure %ld lost data", failure);
-        ck_assert_msg(fake.live_allocations + fake.live_events + fake.open_ranges == 0 &&
+        ck_assert_msg(fake.live_allocations <= GT_WORKSPACE_KEPT_BLOCKS &&
+                          fake.live_streams + fake.live_events + fake.open_ranges == 0 &&
                           fake.gate_timeouts == 0,
                       "failure %ld left something behind", failure);
         ck_assert_msg(!s->kernel || scene_lookup(s, SCENE_ITEMS).block.x != BEST_BLOCK,

@@ -1,5 +1,8 @@
-/* The timing sequence, on the stand-in's clock. */
+/* How samples are taken and when a tune stops, on the stand-in's clock. */
 #include "stand_in/scene.h"
+
+#include "kernel/kernel.h"
+#include "space/candidates.h"
 
 #include <stdlib.h>
 
@@ -19,16 +22,65 @@ static gridtune_timing measured(scene *s)
     return timing;
 }
 
-START_TEST(a_short_kernel_is_repeated_behind_the_gate_unless_it_must_be_restored)
+START_TEST(a_short_kernel_is_read_without_the_cost_of_events_or_restores)
 {
     scene *s = scene_new();
     s->function.time_ms = three_us;
-    ck_assert_double_eq_tol(measured(s).time_ms, 0.003, 0.0001);
+    ck_assert_double_eq_tol(measured(s).time_ms, 0.003, 1e-6);
     s->written.role = GRIDTUNE_INOUT;
-    ck_assert_double_eq_tol(measured(s).time_ms, 0.005, 1e-6);
+    ck_assert_double_eq_tol(measured(s).time_ms, 0.003, 1e-6);
     s->desc.flags = GRIDTUNE_REPEATABLE;
-    ck_assert_double_eq_tol(measured(s).time_ms, 0.003, 0.0001);
+    ck_assert_double_eq_tol(measured(s).time_ms, 0.003, 1e-6);
     ck_assert_int_eq(fake.gate_timeouts, 0);
+}
+END_TEST
+
+static long launches_on_own_output;
+
+static void run_in_place(const gridtune_plan *plan)
+{
+    launches_on_own_output += ARG(plan, 2, float *)[0] != -1;
+    run_doubling(plan);
+}
+
+/* It stores to an address that is %rd1 plus `offset`. */
+static const char *in_place_ptx(const char *offset)
+{
+    return format_text(".version 8.0\n.target sm_90\n.address_size 64\n"
+                       ".visible .entry doubling(.param .u64 n, .param .u64 in, .param .u64 out) {"
+                       ".reg .b64 %%rd<4>; ld.param.u64 %%rd1, [out]; ld.global.u64 %%rd2, [%%rd1];"
+                       "add.s64 %%rd3, %%rd1, %s; st.global.u64 [%%rd3], %%rd2; ret; }",
+                       offset);
+}
+
+static cudaError_t launch_plainly(const gridtune_call *call, const gridtune_plan *plan)
+{
+    return gt_gpu_launch(plan, call);
+}
+
+START_TEST(an_in_place_kernel_runs_on_its_own_output_only_if_that_is_known_to_be_safe)
+{
+    const struct {
+        const char *ptx;
+        unsigned flags;
+        gridtune_launcher_fn launcher;
+        bool repeats;
+    } cases[] = {{NULL, 0, NULL, false},
+                 {NULL, GRIDTUNE_REPEATABLE, NULL, true},
+                 {in_place_ptx("8"), 0, NULL, true},
+                 {in_place_ptx("%rd2"), 0, NULL, false},
+                 {in_place_ptx("8"), 0, launch_plainly, false}};
+    scene *s = scene_new();
+    s->function.time_ms = three_us;
+    s->function.run = run_in_place;
+    s->function.ptx = cases[_i].ptx;
+    s->desc.flags = cases[_i].flags;
+    s->desc.launcher = cases[_i].launcher;
+    s->written.role = GRIDTUNE_INOUT;
+    scene_start(s);
+    assert_ok(scene_tune(s));
+    ck_assert(scene_is_untouched(s));
+    ck_assert_int_eq(launches_on_own_output > 0, cases[_i].repeats);
 }
 END_TEST
 
@@ -47,7 +99,7 @@ START_TEST(a_cold_l2_is_evicted_before_every_launch)
     s->function.time_ms = note_eviction;
     s->desc.flags = GRIDTUNE_COLD_L2;
     measured(s);
-    ck_assert_int_eq(launches_in_a_warm_cache, 0);
+    ck_assert_int_eq(launches_in_a_warm_cache, 1); /* the untimed one that loads the code */
 }
 END_TEST
 
@@ -76,24 +128,144 @@ START_TEST(blocking_launches_get_no_gate)
 }
 END_TEST
 
-static long waits_at_first_launch = -1, first_launches_in_company;
-static bool seen[1025];
+static unsigned faulting_block;
 
-static double note_first_launch(const gridtune_plan *plan)
+static cudaError_t fault_with_one_block(const gridtune_plan *plan)
 {
-    first_launches_in_company += fake.waits == waits_at_first_launch;
-    waits_at_first_launch = seen[plan->block.x] ? -1 : fake.waits;
-    seen[plan->block.x] = true;
-    return bowl_ms(plan) / 50;
+    return plan->block.x == faulting_block ? cudaErrorIllegalAddress : cudaSuccess;
 }
 
-START_TEST(each_first_launch_is_waited_for_alone)
+START_TEST(a_fault_among_queued_spans_is_laid_on_its_own_candidate)
 {
     scene *s = scene_new();
-    s->function.time_ms = note_first_launch;
+    faulting_block = 32 + 96 * (unsigned)_i;
+    s->function.time_ms = three_us;
+    s->function.outcome = fault_with_one_block;
+    scene_start(s);
+    assert_status(scene_tune(s), GRIDTUNE_ERROR_DEVICE_FAULT);
+    assert_contains(gridtune_last_error(), format_text("block_size_x=%u faulted", faulting_block));
+}
+END_TEST
+
+static double crowding_later(const gridtune_plan *plan)
+{
+    fake.crowding_ms = fake.launches > 20 ? 0.004 : 0;
+    return bowl_ms(plan);
+}
+
+START_TEST(steady_contention_keeps_the_baseline_and_is_not_final)
+{
+    scene *s = scene_new();
+    fake.crowding_ms = 0.004;
+    if (_i)
+        s->function.time_ms = crowding_later;
     scene_start(s);
     assert_ok(scene_tune(s));
-    ck_assert_int_eq(first_launches_in_company, 0);
+    ck_assert_int_eq(s->result.outcome, GRIDTUNE_OUTCOME_NOISY);
+    ck_assert_uint_eq(s->result.config.block[0], 256);
+    assert_contains(s->log, "is the GPU busy?");
+
+    fake.crowding_ms = 0;
+    s->function.time_ms = bowl_ms;
+    scene_start(s);
+    assert_ok(scene_tune(s));
+    ck_assert_int_eq(s->result.outcome, GRIDTUNE_OUTCOME_TUNED);
+    ck_assert_uint_eq(s->result.config.block[0], BEST_BLOCK);
+}
+END_TEST
+
+static unsigned largest_cold_loser;
+
+/* Smaller blocks are faster, but in a cold cache the smallest lose to all others. */
+static double warm_or_cold_ms(const gridtune_plan *plan)
+{
+    bool is_cold = fake.fills != fills_seen;
+    fills_seen = fake.fills;
+    if (is_cold)
+        return plan->block.x <= largest_cold_loser ? 0.021 : 0.02;
+    return 0.005 + 1e-5 * plan->block.x;
+}
+
+START_TEST(a_winner_does_not_lose_in_a_cold_l2_unless_it_is_said_to_be_warm)
+{
+    const struct {
+        unsigned flags, largest_loser, winner;
+    } cases[] = {{0, 0, 32}, {0, 96, 128}, {0, 224, 256}, {GRIDTUNE_WARM_L2, 96, 32}};
+    scene *s = scene_new();
+    s->function.time_ms = warm_or_cold_ms;
+    s->desc.flags = cases[_i].flags;
+    largest_cold_loser = cases[_i].largest_loser;
+    scene_start(s);
+    assert_ok(scene_tune(s));
+    ck_assert_int_eq(s->result.outcome, GRIDTUNE_OUTCOME_TUNED);
+    ck_assert_uint_eq(s->result.config.block[0], cases[_i].winner);
+    ck_assert(s->result.verified);
+    ck_assert_double_eq_tol(s->result.time_ms, 0.005 + 1e-5 * cases[_i].winner, 1e-6);
+}
+END_TEST
+
+static double slow_gain;
+
+static double slow_ms(const gridtune_plan *plan)
+{
+    return plan->block.x == 256 ? 200 : 200 / slow_gain;
+}
+
+START_TEST(a_slow_kernel_is_searched_only_while_much_can_be_won)
+{
+    scene *s = scene_new();
+    s->function.time_ms = slow_ms;
+    slow_gain = _i ? 1.3 : 1.03;
+    scene_start(s);
+    assert_ok(scene_tune(s));
+    ck_assert_int_eq(s->result.outcome, GRIDTUNE_OUTCOME_TUNED);
+    ck_assert_uint_ne(s->result.config.block[0], 256);
+    ck_assert(s->result.verified);
+    if (_i)
+        ck_assert_uint_eq(s->result.tried, 32);
+    else
+        ck_assert_uint_le(s->result.launches, 18);
+}
+END_TEST
+
+static long candidates_prepared;
+
+static int count_candidates(const gridtune_call *call, gridtune_plan *plan)
+{
+    (void)call, (void)plan;
+    candidates_prepared++;
+    return 1;
+}
+
+START_TEST(a_small_budget_lists_little_of_a_huge_space)
+{
+    static int values[GRIDTUNE_MAX_AXIS_VALUES];
+    for (int i = 0; i < GRIDTUNE_MAX_AXIS_VALUES; i++)
+        values[i] = i;
+    gridtune_axis axis = gridtune_axis_of("unroll", values, GT_COUNT(values));
+    scene *s = scene_new();
+    s->desc.axes = &axis;
+    s->desc.axis_count = 1;
+    s->desc.prepare = count_candidates;
+    s->tune_options.budget_ms = 5;
+    scene_start(s);
+    assert_ok(scene_tune(s));
+    ck_assert_int_eq(s->result.outcome, GRIDTUNE_OUTCOME_UNFINISHED);
+    ck_assert_int_lt(candidates_prepared, 4000);
+    ck_assert_uint_gt(s->result.candidates, 2000);
+
+    gridtune_config wanted = s->result.config;
+    wanted.block[0] = 992;
+    wanted.axis[0] = 1234;
+    gt_candidates list;
+    assert_ok(gt_candidates_list_some(&s->kernel->space, &s->call, (gt_subset){100, &wanted, 1, 0},
+                                      &list));
+    size_t found = 0;
+    for (size_t i = 0; i < list.count; i++)
+        found += gt_config_equal(&list.items[i].config, &wanted);
+    ck_assert_uint_eq(found, 1);
+    ck_assert(list.is_partial && list.count > 70 && list.count < 130);
+    gt_candidates_free(&list);
 }
 END_TEST
 
@@ -129,18 +301,25 @@ START_TEST(measuring_gives_samples_and_marks_what_cannot_launch)
     ck_assert_int_eq(fake.launches, 0);
     ck_assert_double_eq(timings[0].occupancy, 27.0 / 64);
     assert_ok(gridtune_measure(s->kernel, &s->call, timings, 2, 3));
-    ck_assert_double_eq_tol(samples[2], 0.202, 1e-6);
+    ck_assert_double_eq_tol(samples[2], 0.2, 1e-6);
     ck_assert_int_eq(timings[1].status, GRIDTUNE_ERROR_ILLEGAL);
 }
 END_TEST
 
 void add_tests(TCase *tests)
 {
-    tcase_add_test(tests, a_short_kernel_is_repeated_behind_the_gate_unless_it_must_be_restored);
+    tcase_add_test(tests, a_short_kernel_is_read_without_the_cost_of_events_or_restores);
+    tcase_add_loop_test(
+        tests, an_in_place_kernel_runs_on_its_own_output_only_if_that_is_known_to_be_safe, 0, 5);
     tcase_add_test(tests, a_cold_l2_is_evicted_before_every_launch);
     tcase_add_test(tests, a_launcher_that_synchronizes_pays_two_time_outs);
     tcase_add_test(tests, blocking_launches_get_no_gate);
-    tcase_add_test(tests, each_first_launch_is_waited_for_alone);
+    tcase_add_loop_test(tests, a_fault_among_queued_spans_is_laid_on_its_own_candidate, 0, 8);
+    tcase_add_loop_test(tests, steady_contention_keeps_the_baseline_and_is_not_final, 0, 2);
+    tcase_add_loop_test(tests, a_winner_does_not_lose_in_a_cold_l2_unless_it_is_said_to_be_warm, 0,
+                        4);
+    tcase_add_loop_test(tests, a_slow_kernel_is_searched_only_while_much_can_be_won, 0, 2);
+    tcase_add_test(tests, a_small_budget_lists_little_of_a_huge_space);
     tcase_add_loop_test(tests, a_ramping_clock_does_not_pick_the_winner, 0, 8);
     tcase_add_test(tests, measuring_gives_samples_and_marks_what_cannot_launch);
 }

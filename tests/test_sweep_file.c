@@ -323,13 +323,11 @@ START_TEST(a_close_race_gets_longer_spans)
 {
     setenv("SPANS", scratch_path("spans"), 1);
     winner_of(sweep("--define CASE=12 --blocks 64,128 --json"));
-    long first = 0, longest = 0, launches;
+    long longest = 0, launches;
     for (char *at = (char *)read_file(scratch_path("spans"), NULL);
-         (launches = strtol(at, &at, 10));) {
-        first = first > 4 ? first : launches;
+         (launches = strtol(at, &at, 10));)
         longest = launches > longest ? launches : longest;
-    }
-    ck_assert_int_ge(longest, 2 * first);
+    ck_assert_int_eq(longest, 8); /* until a race has proved close, 4 at most */
 }
 END_TEST
 

@@ -1,5 +1,6 @@
 /* gridtune_tune: modes, efforts, budgets, and what it refuses. */
 #include "stand_in/scene.h"
+#include "trial/workspace.h"
 
 #include <stdlib.h>
 #include <unistd.h>
@@ -32,7 +33,7 @@ START_TEST(the_fastest_block_wins_and_is_stored_with_its_trials)
     ck_assert(s->result.verified && scene_is_untouched(s));
     ck_assert_uint_eq(s->result.candidates, 896 / 32);
     ck_assert_uint_eq(s->result.tried, 896 / 32);
-    ck_assert_double_eq_tol(s->result.time_ms, 0.202, 1e-6);
+    ck_assert_double_eq_tol(s->result.time_ms, 0.2, 1e-6);
     assert_served(s, s->n, "exact", BEST_BLOCK);
 
     ck_assert_str_eq(cache_value("SELECT config FROM winners"), "block_size_x=96");
@@ -42,7 +43,8 @@ START_TEST(the_fastest_block_wins_and_is_stored_with_its_trials)
                      "65 0.4375");
     assert_contains(cache_value("SELECT reason FROM trials WHERE config = 'block_size_x=992'"),
                     "registers");
-    ck_assert_int_eq(fake.live_allocations + fake.live_events + fake.open_ranges, 0);
+    ck_assert_int_le(fake.live_allocations, GT_WORKSPACE_KEPT_BLOCKS);
+    ck_assert_int_eq(fake.live_events + fake.open_ranges, 0);
     ck_assert_int_gt(fake.ranges, 28);
 }
 END_TEST
@@ -220,7 +222,8 @@ static void assert_refused(scene *s, gridtune_status status, const char *cause)
     assert_status(scene_tune(s), status);
     assert_contains(gridtune_last_error(), cause);
     assert_contains(s->log, cause);
-    ck_assert_int_eq(fake.launches + fake.fills + fake.live_allocations, 0);
+    ck_assert_int_eq(fake.launches + fake.fills, 0);
+    ck_assert_int_le(fake.live_allocations, GT_WORKSPACE_KEPT_BLOCKS);
 }
 
 START_TEST(a_tune_that_cannot_be_safe_touches_nothing)

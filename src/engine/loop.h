@@ -31,6 +31,9 @@ typedef struct gt_loop {
     /* The loop's own. */
     uint32_t best_verified;
     unsigned race_rounds;
+    double sampled_ms; /* the sum of the samples */
+    bool is_contended; /* other work competes for the GPU */
+    bool has_little_to_win;
 } gt_loop;
 
 /* The caller finishes the runner afterwards, whatever the status. */

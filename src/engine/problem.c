@@ -26,6 +26,16 @@ static bool may_launch(const gt_build *build, gt_refusal refusal)
            (refusal == GT_REFUSED_FEW_RESIDENT && build->state == GT_BUILD_PENDING);
 }
 
+/* A candidate takes under a microsecond to list, so this spends about a third of the budget. */
+static gt_subset affordable(const gt_problem_options *options)
+{
+    enum { FEWEST = 2048, EACH_MS = 400 };
+    double most = fmax(FEWEST, EACH_MS * options->budget_ms);
+    bool is_limited = options->budget_ms > 0 && most < GRIDTUNE_MAX_CANDIDATES;
+    return (gt_subset){is_limited ? (size_t)most : 0, options->seeds.configs, options->seeds.count,
+                       options->seed};
+}
+
 static gridtune_status list_builds(gt_problem *problem, const gridtune_call *call,
                                    gt_candidates *lists)
 {
@@ -33,7 +43,9 @@ static gridtune_status list_builds(gt_problem *problem, const gridtune_call *cal
     for (uint32_t b = 0; b < provider->build_count; b++) {
         if (provider->builds[b].state == GT_BUILD_LEFT_OUT)
             continue;
-        GT_TRY(gt_candidates_list(provider->builds[b].space, call, &lists[b]));
+        GT_TRY(gt_candidates_list_some(provider->builds[b].space, call,
+                                       affordable(&problem->options), &lists[b]));
+        problem->is_partial = problem->is_partial || lists[b].is_partial;
         problem->listed += (uint32_t)lists[b].count;
         /* A baseline outside the space is one more. */
         if (problem->listed > GRIDTUNE_MAX_CANDIDATES + 1)
@@ -226,9 +238,9 @@ static gt_provider *provider_of_kernel(gt_heap *heap, gridtune_kernel *kernel)
                                            : NULL;
 }
 
-gridtune_status gt_problem_of_kernel(gt_problem *problem, gridtune_kernel *kernel,
-                                     const gridtune_call *call, const gt_seeds *seeds,
-                                     gridtune_effort effort)
+gridtune_status gt_problem_of_kernel_within(gt_problem *problem, gridtune_kernel *kernel,
+                                            const gridtune_call *call, const gt_seeds *seeds,
+                                            gridtune_effort effort, double budget_ms)
 {
     *problem = (gt_problem){0};
     gridtune_plan plan = {.struct_size = sizeof plan, .origin = GRIDTUNE_ORIGIN_TRIAL};
@@ -237,6 +249,7 @@ gridtune_status gt_problem_of_kernel(gt_problem *problem, gridtune_kernel *kerne
                                   .logger = gt_kernel_logger(kernel),
                                   .provider = provider_of_kernel(&problem->heap, kernel),
                                   .effort = effort,
+                                  .budget_ms = budget_ms,
                                   .seed = kernel->tuner->settings.seed,
                                   .seeds = *seeds};
     gt_key key = gt_key_of(call->extent, call->keys);

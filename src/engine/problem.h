@@ -18,6 +18,7 @@ typedef struct gt_problem_options {
     gt_provider *provider;
     gridtune_effort effort;
     uint64_t seed;
+    double budget_ms; /* 0 is no limit */
 
     /* Configurations to try first, in the build of that number. */
     gt_seeds seeds;
@@ -56,6 +57,7 @@ typedef struct gt_problem {
 
     uint64_t candidates, tried, rejected; /* as in gridtune_result */
     bool narrowed;                        /* stored faults ruled some out */
+    bool is_partial;                      /* the budget paid for listing only a part */
 
     gt_search_problem layout;
     gt_search *search;
@@ -66,9 +68,16 @@ gridtune_status gt_problem_open(gt_problem *problem, const gt_problem_options *o
                                 const gridtune_call *call);
 
 /* For a handle's precompiled variants, with its settings and stored faults. */
-gridtune_status gt_problem_of_kernel(gt_problem *problem, gridtune_kernel *kernel,
-                                     const gridtune_call *call, const gt_seeds *seeds,
-                                     gridtune_effort effort);
+gridtune_status gt_problem_of_kernel_within(gt_problem *problem, gridtune_kernel *kernel,
+                                            const gridtune_call *call, const gt_seeds *seeds,
+                                            gridtune_effort effort, double budget_ms);
+
+static inline gridtune_status gt_problem_of_kernel(gt_problem *problem, gridtune_kernel *kernel,
+                                                   const gridtune_call *call, const gt_seeds *seeds,
+                                                   gridtune_effort effort)
+{
+    return gt_problem_of_kernel_within(problem, kernel, call, seeds, effort, 0);
+}
 
 void gt_problem_free(gt_problem *problem);
 

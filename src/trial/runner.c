@@ -9,7 +9,7 @@ static gridtune_status perform(gt_session *session, gt_task *task, gt_trial *con
     case GT_VERIFY:
         return gt_session_verify(session, trials[0]);
     default:
-        gt_session_lengthen_spans(session, task->long_spans);
+        gt_session_set_sampling(session, task->sampling);
         return gt_session_sample(session, trials, count, times_ms);
     }
 }
@@ -19,10 +19,11 @@ static gridtune_status run(gt_runner *runner, gt_task *task, gt_trial *const *tr
 {
     gt_local_runner *local = (gt_local_runner *)runner;
     if (!local->session)
-        GT_TRY(gt_session_open(local->options, local->call, &local->session));
+        GT_TRY(gt_session_open_by(local->options, local->call, task->deadline_ms, &local->session));
     uint64_t before = gt_session_launches(local->session);
     gridtune_status status = perform(local->session, task, trials, count, times_ms);
     task->launches += gt_session_launches(local->session) - before;
+    task->contended = gt_session_is_contended(local->session);
     return status;
 }
 

@@ -20,10 +20,11 @@ typedef struct gt_task {
     uint32_t
         candidate_count; /* with the reference: its trial is the first of an array of so many */
     bool racing;         /* the samples must all come from one GPU */
-    bool long_spans;
+    gt_sampling sampling;
+    double deadline_ms; /* of the first task, as gt_session_open_by takes it */
 
     /* Results. */
-    bool verifiable;
+    bool verifiable, contended;
     uint64_t launches;
 } gt_task;
 

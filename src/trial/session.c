@@ -2,79 +2,10 @@
 #include "trial/session_parts.h"
 
 #include "base/input.h"
-#include "space/axes.h"
+#include "gpu/helpers.h"
 #include "trial/buffers.h"
 
-#include <stdio.h>
 #include <stdlib.h>
-
-void gt_session_reject(gt_session *session, gt_trial *trial, gt_trial_outcome outcome,
-                       const char *reason)
-{
-    gt_config_text text;
-    trial->outcome = outcome;
-    trial->reason = gt_heap_string(&session->heap, reason);
-    /* It may have been fast only because it did not do the work. */
-    session->stopwatch.pace_ms = 0;
-    gt_log(session->options.logger, GRIDTUNE_LOG_DEBUG, "%s: rejected %s: %s",
-           session->options.name, gt_config_write(trial->space, &trial->config, &text), reason);
-}
-
-gridtune_status gt_session_fault(gt_session *session, gt_trial *suspect, cudaError_t error)
-{
-    if (!suspect)
-        return gt_fail(GRIDTUNE_ERROR_DEVICE_FAULT,
-                       "the device has faulted (%s); the process must restart",
-                       gt_gpu_error_text(error));
-    gt_config_text text;
-    gt_session_reject(session, suspect, GT_TRIAL_FAULTED, gt_gpu_error_text(error));
-    return gt_fail(GRIDTUNE_ERROR_DEVICE_FAULT,
-                   "%s faulted (%s); the buffers are lost and the process must restart",
-                   gt_config_write(suspect->space, &suspect->config, &text),
-                   gt_gpu_error_text(error));
-}
-
-gridtune_status gt_session_wait(gt_session *session, gt_trial *suspect)
-{
-    cudaError_t error = gt_gpu_wait(session->call->stream);
-    /* A fault fails every later call too, which tells it from any other error. */
-    if (error != cudaSuccess && gt_gpu_wait(session->call->stream) != cudaSuccess)
-        return gt_session_fault(session, suspect, error);
-    return gt_cuda(error, "wait for the stream");
-}
-
-void gt_session_begin_range(const gt_session *session, const char *purpose, const gt_trial *trial)
-{
-    gt_config_text text;
-    char name[512];
-    snprintf(name, sizeof name, "gridtune %s: %s %.200s", purpose, session->options.name,
-             gt_config_write(trial->space, &trial->config, &text));
-    gt_gpu_range_begin(name);
-}
-
-gridtune_status gt_session_launch(gt_session *session, gt_trial *trial, unsigned repeats)
-{
-    gt_shape shape = gt_shape_of(trial->space, &trial->config);
-    if (session->cuts_grids)
-        gt_shape_force_strides(&shape, session->call);
-    gridtune_plan plan = {.struct_size = sizeof plan, .origin = GRIDTUNE_ORIGIN_TRIAL};
-    gt_refusal refusal = gt_shape_plan(trial->space, &shape, session->call, &plan);
-    if (refusal != GT_LEGAL) {
-        gt_reason reason;
-        gt_session_reject(session, trial, GT_TRIAL_ILLEGAL,
-                          gt_refusal_reason(trial->space, &shape, session->call, refusal, &reason));
-    }
-    session->guard.has_written = true;
-    for (unsigned i = 0; i < repeats && trial->outcome == GT_TRIAL_MEASURED; i++) {
-        GT_TRY(gt_buffers_clear_zeroed(session->call));
-        cudaError_t error = gt_launch_plan(trial->space, session->call, &plan);
-        if (error == cudaSuccess)
-            session->launches++;
-        else
-            gt_session_reject(session, trial, GT_TRIAL_LAUNCH_FAILED, gt_gpu_error_text(error));
-    }
-    return GRIDTUNE_OK;
-}
 
 gridtune_status gt_session_check(const gt_trial_options *options, const gridtune_call *call)
 {
@@ -99,17 +30,34 @@ gridtune_status gt_session_check(const gt_trial_options *options, const gridtune
     return GRIDTUNE_OK;
 }
 
+/* While any thread captures a blocking stream, all work on the legacy stream fails, and ruins that
+ * capture. A blocking stream of our own is ordered with the legacy one, but is not affected. */
+static gridtune_status leave_legacy_stream(gt_session *session)
+{
+    if (session->call->stream && session->call->stream != cudaStreamLegacy)
+        return GRIDTUNE_OK;
+    cudaStream_t stream;
+    GT_TRY(gt_cuda(gt_gpu_stream_create(GT_BLOCKING_STREAM, &stream), "create a stream"));
+    gt_copy_in(&session->own_call, session->call);
+    session->own_call.stream = stream;
+    session->call = &session->own_call;
+    return GRIDTUNE_OK;
+}
+
 static gridtune_status set_up(gt_session *session)
 {
     /* So that a fault in the program's own earlier work is not laid on a candidate. */
     GT_TRY(gt_session_wait(session, NULL));
+    /* Registration has done this, unless the device has been reset since. */
+    GT_TRY(gt_cuda(gt_gpu_load_helpers(), "load the library's own kernels"));
+    GT_TRY(leave_legacy_stream(session));
     GT_TRY(gt_workspace_open(&session->workspace));
     GT_TRY(gt_stopwatch_open(session));
     return gt_guard_open(&session->guard, &session->options, session->call, &session->workspace);
 }
 
-gridtune_status gt_session_open(const gt_trial_options *options, const gridtune_call *call,
-                                gt_session **opened)
+gridtune_status gt_session_open_by(const gt_trial_options *options, const gridtune_call *call,
+                                   double deadline_ms, gt_session **opened)
 {
     *opened = NULL;
     GT_TRY(gt_session_check(options, call));
@@ -118,6 +66,8 @@ gridtune_status gt_session_open(const gt_trial_options *options, const gridtune_
         return gt_no_memory();
     session->options = *options;
     session->call = call;
+    session->workspace = (gt_workspace){
+        .allocator = options->allocator, .stream = call->stream, .deadline_ms = deadline_ms};
     session->capture_mode = cudaStreamCaptureModeRelaxed;
     gt_gpu_swap_capture_mode(&session->capture_mode);
     gt_gpu_range_begin("gridtune tuning");
@@ -132,6 +82,9 @@ static gridtune_status restore_all(gt_session *session)
 {
     gridtune_status status = gt_guard_restore_all(&session->guard);
     gridtune_status waited = gt_session_wait(session, NULL);
+    /* The copies are about to be freed, so the stream must be done with them. */
+    if (waited == GRIDTUNE_ERROR_CUDA)
+        waited = gt_session_wait(session, NULL);
     return waited == GRIDTUNE_OK ? status : waited;
 }
 
@@ -147,6 +100,7 @@ gridtune_status gt_session_close(gt_session *session, gridtune_status status)
     gt_guard_close(&session->guard);
     gt_stopwatch_close(&session->stopwatch);
     gt_workspace_close(&session->workspace);
+    gt_gpu_stream_destroy(session->own_call.stream);
     gt_gpu_range_end();
     gt_gpu_swap_capture_mode(&session->capture_mode);
     gt_heap_free(&session->heap);

@@ -6,7 +6,7 @@
 #ifndef GT_TRIAL_SESSION_H
 #define GT_TRIAL_SESSION_H
 
-#include "kernel/kernel.h"
+#include "trial/workspace.h"
 
 #define GT_REASON_SIZE 512
 
@@ -32,9 +32,17 @@ static inline gt_trial gt_trial_of(const gt_space *space, const gridtune_config 
 /* Whether trials may run for this call now. Touches nothing. */
 gridtune_status gt_session_check(const gt_trial_options *options, const gridtune_call *call);
 
-/* Checks the call and takes a snapshot of its buffers. The call must outlive the session. */
-gridtune_status gt_session_open(const gt_trial_options *options, const gridtune_call *call,
-                                gt_session **session);
+/* Checks the call and takes a snapshot of its buffers. The call must outlive the session. If its
+ * copies alone would take it past the deadline (of gt_now_ms; 0 for none), this or a later function
+ * fails with GT_OUT_OF_TIME. */
+gridtune_status gt_session_open_by(const gt_trial_options *options, const gridtune_call *call,
+                                   double deadline_ms, gt_session **session);
+
+static inline gridtune_status gt_session_open(const gt_trial_options *options,
+                                              const gridtune_call *call, gt_session **session)
+{
+    return gt_session_open_by(options, call, 0, session);
+}
 
 /* Restores the buffers and frees the session. Returns `status`, unless restoring fails. NULL is
  * harmless. */
@@ -49,8 +57,18 @@ gridtune_status gt_session_take_reference(gt_session *session, bool *verifiable)
 gridtune_status gt_session_sample(gt_session *session, gt_trial *const *trials, size_t count,
                                   double *times_ms);
 
-/* A sample of a short kernel then averages more launches, and is less noisy. */
-void gt_session_lengthen_spans(gt_session *session, bool lengthen);
+/* The more precise a sample of a short kernel is, the more launches it averages. */
+typedef enum gt_sampling {
+    GT_SAMPLING_ROUGH,
+    GT_SAMPLING_FINE,
+    GT_SAMPLING_FINEST, /* a new session's */
+    GT_SAMPLING_COLD /* one launch after evicting the L2 cache; warm if there is no room for that */
+} gt_sampling;
+
+void gt_session_set_sampling(gt_session *session, gt_sampling sampling);
+
+/* Whether other work has been seen to compete for the GPU while samples were taken. */
+bool gt_session_is_contended(const gt_session *session);
 
 /* Runs the trial twice more, and marks it GT_TRIAL_WRONG if its output is not the reference. */
 gridtune_status gt_session_verify(gt_session *session, gt_trial *trial);

@@ -1,66 +1,79 @@
 /* Times launches with events.
  *
- * A sample is one span: an event, one or more launches, an event. The span waits behind a gate
- * until the host has queued all of it, so that the host's speed is not measured. An event costs the
- * device about 2 us, so short kernels are repeated until that is a small part of the span. */
+ * A sample is one span: an event, one or more launches, an event, less what an empty span reads.
+ * The span waits behind a gate until the host has queued all of it, so that the host's speed is not
+ * measured. The last gate passed also names the span in which a fault happened. */
 #include "trial/session_parts.h"
 
 #include "base/input.h"
+#include "base/stats.h"
+#include "trial/repeatable.h"
 
 #include <stdlib.h>
 
-#define SPAN_MS 0.1
-#define LONG_SPAN_MS 0.33
-#define WARM_UP_MS 1.0
 #define NEAR_THE_PACE 1.5
 #define SHORTEST_MS 1e-6 /* events can read 0, and a time must be positive */
-enum { MAX_REPEATS = 48, MAX_WARM_UP_SPANS = 32, TIMEOUTS_ALLOWED = 2 };
+
+/* Up to this time, a kernel is affected by what ran before it. */
+#define SHORT_KERNEL_MS 0.04
+
+enum { TIMEOUTS_ALLOWED = 2, EMPTY_SPANS = 3, PROBE_SPANS = 2 };
+
+/* How long a span should last, and how many launches it may hold for that. */
+static const struct {
+    double span_ms;
+    unsigned most_repeats;
+} lengths[] = {[GT_SAMPLING_ROUGH] = {0.012, 3},
+               [GT_SAMPLING_FINE] = {0.024, 4},
+               [GT_SAMPLING_FINEST] = {0.06, 8},
+               [GT_SAMPLING_COLD] = {0, 1}};
+
+typedef enum span_kind { TRIAL, EMPTY, SINGLE_PROBE, FULL_PROBE } span_kind;
 
 typedef struct span {
+    span_kind kind;
     gt_trial *trial;
     unsigned repeats;
-    double *time_ms;
+    bool evicts;
+    bool leads_in; /* an untimed launch leaves the caches as a loop of launches would */
+    bool restores_again;
+    double read_ms;
 } span;
 
-static gt_gate *gate_of(const gt_stopwatch *stopwatch)
+static bool has_inputs(const gt_session *session)
 {
-    return stopwatch->gate;
+    for (size_t i = 0; i < session->call->buffer_count; i++)
+        if (gt_element(session->call->buffers, i)->role == GRIDTUNE_INOUT)
+            return true;
+    return session->options.space->flags & GRIDTUNE_FIND_BUFFERS;
 }
 
-static bool has_inout(const gridtune_call *call)
+static gridtune_status allocate_filler(gt_session *session, size_t bytes)
 {
-    for (size_t i = 0; i < call->buffer_count; i++)
-        if (gt_element(call->buffers, i)->role == GRIDTUNE_INOUT)
-            return true;
-    return false;
+    gt_region *filler = &session->stopwatch.l2_filler;
+    *filler = (gt_region){NULL, bytes, 1, bytes};
+    return gt_workspace_allocate_on_device(&session->workspace, bytes, &filler->data);
 }
 
 gridtune_status gt_stopwatch_open(gt_session *session)
 {
     gt_stopwatch *stopwatch = &session->stopwatch;
-    unsigned flags = session->options.space->flags;
-    stopwatch->may_repeat = !(flags & GRIDTUNE_COLD_L2) &&
-                            ((flags & GRIDTUNE_REPEATABLE) ||
-                             !((flags & GRIDTUNE_FIND_BUFFERS) || has_inout(session->call)));
+    const gt_space *space = session->options.space;
+    stopwatch->sampling = GT_SAMPLING_FINEST;
+    stopwatch->has_inputs = has_inputs(session);
+    GT_TRY(gt_cuda(gt_gpu_stream_context(session->call->stream, &stopwatch->context),
+                   "find the stream's context"));
 
-    /* A blocking launch of the gate would keep the host from opening it. With no pinned memory
-     * there is no gate either, and the timing is only less sharp. */
+    /* A blocking launch of the gate would keep the host from opening it. */
     const char *blocking = getenv("CUDA_LAUNCH_BLOCKING");
-    if (!(blocking && strcmp(blocking, "1") == 0) &&
-        gt_gpu_allocate(GT_PINNED_MEMORY, sizeof(gt_gate), (void **)&stopwatch->gate) ==
-            cudaSuccess) {
-        *gate_of(stopwatch) = (gt_gate){0};
-        stopwatch->timeouts_left = TIMEOUTS_ALLOWED;
-    }
-    if (!(flags & GRIDTUNE_COLD_L2))
+    stopwatch->timeouts_left = blocking && strcmp(blocking, "1") == 0 ? 0 : TIMEOUTS_ALLOWED;
+    if (!(space->flags & GRIDTUNE_COLD_L2))
         return GRIDTUNE_OK;
-    size_t bytes = 2 * session->options.space->device.l2_bytes;
-    stopwatch->l2_filler = (gt_region){NULL, bytes, 1, bytes};
-    cudaError_t error = gt_gpu_allocate(GT_DEVICE_MEMORY, bytes, &stopwatch->l2_filler.data);
-    if (error == cudaErrorMemoryAllocation)
+    GT_TRY(allocate_filler(session, 2 * space->device.l2_bytes));
+    if (!stopwatch->l2_filler.data)
         return gt_fail(GRIDTUNE_ERROR_NO_ROOM, "GRIDTUNE_COLD_L2 needs %zu bytes on the device",
-                       bytes);
-    return gt_cuda(error, "allocate memory to evict the L2 cache");
+                       stopwatch->l2_filler.row_bytes);
+    return GRIDTUNE_OK;
 }
 
 void gt_stopwatch_close(gt_stopwatch *stopwatch)
@@ -69,15 +82,35 @@ void gt_stopwatch_close(gt_stopwatch *stopwatch)
         gt_gpu_event_destroy(stopwatch->events[i][0]);
         gt_gpu_event_destroy(stopwatch->events[i][1]);
     }
-    gt_gpu_free(GT_PINNED_MEMORY, stopwatch->gate);
-    gt_gpu_free(GT_DEVICE_MEMORY, stopwatch->l2_filler.data);
 }
 
-static gridtune_status queue_launches(gt_session *session, const span *timed, cudaEvent_t events[2])
+void gt_session_set_sampling(gt_session *session, gt_sampling sampling)
+{
+    session->stopwatch.sampling = sampling;
+}
+
+bool gt_session_is_contended(const gt_session *session)
+{
+    return session->stopwatch.contention.is_found;
+}
+
+/* ---- Running spans ---- */
+
+static gridtune_status queue_timed_part(gt_session *session, const span *timed,
+                                        cudaEvent_t events[2])
 {
     cudaStream_t stream = session->call->stream;
+    if (timed->leads_in)
+        GT_TRY(gt_session_launch(session, timed->trial, 1));
+    if (timed->restores_again)
+        GT_TRY(gt_guard_restore_inputs(&session->guard));
     GT_TRY(gt_cuda(gt_gpu_event_record(events[0], stream), "record an event"));
-    GT_TRY(gt_session_launch(session, timed->trial, timed->repeats));
+    if (timed->kind == TRIAL)
+        GT_TRY(gt_session_launch(session, timed->trial, timed->repeats));
+    else if (timed->kind != EMPTY)
+        GT_TRY(gt_cuda(gt_contention_launch(&session->options.space->device,
+                                            timed->kind == FULL_PROBE, stream),
+                       "probe the GPU"));
     return gt_cuda(gt_gpu_event_record(events[1], stream), "record an event");
 }
 
@@ -88,187 +121,204 @@ static gridtune_status queue_span(gt_session *session, const span *timed, cudaEv
     cudaStream_t stream = session->call->stream;
     for (int i = 0; i < 2; i++)
         if (!events[i])
-            GT_TRY(gt_cuda(gt_gpu_event_create(&events[i]), "create an event"));
-    GT_TRY(gt_guard_restore_inputs(&session->guard));
-    if (stopwatch->l2_filler.data)
+            GT_TRY(gt_cuda(gt_gpu_event_create_in(&stopwatch->context, &events[i]),
+                           "create an event"));
+    if (timed->kind == TRIAL)
+        GT_TRY(gt_guard_restore_inputs(&session->guard));
+    if (timed->evicts)
         GT_TRY(gt_cuda(gt_gpu_fill(&stopwatch->l2_filler, 0, stream), "evict the L2 cache"));
     if (!gated)
-        return queue_launches(session, timed, events);
+        return queue_timed_part(session, timed, events);
 
-    gt_gate *gate = gate_of(stopwatch);
+    gt_gate *gate = session->workspace.gate;
     gridtune_status status =
         gt_cuda(gt_gpu_gate(gate, ++stopwatch->ticket, stream), "queue the gate");
     if (status == GRIDTUNE_OK)
-        status = queue_launches(session, timed, events);
+        status = queue_timed_part(session, timed, events);
     gate->opened = stopwatch->ticket;
     return status;
 }
 
-static gridtune_status read_span(gt_stopwatch *stopwatch, const span *timed, cudaEvent_t events[2])
-{
-    *timed->time_ms = 0;
-    if (timed->trial->outcome != GT_TRIAL_MEASURED)
-        return GRIDTUNE_OK;
-    double span_ms;
-    GT_TRY(gt_cuda(gt_gpu_elapsed(events[0], events[1], &span_ms), "read an event"));
-    stopwatch->busy_ms += span_ms;
-    *timed->time_ms = fmax(span_ms / timed->repeats, SHORTEST_MS);
-    return GRIDTUNE_OK;
-}
-
-/* A fault makes every call after it fail, so it beats whatever else went wrong. Only the last gate
- * that was passed tells which of several spans it was in. */
+/* A fault makes every call after it fail, so it beats whatever else went wrong. */
 static gridtune_status finish_spans(gt_session *session, const span *spans, size_t count,
                                     unsigned first_ticket, gridtune_status queued)
 {
     gridtune_status status = gt_session_wait(session, count == 1 ? spans[0].trial : NULL);
     if (status == GRIDTUNE_ERROR_DEVICE_FAULT && count > 1) {
-        unsigned running = gate_of(&session->stopwatch)->passed - first_ticket;
+        unsigned running = session->workspace.gate->passed - first_ticket;
         return gt_session_wait(session, running < count ? spans[running].trial : NULL);
     }
     return status == GRIDTUNE_OK ? queued : status;
 }
 
 /* There are several spans only if they are gated. */
-static gridtune_status run_spans(gt_session *session, const span *spans, size_t count, bool gated)
+static gridtune_status run_spans(gt_session *session, span *spans, size_t count, bool gated)
 {
     gt_stopwatch *stopwatch = &session->stopwatch;
+    const gt_gate *gate = session->workspace.gate;
     unsigned first_ticket = stopwatch->ticket + 1;
     gridtune_status status = GRIDTUNE_OK;
-    for (size_t i = 0; i < count && status == GRIDTUNE_OK; i++) {
-        gt_session_begin_range(session, "trial", spans[i].trial);
+    for (size_t i = 0; i < count && status == GRIDTUNE_OK && !gate->timed_out; i++) {
+        if (spans[i].trial)
+            gt_session_begin_range(session, "trial", spans[i].trial);
         status = queue_span(session, &spans[i], stopwatch->events[i], gated);
-        gt_gpu_range_end();
-        if (gated && gate_of(stopwatch)->timed_out)
-            break;
+        if (spans[i].trial)
+            gt_gpu_range_end();
     }
     GT_TRY(finish_spans(session, spans, count, first_ticket, status));
-    if (gated && gate_of(stopwatch)->timed_out)
-        return GRIDTUNE_OK;
-    for (size_t i = 0; i < count; i++)
-        GT_TRY(read_span(stopwatch, &spans[i], stopwatch->events[i]));
+    for (size_t i = 0; i < count && !gate->timed_out; i++)
+        GT_TRY(gt_cuda(
+            gt_gpu_elapsed(stopwatch->events[i][0], stopwatch->events[i][1], &spans[i].read_ms),
+            "read an event"));
     return GRIDTUNE_OK;
 }
 
 /* One time-out may be a host thread that was put aside. More mean that something waits for the
  * device while the gate is closed: a launcher that synchronizes, or a module that loads. */
-static gridtune_status time_spans(gt_session *session, const span *spans, size_t count)
+static gridtune_status time_spans(gt_session *session, span *spans, size_t count)
 {
     gt_stopwatch *stopwatch = &session->stopwatch;
+    gt_gate *gate = session->workspace.gate;
     while (stopwatch->timeouts_left > 0) {
         GT_TRY(run_spans(session, spans, count, true));
-        if (!gate_of(stopwatch)->timed_out)
+        if (!gate->timed_out)
             return GRIDTUNE_OK;
-        gate_of(stopwatch)->timed_out = 0;
+        gate->timed_out = 0;
         if (--stopwatch->timeouts_left == 0)
             gt_log(session->options.logger, GRIDTUNE_LOG_INFO,
                    "%s: its launches wait for the device, so they are timed without the gate",
                    session->options.name);
     }
     for (size_t i = 0; i < count; i++)
-        GT_TRY(run_spans(session, &spans[i], 1, false));
+        if (spans[i].kind == TRIAL)
+            GT_TRY(run_spans(session, &spans[i], 1, false));
     return GRIDTUNE_OK;
 }
 
-static void note_times(gt_stopwatch *stopwatch, const span *spans, size_t count)
+/* ---- Choosing spans ---- */
+
+static bool may_repeat(gt_session *session, const gt_trial *trial)
 {
-    for (size_t i = 0; i < count; i++) {
-        double time_ms = *spans[i].time_ms;
-        if (time_ms == 0)
-            continue;
-        spans[i].trial->estimate_ms = time_ms;
-        if (stopwatch->pace_ms == 0 || time_ms < stopwatch->pace_ms)
-            stopwatch->pace_ms = time_ms;
+    gt_stopwatch *stopwatch = &session->stopwatch;
+    if (!stopwatch->has_inputs)
+        return true;
+    if (stopwatch->examined == trial->space)
+        return stopwatch->may_repeat;
+    stopwatch->examined = trial->space;
+    stopwatch->may_repeat = gt_is_repeatable(trial->space);
+    gt_log(session->options.logger, GRIDTUNE_LOG_DEBUG, "%s: timed %s", session->options.name,
+           stopwatch->may_repeat ? "in loops, on its own output"
+                                 : "with a restore before each launch, as its data may matter");
+    return stopwatch->may_repeat;
+}
+
+static span span_of(gt_session *session, gt_trial *trial)
+{
+    gt_stopwatch *stopwatch = &session->stopwatch;
+    span timed = {TRIAL, trial, .repeats = 1};
+    if (stopwatch->sampling == GT_SAMPLING_COLD || (trial->space->flags & GRIDTUNE_COLD_L2)) {
+        timed.evicts = stopwatch->l2_filler.data != NULL;
+        return timed;
     }
+    /* Close rivals get the same repeats, and so does a trial that has no time yet. */
+    double time_ms = trial->estimate_ms < NEAR_THE_PACE * stopwatch->pace_ms ? stopwatch->pace_ms
+                                                                             : trial->estimate_ms;
+    if (time_ms == 0 || time_ms > SHORT_KERNEL_MS)
+        return timed;
+    bool is_rough = stopwatch->sampling == GT_SAMPLING_ROUGH;
+    if (!may_repeat(session, trial)) {
+        timed.leads_in = timed.restores_again = !is_rough;
+        return timed;
+    }
+    timed.leads_in = !is_rough || stopwatch->has_inputs;
+    timed.repeats = (unsigned)fmin(fmax(lengths[stopwatch->sampling].span_ms / time_ms, 1),
+                                   lengths[stopwatch->sampling].most_repeats);
+    return timed;
 }
 
-/* Close rivals get the same repeats, so that the events' cost is the same part of each. */
-static unsigned repeats_of(const gt_stopwatch *stopwatch, const gt_trial *trial)
+static double note_time(gt_stopwatch *stopwatch, const span *timed)
 {
-    if (!stopwatch->may_repeat)
-        return 1;
-    bool is_near = trial->estimate_ms < NEAR_THE_PACE * stopwatch->pace_ms;
-    double span_ms = stopwatch->has_long_spans ? LONG_SPAN_MS : SPAN_MS;
-    double repeats = span_ms / (is_near ? stopwatch->pace_ms : trial->estimate_ms);
-    return (unsigned)fmin(fmax(repeats, 1), MAX_REPEATS);
+    if (timed->trial->outcome != GT_TRIAL_MEASURED)
+        return 0;
+    double span_ms = timed->read_ms - fmin(stopwatch->event_ms, timed->read_ms / 2);
+    double time_ms = fmax(span_ms / timed->repeats, SHORTEST_MS);
+    if (stopwatch->sampling == GT_SAMPLING_COLD)
+        return time_ms;
+    timed->trial->estimate_ms = time_ms;
+    if (stopwatch->pace_ms == 0 || time_ms < stopwatch->pace_ms)
+        stopwatch->pace_ms = time_ms;
+    return time_ms;
 }
 
-void gt_session_lengthen_spans(gt_session *session, bool lengthen)
-{
-    session->stopwatch.has_long_spans = lengthen;
-}
-
-static bool was_launched(const gt_stopwatch *stopwatch, const gt_trial *trial)
-{
-    const void *function = trial->space->variants[trial->config.variant].function.kernel;
-    for (size_t i = 0; i < stopwatch->launched_count && i < GT_COUNT(stopwatch->launched); i++)
-        if (stopwatch->launched[i] == function)
-            return true;
-    return false;
-}
-
-gridtune_status gt_stopwatch_run_plainly(gt_session *session, gt_trial *trial)
+/* Adds the spans that measure the events and the GPU's other work. `spans` has room for them. */
+static gridtune_status time_with_probes(gt_session *session, span *spans, size_t count)
 {
     gt_stopwatch *stopwatch = &session->stopwatch;
-    double time_ms;
-    GT_TRY(run_spans(session, &(span){trial, 1, &time_ms}, 1, false));
-    if (trial->outcome == GT_TRIAL_MEASURED && !was_launched(stopwatch, trial))
-        stopwatch->launched[stopwatch->launched_count++ % GT_COUNT(stopwatch->launched)] =
-            trial->space->variants[trial->config.variant].function.kernel;
+    size_t total = count;
+    bool probes = gt_contention_wants_probe(&stopwatch->contention, count);
+    if (probes) {
+        spans[total++] = (span){.kind = SINGLE_PROBE};
+        spans[total++] = (span){.kind = FULL_PROBE};
+    }
+    for (int i = 0; i < EMPTY_SPANS && !stopwatch->is_calibrated; i++)
+        spans[total++] = (span){.kind = EMPTY};
+    GT_TRY(time_spans(session, spans, total));
+    if (stopwatch->timeouts_left == 0)
+        return GRIDTUNE_OK;
+    if (probes)
+        gt_contention_note(&stopwatch->contention, spans[count].read_ms, spans[count + 1].read_ms);
+    if (stopwatch->is_calibrated)
+        return GRIDTUNE_OK;
+    double empty_ms[EMPTY_SPANS];
+    for (size_t i = 0; i < EMPTY_SPANS; i++)
+        empty_ms[i] = spans[total - 1 - i].read_ms;
+    stopwatch->event_ms = gt_summarize(empty_ms, EMPTY_SPANS).median;
+    stopwatch->is_calibrated = true;
     return GRIDTUNE_OK;
 }
 
-/* An idle GPU runs its first launches slowly. */
-static gridtune_status warm_up(gt_session *session, gt_trial *trial)
+/* Readies a trial that has no time yet. `*time_ms` gets its sample, if that has been taken too. */
+static gridtune_status prepare(gt_session *session, gt_trial *trial, double *time_ms)
 {
-    gt_stopwatch *stopwatch = &session->stopwatch;
-    double time_ms;
-    span warming = {trial, repeats_of(stopwatch, trial), &time_ms};
-    for (int i = 0; i < MAX_WARM_UP_SPANS && stopwatch->busy_ms < WARM_UP_MS; i++)
-        GT_TRY(run_spans(session, &warming, 1, false));
-    stopwatch->busy_ms = fmax(stopwatch->busy_ms, WARM_UP_MS);
-    return GRIDTUNE_OK;
-}
-
-/* Alone, so that a fault names it. The time counts as a sample if a span would hold no more. */
-static gridtune_status launch_first(gt_session *session, gt_trial *trial, double *time_ms)
-{
-    gt_stopwatch *stopwatch = &session->stopwatch;
     /* A function's first launch may load code or grow the local memory, and either waits for the
      * device. A launcher may use other functions for each candidate. */
-    if (trial->space->launcher || !was_launched(stopwatch, trial))
-        GT_TRY(gt_stopwatch_run_plainly(session, trial));
-    if (trial->outcome != GT_TRIAL_MEASURED)
+    if (trial->space->launcher || !gt_session_has_launched(session, trial))
+        GT_TRY(gt_session_run(session, trial));
+    if (trial->outcome != GT_TRIAL_MEASURED || session->stopwatch.pace_ms > 0)
         return GRIDTUNE_OK;
-    bool was_warm = stopwatch->busy_ms >= WARM_UP_MS;
-    span first = {trial, 1, time_ms};
-    GT_TRY(time_spans(session, &first, 1));
-    note_times(stopwatch, &first, 1);
-    if (trial->outcome != GT_TRIAL_MEASURED)
-        return GRIDTUNE_OK;
-    if (!was_warm || repeats_of(stopwatch, trial) > 1)
-        *time_ms = 0;
-    return was_warm ? GRIDTUNE_OK : warm_up(session, trial);
+    /* Nothing says yet how many launches a span should hold. */
+    span spans[1 + PROBE_SPANS + EMPTY_SPANS] = {span_of(session, trial)};
+    GT_TRY(time_with_probes(session, spans, 1));
+    double first_ms = note_time(&session->stopwatch, &spans[0]);
+    span next = span_of(session, trial);
+    *time_ms = next.repeats == 1 && !next.leads_in ? first_ms : 0;
+    return GRIDTUNE_OK;
 }
 
 gridtune_status gt_session_sample(gt_session *session, gt_trial *const *trials, size_t count,
                                   double *times_ms)
 {
+    gt_stopwatch *stopwatch = &session->stopwatch;
+    if (stopwatch->sampling == GT_SAMPLING_COLD && !stopwatch->l2_filler.rows)
+        GT_TRY(allocate_filler(session, session->options.space->device.l2_bytes));
     for (size_t i = 0; i < count; i++) {
         times_ms[i] = 0;
         if (trials[i]->outcome == GT_TRIAL_MEASURED && trials[i]->estimate_ms == 0)
-            GT_TRY(launch_first(session, trials[i], &times_ms[i]));
+            GT_TRY(prepare(session, trials[i], &times_ms[i]));
     }
     for (size_t next = 0; next < count;) {
         span spans[GT_MAX_SPANS];
-        size_t queued = 0;
-        for (; next < count && queued < GT_MAX_SPANS; next++)
-            if (trials[next]->outcome == GT_TRIAL_MEASURED && times_ms[next] == 0)
-                spans[queued++] = (span){
-                    trials[next], repeats_of(&session->stopwatch, trials[next]), &times_ms[next]};
+        size_t places[GT_MAX_SPANS], queued = 0;
+        for (; next < count && queued < GT_MAX_SPANS - PROBE_SPANS - EMPTY_SPANS; next++) {
+            if (trials[next]->outcome != GT_TRIAL_MEASURED || times_ms[next] > 0)
+                continue;
+            places[queued] = next;
+            spans[queued++] = span_of(session, trials[next]);
+        }
         if (queued > 0)
-            GT_TRY(time_spans(session, spans, queued));
-        note_times(&session->stopwatch, spans, queued);
+            GT_TRY(time_with_probes(session, spans, queued));
+        for (size_t i = 0; i < queued; i++)
+            times_ms[places[i]] = note_time(stopwatch, &spans[i]);
     }
     return GRIDTUNE_OK;
 }

@@ -2,6 +2,7 @@
  * so Check's forking runner cannot be used: a rank that fails aborts the job. */
 #include "base/clock.h"
 #include "stand_in/scene.h"
+#include "trial/workspace.h"
 
 #include <gridtune_mpi.h>
 #include <stdio.h>
@@ -84,7 +85,7 @@ static void a_faster_gpu_does_not_pick_the_winner(void)
     scene *s = rank_scene();
     fake.slowdown = rank % 2 ? 0.5 : 1;
     require(tune(s) == GRIDTUNE_OK && serves(s, GRIDTUNE_ORIGIN_EXACT, BEST_BLOCK));
-    require(fabs(s->result.time_ms - 0.202) < 1e-6);
+    require(fabs(s->result.time_ms - 0.2) < 1e-6);
 }
 
 static double other_ms(const gridtune_plan *plan)
@@ -284,7 +285,7 @@ int main(int argc, char **argv)
         fake = fresh;
         fake.uuid = (unsigned char)rank;
         tests[i]();
-        require(fake.live_allocations + fake.live_events == 0);
+        require(fake.live_allocations <= GT_WORKSPACE_KEPT_BLOCKS && fake.live_events == 0);
         unlink(cache);
         MPI_Barrier(MPI_COMM_WORLD);
     }

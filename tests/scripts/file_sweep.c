@@ -73,7 +73,7 @@ static double time_ms(const gridtune_plan *plan)
     if (scene == LONE_OPTIMUM)
         return plan->block.x == 736 ? 1 : 2;
     if (scene == CLOSE_RACE)
-        return plan->block.x == 256 ? 0.0104 : 0.01;
+        return plan->block.x == 256 ? 0.00303 : 0.003;
     double base = scene == USUAL ? 2 : scene == FAST || scene >= FAULTS_AT_256 ? 1 : 0.1;
     bool covers = plan->grid.x * plan->block.x >= SWEEP_ITEMS;
     return base * (1 + fabs(log2(plan->block.x / 128.0))) * (covers ? 1 : 1.1) *

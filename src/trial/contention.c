@@ -1,0 +1,42 @@
+#include "trial/contention.h"
+
+#include <math.h>
+
+/* A block lasts 3 to 6 us. Even at a low clock, only waiting makes it take this long. */
+#define LONGEST_IDLE_MS 0.025
+#define SLOW 1.25
+
+/* The share of the GPU that the probe asks for. A small neighbour, such as a communication kernel,
+ * fits beside it. */
+#define FILLED 0.9375
+
+enum { CYCLES = 6000, THREADS = 512, SLOW_PROBES_NEEDED = 3, SAMPLES_BETWEEN_PROBES = 16 };
+
+bool gt_contention_wants_probe(gt_contention *contention, size_t samples)
+{
+    contention->samples_since_probe += samples;
+    return contention->probes < 2 || contention->slow_probes > 0 ||
+           contention->samples_since_probe >= SAMPLES_BETWEEN_PROBES;
+}
+
+cudaError_t gt_contention_launch(const gt_device_limits *device, bool fills, cudaStream_t stream)
+{
+    unsigned partition = gt_gpu_stream_sm_count(stream), cycles = CYCLES;
+    unsigned resident =
+        (partition ? partition : device->sm_count) * (device->max_threads_per_sm / THREADS);
+    return gt_gpu_launch_helper("gridtune_occupy", fills ? (unsigned)(FILLED * resident) : 1,
+                                THREADS, (void *[]){&cycles}, stream);
+}
+
+void gt_contention_note(gt_contention *contention, double single_ms, double full_ms)
+{
+    contention->idle_ms =
+        fmin(contention->probes ? contention->idle_ms : LONGEST_IDLE_MS, single_ms);
+    contention->full_ms[contention->probes++ % GT_PROBES_KEPT] = full_ms;
+    contention->samples_since_probe = 0;
+    contention->slow_probes = 0;
+    for (unsigned i = 0; i < GT_PROBES_KEPT; i++)
+        contention->slow_probes += contention->full_ms[i] > SLOW * contention->idle_ms;
+    if (contention->slow_probes >= SLOW_PROBES_NEEDED)
+        contention->is_found = true;
+}

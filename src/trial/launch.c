@@ -1,0 +1,122 @@
+/* Launches trials, waits for them, and tells a trial's failure from the device's or the stream's.
+ */
+#include "trial/session_parts.h"
+
+#include "space/axes.h"
+#include "trial/buffers.h"
+
+#include <stdio.h>
+
+void gt_session_reject(gt_session *session, gt_trial *trial, gt_trial_outcome outcome,
+                       const char *reason)
+{
+    gt_config_text text;
+    trial->outcome = outcome;
+    trial->reason = gt_heap_string(&session->heap, reason);
+    /* It may have been fast only because it did not do the work. */
+    session->stopwatch.pace_ms = 0;
+    gt_log(session->options.logger, GRIDTUNE_LOG_DEBUG, "%s: rejected %s: %s",
+           session->options.name, gt_config_write(trial->space, &trial->config, &text), reason);
+}
+
+static gridtune_status report_fault(gt_session *session, gt_trial *suspect, cudaError_t error)
+{
+    if (!suspect)
+        return gt_fail(GRIDTUNE_ERROR_DEVICE_FAULT,
+                       "the device has faulted (%s); the process must restart",
+                       gt_gpu_error_text(error));
+    gt_config_text text;
+    gt_session_reject(session, suspect, GT_TRIAL_FAULTED, gt_gpu_error_text(error));
+    return gt_fail(GRIDTUNE_ERROR_DEVICE_FAULT,
+                   "%s faulted (%s); the buffers are lost and the process must restart",
+                   gt_config_write(suspect->space, &suspect->config, &text),
+                   gt_gpu_error_text(error));
+}
+
+static bool is_due_to_a_capture(cudaError_t error)
+{
+    return error >= cudaErrorStreamCaptureUnsupported && error <= cudaErrorCapturedEvent;
+}
+
+static gridtune_status report_capture(void)
+{
+    return gt_fail(GRIDTUNE_ERROR_CAPTURING,
+                   "a stream capture began during the tune; tune again once it has ended");
+}
+
+gridtune_status gt_session_wait(gt_session *session, gt_trial *suspect)
+{
+    cudaError_t error = gt_gpu_wait(session->call->stream);
+    if (gt_gpu_is_fault(error))
+        return report_fault(session, suspect, error);
+    if (is_due_to_a_capture(error))
+        return report_capture();
+    return gt_cuda(error, "wait for the stream");
+}
+
+void gt_session_begin_range(const gt_session *session, const char *purpose, const gt_trial *trial)
+{
+    gt_config_text text;
+    char name[512];
+    snprintf(name, sizeof name, "gridtune %s: %s %.200s", purpose, session->options.name,
+             gt_config_write(trial->space, &trial->config, &text));
+    gt_gpu_range_begin(name);
+}
+
+static const void *function_of(const gt_trial *trial)
+{
+    return trial->space->variants[trial->config.variant].function.kernel;
+}
+
+bool gt_session_has_launched(const gt_session *session, const gt_trial *trial)
+{
+    for (size_t i = 0; i < session->launched_count && i < GT_COUNT(session->launched); i++)
+        if (session->launched[i] == function_of(trial))
+            return true;
+    return false;
+}
+
+static gridtune_status launch_once(gt_session *session, gt_trial *trial, const gridtune_plan *plan)
+{
+    GT_TRY(gt_buffers_clear_zeroed(session->call));
+    cudaError_t error = gt_launch_plan(trial->space, session->call, plan);
+    /* Neither of these says anything about this trial: the fault is an earlier launch's. */
+    if (is_due_to_a_capture(error))
+        return report_capture();
+    if (gt_gpu_is_fault(error))
+        return gt_cuda(error, "launch");
+    if (error == cudaSuccess)
+        session->launches++;
+    else
+        gt_session_reject(session, trial, GT_TRIAL_LAUNCH_FAILED, gt_gpu_error_text(error));
+    return GRIDTUNE_OK;
+}
+
+gridtune_status gt_session_launch(gt_session *session, gt_trial *trial, unsigned repeats)
+{
+    gt_shape shape = gt_shape_of(trial->space, &trial->config);
+    if (session->cuts_grids)
+        gt_shape_force_strides(&shape, session->call);
+    gridtune_plan plan = {.struct_size = sizeof plan, .origin = GRIDTUNE_ORIGIN_TRIAL};
+    gt_refusal refusal = gt_shape_plan(trial->space, &shape, session->call, &plan);
+    if (refusal != GT_LEGAL) {
+        gt_reason reason;
+        gt_session_reject(session, trial, GT_TRIAL_ILLEGAL,
+                          gt_refusal_reason(trial->space, &shape, session->call, refusal, &reason));
+    }
+    session->guard.has_written = true;
+    for (unsigned i = 0; i < repeats && trial->outcome == GT_TRIAL_MEASURED; i++)
+        GT_TRY(launch_once(session, trial, &plan));
+    if (trial->outcome == GT_TRIAL_MEASURED && !gt_session_has_launched(session, trial))
+        session->launched[session->launched_count++ % GT_COUNT(session->launched)] =
+            function_of(trial);
+    return GRIDTUNE_OK;
+}
+
+gridtune_status gt_session_run(gt_session *session, gt_trial *trial)
+{
+    GT_TRY(gt_guard_restore_inputs(&session->guard));
+    gridtune_status queued = gt_session_launch(session, trial, 1);
+    GT_TRY(gt_session_wait(session, trial));
+    return queued;
+}
