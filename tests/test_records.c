@@ -101,6 +101,35 @@ START_TEST(a_derived_winner_is_shown_as_one)
 }
 END_TEST
 
+START_TEST(a_symbol_is_shown_and_found_as_the_source_names_it)
+{
+    store(derived_winner("_ZN2ns5relaxIfEEvPT_"));
+    store(derived_winner("_ZN2ns5relaxIdEEvPT_"));
+    store(sample_winner("ns::relax", 4096));
+    store(sample_winner("_plain", 4096));
+    assert_contains(run_gridtune("show").out, "  ns::relax<float>(float*)  ");
+    assert_contains(run_gridtune("show", "rela").err, "ns::relax<double>(double*)");
+    static const struct {
+        const char *name;
+        size_t winners;
+    } cases[] = {{"ns::relax<float>(float*)", 1},
+                 {"ns::relax<float>", 1},
+                 {"_ZN2ns5relaxIfEEvPT_", 1},
+                 {"ns::relax", 3},
+                 {"_plain", 1}};
+    for (size_t i = 0; i < GT_COUNT(cases); i++) {
+        json_t *winners = json_output(run_gridtune("show", cases[i].name, "--json"));
+        ck_assert_uint_eq(json_array_size(winners), cases[i].winners);
+        ck_assert_uint_eq(json_array_size(json_object_get(json_array_get(winners, 0), "trials")),
+                          5);
+    }
+    const char *json = run_gridtune("show", "ns::relax<float>", "--json").out;
+    assert_contains(json, "\"kernel\": \"_ZN2ns5relaxIfEEvPT_\"");
+    assert_contains(json, "\"name\": \"ns::relax<float>(float*)\"");
+    assert_contains(run_gridtune("prune", "ns::relax<double>").out, "Removed 1 winner ");
+}
+END_TEST
+
 static void assert_arrived(const gt_winner_record *arrived, const gt_winner_record *sent)
 {
     ck_assert(gt_is_derived(arrived) == gt_is_derived(sent));
@@ -239,6 +268,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, candidates_that_were_only_timed_are_marked);
     tcase_add_loop_test(tests, the_pin_that_is_shown_names_the_kernel, 0, 3);
     tcase_add_test(tests, a_derived_winner_is_shown_as_one);
+    tcase_add_test(tests, a_symbol_is_shown_and_found_as_the_source_names_it);
     tcase_add_loop_test(tests, every_field_and_the_code_travel_in_an_export_or_a_cache, 0, 2);
     tcase_add_test(tests, release_1_0_imports_the_winners_that_are_not_derived);
     tcase_add_test(tests, code_that_does_not_belong_to_its_winner_is_not_imported);

@@ -182,7 +182,8 @@ static gridtune_status read_record(reader *in, json_t *object, const gt_layout *
 {
     static const char *const required[] = {"device", "kernel", "fingerprint", "space",
                                            "extent", "config", "outcome",     NULL};
-    const char *const others[] = {"superseded",
+    const char *const others[] = {"name",
+                                  "superseded",
                                   "speedup",
                                   "derived",
                                   cli_code_field(GT_SPECIALISED),

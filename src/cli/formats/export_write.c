@@ -29,12 +29,17 @@ static int write_encoded(const char *text, size_t size, void *user)
     return 0;
 }
 
+static void write_string(writer *out, const char *text)
+{
+    json_t *string = json_string(text);
+    out->failed |= json_dump_callback(string, write_encoded, out, JSON_ENCODE_ANY) != 0;
+    json_decref(string);
+}
+
 static void write_value(writer *out, const gt_field *field, gt_value value)
 {
     if (gt_field_is_text(field)) {
-        json_t *string = json_string(value.text);
-        out->failed |= json_dump_callback(string, write_encoded, out, JSON_ENCODE_ANY) != 0;
-        json_decref(string);
+        write_string(out, value.text);
     } else if (field->type == GT_FIELD_REAL) {
         char digits[GT_REAL_TEXT];
         fputs(gt_real_text(value.real, digits), out->stream);
@@ -80,8 +85,11 @@ static void open_entry(writer *out, size_t index, const gt_layout *layout, const
 {
     fputs(index ? ",\n  {\n    " : "\n  {\n    ", out->stream);
     write_fields(out, layout, record, NEXT_FIELD, false);
-    if (out->form != CLI_JSON_EXPORT)
-        fprintf(out->stream, NEXT_FIELD "\"superseded\": %s", superseded ? "true" : "false");
+    if (out->form == CLI_JSON_EXPORT)
+        return;
+    fputs(NEXT_FIELD "\"name\": ", out->stream);
+    write_string(out, cli_name_of(record).text); /* every record starts with its identity */
+    fprintf(out->stream, NEXT_FIELD "\"superseded\": %s", superseded ? "true" : "false");
 }
 
 static void write_trials(writer *out, const gt_winner_record *winner)

@@ -1,7 +1,9 @@
 #include "cli/options/selection.h"
 
 #include "base/text.h"
+#include "cli/print/listing.h"
 #include "cli/print/terminal.h"
+#include "compile/ptx.h"
 #include "space/bucket.h"
 
 #include <ctype.h>
@@ -61,11 +63,27 @@ static bool has_words(const char *text, const char *words)
     return false;
 }
 
+/* A kernel that is stored under its symbol also answers to the names that pick it in a file. */
+static bool has_name(const gt_identity *identity, const char *wanted)
+{
+    bool found = strcmp(identity->kernel, wanted) == 0;
+    if (found || identity->kernel[0] != '_')
+        return found;
+    gt_heap heap = {0};
+    gt_ptx_entry entry = {.symbol = identity->kernel};
+    gt_ptx one = {.entries = &entry, .count = 1};
+    const gt_ptx_entry *match;
+    gt_ptx_name_entries(&heap, &one);
+    found = gt_ptx_find(&heap, &one, wanted, &match) == GRIDTUNE_OK;
+    gt_heap_free(&heap);
+    return found;
+}
+
 static bool identity_matches(const cli_filter *filter, const gt_identity *identity)
 {
     bool named = filter->kernel_count == 0;
     for (size_t i = 0; i < filter->kernel_count && !named; i++)
-        named = strcmp(filter->kernels[i], identity->kernel) == 0;
+        named = has_name(identity, filter->kernels[i]);
     return named && (!filter->device || has_words(identity->device, filter->device));
 }
 
@@ -206,7 +224,8 @@ static void consider(inquiry *asked, const gt_identity *identity, const char *si
     if (!identity_matches(&asked->scope, identity))
         return;
     asked->found |= is_wanted_size && identity_matches(&asked->wanted, identity);
-    const char *choice = asked->about == KERNEL   ? identity->kernel
+    cli_kernel_name name = cli_name_of(identity);
+    const char *choice = asked->about == KERNEL   ? name.text
                          : asked->about == DEVICE ? identity->device
                                                   : size;
     for (size_t i = 0; i < asked->count; i++)
@@ -266,23 +285,51 @@ static gridtune_status check_names(const cli_filter *filter, const char *path,
     return inquire(&asked, cli_size_to_text(&filter->size, size), path, contents);
 }
 
+/* The one stored name that the filter's kernels come to, or NULL if there are more or none. */
+static const char *only_stored_name(const cli_filter *filter, const gt_contents *contents)
+{
+    const char *only = NULL;
+    for (size_t i = 0; i < contents->winner_count + contents->fault_count; i++) {
+        const gt_identity *identity = i < contents->winner_count
+                                          ? &contents->winners[i].identity
+                                          : &contents->faults[i - contents->winner_count].identity;
+        if ((only && strcmp(only, identity->kernel) == 0) || !identity_matches(filter, identity))
+            continue;
+        if (only)
+            return NULL;
+        only = identity->kernel;
+    }
+    return only;
+}
+
+/* Trials and code are most of a cache, so they are read once the kernel's stored name is known. */
+static gridtune_status load_details(const cli_filter *filter, cli_selection *selection)
+{
+    gt_contents outline = selection->contents;
+    selection->contents = (gt_contents){0};
+    gt_cache_query query = {.kernel =
+                                filter->kernel_count ? only_stored_name(filter, &outline) : NULL,
+                            .with_trials = filter->with_trials,
+                            .with_code = filter->with_code};
+    gridtune_status status = gt_cache_load(selection->path, &query, &selection->contents);
+    gt_contents_free(&outline);
+    return status;
+}
+
 gridtune_status cli_select(const cli_filter *filter, cli_selection *selection)
 {
     *selection = (cli_selection){0};
     GT_TRY(cli_locate_cache(filter->cache, &selection->path));
-    gt_contents *contents = &selection->contents;
-    gt_cache_query query = {.kernel = filter->kernel_count == 1 ? filter->kernels[0] : NULL,
-                            .with_trials = filter->with_trials,
-                            .with_code = filter->with_code};
-    GT_TRY(gt_cache_load(selection->path, &query, contents));
-    if (filter->kernel_count == 1 && !contents->winner_count && !contents->fault_count) {
-        gt_contents_free(contents);
-        GT_TRY(gt_cache_load(selection->path, NULL, contents)); /* for the choices */
-    }
-    gridtune_status status = check_names(filter, selection->path, contents);
+    bool wants_details = filter->with_trials || filter->with_code;
+    bool has_names = filter->kernel_count || filter->device || filter->size.dimensions;
+    if (has_names || !wants_details)
+        GT_TRY(gt_cache_load(selection->path, NULL, &selection->contents));
+    gridtune_status status = check_names(filter, selection->path, &selection->contents);
     if (status != GRIDTUNE_OK && !filter->may_match_nothing)
         return status;
     cli_stored_exit(status);
+    if (wants_details)
+        GT_TRY(load_details(filter, selection));
     return arrange(filter, selection);
 }
 

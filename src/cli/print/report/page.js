@@ -60,7 +60,7 @@ function winnersTable(winners) {
   return table(columns, winners, (winner, i) => {
     const share = Math.log(Math.max(1, winner.speedup ?? 1)) / Math.log(largest);
     return [
-      [html("a", {href: `#winner-${i}`}, winner.kernel), ...badges(winner)],
+      [html("a", {href: `#winner-${i}`}, winner.name), ...badges(winner)],
       formatSize(winner),
       formatTime(winner.time_ms),
       html("b", {}, formatRatio(winner.speedup)),
@@ -73,7 +73,7 @@ function winnersTable(winners) {
 
 function faultsSection(faults) {
   const cellsOf =
-      (fault) => [[fault.kernel, ...badges(fault)], configText(fault.config), fault.reason];
+      (fault) => [[fault.name, ...badges(fault)], configText(fault.config), fault.reason];
   return html(
       "section",
       {id: "faults"},
@@ -206,7 +206,7 @@ function winnerSection(winner, i) {
   return html(
       "section",
       {id: `winner-${i}`},
-      html("h2", {}, winner.kernel, html("small", {}, formatSize(winner)), ...badges(winner)),
+      html("h2", {}, winner.name, html("small", {}, formatSize(winner)), ...badges(winner)),
       html("p", {}, facts.filter(Boolean).join(" · ")),
       html("div", {class: "choices"}, ...cards),
       html("div", {class: "plots waiting"}),
