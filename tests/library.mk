@@ -9,7 +9,7 @@ $(BUILD)/tests/libplanted.so: $(BUILD)/obj/tests/sources/planted.cu.o
 $(BUILD)/obj/tests/test_fingerprint.c.o: private C_FLAGS += -fno-pic
 $(BUILD)/tests/test_fingerprint: private LINK_FLAGS += -no-pie -Wl,-rpath,'$$ORIGIN'
 $(BUILD)/tests/test_fingerprint: $(BUILD)/obj/tests/test_fingerprint.c.o \
-		$(BUILD)/obj/src/gpu/fingerprint.c.o $(BUILD)/tests/libplanted.so $(SUPPORT) $(CORE)
+		$(BUILD)/tests/libplanted.so $(SUPPORT) $(CORE)
 	$(CC) $(LINK_FLAGS) $^ $(TEST_LIBS) -o $@
 
 $(BUILD)/obj/tests/mpi/test_ranks.c.o: private C_FLAGS += $(MPI_CFLAGS)
