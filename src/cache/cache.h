@@ -230,6 +230,6 @@ gridtune_status gt_cache_merge(const char *path, const gt_contents *incoming,
 /* Removes these records, but not one that has been stored again since it was read. With
  * `impossible_too`, also every winner and fault that a read with code leaves out. Code goes with
  * the last winner that names it. */
-gridtune_status gt_cache_remove(const char *path, const gt_contents *doomed, bool impossible_too);
+gridtune_status gt_cache_remove(const char *path, const gt_contents *records, bool impossible_too);
 
 #endif

@@ -311,7 +311,7 @@ bool gt_records_equal(const gt_layout *layout, const void *a, const void *b)
     return true;
 }
 
-static void mend(char *text)
+static void replace_bad_bytes(char *text)
 {
     while (*text) {
         size_t length = gt_character_length(text);
@@ -332,7 +332,7 @@ gridtune_status gt_record_keep(const gt_layout *layout, void *record, gt_heap *h
         if (!copy)
             return gt_no_memory();
         if (field->type == GT_FIELD_PROSE)
-            mend(copy);
+            replace_bad_bytes(copy);
         *text = copy;
     }
     return GRIDTUNE_OK;

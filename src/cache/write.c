@@ -437,17 +437,17 @@ static gridtune_status remove_impossible_faults(gt_database *database)
 }
 
 typedef struct removal {
-    const gt_contents *doomed;
+    const gt_contents *records;
     bool impossible_too;
 } removal;
 
 static gridtune_status remove_all(gt_database *database, void *user)
 {
     const removal *request = user;
-    for (size_t i = 0; i < request->doomed->winner_count; i++)
-        GT_TRY(remove_winner(database, &request->doomed->winners[i]));
-    for (size_t i = 0; i < request->doomed->fault_count; i++)
-        GT_TRY(remove_fault(database, &request->doomed->faults[i]));
+    for (size_t i = 0; i < request->records->winner_count; i++)
+        GT_TRY(remove_winner(database, &request->records->winners[i]));
+    for (size_t i = 0; i < request->records->fault_count; i++)
+        GT_TRY(remove_fault(database, &request->records->faults[i]));
     if (request->impossible_too) {
         GT_TRY(remove_impossible_winners(database, false));
         GT_TRY(remove_impossible_winners(database, true));
@@ -458,7 +458,7 @@ static gridtune_status remove_all(gt_database *database, void *user)
     return delete_unnamed_code(database);
 }
 
-gridtune_status gt_cache_remove(const char *path, const gt_contents *doomed, bool impossible_too)
+gridtune_status gt_cache_remove(const char *path, const gt_contents *records, bool impossible_too)
 {
-    return gt_transact(path, GT_CHANGE, NULL, remove_all, &(removal){doomed, impossible_too});
+    return gt_transact(path, GT_CHANGE, NULL, remove_all, &(removal){records, impossible_too});
 }

@@ -103,7 +103,7 @@ static gridtune_status build(gridtune_kernel *kernel, const gridtune_kernel_desc
     return GRIDTUNE_OK;
 }
 
-static bool is_twin(const gridtune_kernel *a, const gridtune_kernel *b)
+static bool is_same_kernel(const gridtune_kernel *a, const gridtune_kernel *b)
 {
     if (a->space.variants[0].function.kernel != b->space.variants[0].function.kernel ||
         a->device != b->device || !gt_same_identity(&a->identity, &b->identity) ||
@@ -117,12 +117,12 @@ static bool is_twin(const gridtune_kernel *a, const gridtune_kernel *b)
 }
 
 /* Takes `*fresh` over, unless an earlier registration is the same. */
-static gridtune_status enrol(gridtune_kernel **fresh, gridtune_kernel **handle)
+static gridtune_status add_to_tuner(gridtune_kernel **fresh, gridtune_kernel **handle)
 {
     gridtune_kernel *kernel = *fresh;
     gridtune *tuner = kernel->tuner;
     for (*handle = tuner->kernels; *handle; *handle = (*handle)->next)
-        if (is_twin(*handle, kernel))
+        if (is_same_kernel(*handle, kernel))
             return GRIDTUNE_OK;
     GT_TRY(apply_pin_setting(kernel));
     GT_TRY(gt_store_load(kernel));
@@ -156,7 +156,7 @@ gridtune_status gt_kernel_register_described(gridtune *tuner, const gridtune_ker
     gridtune_status status = build(kernel, desc, description);
     if (status == GRIDTUNE_OK) {
         pthread_mutex_lock(&tuner->lock);
-        status = enrol(&kernel, handle);
+        status = add_to_tuner(&kernel, handle);
         pthread_mutex_unlock(&tuner->lock);
     }
     gt_kernel_destroy(kernel);
