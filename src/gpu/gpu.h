@@ -169,7 +169,8 @@ typedef struct gt_gpu_allocation {
 } gt_gpu_allocation;
 
 /* Takes any value. Of memory that cuMemMap placed, it gives the run of adjacent mappings around the
- * pointer, within one reservation. */
+ * pointer, within one reservation. The driver describes a module's variable as it does IPC memory,
+ * so that is FOREIGN too; gt_gpu_find_variable knows better. */
 gt_gpu_allocation gt_gpu_find_allocation(const void *pointer);
 bool gt_gpu_can_reach(const void *data);
 

@@ -72,14 +72,12 @@ bool gt_gpu_can_reach(const void *data)
     return ask_about(data, &facts);
 }
 
-/* No attribute says so. But such memory belongs to a context, cannot be exported again, and is a
- * whole number of the exporter's pages. Of this process's own memory, only a module's variable of
- * such a size looks the same. */
-static bool is_imported(const pointer_facts *facts)
+/* No attribute tells memory that was opened through IPC. But it belongs to a context and cannot be
+ * exported again, and of this process's own memory only a module's variables look the same. */
+static bool may_be_imported(const pointer_facts *facts)
 {
     int has_ipc = 0;
-    return facts->context && !facts->can_export && facts->bytes &&
-           facts->bytes % GT_GPU_MAP_UNIT == 0 &&
+    return facts->context && !facts->can_export &&
            gt_driver.DeviceGetAttribute(&has_ipc, CU_DEVICE_ATTRIBUTE_IPC_EVENT_SUPPORTED,
                                         facts->ordinal) == CUDA_SUCCESS &&
            has_ipc;
@@ -96,7 +94,7 @@ static gt_allocation_kind kind_of(const pointer_facts *facts)
         return GT_ALLOCATION_FOREIGN;
     if (facts->pool)
         return GT_ALLOCATION_STREAM_ORDERED;
-    return is_imported(facts) ? GT_ALLOCATION_FOREIGN : GT_ALLOCATION_DEVICE;
+    return may_be_imported(facts) ? GT_ALLOCATION_FOREIGN : GT_ALLOCATION_DEVICE;
 }
 
 /* The range of memory that cuMemMap placed is the whole reservation, which may have holes. This

@@ -69,7 +69,7 @@ START_TEST(a_cukernel_and_a_cufunction_are_described_and_tuned_alike)
     ck_assert(ptx == 52 && binary >= 52);
     assert_cuda(gt_gpu_find_variable(kernel, "table", &table, &bytes));
     ck_assert_uint_eq(bytes, 24);
-    ck_assert_int_eq(gt_gpu_find_allocation(table).kind, GT_ALLOCATION_DEVICE);
+    ck_assert_int_eq(gt_gpu_find_allocation(table).kind, GT_ALLOCATION_FOREIGN);
     ck_assert_int_eq(gt_gpu_find_variable(kernel, "chair", &table, &bytes),
                      cudaErrorSymbolNotFound);
 
@@ -163,18 +163,19 @@ END_TEST
 START_TEST(memory_of_another_process_is_foreign)
 {
     int there[2], back[2];
+    size_t bytes = _i ? 1024 : 1 << 21;
     cudaIpcMemHandle_t handle;
     void *data;
     ck_assert(pipe(there) == 0 && pipe(back) == 0);
     if (fork() == 0) {
         close(back[1]);
-        _exit(cudaMalloc(&data, _i ? 1000 : 1 << 21) || cudaIpcGetMemHandle(&handle, data) ||
+        _exit(cudaMalloc(&data, bytes) || cudaIpcGetMemHandle(&handle, data) ||
               write(there[1], &handle, sizeof handle) < 0 || read(back[0], &handle, 1) < 0);
     }
     close(there[1]);
     ck_assert_int_eq(read(there[0], &handle, sizeof handle), sizeof handle);
     assert_cuda(cudaIpcOpenMemHandle(&data, handle, cudaIpcMemLazyEnablePeerAccess));
-    assert_allocation(data, 1 << 21, GT_ALLOCATION_FOREIGN);
+    assert_allocation(data, bytes, GT_ALLOCATION_FOREIGN);
     assert_cuda(cudaIpcCloseMemHandle(data));
     close(back[1]);
     wait(nullptr);

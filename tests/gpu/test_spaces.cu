@@ -199,7 +199,7 @@ static void tune_with_attributes(decltype(&doubled) function,
                                  const std::vector<cudaLaunchAttribute> &attributes,
                                  size_t shared_bytes = 0)
 {
-    logged_tuner t(GRIDTUNE_MODE_TUNE, GRIDTUNE_EFFORT_EXHAUSTIVE);
+    logged_tuner t(GRIDTUNE_MODE_RETUNE, GRIDTUNE_EFFORT_EXHAUSTIVE);
     doubling data(1000003);
     data.call.attributes = attributes.data();
     data.call.attribute_count = attributes.size();
