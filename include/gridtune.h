@@ -568,6 +568,10 @@ typedef struct gridtune_kernel_desc {
      */
     const char *version;
     const char *tag; /* joins the key: register once for each regime of the data */
+
+    /* With GRID_STRIDE, for a program that launches a fixed number of blocks along x: the baseline
+     * has at most so many. Its grid_multiple then reads as the smallest that holds them. */
+    uint64_t baseline_blocks;
 } gridtune_kernel_desc;
 #define GRIDTUNE_KERNEL_DESC_INIT GRIDTUNE_STRUCT_INIT(gridtune_kernel_desc)
 

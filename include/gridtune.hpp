@@ -1,5 +1,9 @@
 // gridtune for C++17: RAII, exceptions, and arguments checked against the kernel's signature.
 //
+//   gtune::launch(scale_kernel, grid, block, 0, stream, n, 2.0f, x);
+//
+// That one line tunes variants that gridtune derives. Or declare what the kernel tolerates:
+//
 //   gtune::tuner tuner;
 //   gtune::kernel scale(tuner, "scale", scale_kernel, 256, GRIDTUNE_GRID_STRIDE);
 //   scale.tune(n, stream, n, 2.0f, gtune::inout(x, n));
@@ -25,6 +29,7 @@
 #include <tuple>
 #include <type_traits>
 #include <utility>
+#include <vector>
 
 struct __half;
 struct __half2;
@@ -338,6 +343,11 @@ public:
 #undef GRIDTUNE_SETTER
 
     // The baseline's grid, where it does not cover the extent.
+    desc &grid(unsigned blocks)
+    {
+        fields_.baseline_blocks = blocks;
+        return *this;
+    }
     desc &grid_multiple(unsigned blocks_per_sm)
     {
         fields_.baseline.grid_multiple = blocks_per_sm;
@@ -503,6 +513,22 @@ kernel(tuner &, void (*)(Parameters...), gridtune_kernel_desc) -> kernel<Paramet
 template <auto Global>
 using kernel_for = decltype(kernel(std::declval<tuner &>(), Global, gridtune_kernel_desc()));
 
+// Replaces global<<<grid, block, shared_bytes, stream>>>(arguments...), and returns CUDA's error.
+// gridtune_launch_kernel in gridtune.h says how it is tuned.
+template <class... Parameters, class... Arguments>
+cudaError_t launch(void (*global)(Parameters...), dim3 grid, dim3 block, size_t shared_bytes,
+                   cudaStream_t stream, const Arguments &...arguments)
+{
+    cudaError_t result = cudaSuccess;
+    auto use = [&](const gridtune_call &packed) {
+        result = gridtune_launch_kernel(reinterpret_cast<const void *>(global), grid, block,
+                                        packed.args, shared_bytes, stream);
+        return GRIDTUNE_OK;
+    };
+    kernel<Parameters...>::with_call(gridtune_call(), use, arguments...);
+    return result;
+}
+
 // A kernel that leaves one result for each block, tuned together with the pass that combines them.
 // `second` is with_buffers(queue, out(total, 1)), where queue(grid, stream) launches that pass for
 // the first one's grid, on the stream that it is given, and throws nothing.
@@ -514,6 +540,10 @@ public:
     {
         described.launcher = launch_both;
         first_ = kernel<Parameters...>(owner, first, described);
+        for (size_t i = 0; described.variants && i < described.variant_count; i++)
+            hosts_.push_back(described.variants[i].function.host);
+        if (hosts_.empty())
+            hosts_.push_back(reinterpret_cast<const void *>(first));
     }
 
     template <class Queue, size_t Count, class... Arguments>
@@ -546,6 +576,7 @@ private:
     struct second_pass {
         void (*run)(const void *queue, dim3 grid, cudaStream_t stream);
         const void *queue;
+        const void *const *hosts;
     };
 
     static cudaError_t launch_both(const gridtune_call *whole, const gridtune_plan *plan) noexcept
@@ -553,20 +584,22 @@ private:
         const auto *second = static_cast<const second_pass *>(whole->user);
         if (!second)
             return cudaErrorInvalidValue;
-        if (cudaLaunchKernel(plan->function, plan->grid, plan->block, plan->args,
+        // Older runtimes launch only a host address.
+        const void *host = second->hosts[plan->config->variant];
+        if (cudaLaunchKernel(host ? host : plan->function, plan->grid, plan->block, plan->args,
                              plan->shared_bytes, whole->stream) == cudaSuccess)
             second->run(second->queue, plan->grid, whole->stream);
         return cudaGetLastError();
     }
 
     template <class Queue, size_t Count, class Use, class... Arguments>
-    static void with_call(gridtune_call start, const holder<Queue, Count> &second, Use use,
-                          const Arguments &...arguments)
+    void with_call(gridtune_call start, const holder<Queue, Count> &second, Use use,
+                   const Arguments &...arguments) const
     {
         second_pass pass = {[](const void *queue, dim3 grid, cudaStream_t stream) {
                                 (*static_cast<const Queue *>(queue))(grid, stream);
                             },
-                            &second.value};
+                            &second.value, hosts_.data()};
         start.user = &pass;
         auto add_and_use = [&](gridtune_call whole) {
             gridtune_buffer buffers[(Count + ... + detail::declared<Arguments>::count)];
@@ -579,6 +612,7 @@ private:
     }
 
     kernel<Parameters...> first_;
+    std::vector<const void *> hosts_; // of each variant
 };
 
 } // inline namespace

@@ -239,6 +239,14 @@ static gridtune_status declare_baseline(gt_space *space, const gridtune_kernel_d
     const gt_variant *variant = &space->variants[baseline->variant];
     if (baseline->grid_multiple && !(variant->flags & GRIDTUNE_GRID_STRIDE))
         return gt_fail(GRIDTUNE_ERROR_INVALID, "baseline.grid_multiple needs GRIDTUNE_GRID_STRIDE");
+    space->baseline_blocks = desc->baseline_blocks;
+    if (space->baseline_blocks && !(variant->flags & GRIDTUNE_GRID_STRIDE))
+        return gt_fail(GRIDTUNE_ERROR_INVALID, "baseline_blocks needs GRIDTUNE_GRID_STRIDE");
+    if (space->baseline_blocks && baseline->grid_multiple)
+        return gt_fail(GRIDTUNE_ERROR_INVALID,
+                       "set baseline_blocks or baseline.grid_multiple, not both");
+    if (space->baseline_blocks > INT32_MAX)
+        return gt_fail(GRIDTUNE_ERROR_INVALID, "baseline_blocks is more than a grid can have");
     if (baseline->y_split != gt_unsplit(space) && !(variant->flags & GRIDTUNE_Y_SPLIT))
         return gt_fail(GRIDTUNE_ERROR_INVALID, "baseline.y_split needs GRIDTUNE_Y_SPLIT");
     if (baseline->block[0] == GRIDTUNE_ANY_BLOCK)
@@ -312,6 +320,9 @@ gridtune_status gt_space_declare(gt_space *space, const gridtune_kernel_desc *de
 
 gridtune_status gt_space_settle(gt_space *space)
 {
+    if (space->baseline_blocks)
+        space->baseline.grid_multiple =
+            (unsigned)((space->baseline_blocks - 1) / space->device.sm_count + 1);
     if (space->baseline.block[0] == GRIDTUNE_ANY_BLOCK) {
         gridtune_config choice;
         GT_TRY(gt_occupancy_choice(space, NULL, &choice));

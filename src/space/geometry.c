@@ -46,6 +46,8 @@ gt_shape gt_shape_of(const gt_space *space, const gridtune_config *config)
     if (config->grid_multiple)
         shape.most[0] =
             smaller(shape.most[0], (uint64_t)config->grid_multiple * space->device.sm_count);
+    if (space->baseline_blocks && gt_config_equal(config, &space->baseline))
+        shape.most[0] = smaller(shape.most[0], space->baseline_blocks);
     if ((variant->flags & GRIDTUNE_Y_SPLIT) && space->dimensions == 1)
         shape.slices = config->y_split;
     else if ((variant->flags & GRIDTUNE_Y_SPLIT) && config->y_split)

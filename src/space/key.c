@@ -65,6 +65,7 @@ void gt_space_key(const gt_space *space, gt_text *text)
     gt_text_add(text, "baseline %s", gt_config_write(space, &space->baseline, &baseline));
     write_flags(space->flags & (GRIDTUNE_BITWISE | GRIDTUNE_COLD_L2 | GRIDTUNE_WARM_L2), text);
     gt_text_add(text, "%s%s", space->prepare ? " prepare" : "", space->launcher ? " launcher" : "");
+    write_number("baseline_blocks", space->baseline_blocks, 0, text);
     write_number("min_threads", space->min_threads, 0, text);
     write_number("max_threads", space->max_threads, GT_MAX_THREADS, text);
     write_number("thread_step", space->thread_step, 0, text);

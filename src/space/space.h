@@ -71,6 +71,7 @@ typedef struct gt_space {
     gridtune_prepare_fn prepare;
     gridtune_launcher_fn launcher;
     gridtune_config baseline;
+    uint64_t baseline_blocks; /* 0, or a limit on the baseline's grid.x */
 } gt_space;
 
 /* The first half of setting up: needs no GPU. The caller then fills in `device` and each variant's

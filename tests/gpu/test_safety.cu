@@ -24,7 +24,8 @@ template <class T> static void check_pitched_inout()
     desc.launcher = [](const gridtune_call *call, const gridtune_plan *plan) noexcept {
         for (int i = 0; plan->block.x == 256 && i < 4; i++)
             doubled<<<1, 1, 0, call->stream>>>(0, nullptr, nullptr);
-        cudaLaunchKernel(plan->function, plan->grid, plan->block, plan->args, 0, call->stream);
+        cudaLaunchKernel((const void *)add_one<T>, plan->grid, plan->block, plan->args, 0,
+                         call->stream);
         return cudaGetLastError();
     };
     gtune::kernel kernel(t.tuner, add_one<T>, desc);

@@ -60,9 +60,8 @@ static double get(const recipe *r, const planted_values *values, size_t index)
 
 /* Returns the size of the sum, or 0 if the element is masked or mostly cancels. An error of ten
  * times the tolerance in such a sum could come from reordering it. */
-static double make_element(recipe *r, size_t index, planted_case *made)
+static double make_element(recipe *r, size_t index, unsigned field, planted_case *made)
 {
-    unsigned field = index % r->fields;
     double size = r->sizes_vary ? power_between(&r->random, -6, 12) : r->size[field];
     double before = r->update ? rounded(r, size * (1 + gt_random_unit(&r->random))) : 0;
     double terms[TERMS], forward = 0, backward = 0, scale = size * (r->update ? r->update : 1);
@@ -89,7 +88,7 @@ void plant_error(uint64_t seed, planted_case *made)
     size_t chosen = 0;
     double chosen_size = 0;
     for (uint32_t i = 0, eligible = 0; i < PLANTED_COUNT; i++) {
-        double size = make_element(&r, i, made);
+        double size = make_element(&r, i, i % r.fields, made);
         if (size > 0 && gt_random_below(&r.random, ++eligible) == 0) {
             chosen = i;
             chosen_size = size;
