@@ -14,7 +14,7 @@ __asm__(".pushsection .rodata\n"
 extern const char gt_helper_code[] __attribute__((visibility("hidden")));
 
 /* A library belongs to no context, so this one serves every device and outlives their resets. */
-static cudaError_t find_helper(const char *name, cudaKernel_t *kernel)
+cudaError_t gt_gpu_find_helper(const char *name, cudaKernel_t *kernel)
 {
     static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
     static gt_gpu_library *library;
@@ -34,7 +34,7 @@ cudaError_t gt_gpu_load_helpers(void)
     for (size_t i = 0; i < GT_COUNT(names); i++) {
         cudaKernel_t kernel;
         CUfunction function;
-        GT_CUDA_TRY(find_helper(names[i], &kernel));
+        GT_CUDA_TRY(gt_gpu_find_helper(names[i], &kernel));
         GT_CUDA_TRY(GT_DRIVER(KernelGetFunction, &function, (CUkernel)kernel));
     }
     return cudaSuccess;
@@ -45,7 +45,7 @@ cudaError_t gt_gpu_launch_helper(const char *name, unsigned blocks, unsigned thr
 {
     cudaKernel_t kernel;
     GT_CUDA_TRY(gt_driver_enter());
-    GT_CUDA_TRY(find_helper(name, &kernel));
+    GT_CUDA_TRY(gt_gpu_find_helper(name, &kernel));
     return GT_DRIVER(LaunchKernel, (CUfunction)kernel, blocks, 1, 1, threads, 1, 1, 0, stream, args,
                      NULL);
 }

@@ -8,6 +8,9 @@
  * waits for the kernels of all other streams. It is cheap once they are loaded. */
 cudaError_t gt_gpu_load_helpers(void);
 
+/* For a launch that gt_gpu_launch_helper cannot make. */
+cudaError_t gt_gpu_find_helper(const char *name, cudaKernel_t *kernel);
+
 /* As gt_gpu_copy, but where it can, it keeps the source from pushing other data out of the L2
  * cache. The device must be able to reach both regions. */
 cudaError_t gt_gpu_copy_streaming(const gt_region *to, const gt_region *from, cudaStream_t stream);
