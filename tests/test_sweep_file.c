@@ -137,6 +137,12 @@ START_TEST(nothing_is_compiled_twice_and_the_table_shows_each_build)
     const char *log = scratch_path("log"), *header = scratch_path("tuned.h");
     program_run run = sweep(format_text("--define CASE=0,1 --max-registers 24,40 --nvcc %s -o %s",
                                         nvcc_after(format_text("echo $1 >>%s", log)), header));
+    /* An older ptxas would ignore the cap. */
+    if (CUDART_VERSION < 12040) {
+        assert_exit(run, 1);
+        assert_contains(run.err, "--max-registers");
+        return;
+    }
     assert_exit(run, 0);
     ck_assert_int_eq(count_in(read_file(log, NULL), "-ptx"), 6);
     ck_assert_int_eq(count_in(read_file(log, NULL), "-cubin"), 6);
@@ -287,6 +293,7 @@ START_TEST(no_output_replaces_the_cache)
     ck_assert_int_ne(run.status, 0);
     assert_contains(run.err, "cache");
     assert_contains(cached_winner(), "block_size_x=128;");
+    ck_assert_ptr_null(strstr(run_gridtune("show", "k").out, "not compared"));
 }
 END_TEST
 

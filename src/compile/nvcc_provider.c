@@ -1,5 +1,7 @@
 #include "compile/nvcc_provider.h"
 
+#include "code/data_flow.h"
+
 #include <inttypes.h>
 #include <string.h>
 
@@ -35,6 +37,10 @@ gridtune_status gt_nvcc_accept_ptx(gt_nvcc_provider *nvcc, uint32_t index, gt_jo
     GT_TRY(gt_read_ptx(toolchain, job, &build->ptx));
     GT_TRY(gt_ptx_find(toolchain->heap, &build->ptx, build->kernel, &build->entry));
     GT_TRY(nvcc->check(nvcc->user, build->entry));
+    gt_ptx_module module;
+    GT_TRY(gt_ptx_read(toolchain->heap, gt_span_of(build->ptx.text), &module));
+    if (gt_ptx_is_data_independent(&module, build->entry->symbol))
+        build->space.flags |= GRIDTUNE_REPEATABLE;
     build->code_hash = with_text(hash_of(&build->ptx), build->entry->signature);
     build->version = gt_must_format(toolchain->heap, "%016" PRIx64,
                                     with_text(with_text(build->code_hash, toolchain->source_text),

@@ -149,8 +149,8 @@ static gridtune_status search(gt_request *request, const gt_seeds *seeds, gt_ans
                     .cancel = options->cancel ? poll_cancel : NULL,
                     .progress = options->progress ? report_progress : NULL,
                     .user = options};
-    gridtune_status status = gt_problem_of_kernel_within(
-        &problem, request->kernel, request->call, seeds, options->effort, options->budget_ms);
+    gridtune_status status = gt_problem_of_kernel(&problem, request->kernel, request->call, seeds,
+                                                  options->effort, options->budget_ms);
     if (status == GRIDTUNE_OK) {
         status = gt_loop_run(&loop);
         gt_store_faults_of(&problem, 0, request->kernel);

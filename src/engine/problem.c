@@ -1,3 +1,4 @@
+/* Opens a problem: lists the candidates of its builds, and admits those that can launch. */
 #include "engine/problem.h"
 
 #include "engine/fault_filter.h"
@@ -108,14 +109,6 @@ static gridtune_status list_candidates(gt_problem *problem, const gridtune_call 
     return status;
 }
 
-uint32_t gt_problem_find(const gt_problem *problem, uint32_t build, const gridtune_config *config)
-{
-    for (uint32_t i = problem->ranges[build].first; i < problem->ranges[build].end; i++)
-        if (gt_config_equal(&problem->trials[i].config, config))
-            return i;
-    return GT_NO_CANDIDATE;
-}
-
 static gridtune_status find_seeds(gt_problem *problem)
 {
     gt_seeds seeds = problem->options.seeds;
@@ -134,36 +127,6 @@ static gridtune_status find_seeds(gt_problem *problem)
     }
     problem->layout.seeds = found;
     return GRIDTUNE_OK;
-}
-
-void gt_problem_note_tried(gt_problem *problem, uint32_t candidate)
-{
-    problem->tried += !problem->notes[candidate].tried;
-    problem->notes[candidate].tried = true;
-}
-
-void gt_problem_reject(gt_problem *problem, uint32_t candidate, gt_trial_outcome outcome,
-                       const char *reason)
-{
-    gt_notes *notes = &problem->notes[candidate];
-    if (notes->rejected)
-        return;
-    problem->trials[candidate].outcome = outcome;
-    problem->trials[candidate].reason = reason;
-    notes->rejected = true;
-    notes->verified = false;
-    problem->rejected += notes->tried;
-    problem->candidates -= !notes->tried;
-    gt_search_reject(problem->search, candidate);
-}
-
-void gt_problem_skip(gt_problem *problem, uint32_t candidate, gt_trial_outcome outcome,
-                     const char *reason)
-{
-    if (!gt_problem_is_open(problem, candidate))
-        return;
-    problem->notes[candidate].skipped = true;
-    gt_problem_reject(problem, candidate, outcome, reason);
 }
 
 static void admit_ready(gt_problem *problem, uint32_t build, const gridtune_call *call)
@@ -238,9 +201,9 @@ static gt_provider *provider_of_kernel(gt_heap *heap, gridtune_kernel *kernel)
                                            : NULL;
 }
 
-gridtune_status gt_problem_of_kernel_within(gt_problem *problem, gridtune_kernel *kernel,
-                                            const gridtune_call *call, const gt_seeds *seeds,
-                                            gridtune_effort effort, double budget_ms)
+gridtune_status gt_problem_of_kernel(gt_problem *problem, gridtune_kernel *kernel,
+                                     const gridtune_call *call, const gt_seeds *seeds,
+                                     gridtune_effort effort, double budget_ms)
 {
     *problem = (gt_problem){0};
     gridtune_plan plan = {.struct_size = sizeof plan, .origin = GRIDTUNE_ORIGIN_TRIAL};
@@ -264,15 +227,4 @@ void gt_problem_free(gt_problem *problem)
     gt_search_destroy(problem->search);
     gt_heap_free(&problem->heap);
     *problem = (gt_problem){0};
-}
-
-const char *gt_problem_text(const gt_problem *problem, uint32_t candidate, gt_config_text *text)
-{
-    const gt_trial *trial = &problem->trials[candidate];
-    const char *label = gt_problem_build(problem, candidate)->label;
-    gt_config_text shape;
-    gt_text whole = gt_text_in(text->text, sizeof text->text);
-    gt_text_add(&whole, "%s%s%s", label, *label ? "," : "",
-                gt_config_write(trial->space, &trial->config, &shape));
-    return text->text;
 }

@@ -68,16 +68,9 @@ gridtune_status gt_problem_open(gt_problem *problem, const gt_problem_options *o
                                 const gridtune_call *call);
 
 /* For a handle's precompiled variants, with its settings and stored faults. */
-gridtune_status gt_problem_of_kernel_within(gt_problem *problem, gridtune_kernel *kernel,
-                                            const gridtune_call *call, const gt_seeds *seeds,
-                                            gridtune_effort effort, double budget_ms);
-
-static inline gridtune_status gt_problem_of_kernel(gt_problem *problem, gridtune_kernel *kernel,
-                                                   const gridtune_call *call, const gt_seeds *seeds,
-                                                   gridtune_effort effort)
-{
-    return gt_problem_of_kernel_within(problem, kernel, call, seeds, effort, 0);
-}
+gridtune_status gt_problem_of_kernel(gt_problem *problem, gridtune_kernel *kernel,
+                                     const gridtune_call *call, const gt_seeds *seeds,
+                                     gridtune_effort effort, double budget_ms);
 
 void gt_problem_free(gt_problem *problem);
 

@@ -1,5 +1,6 @@
 #include "kernel/derived_provider.h"
 
+#include "code/data_flow.h"
 #include "gpu/gpu.h"
 #include "space/blocks.h"
 
@@ -50,6 +51,8 @@ gridtune_status gt_derived_source_open(gt_derived_source *source, const uint32_t
         return gt_fail(GRIDTUNE_ERROR_ILLEGAL, "uses textures or surfaces, which a copy lacks");
     if (source->derivable.parameter_count > GT_MAX_DERIVED_PARAMETERS)
         return gt_fail(GRIDTUNE_ERROR_ILLEGAL, "has over %d parameters", GT_MAX_DERIVED_PARAMETERS);
+    if (gt_ptx_is_data_independent(module, source->symbol))
+        source->flags |= GRIDTUNE_REPEATABLE;
     source->ptxas = (gt_ptxas){.arch = code->target,
                                .options = code->ptxas_options,
                                .driver_version = gt_gpu_driver_version(),

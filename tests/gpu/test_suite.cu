@@ -78,7 +78,7 @@ START_TEST(candidates_match_the_reference)
 {
     const suite_kernel *kernel = suite_kernels[_i];
     registered on(kernel);
-    for (suite_size size : {suite_size{1, 1}, {3, 2}, {31, 9}, {33, 65}, {257, 1}})
+    for (suite_size size : std::vector<suite_size>{{1, 1}, {3, 2}, {31, 9}, {33, 65}, {257, 1}})
         check_candidates(kernel, on.handle, {size.x, kernel->sides == 2 ? size.y : 1}, 12);
     check_candidates(kernel, on.handle, kernel->odd, 48);
 }

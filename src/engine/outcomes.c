@@ -1,0 +1,51 @@
+/* Finding, naming and rejecting the candidates of a problem that is open. */
+#include "engine/problem.h"
+
+uint32_t gt_problem_find(const gt_problem *problem, uint32_t build, const gridtune_config *config)
+{
+    for (uint32_t i = problem->ranges[build].first; i < problem->ranges[build].end; i++)
+        if (gt_config_equal(&problem->trials[i].config, config))
+            return i;
+    return GT_NO_CANDIDATE;
+}
+
+void gt_problem_note_tried(gt_problem *problem, uint32_t candidate)
+{
+    problem->tried += !problem->notes[candidate].tried;
+    problem->notes[candidate].tried = true;
+}
+
+void gt_problem_reject(gt_problem *problem, uint32_t candidate, gt_trial_outcome outcome,
+                       const char *reason)
+{
+    gt_notes *notes = &problem->notes[candidate];
+    if (notes->rejected)
+        return;
+    problem->trials[candidate].outcome = outcome;
+    problem->trials[candidate].reason = reason;
+    notes->rejected = true;
+    notes->verified = false;
+    problem->rejected += notes->tried;
+    problem->candidates -= !notes->tried;
+    gt_search_reject(problem->search, candidate);
+}
+
+void gt_problem_skip(gt_problem *problem, uint32_t candidate, gt_trial_outcome outcome,
+                     const char *reason)
+{
+    if (!gt_problem_is_open(problem, candidate))
+        return;
+    problem->notes[candidate].skipped = true;
+    gt_problem_reject(problem, candidate, outcome, reason);
+}
+
+const char *gt_problem_text(const gt_problem *problem, uint32_t candidate, gt_config_text *text)
+{
+    const gt_trial *trial = &problem->trials[candidate];
+    const char *label = gt_problem_build(problem, candidate)->label;
+    gt_config_text shape;
+    gt_text whole = gt_text_in(text->text, sizeof text->text);
+    gt_text_add(&whole, "%s%s%s", label, *label ? "," : "",
+                gt_config_write(trial->space, &trial->config, &shape));
+    return text->text;
+}
