@@ -3,6 +3,7 @@
 #include "stand_in/scene.h"
 
 #include "trial/reach.h"
+#include "trial/workspace.h"
 
 #include <stdlib.h>
 #include <unistd.h>
@@ -181,6 +182,23 @@ START_TEST(in_a_pool_the_argument_is_named_and_our_own_copies_are_not)
     assert_status(scene_tune(s), _i ? GRIDTUNE_ERROR_UNDECLARED : GRIDTUNE_OK);
     assert_contains(s->log, "during the tune, within the 20224 bytes at argument 3. ");
     ck_assert_int_eq(total_pointer[9] == 0, _i);
+}
+END_TEST
+
+/* The program has freed an array but still passes its address, and our memory now lies there. */
+START_TEST(a_stale_pointer_into_our_own_memory_is_let_be)
+{
+    scene *s = scene_with(run_doubling);
+    s->options.audit = 1;
+    scene_start(s);
+    gt_workspace workspace = {0};
+    void *ours;
+    assert_ok(gt_workspace_open(&workspace));
+    assert_ok(gt_workspace_allocate(&workspace, 1, &ours));
+    gt_workspace_close(&workspace);
+    ck_assert_int_eq(gt_gpu_find_allocation(ours).kind, GT_ALLOCATION_DEVICE);
+    total_pointer = ours;
+    assert_ok(scene_tune(s));
 }
 END_TEST
 
@@ -425,6 +443,7 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, found_buffers_are_protected_with_none_or_some_declared, 0, 2 * WAYS);
     tcase_add_loop_test(tests, a_full_declaration_passes_in_silence, 0, 2);
     tcase_add_loop_test(tests, in_a_pool_the_argument_is_named_and_our_own_copies_are_not, 0, 2);
+    tcase_add_test(tests, a_stale_pointer_into_our_own_memory_is_let_be);
     tcase_add_test(tests, memory_that_is_freed_during_the_tune_is_let_be);
     tcase_add_test(tests, the_arguments_of_a_launcher_are_not_read);
     tcase_add_test(tests, the_default_check_reads_little_of_a_large_allocation);

@@ -1,6 +1,8 @@
 /* Buffers and verification: the data survives, and wrong candidates never win. */
 #include "stand_in/scene.h"
 
+#include "trial/workspace.h"
+
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -34,7 +36,7 @@ static void assert_tune_fails(scene *s, gridtune_status status, const char *caus
     ck_assert(scene_is_untouched(s));
     assert_served(s, s->n, "baseline", 256);
     ck_assert_int_ne(access(cache_file(), F_OK), 0);
-    ck_assert_int_le(fake.live_allocations, 2); /* those that a context keeps */
+    ck_assert_int_le(fake.live_allocations, GT_WORKSPACE_KEPT_BLOCKS);
 }
 
 static void tree_sum(const gridtune_plan *plan)

@@ -94,7 +94,7 @@ void plant_error(uint64_t seed, planted_case *made)
             chosen_size = size;
         }
     }
-    /* Among sizes that vary at random, a reordered neighbour's rounding may be of any size. */
+    made->sizes_vary = r.sizes_vary;
     bool is_reordered = !r.sizes_vary && gt_random_below(&r.random, 2);
     made->wrong = is_reordered ? made->reordered : made->right;
     double times = seed % 2 ? 10 : power_between(&r.random, 1, 4);

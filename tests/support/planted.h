@@ -21,6 +21,11 @@ typedef struct planted_case {
     gridtune_type type; /* F32 or F64; the structs are always declared as plain values */
     gridtune_role role; /* OUT, or INOUT for a small update */
     planted_values before, right, reordered, wrong;
+
+    /* Sizes vary at random within a field, so a small element's error may be no more than a large
+     * neighbour's rounding. Only against `right` itself can `wrong` then be told from cancellation.
+     */
+    bool sizes_vary;
     char description[256];
 } planted_case;
 
