@@ -34,6 +34,7 @@
 #define GRIDTUNE_MAX_BUFFERS 256        /* in a call */
 #define GRIDTUNE_MAX_FIELDS 64          /* in a buffer's struct */
 #define GRIDTUNE_MAX_CONFIG_TEXT 4096   /* holds any configuration as text, with its NUL */
+#define GRIDTUNE_MAX_PARAMETERS 24      /* of a kernel from source */
 
 /* Of device memory that a launch reaches, for it to get derived variants. */
 #define GRIDTUNE_MAX_CAPTURE_BYTES 4294967296
@@ -81,7 +82,8 @@ extern "C" {
     X(GRIDTUNE_ERROR_NOT_TUNED, 13, "no winner is cached, and strict is set")                      \
     X(GRIDTUNE_ERROR_CACHE, 14, "the cache cannot be used")                                        \
     X(GRIDTUNE_ERROR_TOO_LARGE, 15, "the input is past a stated limit")                            \
-    X(GRIDTUNE_ERROR_TEAM, 16, "the ranks could not tune together")
+    X(GRIDTUNE_ERROR_TEAM, 16, "the ranks could not tune together")                                \
+    X(GRIDTUNE_ERROR_COMPILE, 17, "the source does not compile, or there is no compiler")
 
 #define GRIDTUNE_STATUS_ENUMERATOR(name, value, meaning) name = (value),
 typedef enum gridtune_status { GRIDTUNE_STATUS_MAP(GRIDTUNE_STATUS_ENUMERATOR) } gridtune_status;
@@ -360,7 +362,7 @@ static inline gridtune_call gridtune_call_1d(uint64_t x, void **args,
 
 /* One value on each axis. */
 typedef struct gridtune_config {
-    unsigned variant;            /* an index into desc.variants */
+    unsigned variant;            /* an index into desc.variants, or a source's build */
     unsigned block[3];           /* 0 in y or z means 1 */
     unsigned grid_multiple;      /* grid.x = this * SM count; 0 covers the extent */
     unsigned y_split;            /* grid.y; 0 covers the extent */
@@ -581,6 +583,84 @@ typedef struct gridtune_kernel_desc {
 gridtune_status gridtune_register(gridtune *tuner, const gridtune_kernel_desc *desc,
                                   gridtune_kernel **kernel);
 
+/* Undoes one registration. After the last, the handle and its plans are freed, and code that was
+ * compiled for it is unloaded: no other thread may be using it, and no graph may launch that code
+ * again. NULL is harmless. */
+void gridtune_release(gridtune_kernel *kernel);
+
+typedef enum gridtune_argument_kind {
+    GRIDTUNE_ARGUMENT_UNKNOWN = 0, /* a struct, or the symbol does not say, as with extern "C" */
+    GRIDTUNE_ARGUMENT_POINTER = 1,
+    GRIDTUNE_ARGUMENT_SIGNED = 2,
+    GRIDTUNE_ARGUMENT_UNSIGNED = 3, /* bool too */
+    GRIDTUNE_ARGUMENT_FLOAT = 4,    /* __half too */
+    GRIDTUNE_ARGUMENT_BFLOAT = 5
+} gridtune_argument_kind;
+
+typedef struct gridtune_argument {
+    size_t struct_size;
+    size_t size; /* in bytes */
+    gridtune_argument_kind kind;
+    int reserved;
+} gridtune_argument;
+#define GRIDTUNE_ARGUMENT_INIT GRIDTUNE_STRUCT_INIT(gridtune_argument)
+
+/* Sets `count` to the number of arguments that the baseline's function takes, and describes the
+ * first `capacity`. Needs a driver for CUDA 12.4. */
+gridtune_status gridtune_arguments(const gridtune_kernel *kernel, gridtune_argument *arguments,
+                                   size_t capacity, size_t *count);
+
+/* ---- Kernels from source --------------------------------------------------------------------- */
+
+/* A file that the source may include. */
+typedef struct gridtune_header {
+    const char *name;
+    const char *text;
+} gridtune_header;
+
+/* CUDA C++ with named parameters. Each combination of their values that meets the constraints is a
+ * build, which NVRTC compiles when it is first needed. An expression is C's integer arithmetic,
+ * comparisons and logic on the parameters, with min and max. Only `text` and `function` are
+ * required. See docs/source.md. */
+typedef struct gridtune_source {
+    size_t struct_size;
+    const char *text;
+    const char *function; /* "gemm", or "gemm<float, TILE>" */
+
+    /* "TILE=16,32,64" or "REAL=float,double". One that `function` names is a template argument, and
+     * any other is a macro. */
+    const char *const *parameters;
+    size_t parameter_count;
+    const char *const *constraints; /* "TILE * TILE <= 1024" */
+    size_t constraint_count;
+    const char *baseline; /* "TILE=32"; by default the earliest values that meet the constraints */
+
+    /* Expressions, in place of the descriptor's numbers. With `block`, a build has that block
+     * alone. Without, all the descriptor's blocks share each build. */
+    const char *block[3];
+    const char *items_per_thread[3];
+    const char *shared_bytes; /* as desc.shared_fixed */
+
+    const gridtune_header *headers;
+    size_t header_count;
+    const char *const *options; /* NVRTC's, such as "--use_fast_math" or "-Iinclude" */
+    size_t option_count;
+    size_t jobs; /* compiles at a time; by default one a core */
+} gridtune_source;
+#define GRIDTUNE_SOURCE_INIT GRIDTUNE_STRUCT_INIT(gridtune_source)
+
+/* As gridtune_register, for a descriptor with no function, variants or version. It compiles the
+ * baseline, unless that is cached; the compiler's log is then the message of a failure.
+ *
+ * The text of a configuration begins with the parameters: "TILE=32,UNROLL=2". Pinning, launching or
+ * measuring a configuration compiles it if need be. */
+gridtune_status gridtune_register_source(gridtune *tuner, const gridtune_kernel_desc *desc,
+                                         const gridtune_source *source, gridtune_kernel **kernel);
+
+/* A parameter's value in a configuration, as it was given; NULL if there is no such parameter. */
+const char *gridtune_config_parameter(const gridtune_kernel *kernel, const gridtune_config *config,
+                                      const char *name);
+
 /* ---- Tuning ---------------------------------------------------------------------------------- */
 
 typedef enum gridtune_outcome {
@@ -607,8 +687,25 @@ typedef struct gridtune_result {
     uint64_t rejected;   /* of those tried: could not launch, or wrong */
     uint64_t launches;   /* made by this gridtune_tune */
     double derived_ms;   /* with GRIDTUNE_DERIVE: the time of the variant that is served, or 0 */
+    uint64_t compiled;   /* builds of a source, by this gridtune_tune */
 } gridtune_result;
 #define GRIDTUNE_RESULT_INIT GRIDTUNE_STRUCT_INIT(gridtune_result)
+
+/* What a search learnt of one candidate. It lasts until the callback returns. */
+typedef struct gridtune_trial {
+    size_t struct_size;
+    const char *config;  /* as gridtune_config_to_text writes it */
+    const char *outcome; /* "measured", or why not: "illegal", "wrong", "compile_failed", ... */
+    const char *reason;  /* "" if it was measured; the compiler's log if that failed */
+    double time_ms;      /* the median for one launch; 0 if it has none */
+    double spread;
+    double occupancy;
+    size_t local_bytes;
+    unsigned registers;
+    unsigned samples;
+    int compared; /* its output was compared with the baseline's */
+    int reserved;
+} gridtune_trial;
 
 /* Ranks that tune together; gridtune_mpi.h fills this in. Callbacks return 0 on success. */
 typedef struct gridtune_team {
@@ -634,6 +731,10 @@ typedef struct gridtune_tune_options {
     void (*progress)(void *user, const gridtune_result *so_far) GRIDTUNE_NOEXCEPT;
     void *user;
     const gridtune_team *team;
+
+    /* Gets each trial of the search once that has ended, or the trials that are stored with a
+     * cached winner. It must not call gridtune. */
+    void (*trial)(void *user, const gridtune_trial *trial) GRIDTUNE_NOEXCEPT;
 } gridtune_tune_options;
 #define GRIDTUNE_TUNE_OPTIONS_INIT GRIDTUNE_STRUCT_INIT(gridtune_tune_options)
 
