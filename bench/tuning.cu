@@ -12,6 +12,10 @@
 
 constexpr int seeds = 5;
 
+// GRIDTUNE_WARM_L2, which `--warm-l2` gives to the kernels whose loops do find their data there.
+constexpr unsigned warm_l2_flag = 1 << 13;
+static unsigned warm_flags;
+
 // A tuner whose cache is a file in a new directory.
 struct fresh_tuner {
     std::string directory = (std::filesystem::temp_directory_path() / "tuning-XXXXXX").string();
@@ -186,6 +190,7 @@ static void first_start(cudaStream_t stream)
 {
     constexpr int kernels = 100;
     workload work = scaling(stream);
+    work.desc.flags |= warm_flags;
     double start = now_ns();
     fresh_tuner tuner;
     for (int i = 0; i < kernels; i++)
@@ -198,7 +203,8 @@ static void report(const char *what, const gridtune_result &result)
     std::printf("%s: %s in %.1f ms, %llu of %llu tried, %llu launches, claims %.2f\n", what,
                 gridtune_outcome_name(result.outcome), result.elapsed_ms,
                 (unsigned long long)result.tried, (unsigned long long)result.candidates,
-                (unsigned long long)result.launches, result.baseline_ms / result.time_ms);
+                (unsigned long long)result.launches,
+                result.time_ms > 0 ? result.baseline_ms / result.time_ms : 1);
 }
 
 // Another thread launches `other` on its own stream throughout the tune.
@@ -219,6 +225,33 @@ static void beside(const char *what, workload work, workload other)
     done = true;
     launching.join();
     report(what, result);
+}
+
+// Each thread tunes a kernel, and then launches it until all have tuned.
+static void threads_start_together()
+{
+    constexpr int count = 8;
+    fresh_tuner tuner;
+    std::vector<workload> works;
+    std::vector<gridtune_kernel *> kernels;
+    for (int i = 0; i < count; i++) {
+        cudaStream_t stream;
+        check(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking));
+        works.push_back(decay("decay", 3000000, stream));
+        kernels.push_back(tuner.add(works[i].desc, std::to_string(i)));
+    }
+    std::atomic<int> tuned{0}, final_count{0};
+    std::vector<std::thread> threads;
+    for (int i = 0; i < count; i++)
+        threads.emplace_back([&, i] {
+            final_count += tune(kernels[i], works[i]).outcome == GRIDTUNE_OUTCOME_TUNED;
+            for (tuned++; tuned < count; cudaStreamSynchronize(works[i].call.stream))
+                for (int step = 0; step < 50; step++)
+                    gridtune_launch(kernels[i], &works[i].call);
+        });
+    for (std::thread &thread : threads)
+        thread.join();
+    std::printf("%d threads that tune and then work: %d final\n", count, final_count.load());
 }
 
 static void budgets(cudaStream_t stream, cudaStream_t other)
@@ -242,6 +275,15 @@ static void budgets(cudaStream_t stream, cudaStream_t other)
 
     workload slow = waiting(stream);
     report("A 20 ms kernel with nothing to win", tune(tuner.add(slow.desc), slow));
+
+    workload large = decay("large", 1 << 28, stream);
+    kernel = tuner.add(large.desc);
+    size_t free_bytes, total_bytes;
+    void *rest;
+    check(cudaMemGetInfo(&free_bytes, &total_bytes));
+    check(cudaMalloc(&rest, free_bytes - (1 << 28)));
+    report("A budget of 50 ms, with 1 GiB in place and 0.25 GiB free", tune(kernel, large, 50));
+    check(cudaFree(rest));
 }
 
 static void measure()
@@ -258,8 +300,10 @@ static void measure()
         std::printf(" --- |");
     std::printf("\n");
     scores all, cold;
-    for (workload &work : warm_workloads(stream))
+    for (workload &work : warm_workloads(stream)) {
+        work.desc.flags |= warm_flags;
         judge(work, all);
+    }
     std::printf("| **All** | | **%.1f** | | | | | | | **%.3f** | **%.3f** |\n", median(all.tune_ms),
                 geometric_mean(all.regret), largest(all.regret));
     for (workload &work : cold_workloads(stream))
@@ -268,10 +312,13 @@ static void measure()
     beside("Beside a stream that fills the GPU", decay("decay", 3000000, stream), escape(other));
     beside("Beside a stream of short kernels", decay("decay", 3000000, stream),
            decay("decay", 3000000, other));
+    threads_start_together();
     budgets(stream, other);
 }
 
-int main()
+int main(int argc, char **argv)
 {
+    if (argc > 1 && std::strcmp(argv[1], "--warm-l2") == 0)
+        warm_flags = warm_l2_flag;
     return run_benchmark(measure);
 }

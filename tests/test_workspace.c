@@ -159,7 +159,7 @@ START_TEST(the_programs_allocator_lends_the_copies_if_it_can)
     assert_tunes(s);
     ck_assert_int_eq(own.lent >= 2, own.room > 0);
     ck_assert_int_eq(own.returned, own.lent);
-    ck_assert_int_lt(fake.pinned_bytes, GT_WORKSPACE_PINNED_BYTES + sizeof s->output);
+    ck_assert_int_lt(fake.pinned_bytes, sizeof s->output);
 }
 END_TEST
 

@@ -1,15 +1,18 @@
 #include "trial/contention.h"
 
+#include "gpu/helpers.h"
+
 #include <math.h>
 
 /* A block lasts 3 to 6 us. Even at a low clock, only waiting makes it take this long. */
 #define LONGEST_IDLE_MS 0.025
-#define SLOW 1.25
+#define SLOW 1.35
 
 /* The share of the GPU that the probe asks for. A small neighbour, such as a communication kernel,
  * fits beside it. */
 #define FILLED 0.9375
 
+enum { TOP_PRIORITY = -100 }; /* the driver clamps it to the device's range */
 enum { CYCLES = 6000, THREADS = 512, SLOW_PROBES_NEEDED = 3, SAMPLES_BETWEEN_PROBES = 16 };
 
 bool gt_contention_wants_probe(gt_contention *contention, size_t samples)
@@ -24,8 +27,18 @@ cudaError_t gt_contention_launch(const gt_device_limits *device, bool fills, cud
     unsigned partition = gt_gpu_stream_sm_count(stream), cycles = CYCLES;
     unsigned resident =
         (partition ? partition : device->sm_count) * (device->max_threads_per_sm / THREADS);
-    return gt_gpu_launch_helper("gridtune_occupy", fills ? (unsigned)(FILLED * resident) : 1,
-                                THREADS, (void *[]){&cycles}, stream);
+    cudaKernel_t kernel;
+    cudaError_t error = gt_gpu_find_helper("gridtune_occupy", &kernel);
+    if (error != cudaSuccess)
+        return error;
+    gridtune_plan plan = {.function = kernel,
+                          .grid = {fills ? (unsigned)(FILLED * resident) : 1, 1, 1},
+                          .block = {THREADS, 1, 1},
+                          .args = (void *[]){&cycles}};
+    /* The single block goes ahead of other kernels' blocks, and so shows the idle time. */
+    cudaLaunchAttribute urgent = {.id = cudaLaunchAttributePriority, .val.priority = TOP_PRIORITY};
+    gridtune_call call = {.stream = stream, .attributes = &urgent, .attribute_count = !fills};
+    return gt_gpu_launch(&plan, &call);
 }
 
 void gt_contention_note(gt_contention *contention, double single_ms, double full_ms)

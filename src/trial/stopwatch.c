@@ -6,7 +6,6 @@
 #include "trial/session_parts.h"
 
 #include "base/input.h"
-#include "base/stats.h"
 #include "trial/repeatable.h"
 
 #include <stdlib.h>
@@ -269,10 +268,10 @@ static gridtune_status time_with_probes(gt_session *session, span *spans, size_t
         gt_contention_note(&stopwatch->contention, spans[count].read_ms, spans[count + 1].read_ms);
     if (stopwatch->is_calibrated)
         return GRIDTUNE_OK;
-    double empty_ms[EMPTY_SPANS];
-    for (size_t i = 0; i < EMPTY_SPANS; i++)
-        empty_ms[i] = spans[total - 1 - i].read_ms;
-    stopwatch->event_ms = gt_summarize(empty_ms, EMPTY_SPANS).median;
+    /* Traffic on the bus often delays an event, and nothing hastens one. */
+    stopwatch->event_ms = INFINITY;
+    for (size_t i = total - EMPTY_SPANS; i < total; i++)
+        stopwatch->event_ms = fmin(stopwatch->event_ms, spans[i].read_ms);
     stopwatch->is_calibrated = true;
     return GRIDTUNE_OK;
 }

@@ -31,9 +31,8 @@ static kept_memory *take_kept(uint64_t context)
         return NULL;
     added->context = context;
     added->in_use = true;
-    added->pinned = (gt_workspace_block){.bytes = GT_WORKSPACE_PINNED_BYTES + sizeof(gt_gate),
-                                         .kind = GT_PINNED_MEMORY,
-                                         .is_kept = true};
+    added->pinned =
+        (gt_workspace_block){.bytes = sizeof(gt_gate), .kind = GT_PINNED_MEMORY, .is_kept = true};
     added->device = (gt_workspace_block){
         .bytes = GT_WORKSPACE_DEVICE_BYTES, .kind = GT_DEVICE_MEMORY, .is_kept = true};
     added->next = all_kept;
@@ -80,8 +79,7 @@ gridtune_status gt_workspace_open(gt_workspace *workspace)
     if (!kept->pinned.data)
         return gt_fail(GRIDTUNE_ERROR_NO_ROOM,
                        "the host has no room for %zu bytes of pinned memory", kept->pinned.bytes);
-    workspace->pinned = kept->pinned.data;
-    workspace->gate = (gt_gate *)((char *)workspace->pinned + GT_WORKSPACE_PINNED_BYTES);
+    workspace->gate = kept->pinned.data;
     *workspace->gate = (gt_gate){0};
     return GRIDTUNE_OK;
 }

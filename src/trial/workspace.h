@@ -10,7 +10,6 @@
 
 #define GT_WORKSPACE_KEPT_BLOCKS 2
 #define GT_WORKSPACE_DEVICE_BYTES ((size_t)32 << 20)
-#define GT_WORKSPACE_PINNED_BYTES (32u << 10)
 
 /* The status of a session that gives up because it could not meet its deadline. */
 #define GT_OUT_OF_TIME GRIDTUNE_ERROR_NOT_TUNED
@@ -31,9 +30,8 @@ typedef struct gt_workspace {
     cudaStream_t stream; /* the program's, for its allocator */
     double deadline_ms;  /* as gt_now_ms counts; 0 for none */
 
-    void *pinned;         /* GT_WORKSPACE_PINNED_BYTES that the device can reach, for results */
-    gt_gate *gate;        /* pinned too, and cleared */
-    bool stops_borrowing; /* once it is set, the program's allocator is not asked again */
+    gt_gate *gate;              /* pinned, and cleared */
+    bool stops_borrowing;       /* once it is set, the program's allocator is not asked again */
     gt_workspace_block *blocks; /* all the memory that the session may write */
 
     struct gt_kept_memory *kept;
