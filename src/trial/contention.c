@@ -6,19 +6,19 @@
 
 /* A block lasts 3 to 6 us. Even at a low clock, only waiting makes it take this long. */
 #define LONGEST_IDLE_MS 0.025
-#define SLOW 1.35
+#define SLOW 1.4
 
 /* The share of the GPU that the probe asks for. A small neighbour, such as a communication kernel,
  * fits beside it. */
 #define FILLED 0.9375
 
 enum { TOP_PRIORITY = -100 }; /* the driver clamps it to the device's range */
-enum { CYCLES = 6000, THREADS = 512, SLOW_PROBES_NEEDED = 3, SAMPLES_BETWEEN_PROBES = 16 };
+enum { CYCLES = 6000, THREADS = 512, SLOW_PROBES_NEEDED = 3, SAMPLES_BETWEEN_PROBES = 12 };
 
 bool gt_contention_wants_probe(gt_contention *contention, size_t samples)
 {
     contention->samples_since_probe += samples;
-    return contention->probes < 2 || contention->slow_probes > 0 ||
+    return contention->probes < SLOW_PROBES_NEEDED || contention->slow_probes > 0 ||
            contention->samples_since_probe >= SAMPLES_BETWEEN_PROBES;
 }
 

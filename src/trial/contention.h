@@ -8,7 +8,7 @@
 
 #include "gpu/gpu.h"
 
-#define GT_PROBES_KEPT 5
+#define GT_PROBES_KEPT 12
 
 /* Starts as zeros. */
 typedef struct gt_contention {

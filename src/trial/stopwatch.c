@@ -18,13 +18,14 @@
 
 enum { TIMEOUTS_ALLOWED = 2, EMPTY_SPANS = 3, PROBE_SPANS = 2 };
 
-/* How long a span should last, and how many launches it may hold for that. */
+/* How long a span should last at least, and how many launches it may hold for that. Traffic on the
+ * bus delays an event by a microsecond now and then, which must not hide the best candidate. */
 static const struct {
     double span_ms;
     unsigned most_repeats;
-} lengths[] = {[GT_SAMPLING_ROUGH] = {0.012, 3},
-               [GT_SAMPLING_FINE] = {0.024, 4},
-               [GT_SAMPLING_FINEST] = {0.06, 8},
+} lengths[] = {[GT_SAMPLING_ROUGH] = {0.016, 3},
+               [GT_SAMPLING_FINE] = {0.016, 4},
+               [GT_SAMPLING_FINEST] = {0.04, 8},
                [GT_SAMPLING_COLD] = {0, 1}};
 
 typedef enum span_kind { TRIAL, EMPTY, SINGLE_PROBE, FULL_PROBE } span_kind;
@@ -229,9 +230,9 @@ static span span_of(gt_session *session, gt_trial *trial)
         timed.leads_in = timed.restores_again = !is_rough;
         return timed;
     }
-    timed.leads_in = !is_rough || stopwatch->has_inputs;
-    timed.repeats = (unsigned)fmin(fmax(lengths[stopwatch->sampling].span_ms / time_ms, 1),
+    timed.repeats = (unsigned)fmin(ceil(lengths[stopwatch->sampling].span_ms / time_ms),
                                    lengths[stopwatch->sampling].most_repeats);
+    timed.leads_in = stopwatch->has_inputs || (!is_rough && timed.repeats > 1);
     return timed;
 }
 

@@ -25,17 +25,15 @@ START_TEST(a_tune_ends_while_a_persistent_kernel_runs)
 {
     doubling work(_i / 2 ? 20000000 : 100000, GRIDTUNE_INOUT, _i % 2 ? new_stream() : nullptr);
     cudaStream_t other = new_stream();
-    int *released;
-    assert_cuda(cudaHostAlloc(&released, sizeof *released, cudaHostAllocMapped));
-    *released = 0;
+    device_array<int> released({0});
     {
         logged_tuner tuner;
         gridtune_kernel *kernel = tuner.add(describe(doubled));
-        wait_for_release<<<4, 256, 0, other>>>(released);
+        wait_for_release<<<4, 256, 0, other>>>(released.data);
         ck_assert_int_eq(tune(kernel, work.call).outcome, GRIDTUNE_OUTCOME_TUNED);
     }
     ck_assert_int_eq(cudaStreamQuery(other), cudaErrorNotReady);
-    *released = 1;
+    assert_cuda(cudaMemsetAsync(released.data, 1, sizeof(int), new_stream()));
     work.assert_untouched();
 }
 END_TEST
