@@ -23,6 +23,15 @@ typedef struct gt_search_axis {
     const double *values; /* ascending; NULL if the axis is unordered */
 } gt_search_axis;
 
+/* Candidates that differ only in their launch share a build, which is compiled when the first of
+ * them is sampled. All zeros if nothing needs compiling. */
+typedef struct gt_search_builds {
+    const uint32_t *of; /* each candidate's build, below `count` */
+    uint32_t count;
+    double cost;       /* of compiling one, in the unit of the samples; a rough guess will do */
+    unsigned parallel; /* this many compile side by side, in the time of one; at least 1 */
+} gt_search_builds;
+
 /* Everything that it points at must outlive the search. */
 typedef struct gt_search_problem {
     const gt_search_axis *axes;
@@ -42,6 +51,8 @@ typedef struct gt_search_problem {
     /* NULL, or for each candidate the share of the GPU that it keeps busy, 0 to 1, from occupancy
      * and wave counts. It may order the search, and never excludes. */
     const float *promise;
+
+    gt_search_builds builds;
 
     gridtune_effort effort;
     uint64_t seed;
