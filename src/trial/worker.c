@@ -18,6 +18,8 @@
 /* Taking the reference runs the baseline several times. */
 enum { REFERENCE_TRIALS = 3, REFERENCE_SETUP_MS = 10000 };
 
+enum { REPLAY_TRIES = 3 };
+
 struct gt_worker {
     gt_runner runner;
     gt_heap heap;
@@ -207,7 +209,7 @@ static gridtune_status with_context(const char *context, gridtune_status status)
                                  : gt_fail(status, "%s: %s", context, gridtune_last_error());
 }
 
-static gridtune_status take_reference(gt_worker *worker, gt_task *task)
+static gridtune_status replay(gt_worker *worker)
 {
     gt_gpu_device device;
     uint32_t number;
@@ -218,7 +220,18 @@ static gridtune_status take_reference(gt_worker *worker, gt_task *task)
     worker->message.names_size = worker->names_size;
     send_request(worker, GT_REPLAY);
     gt_send(worker->socket, worker->names, worker->names_size);
-    GT_TRY(with_context("cannot set up the arguments", await_reply(worker, SETUP_LIMIT_MS)));
+    return with_context("cannot set up the arguments", await_reply(worker, SETUP_LIMIT_MS));
+}
+
+static gridtune_status take_reference(gt_worker *worker, gt_task *task)
+{
+    /* The addresses that the capture needs may be taken in this process, and free in another. */
+    gridtune_status status;
+    for (int tries = 1; (status = replay(worker)) != GRIDTUNE_OK; tries++) {
+        stop(worker);
+        if (status != GRIDTUNE_ERROR_NO_ROOM || tries == REPLAY_TRIES)
+            return status;
+    }
     gt_trial baseline = worker->baseline, *trial = &baseline;
     GT_TRY(with_context("the baseline failed",
                         attempt(worker, task, &trial, 1, NULL,
