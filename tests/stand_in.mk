@@ -14,7 +14,7 @@ $(BUILD)/tests/scripts/%.so: $(BUILD)/obj/tests/scripts/%.c.o $(DRIVER)
 	$(CC) -shared $(LINK_FLAGS) $^ -lm -o $@
 
 # tests/stand_in/code.c takes the place of the real fingerprints.
-$(STAND_IN): $(filter-out %/fingerprint.c.o,$(GPU_OBJECTS)) | $(DRIVER) $(SCRIPTS)
+$(STAND_IN): $(GPU_OBJECTS) | $(DRIVER) $(SCRIPTS)
 
 STAND_IN_FLAGS = -Wl,--push-state,--no-as-needed $(DRIVER) -Wl,--pop-state,-rpath,'$$ORIGIN/driver' \
 	-Wl,--wrap=gt_gpu_launch,--wrap=gt_gpu_range_begin,--wrap=gt_gpu_range_end

@@ -6,7 +6,7 @@
 
 #include <stdbool.h>
 
-#define GT_END_OF(type, field) (offsetof(type, field) + sizeof(((type *)0)->field))
+#define GT_END_OF(type, field) (offsetof(type, field) + sizeof(__typeof__(((type *)0)->field)))
 
 /* The size at which a public struct was first released. It may have grown since. */
 /* clang-format off */

@@ -100,7 +100,7 @@ static gridtune_status list_candidates(gt_problem *problem, const gridtune_call 
     gridtune_status status = list_builds(problem, call, lists);
     if (status == GRIDTUNE_OK)
         status = number_candidates(problem, call, lists);
-    if (status == GRIDTUNE_OK && lists[0].items[0].refusal != GT_LEGAL)
+    if (status == GRIDTUNE_OK && lists[0].count > 0 && lists[0].items[0].refusal != GT_LEGAL)
         status = gt_fail(GRIDTUNE_ERROR_ILLEGAL, "the baseline cannot launch: %s",
                          problem->trials[problem->count].reason);
     for (uint32_t b = 0; b < builds; b++)

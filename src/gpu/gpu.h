@@ -94,10 +94,6 @@ uint64_t gt_gpu_count_resident(const gridtune_plan *plan, const unsigned *cluste
 /* Those that a program can set: the limit on dynamic shared memory, the carve-out and clusters. */
 cudaError_t gt_gpu_copy_attributes(cudaKernel_t to, cudaKernel_t from);
 
-/* Of all the device code in the binary that holds the function. Each binary is read once. */
-gridtune_status gt_gpu_hash_code(const void *host_function, uint64_t *hash);
-uint64_t gt_gpu_hash(const void *bytes, size_t size, uint64_t seed);
-
 /* ---- Streams ---- */
 
 /* The plan's function has been loaded or described. */

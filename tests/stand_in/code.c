@@ -6,16 +6,6 @@
 
 #include <stdio.h>
 
-uint64_t gt_gpu_hash(const void *bytes, size_t size, uint64_t seed)
-{
-    return gt_hash(bytes, size, seed);
-}
-
-gridtune_status gt_gpu_hash_code(const void *host_function, uint64_t *hash)
-{
-    return gt_loaded_binary_hash(host_function, hash);
-}
-
 static gridtune_status check_readable(const fake_kernel *kernel)
 {
     return kernel->code ? GRIDTUNE_OK

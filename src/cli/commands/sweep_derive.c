@@ -18,8 +18,7 @@ static void **arguments_of(const cli_file_sweep *sweep)
 }
 
 /* The cubin is stored under its own fingerprint, so a program with the same code is served. */
-static gridtune_status open_source(cli_file_sweep *sweep, gridtune_plan *plan,
-                                   gt_identity *identity)
+static gridtune_status open_source(cli_file_sweep *sweep, gt_derivation *derivation)
 {
     const gt_trial *winner = &sweep->problem.trials[sweep->loop.winner];
     const gt_image *image = &winner->space->variants[0].image;
@@ -30,29 +29,30 @@ static gridtune_status open_source(cli_file_sweep *sweep, gridtune_plan *plan,
     GT_TRY(gt_code_read(sweep->heap, cubin, image->symbol, arch, &sweep->code));
     GT_TRY(gt_code_fingerprint(cubin, image->symbol, arch, &hash));
     GT_TRY(gt_derived_identity(sweep->heap, sweep->tuner, sweep->cached_device, image->symbol, hash,
-                               identity));
+                               &derivation->identity));
     sweep->code.ptx = cli_build_of(sweep, sweep->loop.winner)->ptx.text;
 
     gt_shape shape = gt_shape_of(winner->space, &winner->config);
-    gt_shape_plan(winner->space, &shape, &sweep->call, plan);
+    gridtune_plan plan = GRIDTUNE_PLAN_INIT;
+    gt_shape_plan(winner->space, &shape, &sweep->call, &plan);
+    derivation->shared_bytes = plan.shared_bytes;
     sweep->source = (gt_derived_source){.symbol = image->symbol,
                                         .code = &sweep->code,
                                         .device = *device,
                                         .flags = winner->space->flags & GT_TRIAL_FLAGS};
     return gt_derived_source_open(
-        &sweep->source, (uint32_t[]){plan->grid.x, plan->grid.y, plan->grid.z},
-        (uint32_t[]){plan->block.x, plan->block.y, plan->block.z}, arguments_of(sweep));
+        &sweep->source, (uint32_t[]){plan.grid.x, plan.grid.y, plan.grid.z},
+        (uint32_t[]){plan.block.x, plan.block.y, plan.block.z}, arguments_of(sweep));
 }
 
 int cli_derive_from_winner(cli_file_sweep *sweep)
 {
-    gridtune_plan plan = GRIDTUNE_PLAN_INIT;
     gt_derivation derivation = {.tuner = sweep->tuner,
                                 .source = &sweep->source,
                                 .effort = GRIDTUNE_EFFORT_DEFAULT,
                                 .budget_ms = sweep->options.budget_ms,
                                 .cancel = cli_interrupted};
-    gridtune_status status = open_source(sweep, &plan, &derivation.identity);
+    gridtune_status status = open_source(sweep, &derivation);
     if (status == GRIDTUNE_ERROR_ILLEGAL)
         return cli_fail(CLI_DONE, "no variant can be derived: %s", gridtune_last_error());
     /* A worker keeps one baseline, and this search has another. */
@@ -61,7 +61,6 @@ int cli_derive_from_winner(cli_file_sweep *sweep)
     if (status == GRIDTUNE_OK)
         status = gt_worker_create(sweep->device.uuid, &sweep->capture, &sweep->worker);
     derivation.worker = sweep->worker;
-    derivation.shared_bytes = plan.shared_bytes;
     gt_winner_record record;
     if (status == GRIDTUNE_OK && (status = gt_derive(&derivation, &record)) == GRIDTUNE_OK)
         sweep->derived = record;
