@@ -248,10 +248,10 @@ START_TEST(compute_sanitizer_finds_no_fault_in_any_variant)
 {
     setenv(SANITIZED_IMAGE, build_image(), 1);
     setenv("CK_FORK", "no", 1);
-    program_run run =
-        run_program("compute-sanitizer", "--error-exitcode", "9", "--report-api-errors", "no",
-                    build_path("tests/gpu_derive"), (char *)NULL);
-    ck_assert_msg(run.status == 0, "%.1500s%.500s", run.out, run.err);
+    program_run run = run_program("compute-sanitizer", "--target-processes", "application-only",
+                                  "--error-exitcode", "9", "--report-api-errors", "no",
+                                  build_path("tests/gpu_derive"), (char *)NULL);
+    ck_assert_msg(run.status == 0, "status %d: %.1500s%.500s", run.status, run.out, run.err);
     assert_contains(run.out, "matched");
     assert_contains(run.out, "ERROR SUMMARY: 0 errors");
 }
