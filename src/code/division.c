@@ -2,15 +2,16 @@
 
 #include <inttypes.h>
 
-/* The low `bits` of 2^power / divisor + 1. */
-static uint64_t multiplier(uint32_t divisor, unsigned power, unsigned bits)
+/* The low 64 bits of 2^power / divisor + 1, by long division. */
+static uint64_t multiplier(uint32_t divisor, unsigned power)
 {
     uint64_t quotient = 0, rest = 1;
     for (unsigned i = 0; i < power; i++) {
-        quotient = 2 * quotient + (2 * rest >= divisor);
-        rest = 2 * rest % divisor;
+        bool fits = 2 * rest >= divisor;
+        quotient = 2 * quotient + fits;
+        rest = 2 * rest - (fits ? divisor : 0);
     }
-    return (quotient + 1) & UINT64_MAX >> (64 - bits);
+    return quotient + 1;
 }
 
 /* Divides %__gt_q in place, as an unsigned number. */
@@ -26,7 +27,8 @@ static void write_quotient(gt_text *out, gt_division division)
         shift--;
         gt_text_add(out, "\tmul.hi.u%u %s, %%__gt_q, 0x%" PRIx64 ";\n", bits,
                     full ? "%__gt_t" : "%__gt_q",
-                    multiplier(division.divisor, bits + shift + full, bits));
+                    multiplier(division.divisor, bits + shift + full) &
+                        (bits == 64 ? UINT64_MAX : UINT32_MAX));
         if (full)
             gt_text_add(out,
                         "\tsub.u%u %%__gt_q, %%__gt_q, %%__gt_t;\n"

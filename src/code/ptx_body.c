@@ -105,7 +105,7 @@ static gridtune_status read_statements(gt_heap *heap, gt_ptx_body *body)
 {
     size_t most = 1;
     for (size_t i = 0; i < body->token_count; i++)
-        most += memchr(";:{}", body->tokens[i].text.data[0], 4) != NULL;
+        most += strchr(";:{}", body->tokens[i].text.data[0]) != NULL;
     if (!(body->statements = gt_heap_array(heap, most, sizeof *body->statements)))
         return gt_no_memory();
     for (const gt_ptx_token *at = body->tokens; at->text.size;) {

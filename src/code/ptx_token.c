@@ -132,7 +132,7 @@ unsigned gt_type_bits(gt_span type)
     uint64_t bits;
     if (gt_span_is(type, "f16x2"))
         return 32;
-    if (type.size < 2 || !memchr("usfb", type.data[0], 4) ||
+    if (type.size < 2 || !strchr("usfb", type.data[0]) ||
         !gt_token_number((gt_span){type.data + 1, type.size - 1}, &bits))
         return 0;
     return bits >= 8 && bits <= 128 && !(bits & (bits - 1)) ? (unsigned)bits : 0;

@@ -51,7 +51,7 @@ gridtune_status gt_loaded_describe(gt_heap *heap, const void *host, const char *
     gt_code_parameter *parameters = gt_heap_array(heap, FAKE_MAX_PARAMETERS, sizeof *parameters);
     if (!(code->variables = variables) || !(code->parameters = parameters))
         return gt_no_memory();
-    for (size_t i = 0; i < code->variable_count; i++)
+    for (size_t i = 0; kernel->variables && i < code->variable_count; i++)
         variables[i] = (gt_code_variable){.name = kernel->variables[i].name,
                                           .size = kernel->variables[i].bytes};
     for (size_t i = 0, end = 0; i < FAKE_MAX_PARAMETERS && kernel->parameters[i]; i++) {
