@@ -6,6 +6,7 @@
  * cache, which is about the least that can be told from nothing. */
 #define MARGIN 0.01
 #define COLD_TOLERANCE 0.015
+#define COLD_TOLERANCE_MS 1.2e-4 /* if that is more */
 
 #define LEAST_NOISE_MS 1.5e-4 /* of one sample, assumed because a few may agree by chance */
 #define CONFIRMED 2.0         /* standard errors */
@@ -42,23 +43,25 @@ static gridtune_status take_sample(gt_loop *loop, comparison *state, uint32_t ca
     return GRIDTUNE_OK;
 }
 
-/* Takes samples until it is clear whether the candidate's log time, less the baseline's, is below
- * `limit`. That of a candidate that is rejected meanwhile is not. */
-static gridtune_status gap_is_below(gt_loop *loop, comparison *state, uint32_t candidate,
-                                    double limit, bool *is_below)
+/* Takes samples until it is clear whether the candidate beats the baseline, or in a cold cache
+ * keeps up with it. One that is rejected meanwhile does neither. */
+static gridtune_status compare(gt_loop *loop, comparison *state, uint32_t candidate, bool *passes)
 {
     double own_ms[MAX_OWN_SAMPLES];
     for (size_t count = 1; count <= MAX_OWN_SAMPLES; count++) {
         GT_TRY(take_sample(loop, state, candidate, &own_ms[count - 1]));
-        *is_below = gt_problem_is_open(loop->problem, candidate);
-        if (!*is_below)
+        *passes = gt_problem_is_open(loop->problem, candidate);
+        if (!*passes)
             break;
         gt_summary baseline = gt_summarize(state->baseline_ms, state->baseline_count);
         double gap = log(gt_summarize(own_ms, count).median / baseline.median);
         /* A normal variable's spread is 2.56 standard deviations. */
         double noise = fmax(baseline.spread / 2.56, LEAST_NOISE_MS / baseline.median);
         double error = noise * sqrt(1 / (double)count + 1 / (double)baseline.count);
-        *is_below = gap < limit;
+        double limit = state->sampling == GT_SAMPLING_COLD
+                           ? fmax(COLD_TOLERANCE, COLD_TOLERANCE_MS / baseline.median)
+                           : -MARGIN;
+        *passes = gap < limit;
         if (fabs(gap - limit) > CONFIRMED * error || loop->stopped)
             break;
     }
@@ -67,8 +70,7 @@ static gridtune_status gap_is_below(gt_loop *loop, comparison *state, uint32_t c
 
 gridtune_status gt_beats_baseline(gt_loop *loop, uint32_t candidate, bool *wins)
 {
-    return gap_is_below(loop, &(comparison){.sampling = GT_SAMPLING_FINE}, candidate, -MARGIN,
-                        wins);
+    return compare(loop, &(comparison){.sampling = GT_SAMPLING_FINE}, candidate, wins);
 }
 
 /* The fastest of those that seemed to beat the baseline, in order, but for the winner. */
@@ -101,7 +103,7 @@ static gridtune_status replace_winner(gt_loop *loop, comparison *cold)
     loop->winner = GT_BASELINE;
     for (size_t i = 0; i < count && cold->samples < MAX_COLD_SAMPLES; i++) {
         bool passes;
-        GT_TRY(gap_is_below(loop, cold, listed[i], COLD_TOLERANCE, &passes));
+        GT_TRY(compare(loop, cold, listed[i], &passes));
         if (passes)
             GT_TRY(gt_beats_baseline(loop, listed[i], &passes));
         if (passes)
@@ -124,7 +126,7 @@ gridtune_status gt_avoid_cold_loss(gt_loop *loop)
         return GRIDTUNE_OK;
     bool holds_up;
     comparison cold = {.sampling = GT_SAMPLING_COLD};
-    GT_TRY(gap_is_below(loop, &cold, loop->winner, COLD_TOLERANCE, &holds_up));
+    GT_TRY(compare(loop, &cold, loop->winner, &holds_up));
     if (holds_up)
         return GRIDTUNE_OK;
     gt_config_text text;

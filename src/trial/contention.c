@@ -4,9 +4,9 @@
 
 #include <math.h>
 
-/* A block lasts 3 to 6 us. Even at a low clock, only waiting makes it take this long. */
-#define LONGEST_IDLE_MS 0.025
-#define SLOW 1.4
+/* A block lasts 3 to 6 us. Even at a low clock, only waiting makes a probe take this long. */
+#define LONGEST_IDLE_MS 0.05
+#define SLOW 1.3
 
 /* The share of the GPU that the probe asks for. A small neighbour, such as a communication kernel,
  * fits beside it. */
@@ -38,7 +38,10 @@ cudaError_t gt_contention_launch(const gt_device_limits *device, bool fills, cud
     /* The single block goes ahead of other kernels' blocks, and so shows the idle time. */
     cudaLaunchAttribute urgent = {.id = cudaLaunchAttributePriority, .val.priority = TOP_PRIORITY};
     gridtune_call call = {.stream = stream, .attributes = &urgent, .attribute_count = !fills};
-    return gt_gpu_launch(&plan, &call);
+    /* The first launch may slip into a gap between other kernels, but the second follows at once.
+     */
+    error = gt_gpu_launch(&plan, &call);
+    return error == cudaSuccess ? gt_gpu_launch(&plan, &call) : error;
 }
 
 void gt_contention_note(gt_contention *contention, double single_ms, double full_ms)

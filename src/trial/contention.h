@@ -1,8 +1,9 @@
 /* Tells whether other work competes for the GPU. Steady competition slows every sample alike, so
  * their scatter does not show it.
  *
- * A probe times one kernel twice: as a single block, and as nearly as many blocks as the GPU holds
- * at once. On an idle GPU the two take equally long. On a busy one, some of the many must wait. */
+ * A probe times one kernel in two ways: as a single block, and as nearly as many blocks as the GPU
+ * holds at once. On an idle GPU the two take equally long. On a busy one, some of the many must
+ * wait. */
 #ifndef GT_TRIAL_CONTENTION_H
 #define GT_TRIAL_CONTENTION_H
 
