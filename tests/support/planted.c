@@ -87,8 +87,9 @@ void plant_error(uint64_t seed, planted_case *made)
     made->role = r.update ? GRIDTUNE_INOUT : GRIDTUNE_OUT;
     size_t chosen = 0;
     double chosen_size = 0;
-    for (uint32_t i = 0, eligible = 0; i < PLANTED_COUNT; i++) {
-        double size = make_element(&r, i, i % r.fields, made);
+    for (uint32_t i = 0, field = 0, eligible = 0; i < PLANTED_COUNT; i++) {
+        double size = make_element(&r, i, field, made);
+        field = field + 1 < r.fields ? field + 1 : 0;
         if (size > 0 && gt_random_below(&r.random, ++eligible) == 0) {
             chosen = i;
             chosen_size = size;
