@@ -51,8 +51,10 @@ static gridtune_status simulate_file(const char *path, const search_runs *chosen
     gridtune_status status = GRIDTUNE_OK;
     for (long long seed = 0; seed < chosen->seeds && status == GRIDTUNE_OK; seed++) {
         double elapsed_ms[TEAMS] = {0};
-        cli_replay_options options = {chosen->effort, (uint64_t)(chosen->first_seed + seed),
-                                      add_batch, elapsed_ms};
+        cli_replay_options options = {.effort = chosen->effort,
+                                      .seed = (uint64_t)(chosen->first_seed + seed),
+                                      .observe = add_batch,
+                                      .user = elapsed_ms};
         cli_replay_result result;
         status = cli_recording_replay(&recording, &options, &result);
         for (size_t team = 0; team < TEAMS; team++) {

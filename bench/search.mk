@@ -1,6 +1,6 @@
 # Benchmarks of the search. They replay recordings or synthetic landscapes, and need no GPU.
 
-SEARCH_BENCHES := $(addprefix $(BUILD)/bench/,search_quality search_scale ranks)
+SEARCH_BENCHES := $(addprefix $(BUILD)/bench/,search_quality search_builds search_scale ranks)
 BENCHES += $(SEARCH_BENCHES)
 
 $(SEARCH_BENCHES): $(BUILD)/bench/%: $(BUILD)/obj/bench/%.c.o \

@@ -7,6 +7,12 @@
 #define PIVOT_SPACE 256.0
 #define PIVOT_BUDGET 36.0
 #define MOST_BUDGET 2800.0
+#define LARGE_EXP 0.7
+#define SMALL_EXP 0.35
+#define PACE 0.3
+#define BUILD_BASE 14.0
+#define BUILD_EXP 0.25
+#define BUILD_ROUNDS 1.5
 #define QUICK_SHARE 0.4
 
 /* The 32 block sizes and a baseline. Times jump from block to block, and it is only a few more. */
@@ -48,38 +54,77 @@ void gt_explorer_free(gt_explorer *explorer)
 }
 
 /* Small spaces get a larger share: their few samples tell less of each other. */
-static double budget_of(const gt_search_problem *problem)
+static double budget_of(uint32_t count, gridtune_effort effort)
 {
-    double size = problem->candidate_count / PIVOT_SPACE;
-    double budget = fmin(MOST_BUDGET, PIVOT_BUDGET * pow(size, size > 1 ? 0.85 : 0.35));
-    if (problem->effort == GRIDTUNE_EFFORT_QUICK)
+    double size = count / PIVOT_SPACE;
+    double budget = fmin(MOST_BUDGET, PIVOT_BUDGET * pow(size, size > 1 ? LARGE_EXP : SMALL_EXP));
+    if (effort == GRIDTUNE_EFFORT_QUICK)
         return QUICK_SHARE * budget;
-    return problem->candidate_count <= SAMPLED_WHOLE ? INFINITY : budget;
+    return count <= SAMPLED_WHOLE ? INFINITY : budget;
 }
 
-/* Only candidates that stand count, so however many are rejected, the rest get the whole budget. */
-static bool has_seen_enough(gt_explorer *explorer)
+static void note_news(gt_explorer *explorer)
 {
     const gt_ledger *ledger = explorer->focus.ledger;
-    if (ledger->turns == ledger->count)
-        return true;
-    if (ledger->timed == 0)
-        return false;
-    double fastest = ledger->records[gt_ledger_fastest(ledger)].log_time;
+    double fastest = gt_ledger_best_log_time(ledger);
     if (fastest < explorer->news_log_time - NEWS || ledger->wrong != explorer->news_wrong) {
         explorer->news_log_time = fastest;
         explorer->news_timed = ledger->timed;
+        explorer->news_builds = explorer->focus.builds.working;
         explorer->news_wrong = ledger->wrong;
     }
-    double budget = budget_of(explorer->focus.problem);
-    double wanted = fmax(FLOOR * budget, explorer->news_timed + PATIENCE * budget);
-    return ledger->timed >= fmin(wanted, CEILING * budget);
 }
 
-static bool refill(gt_explorer *explorer)
+static bool wants_more(uint32_t spent, uint32_t spent_at_news, double budget)
+{
+    return spent < fmin(fmax(FLOOR * budget, spent_at_news + PATIENCE * budget), CEILING * budget);
+}
+
+/* Parallel compiles are free, so more cores get more builds. */
+static double build_budget_of(const gt_focus *focus)
+{
+    const gt_search_problem *problem = focus->problem;
+    double budget =
+        BUILD_BASE * pow(focus->builds.count, BUILD_EXP) + BUILD_ROUNDS * problem->builds.parallel;
+    return problem->effort == GRIDTUNE_EFFORT_QUICK ? QUICK_SHARE * budget : budget;
+}
+
+static bool builds_are_costly(const gt_focus *focus)
+{
+    const gt_search_builds *builds = &focus->problem->builds;
+    return builds->of &&
+           (focus->ledger->timed == 0 ||
+            builds->cost > builds->parallel * exp(gt_ledger_best_log_time(focus->ledger)));
+}
+
+static gt_scope next_scope(gt_explorer *explorer)
+{
+    const gt_ledger *ledger = explorer->focus.ledger;
+    gt_builds *builds = &explorer->focus.builds;
+    gridtune_effort effort = explorer->focus.problem->effort;
+    bool is_costly = builds_are_costly(&explorer->focus);
+    if (is_costly)
+        gt_builds_update(builds, ledger);
+    note_news(explorer);
+    double budget = budget_of(ledger->count, effort);
+    bool samples = wants_more(ledger->timed, explorer->news_timed, budget);
+    if (!is_costly)
+        return samples && ledger->turns < ledger->count ? GT_SCOPE_ALL : GT_SCOPE_NONE;
+
+    double build_budget = build_budget_of(&explorer->focus);
+    bool compiles = builds->available < ledger->count &&
+                    wants_more(builds->working, explorer->news_builds, build_budget);
+    double samples_a_build = PACE * fmin(budget, ledger->count) / fmin(build_budget, builds->count);
+    if (samples && ledger->turns < builds->available &&
+        (!compiles || ledger->timed < samples_a_build * builds->working))
+        return GT_SCOPE_COMPILED;
+    return compiles ? GT_SCOPE_UNCOMPILED : GT_SCOPE_NONE;
+}
+
+static bool refill(gt_explorer *explorer, gt_scope scope)
 {
     gt_focus *focus = &explorer->focus;
-    if (!gt_focus_fill(focus))
+    if (!gt_focus_fill(focus, scope))
         return false;
     gt_model_reset(&explorer->model, focus->members, focus->count);
     explorer->open_count = 0;
@@ -109,7 +154,7 @@ static void fit(gt_explorer *explorer)
         slowness[p] = NAN;
         if (!gt_record_is_timed(record))
             continue;
-        double gap = record->log_time - ledger->records[gt_ledger_fastest(ledger)].log_time;
+        double gap = record->log_time - gt_ledger_best_log_time(ledger);
         slowness[p] = logf((float)(1 + gap / SOFTNESS));
         sum += slowness[p];
         squares += slowness[p] * slowness[p];
@@ -175,6 +220,33 @@ static size_t list_all(gt_explorer *explorer, uint32_t *batch)
     return count;
 }
 
+/* A pick compiles its build, so the rest of the batch must come from others. */
+static void close_build(gt_explorer *explorer, uint32_t candidate)
+{
+    gt_focus *focus = &explorer->focus;
+    gt_builds_note(&focus->builds, focus->ledger, candidate);
+    size_t kept = 0;
+    for (size_t i = 0; i < explorer->open_count; i++)
+        if (gt_focus_admits(focus, focus->members[explorer->open[i]]))
+            explorer->open[kept++] = explorer->open[i];
+    explorer->open_count = kept;
+}
+
+static size_t pick_batch(gt_explorer *explorer, uint32_t *batch)
+{
+    gt_focus *focus = &explorer->focus;
+    bool compiles = focus->scope == GT_SCOPE_UNCOMPILED;
+    size_t count = 0, most = compiles ? focus->problem->builds.parallel : BATCH;
+    fit(explorer);
+    while (count < most && can_pick(explorer)) {
+        uint32_t candidate = batch[count] = take_most_promising(explorer);
+        count += gt_ledger_claim(focus->ledger, candidate);
+        if (compiles)
+            close_build(explorer, candidate);
+    }
+    return count;
+}
+
 size_t gt_explorer_next(gt_explorer *explorer, uint32_t *batch)
 {
     gt_focus *focus = &explorer->focus;
@@ -182,15 +254,13 @@ size_t gt_explorer_next(gt_explorer *explorer, uint32_t *batch)
         return list_all(explorer, batch);
 
     size_t count = 0;
-    while (count == 0 && !has_seen_enough(explorer)) {
+    for (gt_scope scope; count == 0 && (scope = next_scope(explorer)) != GT_SCOPE_NONE;) {
+        bool is_stale =
+            scope != focus->scope || scope == GT_SCOPE_UNCOMPILED || !can_pick(explorer);
         /* Fills run out only when nearly all is rejected, and then the model is of little use. */
-        if (!can_pick(explorer) && !refill(explorer))
+        if (is_stale && !refill(explorer, scope))
             return gt_focus_sweep(focus, batch, POINTS_A_FILL);
-        fit(explorer);
-        while (count < BATCH && can_pick(explorer)) {
-            batch[count] = take_most_promising(explorer);
-            count += gt_ledger_claim(focus->ledger, batch[count]);
-        }
+        count = pick_batch(explorer, batch);
     }
     return count;
 }

@@ -17,6 +17,7 @@ typedef struct gt_explorer {
     /* The last news: a faster leader, or one that turned out wrong. */
     double news_log_time;
     uint32_t news_timed;
+    uint32_t news_builds;
     uint32_t news_wrong;
 } gt_explorer;
 

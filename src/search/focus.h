@@ -4,16 +4,26 @@
 #ifndef GT_SEARCH_FOCUS_H
 #define GT_SEARCH_FOCUS_H
 
-#include "search/ledger.h"
+#include "search/builds.h"
 
 #define GT_FOCUS_MAX_SLOTS 640
 #define GT_FOCUS_MAX_KNOWN 48
 #define GT_FOCUS_MAX_FILLS 96
 
+/* Which of the candidates that have not been asked for may enter. */
+typedef enum gt_scope {
+    GT_SCOPE_NONE,
+    GT_SCOPE_ALL,
+    GT_SCOPE_COMPILED,
+    GT_SCOPE_UNCOMPILED
+} gt_scope;
+
 typedef struct gt_focus {
     const gt_search_problem *problem;
     gt_ledger *ledger;
+    gt_builds builds;
     uint64_t random;
+    gt_scope scope;
 
     uint32_t members[GT_FOCUS_MAX_SLOTS];
     size_t count;
@@ -30,8 +40,12 @@ typedef struct gt_focus {
 bool gt_focus_init(gt_focus *focus, const gt_search_problem *problem, gt_ledger *ledger);
 void gt_focus_free(gt_focus *focus);
 
-/* Takes time in proportion to the space, so after GT_FOCUS_MAX_FILLS times it gives false. */
-bool gt_focus_fill(gt_focus *focus);
+/* Takes time in proportion to the space, so it gives false after GT_FOCUS_MAX_FILLS times with no
+ * compile between them. */
+bool gt_focus_fill(gt_focus *focus, gt_scope scope);
+
+/* Whether the candidate is within the scope, and has not been asked for. */
+bool gt_focus_admits(const gt_focus *focus, uint32_t candidate);
 
 /* Gives up to `most` candidates of the whole space their turn, at random. Returns how many. */
 size_t gt_focus_sweep(gt_focus *focus, uint32_t *batch, size_t most);

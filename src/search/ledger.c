@@ -97,6 +97,11 @@ uint32_t gt_ledger_fastest(const gt_ledger *ledger)
     return ledger->timed ? ledger->bracket[1] : GT_NO_CANDIDATE;
 }
 
+double gt_ledger_best_log_time(const gt_ledger *ledger)
+{
+    return ledger->records[ledger->bracket[1]].log_time;
+}
+
 size_t gt_ledger_top(gt_ledger *ledger, uint32_t *candidates, size_t most)
 {
     size_t count = most < ledger->timed ? most : ledger->timed;

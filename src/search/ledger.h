@@ -44,6 +44,9 @@ void gt_ledger_reject(gt_ledger *ledger, uint32_t candidate);
 /* GT_NO_CANDIDATE if none has a time. */
 uint32_t gt_ledger_fastest(const gt_ledger *ledger);
 
+/* That candidate's log time; INFINITY if there is none. */
+double gt_ledger_best_log_time(const gt_ledger *ledger);
+
 /* Lists up to `most` timed candidates, fastest first, and returns how many. */
 #define GT_LEDGER_MAX_TOP 48
 size_t gt_ledger_top(gt_ledger *ledger, uint32_t *candidates, size_t most);

@@ -60,7 +60,7 @@ static void judge_later_batch(gt_retake *retake, gt_ledger *ledger)
 
 static size_t list_contenders(gt_retake *retake, const gt_ledger *ledger, size_t most)
 {
-    double reach = ledger->records[gt_ledger_fastest(ledger)].log_time + GT_RAMP;
+    double reach = gt_ledger_best_log_time(ledger) + GT_RAMP;
     size_t count = 0;
     while (count < most && count < GT_RETAKE_MAX_BATCH && retake->place < ledger->turns) {
         uint32_t candidate = ledger->history[retake->place++];

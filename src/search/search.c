@@ -57,6 +57,8 @@ gridtune_status gt_search_create(const gt_search_problem *problem, gt_search **s
     if (!made)
         return gt_no_memory();
     made->problem = *problem;
+    if (problem->builds.parallel == 0)
+        made->problem.builds.parallel = 1;
     made->previous.winner = GT_NO_CANDIDATE;
     made->batch = calloc(count + 2, sizeof *made->batch); /* see gt_retake_next */
     if (!made->batch || !gt_ledger_init(&made->ledger, count) ||
@@ -196,7 +198,7 @@ static size_t list_doubted_seeds(gt_search *search)
         uint32_t seed = search->problem.seeds[i];
         const gt_record *record = &ledger->records[seed];
         if (gt_record_is_timed(record) && record->count == 1 && seed != search->problem.baseline &&
-            record->log_time > ledger->records[gt_ledger_fastest(ledger)].log_time + FINAL_WINDOW &&
+            record->log_time > gt_ledger_best_log_time(ledger) + FINAL_WINDOW &&
             !gt_lists(search->batch, count, seed))
             search->batch[count++] = seed;
     }

@@ -29,7 +29,7 @@ typedef struct gt_search_builds {
     const uint32_t *of; /* each candidate's build, below `count` */
     uint32_t count;
     double cost;       /* of compiling one, in the unit of the samples; a rough guess will do */
-    unsigned parallel; /* this many compile side by side, in the time of one; at least 1 */
+    unsigned parallel; /* this many compile side by side, in the time of one */
 } gt_search_builds;
 
 /* Everything that it points at must outlive the search. */

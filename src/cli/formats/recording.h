@@ -51,6 +51,11 @@ typedef struct cli_replay_options {
     gridtune_effort effort;
     uint64_t seed;
 
+    /* As in gt_search_problem; all may be zeros. */
+    const uint32_t *seeds;
+    size_t seed_count;
+    gt_search_builds builds;
+
     /* NULL, or called with each batch once it has run. A failed launch has a time of NAN. */
     void (*observe)(void *user, gt_search_batch batch, const double *times);
     void *user;

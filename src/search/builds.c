@@ -1,0 +1,44 @@
+#include "search/builds.h"
+
+#include <stdlib.h>
+
+bool gt_builds_init(gt_builds *builds, const gt_search_problem *problem)
+{
+    *builds = (gt_builds){.of = problem->builds.of};
+    if (!builds->of)
+        return true;
+    builds->records = calloc(problem->builds.count, sizeof *builds->records);
+    if (!builds->records)
+        return false;
+    for (uint32_t c = 0; c < problem->candidate_count; c++)
+        builds->count += builds->records[builds->of[c]].size++ == 0;
+    return true;
+}
+
+void gt_builds_free(gt_builds *builds)
+{
+    free(builds->records);
+}
+
+void gt_builds_note(gt_builds *builds, const gt_ledger *ledger, uint32_t candidate)
+{
+    gt_build_record *build = &builds->records[builds->of[candidate]];
+    if (!build->compiled)
+        builds->available += build->size;
+    if (!build->compiled ||
+        ledger->records[candidate].log_time < ledger->records[build->fastest].log_time)
+        build->fastest = candidate;
+    build->compiled = true;
+}
+
+void gt_builds_update(gt_builds *builds, const gt_ledger *ledger)
+{
+    for (uint32_t turn = 0; turn < ledger->turns; turn++)
+        gt_builds_note(builds, ledger, ledger->history[turn]);
+    builds->working = 0;
+    for (uint32_t turn = 0; turn < ledger->turns; turn++) {
+        uint32_t c = ledger->history[turn];
+        builds->working +=
+            gt_build_of(builds, c)->fastest == c && gt_record_is_timed(&ledger->records[c]);
+    }
+}

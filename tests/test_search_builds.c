@@ -1,0 +1,101 @@
+/* What the search compiles, when candidates share builds that cost far more than a sample. */
+#include "support/landscape.h"
+#include "support/testing.h"
+
+#define SEEDS 8
+
+enum { BUILDS = LANDSCAPE_VARIANTS * LANDSCAPE_BLOCKS, PARALLEL = 8 };
+
+/* Each variant and block is a build, which its ten grids share. */
+static landscape *with_builds(uint64_t seed, double cost)
+{
+    static uint32_t of[LANDSCAPE_SIZE];
+    landscape *land = make_landscape(LANDSCAPE_VARIANTS, LANDSCAPE_MULTIPLES, 1, seed);
+    for (uint32_t c = 0; c < land->problem.candidate_count; c++)
+        of[c] = c / LANDSCAPE_MULTIPLES;
+    land->problem.builds = (gt_search_builds){of, BUILDS, cost, PARALLEL};
+    return land;
+}
+
+/* Runs the search, and returns how many builds it compiled. A build in which one candidate fails
+ * does not compile. */
+static size_t count_compiles(landscape *land)
+{
+    bool compiled[BUILDS] = {false};
+    size_t total = 0;
+    assert_ok(gt_search_create(&land->problem, &land->search));
+    for (gt_search_batch batch; (batch = gt_search_ask(land->search)).count;) {
+        size_t fresh = 0;
+        for (size_t i = 0; i < batch.count; i++) {
+            uint32_t candidate = batch.candidates[i], build = land->problem.builds.of[candidate];
+            fresh += !compiled[build];
+            compiled[build] = true;
+            for (uint32_t k = 0; land->fails[candidate] && k < LANDSCAPE_MULTIPLES; k++)
+                gt_search_reject(land->search, build * LANDSCAPE_MULTIPLES + k);
+            gt_search_tell(land->search, candidate, land->times[candidate]);
+        }
+        ck_assert_msg(fresh == 0 || fresh == PARALLEL, "a batch compiles %zu builds", fresh);
+        total += fresh;
+    }
+    return total;
+}
+
+START_TEST(few_builds_are_compiled_and_all_cores_work)
+{
+    for (uint64_t seed = 0; seed < SEEDS; seed++) {
+        landscape *land = with_builds(seed, 1000);
+        ck_assert_uint_le(count_compiles(land), BUILDS / 2);
+        ck_assert_double_le(regret_of(land, gt_search_verdict(land->search).winner), 1.02);
+    }
+}
+END_TEST
+
+START_TEST(builds_that_fail_do_not_use_up_the_budget)
+{
+    for (uint64_t seed = 0; seed < SEEDS; seed++) {
+        landscape *land = with_builds(seed, 1000);
+        for (uint32_t c = 0; c < land->problem.candidate_count; c++)
+            land->fails[c] = land->problem.builds.of[c] % 7 != 0;
+        ck_assert_uint_eq(count_compiles(land), BUILDS);
+        ck_assert_double_le(regret_of(land, gt_search_verdict(land->search).winner), 1.02);
+    }
+}
+END_TEST
+
+START_TEST(builds_that_cost_less_than_a_sample_change_nothing)
+{
+    uint64_t digests[2];
+    for (int has_builds = 0; has_builds < 2; has_builds++) {
+        landscape *land = with_builds(0, 0.5 * PARALLEL);
+        land->problem.baseline = 0;
+        if (!has_builds)
+            land->problem.builds = (gt_search_builds){0};
+        run_search(land);
+        digests[has_builds] = land->digest;
+    }
+    ck_assert_uint_eq(digests[0], digests[1]);
+}
+END_TEST
+
+/* Most of the builds have no candidate here, and the number of cores is not given. */
+START_TEST(rejecting_each_winner_in_turn_reaches_every_build)
+{
+    landscape *land = with_builds(0, 1000);
+    land->problem.candidate_count = 6 * LANDSCAPE_MULTIPLES;
+    land->problem.builds.parallel = 0;
+    land->problem.effort = (gridtune_effort)_i;
+    uint32_t winners = 0;
+    for (uint32_t winner; (winner = run_search(land).winner) != GT_NO_CANDIDATE; winners++)
+        gt_search_reject(land->search, winner);
+    ck_assert_uint_eq(winners, land->problem.candidate_count);
+}
+END_TEST
+
+void add_tests(TCase *tests)
+{
+    tcase_add_test(tests, few_builds_are_compiled_and_all_cores_work);
+    tcase_add_test(tests, builds_that_fail_do_not_use_up_the_budget);
+    tcase_add_test(tests, builds_that_cost_less_than_a_sample_change_nothing);
+    tcase_add_loop_test(tests, rejecting_each_winner_in_turn_reaches_every_build,
+                        GRIDTUNE_EFFORT_QUICK, GRIDTUNE_EFFORT_EXHAUSTIVE + 1);
+}
