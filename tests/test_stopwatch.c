@@ -147,6 +147,22 @@ START_TEST(a_fault_among_queued_spans_is_laid_on_its_own_candidate)
 }
 END_TEST
 
+static cudaError_t refuse_64(const gridtune_call *call, const gridtune_plan *plan)
+{
+    return plan->block.x == 64 ? cudaErrorLaunchFailure : gt_gpu_launch(plan, call);
+}
+
+START_TEST(a_launchers_own_error_is_no_fault)
+{
+    scene *s = scene_new();
+    s->desc.launcher = refuse_64;
+    scene_start(s);
+    assert_ok(scene_tune(s));
+    ck_assert_uint_eq(s->result.rejected, 1);
+    ck_assert_uint_eq(s->result.config.block[0], BEST_BLOCK);
+}
+END_TEST
+
 static double crowding_later(const gridtune_plan *plan)
 {
     fake.crowding_ms = fake.launches > 20 ? 0.004 : 0;
@@ -313,6 +329,7 @@ void add_tests(TCase *tests)
         tests, an_in_place_kernel_runs_on_its_own_output_only_if_that_is_known_to_be_safe, 0, 5);
     tcase_add_test(tests, a_cold_l2_is_evicted_before_every_launch);
     tcase_add_test(tests, a_launcher_that_synchronizes_pays_two_time_outs);
+    tcase_add_test(tests, a_launchers_own_error_is_no_fault);
     tcase_add_test(tests, blocking_launches_get_no_gate);
     tcase_add_loop_test(tests, a_fault_among_queued_spans_is_laid_on_its_own_candidate, 0, 8);
     tcase_add_loop_test(tests, steady_contention_keeps_the_baseline_and_is_not_final, 0, 2);

@@ -80,10 +80,10 @@ static gridtune_status launch_once(gt_session *session, gt_trial *trial, const g
 {
     GT_TRY(gt_buffers_clear_zeroed(session->call));
     cudaError_t error = gt_launch_plan(trial->space, session->call, plan);
-    /* Neither of these says anything about this trial: the fault is an earlier launch's. */
     if (is_due_to_a_capture(error))
         return report_capture();
-    if (gt_gpu_is_fault(error))
+    /* A fault is an earlier launch's. But a launcher may return such an error of its own accord. */
+    if (gt_gpu_is_fault(error) && gt_gpu_is_fault(gt_gpu_stream_query(session->call->stream)))
         return gt_cuda(error, "launch");
     if (error == cudaSuccess)
         session->launches++;
