@@ -62,14 +62,14 @@ START_TEST(an_in_place_kernel_runs_on_its_own_output_only_if_that_is_known_to_be
 {
     const struct {
         const char *ptx;
-        unsigned flags;
         gridtune_launcher_fn launcher;
+        unsigned flags;
         bool repeats;
-    } cases[] = {{NULL, 0, NULL, false},
-                 {NULL, GRIDTUNE_REPEATABLE, NULL, true},
-                 {in_place_ptx("8"), 0, NULL, true},
-                 {in_place_ptx("%rd2"), 0, NULL, false},
-                 {in_place_ptx("8"), 0, launch_plainly, false}};
+    } cases[] = {{NULL, NULL, 0, false},
+                 {NULL, NULL, GRIDTUNE_REPEATABLE, true},
+                 {in_place_ptx("8"), NULL, 0, true},
+                 {in_place_ptx("%rd2"), NULL, 0, false},
+                 {in_place_ptx("8"), launch_plainly, 0, false}};
     scene *s = scene_new();
     s->function.time_ms = three_us;
     s->function.run = run_in_place;

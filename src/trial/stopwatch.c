@@ -236,15 +236,15 @@ static span span_of(gt_session *session, gt_trial *trial)
     return timed;
 }
 
-static double note_time(gt_stopwatch *stopwatch, const span *timed)
+static double note_time(gt_stopwatch *stopwatch, gt_trial *trial, const span *timed)
 {
-    if (timed->trial->outcome != GT_TRIAL_MEASURED)
+    if (trial->outcome != GT_TRIAL_MEASURED)
         return 0;
     double span_ms = timed->read_ms - fmin(stopwatch->event_ms, timed->read_ms / 2);
     double time_ms = fmax(span_ms / timed->repeats, SHORTEST_MS);
     if (stopwatch->sampling == GT_SAMPLING_COLD)
         return time_ms;
-    timed->trial->estimate_ms = time_ms;
+    trial->estimate_ms = time_ms;
     if (stopwatch->pace_ms == 0 || time_ms < stopwatch->pace_ms)
         stopwatch->pace_ms = time_ms;
     return time_ms;
@@ -289,7 +289,7 @@ static gridtune_status prepare(gt_session *session, gt_trial *trial, double *tim
     /* Nothing says yet how many launches a span should hold. */
     span spans[1 + PROBE_SPANS + EMPTY_SPANS] = {span_of(session, trial)};
     GT_TRY(time_with_probes(session, spans, 1));
-    double first_ms = note_time(&session->stopwatch, &spans[0]);
+    double first_ms = note_time(&session->stopwatch, trial, &spans[0]);
     span next = span_of(session, trial);
     *time_ms = next.repeats == 1 && !next.leads_in ? first_ms : 0;
     return GRIDTUNE_OK;
@@ -318,7 +318,7 @@ gridtune_status gt_session_sample(gt_session *session, gt_trial *const *trials, 
         if (queued > 0)
             GT_TRY(time_with_probes(session, spans, queued));
         for (size_t i = 0; i < queued; i++)
-            times_ms[places[i]] = note_time(stopwatch, &spans[i]);
+            times_ms[places[i]] = note_time(stopwatch, trials[places[i]], &spans[i]);
     }
     return GRIDTUNE_OK;
 }

@@ -43,8 +43,8 @@ static kept_memory *take_kept(uint64_t context)
 
 static cudaError_t obtain(const gt_workspace *workspace, gt_workspace_block *block)
 {
-    if (block->is_lent) {
-        const gridtune_allocator *lender = &workspace->allocator;
+    const gridtune_allocator *lender = &workspace->allocator;
+    if (block->is_lent && lender->allocate) {
         block->data = lender->allocate(lender->user, block->bytes, workspace->stream);
         return cudaSuccess;
     }
