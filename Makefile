@@ -173,6 +173,6 @@ $(EXECUTABLE): $(BUILD)/obj/src/cli/main.c.o $(TOOL_OBJECTS) $(SUITE) $(CORE) $(
 	$(call begin,LINK)
 	$(CXX) $(LINK_FLAGS) $(call group,$^) -ljansson $(LIBS) -o $@
 
-include $(wildcard examples/*.mk bench/*.mk) packaging/packaging.mk
+include $(wildcard examples/*.mk bench/*.mk) packaging/packaging.mk packaging/intercept.mk
 include tests/tests.mk $(filter-out tests/tests.mk,$(wildcard tests/*.mk))
 -include $(shell find $(BUILD)/obj -name '*.d' 2>/dev/null)

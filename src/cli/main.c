@@ -15,6 +15,7 @@ static const struct command {
     const cli_syntax *syntax;
     const char *summary;
 } commands[] = {
+    {"run", cli_run, &cli_run_syntax, "tune a program as it is, and run it with what was found"},
     {"sweep", cli_sweep, &cli_sweep_syntax, "tune the built-in kernels, or one in your own file"},
     {"show", cli_show, &cli_show_syntax, "list the cached winners, or one kernel's trials"},
     {"report", cli_report, &cli_report_syntax, "write the cache as one page of heat maps"},
@@ -67,7 +68,7 @@ static void print_help(FILE *stream)
           stream);
     for (size_t i = 0; i < GT_COUNT(commands); i++)
         fprintf(stream, "  %-8s %s\n", commands[i].name, commands[i].summary);
-    fputs("\n'gridtune COMMAND --help' has the flags. Only sweep needs a GPU.\n"
+    fputs("\n'gridtune COMMAND --help' has the flags. Only run and sweep need a GPU.\n"
           "Exit status: 0 done, 1 failed, 2 wrong usage, 3 no usable GPU.\n",
           stream);
 }

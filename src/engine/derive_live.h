@@ -4,10 +4,6 @@
 
 #include "kernel/derived.h"
 
-/* Launches that a winner's constants must fail to suit before it is derived again without those
- * that changed. */
-#define GT_MISMATCHES_TO_DERIVE_AGAIN 32
-
 /* Whether gt_derive_live may have something to do. Cheap enough for every launch. */
 static inline bool gt_derive_may_be_due(gt_derived_entry *entry)
 {

@@ -20,6 +20,15 @@ static cudaError_t find(PFN_cuGetProcAddress_v12000 get, const char *name, int v
     return address ? cudaSuccess : cudaErrorInsufficientDriver;
 }
 
+/* gridtune's own calls go past the library that `gridtune run` puts in the driver's place. */
+static void *open_driver(void)
+{
+    void *library = dlopen("libcuda.so.1", RTLD_NOW);
+    void *ignore = library ? dlsym(library, "gridtune_run_ignore") : NULL;
+    memcpy((void *)&gt_driver.ignore_launches, (const void *)&ignore, sizeof ignore);
+    return ignore ? dlopen(GT_DRIVER_ALIAS, RTLD_NOW | RTLD_NOLOAD) : library;
+}
+
 static void fill_table(void)
 {
     static const struct {
@@ -31,7 +40,7 @@ static void fill_table(void)
         GT_DRIVER_FUNCTIONS(ENTRY)
 #undef ENTRY
     };
-    void *library = dlopen("libcuda.so.1", RTLD_NOW);
+    void *library = open_driver();
     PFN_cuGetProcAddress_v12000 get = library ? __extension__(PFN_cuGetProcAddress_v12000)
                                                     dlsym(library, "cuGetProcAddress_v2")
                                               : NULL;
@@ -40,6 +49,7 @@ static void fill_table(void)
         load_error = find(get, required[i].name, required[i].version, required[i].slot);
     if (load_error != cudaSuccess)
         return;
+    gt_driver.GetProcAddress = get;
     find(get, "cuFuncGetName", 12030, (void *)&gt_driver.FuncGetName);
     find(get, "cuFuncGetParamInfo", 12040, (void *)&gt_driver.FuncGetParamInfo);
 #if CUDA_VERSION >= 12040

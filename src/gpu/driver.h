@@ -1,5 +1,5 @@
-/* Inside src/gpu only: the CUDA driver, which is loaded at run time so that the library links
- * neither it nor a runtime. */
+/* Inside src/gpu and src/intercept only: the CUDA driver, which is loaded at run time so that the
+ * library links neither it nor a runtime. */
 #ifndef GT_GPU_DRIVER_H
 #define GT_GPU_DRIVER_H
 
@@ -77,6 +77,11 @@ typedef struct gt_driver_table {
     GT_DRIVER_FUNCTIONS(GT_DRIVER_MEMBER)
 #undef GT_DRIVER_MEMBER
 
+    PFN_cuGetProcAddress_v12000 GetProcAddress;
+
+    /* NULL unless the program is under `gridtune run`: see gridtune_run_ignore. */
+    void (*ignore_launches)(int change);
+
     /* NULL in an older driver. Older headers lack their types. */
     CUresult (*FuncGetName)(const char **name, CUfunction function);
     CUresult (*FuncGetParamInfo)(CUfunction function, size_t index, size_t *offset, size_t *size);
@@ -97,6 +102,9 @@ extern gt_driver_table gt_driver __attribute__((visibility("hidden")));
         if (tried_ != cudaSuccess)                                                                 \
             return tried_;                                                                         \
     } while (0)
+
+/* Under `gridtune run`, libcuda.so.1 is the library of src/intercept, and this is the driver. */
+#define GT_DRIVER_ALIAS "libgridtune-driver.so"
 
 /* Fills the table, once. It does not initialise the driver. */
 cudaError_t gt_driver_load(void);

@@ -2,6 +2,8 @@
 
 #include "kernel/store_derived.h"
 
+#define NO_THREADS UINT64_MAX
+
 static uint64_t buckets_of(const uint64_t extent[3])
 {
     return gt_bucket(extent[0]) | gt_bucket(extent[1]) << 8 | gt_bucket(extent[2]) << 16;
@@ -107,15 +109,30 @@ gridtune_status gt_derived_adopt(gt_derived_entry *entry, const gt_winner_record
     return status;
 }
 
-static gridtune_status adopt_stored(gt_derived_entry *entry)
+const gt_winner_record *gt_derived_winner_in(const gt_contents *stored, const uint32_t block[3],
+                                             uint64_t buckets)
 {
-    const gt_contents *stored = &entry->original->stored;
-    gt_derived_space space = gt_derived_space_of(entry->block);
+    gt_derived_space space = gt_derived_space_of(block);
     for (size_t i = 0; i < stored->winner_count; i++)
         if (strcmp(stored->winners[i].identity.space, space.text) == 0 &&
-            buckets_of(stored->winners[i].extent) == entry->buckets)
-            return adopt(entry, &stored->winners[i]);
-    return GRIDTUNE_OK;
+            buckets_of(stored->winners[i].extent) == buckets)
+            return &stored->winners[i];
+    return NULL;
+}
+
+bool gt_derived_has_code(const gt_winner_record *record)
+{
+    for (int kind = 0; kind < GT_CODE_KINDS; kind++)
+        if (record->code[kind].bytes || (record->code[kind].hash && *record->code[kind].hash))
+            return true;
+    return false;
+}
+
+static gridtune_status adopt_stored(gt_derived_entry *entry)
+{
+    const gt_winner_record *record =
+        gt_derived_winner_in(&entry->original->stored, entry->block, entry->buckets);
+    return record ? adopt(entry, record) : GRIDTUNE_OK;
 }
 
 gridtune_status gt_derived_reread(gt_derived_entry *entry)
@@ -159,15 +176,40 @@ __attribute__((cold)) static gt_derived_entry *add_entry(gt_original *original,
     return entry;
 }
 
-gt_derived_entry *gt_derived_entry_of(gt_original *original, const gt_launch *launch)
+uint64_t gt_derived_buckets(const uint32_t grid[3], const uint32_t block[3])
 {
     uint64_t extent[3];
-    gt_launch_extent(launch->grid, launch->block, extent);
-    if (original->is_refused || !extent[0] || !extent[1] || !extent[2])
+    gt_launch_extent(grid, block, extent);
+    return extent[0] && extent[1] && extent[2] ? buckets_of(extent) : NO_THREADS;
+}
+
+__attribute__((cold)) static bool would_load(gt_original *original, const uint32_t block[3],
+                                             uint64_t buckets)
+{
+    pthread_mutex_lock(&original->lock);
+    const gt_winner_record *record = original->entry_count < GT_MAX_DERIVED_ENTRIES
+                                         ? gt_derived_winner_in(&original->stored, block, buckets)
+                                         : NULL;
+    bool has_code = record && gt_derived_has_code(record);
+    pthread_mutex_unlock(&original->lock);
+    return has_code;
+}
+
+gt_derived_entry *gt_derived_entry_if_loaded(gt_original *original, const gt_launch *launch,
+                                             bool *needs_loading)
+{
+    uint64_t buckets = gt_derived_buckets(launch->grid, launch->block);
+    if (original->is_refused || buckets == NO_THREADS)
         return NULL;
-    uint64_t buckets = buckets_of(extent);
     gt_derived_entry *entry = find_entry(original, launch->block, buckets);
-    return entry ? entry : add_entry(original, launch->block, buckets);
+    if (entry || (needs_loading && (*needs_loading = would_load(original, launch->block, buckets))))
+        return entry;
+    return add_entry(original, launch->block, buckets);
+}
+
+gt_derived_entry *gt_derived_entry_of(gt_original *original, const gt_launch *launch)
+{
+    return gt_derived_entry_if_loaded(original, launch, NULL);
 }
 
 /* ---- Serving ---- */

@@ -42,6 +42,10 @@ typedef struct gt_derived_winner {
     _Atomic(const gt_addresses *) addresses;
 } gt_derived_winner;
 
+/* Launches that a winner's constants must fail to suit before it is derived again without those
+ * that changed. */
+#define GT_MISMATCHES_TO_DERIVE_AGAIN 32
+
 #define GT_UNTIL_MISMATCHES (-1)
 #define GT_FOR_EVER INT64_MAX
 
@@ -112,6 +116,20 @@ void gt_originals_free(gridtune *tuner);
 /* Loads the stored winner at the first such launch. NULL if the kernel is refused, or past the
  * limit. */
 gt_derived_entry *gt_derived_entry_of(gt_original *original, const gt_launch *launch);
+
+/* As above, but NULL where that would have to load a variant, which can wait for the device. */
+gt_derived_entry *gt_derived_entry_if_loaded(gt_original *original, const gt_launch *launch,
+                                             bool *needs_loading);
+
+/* Equal for the launches that share an entry, if they have the same block. */
+uint64_t gt_derived_buckets(const uint32_t grid[3], const uint32_t block[3]);
+
+/* The winner among `stored` for such a launch, or NULL. */
+const gt_winner_record *gt_derived_winner_in(const gt_contents *stored, const uint32_t block[3],
+                                             uint64_t buckets);
+
+/* Whether it names a variant. Otherwise the original won. */
+bool gt_derived_has_code(const gt_winner_record *record);
 
 /* Reads the caches again, as another process may have tuned the entry. */
 gridtune_status gt_derived_reread(gt_derived_entry *entry);

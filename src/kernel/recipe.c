@@ -114,6 +114,8 @@ static void write_conditions(const gt_conditions *conditions, gt_text *text)
         gt_text_add(text, " variable:%s", conditions->variables[i]);
     if (*conditions->general)
         gt_text_add(text, " general:%s", conditions->general);
+    if (conditions->confirmed_gain)
+        gt_text_add(text, " confirmed:%u", conditions->confirmed_gain);
 }
 
 const char *gt_conditions_write(gt_heap *heap, const gt_conditions *conditions)
@@ -164,6 +166,8 @@ static bool read_word(const char *name, const char *value, gt_conditions *condit
         conditions->variables[conditions->variable_count++] = value;
     else if (strcmp(name, "general") == 0)
         conditions->general = value;
+    else if (strcmp(name, "confirmed") == 0)
+        conditions->confirmed_gain = (unsigned)strtoul(value, NULL, 10);
     else
         return false;
     return true;

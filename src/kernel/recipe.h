@@ -40,6 +40,9 @@ typedef struct gt_conditions {
     const char **variables; /* whose addresses the variants take */
     size_t variable_count;
     const char *general; /* the recipe of a variant without constants, as text; or "" */
+
+    /* The gain on the program's own launches, in thousandths; 0 until it has been confirmed. */
+    unsigned confirmed_gain;
 } gt_conditions;
 
 /* The threads of the whole launch along each side. */

@@ -67,7 +67,8 @@ gridtune_status gt_capture_add(gt_capture *capture, const gt_part *given, const 
         return no_room(error);
     capture->size += size_in_file(part);
     GT_TRY(map_from(capture, start - in_page, PROT_READ | PROT_WRITE));
-    gt_part *header = memcpy((char *)capture->mapped + in_page, part, sizeof *part);
+    gt_part *header = capture->newest =
+        memcpy((char *)capture->mapped + in_page, part, sizeof *part);
     memcpy(header + 1, name, strlen(name) + 1);
     *contents = (void *)gt_part_contents(header);
     return GRIDTUNE_OK;
@@ -80,6 +81,19 @@ gridtune_status gt_capture_add_value(gt_capture *capture, const void *value, siz
         gt_capture_add(capture, &(gt_part){.kind = GT_PART_VALUE, .bytes = bytes}, "", &contents));
     memcpy(contents, value, bytes);
     return GRIDTUNE_OK;
+}
+
+void gt_capture_drop_zeros(gt_capture *capture)
+{
+    gt_part *part = capture->newest;
+    const char *contents = gt_part_contents(part);
+    uint64_t shorter = capture->size - padded(part->bytes);
+    part->is_zero = part->bytes && !*contents &&
+                    memcmp(contents, contents + 1, part->bytes - 1) == 0 &&
+                    ftruncate(capture->file, (off_t)shorter) == 0;
+    capture->size = part->is_zero ? shorter : capture->size;
+    if (part->kind == GT_PART_REGION)
+        ++*(part->is_zero ? &capture->zero_regions : &capture->other_regions);
 }
 
 gridtune_status gt_capture_read(gt_capture *capture, int file)
@@ -99,4 +113,18 @@ const gt_part *gt_capture_next(const gt_capture *capture, uint64_t *offset)
     const gt_part *part = (const gt_part *)((const char *)capture->mapped + *offset);
     *offset += size_in_file(part);
     return part;
+}
+
+bool gt_capture_has_part(const gt_capture *capture, uint64_t offset)
+{
+    if (offset > capture->size || capture->size - offset < sizeof(gt_part))
+        return false;
+    const unsigned char *bytes = (const unsigned char *)capture->mapped + offset;
+    const gt_part *part = (const gt_part *)bytes;
+    uint64_t left = capture->size - offset - sizeof *part;
+    return bytes[offsetof(gt_part, is_zero)] <= 1 && bytes[offsetof(gt_part, is_constant)] <= 1 &&
+           part->name_room <= left && part->name_room == padded(part->name_room) &&
+           memchr(gt_part_name(part), '\0', part->name_room) &&
+           (part->is_zero ||
+            (part->bytes <= left && padded(part->bytes) <= left - part->name_room));
 }

@@ -73,7 +73,9 @@ static gridtune_status copy_region(gt_capture *capture, const gt_reached *region
     gt_region from = {region->base, region->bytes, 1, region->bytes}, to = from;
     GT_TRY(gt_capture_add(capture, &part, variable ? variable : region->origin.name, &to.data));
     GT_TRY(gt_cuda(gt_gpu_copy(&to, &from, stream), "copy its memory"));
-    return gt_cuda(gt_gpu_wait(stream), "copy its memory");
+    GT_TRY(gt_cuda(gt_gpu_wait(stream), "copy its memory"));
+    gt_capture_drop_zeros(capture);
+    return GRIDTUNE_OK;
 }
 
 static gridtune_status copy_all(gt_capture *capture, const gt_reach *reach, const gt_code *code,

@@ -102,8 +102,9 @@ gridtune_status gt_replay_load(gt_replay *replay, const gt_capture *capture, cud
     GT_TRY(claim_ranges(capture, GT_GPU_MAP_UNIT, gt_gpu_map));
     const gt_part *part;
     for (uint64_t offset = 0; (part = gt_capture_next(capture, &offset));)
-        GT_TRY(part->kind <= GT_PART_BUFFER ? add_argument(replay, part, written)
-                                            : add_memory(replay, part, kernel));
+        if (part->kind <= GT_PART_VARIABLE)
+            GT_TRY(part->kind <= GT_PART_BUFFER ? add_argument(replay, part, written)
+                                                : add_memory(replay, part, kernel));
     return GRIDTUNE_OK;
 }
 

@@ -1,0 +1,22 @@
+/* The private folder of one `gridtune run`: see intercept/profile.h. */
+#ifndef GT_CLI_RUN_FOLDER_H
+#define GT_CLI_RUN_FOLDER_H
+
+#include "compile/files.h"
+#include "intercept/profile.h"
+
+/* Starts as zeros. */
+typedef struct cli_run_folder {
+    gt_scratch scratch;
+    gt_profile *profile;
+} cli_run_folder;
+
+/* A program that has the folder first in LD_LIBRARY_PATH is then intercepted, once it asks for the
+ * driver. The profile is zeros. Close the folder whatever the status. */
+gridtune_status cli_run_folder_open(cli_run_folder *folder);
+void cli_run_folder_close(cli_run_folder *folder);
+
+/* The bytes that captures may take without filling the disk for the program. */
+uint64_t cli_run_folder_room(const cli_run_folder *folder);
+
+#endif

@@ -1,0 +1,141 @@
+#include "cli/run/program.h"
+
+#include "cli/cli.h"
+#include "compile/memory.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum { CANNOT_EXECUTE = 126, NOT_FOUND = 127, BY_SIGNAL = 128 }; /* as shells have them */
+
+static atomic_bool is_cancelled;
+
+static void cancel(int signal_number)
+{
+    (void)signal_number;
+    is_cancelled = true;
+}
+
+int cli_run_is_cancelled(void *unused)
+{
+    (void)unused;
+    return is_cancelled;
+}
+
+/* A signal that was ignored from the start, as under nohup, stays ignored. */
+static void catch_endings(void)
+{
+    static const int endings[] = {SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGPIPE, SIGUSR1, SIGUSR2};
+    for (size_t i = 0; i < GT_COUNT(endings); i++) {
+        struct sigaction before;
+        if (sigaction(endings[i], NULL, &before) == 0 && before.sa_handler != SIG_IGN)
+            sigaction(endings[i], &(struct sigaction){.sa_handler = cancel, .sa_flags = SA_RESTART},
+                      NULL);
+    }
+}
+
+/* An empty entry in the list would mean the current folder. */
+static void execute(char **words, const char *libraries)
+{
+    gt_heap heap = {0};
+    const char *others = getenv("LD_LIBRARY_PATH");
+    if (libraries)
+        setenv("LD_LIBRARY_PATH",
+               others && *others ? gt_must_format(&heap, "%s:%s", libraries, others) : libraries,
+               1);
+    execvp(words[0], words);
+}
+
+/* The terminal signals the program itself, and so does a program that signals its own group. */
+static bool is_for_the_program(const siginfo_t *signal, pid_t program)
+{
+    if (signal->si_code == SI_KERNEL)
+        return signal->si_signo == SIGALRM || (signal->si_signo == SIGHUP && getsid(0) == getpid());
+    return signal->si_pid != program;
+}
+
+static void wait_for(pid_t program, const sigset_t *signals, cli_program_end *end)
+{
+    while (waitpid(program, &end->status, WNOHANG) == 0) {
+        siginfo_t signal;
+        if (sigwaitinfo(signals, &signal) < 0 || signal.si_signo == SIGCHLD)
+            continue;
+        end->was_told_to_end |= signal.si_signo == SIGTERM || signal.si_signo == SIGHUP;
+        if (is_for_the_program(&signal, program))
+            kill(program, signal.si_signo);
+    }
+}
+
+/* Returns 0, or the error with which the program failed to start. */
+static int start(char **words, const char *libraries, const sigset_t *mask,
+                 const struct sigaction *on_child, pid_t *program)
+{
+    int report[2], error = 0;
+    pid_t parent = getpid();
+    if (pipe2(report, O_CLOEXEC) != 0)
+        return errno;
+    if ((*program = fork()) == 0) {
+        /* SIGKILL cannot be passed on. */
+        prctl(PR_SET_PDEATHSIG, SIGKILL);
+        sigaction(SIGCHLD, on_child, NULL);
+        sigprocmask(SIG_SETMASK, mask, NULL);
+        if (getppid() == parent)
+            execute(words, libraries);
+        error = errno;
+        _exit(write(report[1], &error, sizeof error) < 0);
+    }
+    error = *program < 0 ? errno : 0;
+    close(report[1]);
+    if (!error && read(report[0], &error, sizeof error) > 0)
+        waitpid(*program, NULL, 0);
+    close(report[0]);
+    return error;
+}
+
+cli_program_end cli_run_program(char **words, const char *libraries)
+{
+    /* Job control stops and continues both processes by itself. */
+    static const int kept[] = {SIGTSTP, SIGTTIN, SIGTTOU};
+    sigset_t signals, mask;
+    sigfillset(&signals);
+    for (size_t i = 0; i < GT_COUNT(kept); i++)
+        sigdelset(&signals, kept[i]);
+    struct sigaction on_child;
+    sigaction(SIGCHLD, &(struct sigaction){.sa_handler = SIG_DFL}, &on_child);
+    sigprocmask(SIG_BLOCK, &signals, &mask);
+
+    pid_t program = 0;
+    int error = start(words, libraries, &mask, &on_child, &program);
+    cli_program_end end = {.has_started = !error};
+    if (error) {
+        cli_say("cannot run '%s': %s", words[0], strerror(error));
+        end.status = W_EXITCODE(error == ENOENT ? NOT_FOUND : CANNOT_EXECUTE, 0);
+    } else {
+        wait_for(program, &signals, &end);
+    }
+    catch_endings();
+    sigprocmask(SIG_SETMASK, &mask, NULL);
+    return end;
+}
+
+int cli_end_like(const cli_program_end *end)
+{
+    if (WIFEXITED(end->status))
+        return WEXITSTATUS(end->status);
+    int number = WTERMSIG(end->status);
+    sigset_t only;
+    sigemptyset(&only);
+    sigaddset(&only, number);
+    /* A core file of this process would replace the program's. */
+    prctl(PR_SET_DUMPABLE, 0);
+    signal(number, SIG_DFL);
+    sigprocmask(SIG_UNBLOCK, &only, NULL);
+    raise(number);
+    return BY_SIGNAL + number;
+}

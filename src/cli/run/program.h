@@ -1,0 +1,23 @@
+/* The program under `gridtune run`, as a child that keeps its files, signals and exit status. */
+#ifndef GT_CLI_RUN_PROGRAM_H
+#define GT_CLI_RUN_PROGRAM_H
+
+#include <stdbool.h>
+
+typedef struct cli_program_end {
+    int status; /* as waitpid gives it */
+    bool has_started;
+    bool was_told_to_end; /* this process got SIGTERM or SIGHUP meanwhile */
+} cli_program_end;
+
+/* Runs it and passes signals on, until it ends. `libraries` goes first in its LD_LIBRARY_PATH,
+ * unless it is NULL. From then on, signals that would end this process only set a flag. */
+cli_program_end cli_run_program(char **words, const char *libraries);
+
+/* That flag. It fits gt_derivation.cancel, and ignores its argument. */
+int cli_run_is_cancelled(void *unused);
+
+/* Returns the program's exit status, or ends this process by the program's signal. */
+int cli_end_like(const cli_program_end *end);
+
+#endif

@@ -1,0 +1,188 @@
+#include "cli/run/summary.h"
+
+#include "base/text.h"
+#include "cache/record.h"
+#include "cli/print/listing.h"
+#include "compile/memory.h"
+
+/* An edit is worth naming if it saves this much of what the winner saves. */
+#define LEAST_SAVING 0.75
+
+/* Bytes that are not UTF-8 become '?'. */
+static json_t *text_or_null(gt_heap *heap, const char *text)
+{
+    if (!text)
+        return json_null();
+    char *copy = gt_must_format(heap, "%s", text);
+    for (char *at = copy; *at; at += gt_character_length(at))
+        if (!gt_character_length(at))
+            *at = '?';
+    return json_string(copy);
+}
+
+static const char *sides_of(gt_heap *heap, const uint32_t sides[3])
+{
+    return sides[2] > 1   ? gt_must_format(heap, "%ux%ux%u", sides[0], sides[1], sides[2])
+           : sides[1] > 1 ? gt_must_format(heap, "%ux%u", sides[0], sides[1])
+                          : gt_must_format(heap, "%u", sides[0]);
+}
+
+/* NULL if the variant needs more than a new block and a launch bound. */
+static const char *edit_for(gt_heap *heap, const char *config, const uint32_t original[3])
+{
+    gt_recipe recipe;
+    if (gt_recipe_read(config, &recipe) != GRIDTUNE_OK || recipe.constants ||
+        recipe.arrangement == GT_LOOPED)
+        return NULL;
+    uint32_t block[3];
+    for (int d = 0; d < 3; d++)
+        block[d] = recipe.shape.block[d] ? recipe.shape.block[d] : 1;
+    char edit[128] = "";
+    gt_text text = gt_text_in(edit, sizeof edit);
+    if (memcmp(block, original, sizeof block) != 0)
+        gt_text_add(&text, "launch with %s threads", sides_of(heap, block));
+    if (recipe.min_blocks)
+        gt_text_add(&text, "%sadd __launch_bounds__(%u, %u)", text.length ? " and " : "",
+                    block[0] * block[1] * block[2], recipe.min_blocks);
+    return text.length ? gt_must_format(heap, "%s", edit) : NULL;
+}
+
+/* The shortest edit that would do. */
+static const char *plain_edit(gt_heap *heap, const cli_shape *shape)
+{
+    const gt_winner_record *winner = shape->winner;
+    double enough_ms = winner->baseline_ms - LEAST_SAVING * (winner->baseline_ms - winner->time_ms);
+    const char *best = edit_for(heap, winner->config, shape->total.facts.block);
+    double best_ms = winner->time_ms;
+    for (const gt_trial_record *trial = winner->trials;
+         trial < winner->trials + winner->trial_count; trial++) {
+        const char *edit = cli_has_time(trial) && trial->time_ms <= enough_ms
+                               ? edit_for(heap, trial->config, shape->total.facts.block)
+                               : NULL;
+        bool is_shorter = edit && best && strstr(best, " and ") && !strstr(edit, " and ");
+        bool is_longer = edit && best && !strstr(best, " and ") && strstr(edit, " and ");
+        if (edit && (!best || is_shorter || (!is_longer && trial->time_ms < best_ms))) {
+            best = edit;
+            best_ms = trial->time_ms;
+        }
+    }
+    return best;
+}
+
+static const char *reason_of(const cli_shape *shape, const char *mode)
+{
+    const gt_winner_record *winner = shape->winner;
+    if (cli_shape_has_variant(shape))
+        return NULL;
+    if (winner && winner->trial_count == 1 && *winner->trials->reason)
+        return winner->trials->reason;
+    if (shape->reason)
+        return shape->reason;
+    if (winner)
+        return winner->state == GT_FINAL ? "no variant is faster"
+                                         : "no faster variant was found in the time given";
+    if (*shape->total.reason)
+        return shape->total.reason;
+    return strcmp(mode, "survey") == 0 ? "a survey does not tune" : "has not been tuned";
+}
+
+/* Launches that the winner did not suit in this run will not be served in the next. */
+static double tuned_ms(const cli_shape *shape)
+{
+    const gt_profile_row *total = &shape->total;
+    bool was_served = shape->winner && !shape->is_new && total->suited;
+    double suited = was_served ? (double)total->suited / (double)total->launches : 1;
+    return cli_shape_original_ms(shape) * (1 - suited + suited / cli_shape_gain(shape));
+}
+
+static json_t *shape_json(gt_heap *heap, const cli_shape *shape, const char *mode)
+{
+    const gt_profile_row *total = &shape->total;
+    const uint32_t *grid = total->facts.grid, *block = total->facts.block;
+    bool has_variant = cli_shape_has_variant(shape);
+    return gt_must(json_pack(
+        "{s:[I,I,I], s:[I,I,I], s:I, s:I, s:I, s:f, s:f, s:f, s:f, s:o, s:b, s:o, s:o}", "grid",
+        (json_int_t)grid[0], (json_int_t)grid[1], (json_int_t)grid[2], "block",
+        (json_int_t)block[0], (json_int_t)block[1], (json_int_t)block[2], "launches",
+        (json_int_t)total->launches, "graph_launches", (json_int_t)total->graph_launches, "served",
+        (json_int_t)total->served, "gpu_ms", cli_shape_ms(shape), "before_ms",
+        cli_shape_original_ms(shape), "after_ms", tuned_ms(shape), "gain", cli_shape_gain(shape),
+        "config", text_or_null(heap, has_variant ? shape->winner->config : NULL), "confirmed",
+        has_variant && shape->conditions.confirmed_gain, "edit",
+        text_or_null(heap, has_variant ? plain_edit(heap, shape) : NULL), "reason",
+        text_or_null(heap, reason_of(shape, mode))));
+}
+
+static double number(const json_t *object, const char *key)
+{
+    return json_number_value(json_object_get(object, key));
+}
+
+/* Sets the figures of `whole` from those of its parts. */
+static void add_up(json_t *whole, const json_t *parts)
+{
+    static const char *const keys[] = {"launches", "graph_launches", "served",
+                                       "gpu_ms",   "before_ms",      "after_ms"};
+    for (size_t k = 0; k < GT_COUNT(keys); k++) {
+        double sum = 0;
+        for (size_t i = 0; i < json_array_size(parts); i++)
+            sum += number(json_array_get(parts, i), keys[k]);
+        json_object_set_new(whole, keys[k],
+                            strstr(keys[k], "_ms") ? json_real(sum)
+                                                   : json_integer((json_int_t)sum));
+    }
+    double after_ms = number(whole, "after_ms");
+    json_object_set_new(whole, "gain",
+                        json_real(after_ms > 0 ? number(whole, "before_ms") / after_ms : 1));
+}
+
+/* A kernel is described by its costliest shape that has a variant, or else its costliest. */
+static void describe_kernel(json_t *kernel)
+{
+    static const char *const keys[] = {"config", "confirmed", "edit", "reason"};
+    json_t *shapes = json_object_get(kernel, "shapes"), *leader = json_array_get(shapes, 0);
+    for (size_t i = json_array_size(shapes); i-- > 0;)
+        if (json_is_string(json_object_get(json_array_get(shapes, i), "config")))
+            leader = json_array_get(shapes, i);
+    add_up(kernel, shapes);
+    for (size_t k = 0; k < GT_COUNT(keys); k++)
+        json_object_set(kernel, keys[k], json_object_get(leader, keys[k]));
+}
+
+static int by_time(const void *first, const void *second)
+{
+    double a = number(*(json_t *const *)first, "before_ms");
+    double b = number(*(json_t *const *)second, "before_ms");
+    return (a < b) - (a > b);
+}
+
+json_t *cli_run_summary(cli_shapes *shapes, const char *program, const char *mode)
+{
+    gt_heap *heap = &shapes->heap;
+    json_t **found = gt_must_array(heap, shapes->count, sizeof(json_t *));
+    json_t *by_symbol = json_object(), *kernels = json_array();
+    size_t count = 0;
+    for (const cli_shape *shape = shapes->items; shape < shapes->items + shapes->count; shape++) {
+        json_t *kernel = json_object_get(by_symbol, shape->total.symbol);
+        if (!kernel) {
+            kernel = found[count++] =
+                gt_must(json_pack("{s:o, s:o, s:[]}", "kernel", text_or_null(heap, shape->name),
+                                  "symbol", text_or_null(heap, shape->total.symbol), "shapes"));
+            json_object_set_new_nocheck(by_symbol, shape->total.symbol, kernel);
+        }
+        json_array_append_new(json_object_get(kernel, "shapes"), shape_json(heap, shape, mode));
+    }
+    for (size_t i = 0; i < count; i++)
+        describe_kernel(found[i]);
+    qsort(found, count, sizeof(json_t *), by_time);
+    for (size_t i = 0; i < count; i++)
+        json_array_append(kernels, found[i]);
+    json_decref(by_symbol);
+    json_t *summary = gt_must(json_pack(
+        "{s:o, s:s, s:o, s:b}", "program", text_or_null(heap, program), "mode", mode, "device",
+        text_or_null(heap, shapes->count ? shapes->items->device->identity : NULL), "complete",
+        !shapes->is_incomplete));
+    add_up(summary, kernels);
+    json_object_set_new(summary, "kernels", kernels);
+    return summary;
+}

@@ -1,0 +1,13 @@
+/* The summary of a run: as JSON, which docs/run.md describes, and that as text. */
+#ifndef GT_CLI_RUN_SUMMARY_H
+#define GT_CLI_RUN_SUMMARY_H
+
+#include "cli/cli.h"
+#include "cli/run/shapes.h"
+
+json_t *cli_run_summary(cli_shapes *shapes, const char *program, const char *mode);
+
+/* Any JSON is safe to print. */
+gridtune_status cli_print_run_summary(FILE *stream, const json_t *summary);
+
+#endif

@@ -1,0 +1,93 @@
+#include "cli/run/summary.h"
+
+#include "cli/print/terminal.h"
+#include "compile/memory.h"
+
+enum { MOST_ROWS = 25 };
+
+static double number(const json_t *object, const char *key)
+{
+    return json_number_value(json_object_get(object, key));
+}
+
+static const char *text(const json_t *object, const char *key)
+{
+    const char *value = json_string_value(json_object_get(object, key));
+    return value ? value : "";
+}
+
+static bool is_unconfirmed(const json_t *kernel)
+{
+    return *text(kernel, "config") && !json_is_true(json_object_get(kernel, "confirmed"));
+}
+
+static void add_row(cli_table *table, const json_t *kernel, double total_ms)
+{
+    double ms = number(kernel, "before_ms");
+    cli_cell(table, "%s", cli_short_name(&table->heap, text(kernel, "kernel")));
+    cli_cell(table, "%.0f%%", total_ms > 0 ? 100 * ms / total_ms : 0);
+    cli_cell(table, "%.0f", number(kernel, "launches"));
+    cli_cell(table, "%s", cli_duration(ms).text);
+    if (*text(kernel, "config"))
+        cli_cell(table, "%.2fx%s", number(kernel, "gain"), is_unconfirmed(kernel) ? "*" : "");
+    else
+        cli_cell(table, "-");
+    cli_cell(table, "%s%s", text(kernel, "config"), text(kernel, "reason"));
+}
+
+static void print_edits(FILE *stream, const json_t *kernels, size_t count)
+{
+    gt_heap heap = {0};
+    const char *heading = "\nIn the source, this would give most of the gain:\n";
+    for (size_t i = 0; i < count; i++) {
+        const json_t *kernel = json_array_get(kernels, i);
+        if (!*text(kernel, "edit"))
+            continue;
+        fputs(heading, stream);
+        heading = "";
+        cli_put_plain(stream, gt_must_format(&heap, "  %s: %s",
+                                             cli_short_name(&heap, text(kernel, "kernel")),
+                                             text(kernel, "edit")));
+        fputc('\n', stream);
+    }
+    gt_heap_free(&heap);
+}
+
+static void print_total(FILE *stream, const json_t *summary, bool has_unconfirmed)
+{
+    fputc('\n', stream);
+    if (has_unconfirmed)
+        fputs("* On a copy of one launch; not yet confirmed on the program's own.\n", stream);
+    if (number(summary, "graph_launches") > 0)
+        fputs("Launches in graphs are not timed, but take the time of others or of a copy.\n",
+              stream);
+    if (json_is_false(json_object_get(summary, "complete")))
+        fprintf(stream, "Launches of over %d shapes were seen; the rest are left out.\n",
+                GT_PROFILE_ROWS);
+    fprintf(stream, "GPU time in kernels: %s", cli_duration(number(summary, "before_ms")).text);
+    if (strcmp(text(summary, "mode"), "survey") != 0)
+        fprintf(stream, " as written, %s tuned: %.2fx",
+                cli_duration(number(summary, "after_ms")).text, number(summary, "gain"));
+    fputs(".\n", stream);
+}
+
+gridtune_status cli_print_run_summary(FILE *stream, const json_t *summary)
+{
+    const json_t *kernels = json_object_get(summary, "kernels");
+    size_t count = json_array_size(kernels), shown = count < MOST_ROWS ? count : MOST_ROWS;
+    bool has_unconfirmed = false;
+    cli_table table = {.alignment = "lrrrrl"};
+    cli_heading(&table, (const char *[]){"kernel", "share", "launches", "time", "gain",
+                                         "winner, or why it was left alone", NULL});
+    for (size_t i = 0; i < shown; i++) {
+        add_row(&table, json_array_get(kernels, i), number(summary, "before_ms"));
+        has_unconfirmed |= is_unconfirmed(json_array_get(kernels, i));
+    }
+    GT_TRY(cli_table_print(&table, stream));
+    if (shown < count)
+        fprintf(stream, "and %s, which --summary lists\n",
+                cli_count(count - shown, "cheaper kernel").text);
+    print_edits(stream, kernels, shown);
+    print_total(stream, summary, has_unconfirmed);
+    return GRIDTUNE_OK;
+}

@@ -1,0 +1,80 @@
+#include "cli/run/tune_capture.h"
+
+#include "engine/derive.h"
+#include "kernel/derived.h"
+#include "kernel/tuner.h"
+#include "trial/capture_file.h"
+
+typedef struct tuning {
+    const cli_capture_tune *given;
+    gt_capture_file file;
+    gt_code code;
+    gt_derived_source source;
+    gt_derivation derivation;
+} tuning;
+
+static void show_progress(void *user, const gt_loop *loop)
+{
+    gridtune_result so_far = gt_loop_result(loop);
+    gt_config_text text;
+    cli_progress_update(user, &so_far, gt_problem_text(loop->problem, loop->winner, &text));
+}
+
+static gridtune_status open_source(tuning *state)
+{
+    const gt_capture_file *file = &state->file;
+    gt_derived_source *source = &state->source;
+    gridtune *tuner = state->given->tuner;
+    gt_gpu_device gpu;
+    const gt_device *device;
+    GT_TRY(gt_worker_device(state->derivation.worker, &gpu));
+    GT_TRY(gt_described_device(tuner, &gpu, &device));
+    *source = (gt_derived_source){.symbol = file->symbol,
+                                  .code = &state->code,
+                                  .device = gpu.limits,
+                                  .flags = GRIDTUNE_FIND_BUFFERS};
+    int arch = gpu.limits.major * 10 + gpu.limits.minor;
+    uint64_t hash;
+    GT_TRY(gt_capture_file_code(file, &source->heap, arch, &state->code));
+    GT_TRY(gt_code_fingerprint(file->image, file->symbol, arch, &hash));
+    GT_TRY(gt_derived_identity(&source->heap, tuner, device, file->symbol, hash,
+                               &state->derivation.identity));
+    void *args[GT_MAX_DERIVED_PARAMETERS];
+    for (size_t i = 0; i < file->argument_count; i++)
+        args[i] = (void *)gt_part_contents(file->arguments[i]);
+    GT_TRY(gt_derived_source_open(source, file->facts->grid, file->facts->block, args));
+    source->conditions.varying = gt_capture_file_varying(file, &state->code, &source->conditions);
+    return GRIDTUNE_OK;
+}
+
+static gridtune_status derive(tuning *state, gt_contents *found)
+{
+    const cli_capture_tune *given = state->given;
+    GT_TRY(gt_capture_file_open(&state->file, given->path));
+    state->derivation = (gt_derivation){.tuner = given->tuner,
+                                        .source = &state->source,
+                                        .shared_bytes = state->file.facts->shared_bytes,
+                                        .effort = given->effort,
+                                        .budget_ms = given->budget_ms,
+                                        .cancel = given->cancel,
+                                        .progress = show_progress,
+                                        .user = given->progress};
+    GT_TRY(gt_worker_create(given->uuid, &state->file.capture, &state->derivation.worker));
+    GT_TRY(open_source(state));
+    gt_winner_record record;
+    GT_TRY(gt_derive(&state->derivation, &record));
+    if (record.state == GT_NOISY)
+        return gt_fail(GRIDTUNE_ERROR_CUDA, "the timings were too noisy (is the GPU busy?)");
+    return gt_contents_add_winner(found, &record);
+}
+
+gridtune_status cli_tune_capture(const cli_capture_tune *tune, gt_contents *found)
+{
+    tuning state = {.given = tune};
+    gridtune_status status = derive(&state, found);
+    cli_progress_clear(tune->progress);
+    gt_worker_destroy(state.derivation.worker);
+    gt_capture_close(&state.file.capture);
+    gt_derived_source_free(&state.source);
+    return status;
+}

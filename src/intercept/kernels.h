@@ -1,0 +1,46 @@
+/* A function of the program's in one context: what can be done for it, and its stored variants. */
+#ifndef GT_INTERCEPT_KERNELS_H
+#define GT_INTERCEPT_KERNELS_H
+
+#include "intercept/modules.h"
+#include "kernel/derived.h"
+
+typedef struct gt_seen_kernel {
+    struct gt_seen_kernel *next;
+    uint64_t context;
+    gt_original *original; /* NULL if it has no variants and can get none */
+    gt_function *function;
+    cudaKernel_t handle;
+    const gt_device *device;
+    char obstacle[GT_CODE_REASON_SIZE]; /* why it can get none, or "" */
+
+    /* Only with `original`. */
+    gt_code_parameter parameters[GT_MAX_DERIVED_PARAMETERS];
+    size_t parameter_count, argument_bytes;
+
+    atomic_uint mirrored_changes; /* of the function's attributes */
+    atomic_uint launches_to_skip; /* before looking again whether a variant can be loaded */
+    atomic_size_t packed_bytes;   /* a size of packed arguments that the driver accepts */
+    _Atomic(struct gt_watched *) watched;
+} gt_seen_kernel;
+
+/* For the current context. NULL if the handle is unknown there, or there is nothing to do. */
+gt_seen_kernel *gt_seen_kernel_of(const void *handle);
+
+/* After the driver has launched a handle whose origin was not seen, so that it can be counted. */
+gt_seen_kernel *gt_seen_kernel_adopt(const void *handle);
+
+/* Points `args` into the buffer that the `extra` of cuLaunchKernel gives. Returns the buffer's
+ * size, or 0 if it is not understood. */
+size_t gt_unpack_arguments(const gt_seen_kernel *kernel, void **extra,
+                           void *args[GT_MAX_DERIVED_PARAMETERS]);
+
+/* The entry for a launch, with any variants loaded and given the function's attributes. NULL if
+ * there is none, or for now. */
+gt_derived_entry *gt_seen_entry(gt_seen_kernel *kernel, const gt_launch *launch);
+
+/* Whether a variant can stand for the launch. */
+bool gt_seen_plan(const gt_seen_kernel *kernel, gt_derived_entry *entry, const gt_launch *launch,
+                  gt_derived_plan *plan);
+
+#endif

@@ -1,0 +1,28 @@
+/* The state of this process's part in a `gridtune run`. Nothing of it is ever freed: the program
+ * may launch until its very end. */
+#ifndef GT_INTERCEPT_PROCESS_H
+#define GT_INTERCEPT_PROCESS_H
+
+#include "intercept/profile.h"
+#include "kernel/kernel.h"
+
+typedef struct gt_process_state {
+    /* NULL while everything passes through: the run is over, or this is a fork of a process that
+     * has used CUDA, in which CUDA no longer works. */
+    gt_profile *profile;
+    gridtune *tuner;
+    char folder[PATH_MAX];
+} gt_process_state;
+
+extern gt_process_state gt_process __attribute__((visibility("hidden")));
+
+/* Sets the above, once. Returns whether the process takes part. */
+bool gt_process_start(void);
+
+/* Whether the caches hold a derived winner for a kernel of this name. They are read once. */
+bool gt_process_knows(const char *symbol);
+
+/* A zeroed row, or NULL if there is no room. */
+gt_profile_row *gt_process_add_row(void);
+
+#endif
