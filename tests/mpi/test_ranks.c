@@ -217,9 +217,12 @@ static void a_follower_that_fails_still_gets_the_winner(void)
     long failures = 0;
     for (long call = 12; call < 200; call += 23) {
         unlink(cache);
+        fake.failing_call = 0;
+        scene_try_start(s);
         fake.calls = 0;
         fake.failing_call = is_last_of_several() ? call : 0;
-        gridtune_status status = tune(s);
+        gridtune_status status =
+            gridtune_mpi_tune(s->kernel, &s->call, &s->tune_options, MPI_COMM_WORLD);
         failures += status != GRIDTUNE_OK;
         require(status == GRIDTUNE_OK || is_last_of_several());
         require(serves(s, GRIDTUNE_ORIGIN_EXACT, BEST_BLOCK) && scene_is_untouched(s));
@@ -230,6 +233,7 @@ static void a_follower_that_fails_still_gets_the_winner(void)
 static void a_leader_that_fails_tells_the_others_why(void)
 {
     scene *s = rank_scene();
+    fake_reset_device(); /* or the memory that earlier tunes have kept would do */
     if (rank == 0)
         fake.device_room = fake.pinned_room = 100;
     require(tune(s) == (rank == 0 ? GRIDTUNE_ERROR_NO_ROOM : GRIDTUNE_ERROR_TEAM));
