@@ -201,7 +201,7 @@ typedef enum gridtune_type {
 
 typedef enum gridtune_role {
     GRIDTUNE_OUT = 1,    /* written, never read */
-    GRIDTUNE_INOUT = 2,  /* read and written: restored before each trial */
+    GRIDTUNE_INOUT = 2,  /* read and written: restored before each trial, unless REPEATABLE */
     GRIDTUNE_ZEROED = 3, /* added into: cleared before each trial and each served launch */
     GRIDTUNE_SCRATCH = 4 /* neither compared nor restored */
 } gridtune_role;
@@ -449,7 +449,7 @@ enum gridtune_flag {
     GRIDTUNE_POWERS_OF_TWO = 1 << 4,  /* each side of the block must be a power of two */
 
     /* How it is tuned. */
-    GRIDTUNE_REPEATABLE = 1 << 8, /* its time does not depend on what INOUT buffers hold */
+    GRIDTUNE_REPEATABLE = 1 << 8, /* as safe and as fast on its own output; PTX may show this */
     GRIDTUNE_BITWISE = 1 << 9,    /* demand identical bits; no nearest, no online tuning */
     GRIDTUNE_UNCHECKED = 1 << 10, /* tune even if no output can be checked; marked unverified */
     GRIDTUNE_COLD_L2 = 1 << 11,   /* evict the L2 cache before each timed launch */
@@ -517,7 +517,8 @@ typedef int (*gridtune_prepare_fn)(const gridtune_call *call,
                                    gridtune_plan *plan) GRIDTUNE_NOEXCEPT;
 
 /* Replaces the launch, for an operation of several kernels. It queues its work on call->stream and
- * returns cudaGetLastError(). It must not communicate with other ranks or call gridtune_tune. */
+ * returns cudaGetLastError(). In a tune on the legacy stream, that is a blocking stream of the
+ * tune's own. It must not communicate with other ranks or call gridtune_tune. */
 typedef cudaError_t (*gridtune_launcher_fn)(const gridtune_call *call,
                                             const gridtune_plan *plan) GRIDTUNE_NOEXCEPT;
 
@@ -668,7 +669,7 @@ typedef enum gridtune_outcome {
     GRIDTUNE_OUTCOME_CACHED = 1,     /* the winner was known */
     GRIDTUNE_OUTCOME_TUNED = 2,      /* the search finished */
     GRIDTUNE_OUTCOME_UNFINISHED = 3, /* out of budget, or cancelled: the best verified so far */
-    GRIDTUNE_OUTCOME_NOISY = 4       /* timings too noisy to separate: the baseline stays */
+    GRIDTUNE_OUTCOME_NOISY = 4       /* timings too noisy, or the GPU busy: the baseline stays */
 } gridtune_outcome;
 
 const char *gridtune_outcome_name(gridtune_outcome outcome); /* "tuned" */
