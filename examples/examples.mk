@@ -1,7 +1,8 @@
 # The examples link the libraries as a user's program would. `make examples` leaves them in
 # $(BUILD)/examples; the MPI one is built by `make check-mpi`.
 
-EXAMPLES := $(addprefix $(BUILD)/examples/,tune_once production tune_once_cpp solver lennard_jones)
+EXAMPLES := $(addprefix $(BUILD)/examples/,tune_once production tune_once_cpp solver lennard_jones \
+	unedited)
 ALLPAIRS := $(BUILD)/obj/examples/allpairs.cu.o
 
 .PHONY: examples
@@ -18,6 +19,10 @@ $(BUILD)/examples/tune_once: $(BUILD)/obj/examples/tune_once.c.o $(ALLPAIRS) $(S
 $(BUILD)/examples/production: $(BUILD)/obj/examples/production.c.o $(ALLPAIRS) $(SHARED_LIBRARY)
 	$(call begin,LINK)
 	$(CC) $(LINK_FLAGS) $^ -Wl,-rpath,'$$ORIGIN/../lib' -lm $(CUDA_LIBS) -o $@
+
+$(BUILD)/examples/unedited: $(BUILD)/obj/examples/unedited.cu.o
+	$(call begin,LINK)
+	$(CXX) $(LINK_FLAGS) $^ $(CUDA_LIBS) -o $@
 
 $(BUILD)/examples/tune_once_cpp: $(ALLPAIRS)
 $(BUILD)/examples/%: $(BUILD)/obj/examples/%.cu.o $(SHARED_LIBRARY)

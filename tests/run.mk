@@ -4,3 +4,17 @@ $(BUILD)/tests/scale_program: $(BUILD)/obj/tests/sources/scale_program.c.o $(BUI
 	$(call begin,LINK)
 	$(CC) $(LINK_FLAGS) $^ -lm -o $@
 $(BUILD)/tests/test_run: | $(BUILD)/tests/scale_program $(BUILD)/tests/driver_client
+
+# One source, with the static runtime, the shared one, and per-thread streams and the driver linked.
+WAYS := $(addprefix $(BUILD)/tests/ways_,static shared driver)
+$(BUILD)/tests/ways_shared: private CU_FLAGS += -cudart shared \
+	$(CUDA_LIBRARY_DIRS:%=-Xlinker -rpath=%)
+$(BUILD)/tests/ways_driver: private CU_FLAGS += --default-stream per-thread -DLINKS_THE_DRIVER -lcuda
+$(WAYS): tests/sources/launch_ways.cu tests/sources/ways_kernel.cuh $(CU_STAMP) $(ARCH_STAMP)
+	$(call begin,NVCC)
+	$(NVCC) $< $(CU_FLAGS) $(GENCODE) -o $@
+$(BUILD)/tests/ways.fatbin: tests/sources/launch_ways.cu tests/sources/ways_kernel.cuh $(CU_STAMP) \
+		$(ARCH_STAMP)
+	$(call begin,NVCC)
+	$(NVCC) $(CU_FLAGS) $(GENCODE) -fatbin $< -o $@
+$(BUILD)/tests/gpu_run: | $(WAYS) $(BUILD)/tests/ways.fatbin

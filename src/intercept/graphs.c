@@ -179,6 +179,8 @@ void gt_graph_restore(gt_seen_graph *seen, CUgraphExec executable)
 
 static gt_seen_graph *find(CUgraphExec executable, bool removes)
 {
+    if (!gt_process.profile || !gt_process.profile->has_rows)
+        return NULL;
     pthread_mutex_lock(&lock);
     gt_seen_graph **link = &graphs;
     while (*link && (*link)->executable != executable)
@@ -204,8 +206,7 @@ static void watch_node(const kernel_node *node, cudaStream_t stream)
 
 void gt_graph_note_launch(CUgraphExec executable, cudaStream_t stream)
 {
-    const gt_profile *profile = gt_process.profile;
-    const gt_seen_graph *seen = profile && profile->has_rows ? find(executable, false) : NULL;
+    const gt_seen_graph *seen = find(executable, false);
     if (!seen || seen->context != gt_gpu_context_id() || gt_stream_is_captured(stream))
         return;
     for (const kernel_node *node = seen->nodes; node < seen->nodes + seen->count; node++) {
@@ -217,9 +218,20 @@ void gt_graph_note_launch(CUgraphExec executable, cudaStream_t stream)
     }
 }
 
+void gt_graph_note_update(CUgraphExec executable, CUgraphNode node)
+{
+    gt_seen_graph *seen = find(executable, false);
+    for (size_t i = 0; seen && i < seen->count; i++) {
+        if (node && seen->nodes[i].handle != node)
+            continue;
+        seen->nodes[i].is_served = false;
+        seen->nodes[i].entry = NULL;
+    }
+}
+
 void gt_graph_forget(CUgraphExec executable)
 {
-    gt_seen_graph *seen = gt_process.profile ? find(executable, true) : NULL;
+    gt_seen_graph *seen = find(executable, true);
     if (seen)
         destroy(seen);
 }

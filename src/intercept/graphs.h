@@ -17,6 +17,10 @@ void gt_graph_note_query(CUgraphNode node);
 
 /* Before the launch: counts its kernels, and captures them with the memory as it is then. */
 void gt_graph_note_launch(CUgraphExec executable, cudaStream_t stream);
+
+/* After an update of one node, or with NULL of all. They are still counted, but no longer served.
+ */
+void gt_graph_note_update(CUgraphExec executable, CUgraphNode node);
 void gt_graph_forget(CUgraphExec executable);
 
 #endif

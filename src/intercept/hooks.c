@@ -356,6 +356,23 @@ static CUresult on_GraphLaunch(bool per_thread, CUgraphExec executable, CUstream
     return gt_real.GraphLaunch[per_thread](executable, stream);
 }
 
+static CUresult on_GraphExecUpdate_v2(CUgraphExec executable, CUgraph graph, void *outcome)
+{
+    CUresult result = gt_real.GraphExecUpdate_v2(executable, graph, outcome);
+    if (result == CUDA_SUCCESS)
+        gt_graph_note_update(executable, NULL);
+    return result;
+}
+
+static CUresult on_GraphExecKernelNodeSetParams_v2(CUgraphExec executable, CUgraphNode node,
+                                                   const void *parameters)
+{
+    CUresult result = gt_real.GraphExecKernelNodeSetParams_v2(executable, node, parameters);
+    if (result == CUDA_SUCCESS)
+        gt_graph_note_update(executable, node);
+    return result;
+}
+
 static CUresult on_GraphExecDestroy(CUgraphExec executable)
 {
     gt_graph_forget(executable);

@@ -56,6 +56,10 @@
       char *log, size_t log_size), (executable, graph, node, log, log_size))                       \
     X(GraphInstantiateWithFlags, 11040, , (CUgraphExec *executable, CUgraph graph,                 \
       unsigned long long flags), (executable, graph, flags))                                       \
+    X(GraphExecUpdate, 12000, _v2, (CUgraphExec executable, CUgraph graph, void *outcome),         \
+      (executable, graph, outcome))                                                                \
+    X(GraphExecKernelNodeSetParams, 12000, _v2, (CUgraphExec executable, CUgraphNode node,         \
+      const void *parameters), (executable, node, parameters))                                     \
     X(GraphExecDestroy, 10000, , (CUgraphExec executable), (executable))                           \
     X(GraphKernelNodeGetParams, 12000, _v2, (CUgraphNode node, void *parameters),                  \
       (node, parameters))                                                                          \

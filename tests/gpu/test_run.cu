@@ -1,0 +1,86 @@
+// gridtune run on a GPU. Starting a process is the slow part, so each one launches in several ways,
+// and the count of served launches shows that none was missed.
+#include "support/testing.h"
+
+#include <cstdlib>
+#include <jansson.h>
+
+#define run_ways(mode, build, ...)                                                                 \
+    summary_of(run_gridtune("run", "--mode", mode, "--summary", scratch_path("summary.json"),      \
+                            "--", build_path("tests/ways_" build), __VA_ARGS__))
+
+// Of the kernel mix.
+static json_t *summary_of(program_run run)
+{
+    assert_exit(run, 0);
+    ck_assert_str_eq(run.out, "");
+    json_t *summary = json_load_file(scratch_path("summary.json"), 0, NULL);
+    json_t *kernels = json_object_get(summary, "kernels");
+    for (size_t i = 0; i < json_array_size(kernels); i++) {
+        json_t *kernel = json_array_get(kernels, i);
+        if (strcmp(json_string_value(json_object_get(kernel, "kernel")), "mix") == 0)
+            return kernel;
+    }
+    ck_abort_msg("mix is not in the summary: %s", run.err);
+    return NULL;
+}
+
+static double number(json_t *kernel, const char *key)
+{
+    return json_number_value(json_object_get(kernel, key));
+}
+
+#define assert_counts(kernel, launches, served)                                                    \
+    do {                                                                                           \
+        json_t *kernel_ = (kernel);                                                                \
+        ck_assert_msg(number(kernel_, "launches") == (launches) &&                                 \
+                          number(kernel_, "served") == (served),                                   \
+                      "%s", json_dumps(kernel_, 0));                                               \
+    } while (0)
+
+START_TEST(one_tune_serves_every_way_of_launching)
+{
+    setenv("WAYS_MODULE", build_path("tests/ways.fatbin"), 1);
+    json_t *tuned = run_ways("tune", "static", "plain", "other-arguments");
+    ck_assert_msg(number(tuned, "gain") > 1.5, "%s", json_dumps(tuned, 0));
+
+    json_t *confirmed = run_ways("tune", "shared", "repeated");
+    assert_counts(confirmed, 40, 20);
+    ck_assert(json_is_true(json_object_get(confirmed, "confirmed")));
+
+    assert_counts(run_ways("cached", "static", "plain", "other-arguments", "attributes", "shared",
+                           "threads", "fork", "reset"),
+                  8, 8);
+    assert_counts(run_ways("cached", "driver", "plain", "driver", "packed", "graph"), 7, 5);
+
+    // Only the last of these may be served.
+    assert_counts(run_ways("cached", "static", "waiting", "cooperative", "reset"), 3, 1);
+}
+END_TEST
+
+START_TEST(a_kernel_that_runs_only_in_graphs_is_tuned)
+{
+    json_t *tuned = run_ways("tune", "static", "graph");
+    ck_assert_msg(number(tuned, "gain") > 1.5 && number(tuned, "gpu_ms") > 0, "%s",
+                  json_dumps(tuned, 0));
+}
+END_TEST
+
+START_TEST(a_program_with_its_own_gridtune_shows_none_of_its_trials)
+{
+    program_run run =
+        run_gridtune("run", "--mode", "survey", "--summary", scratch_path("summary.json"), "--",
+                     build_path("examples/tune_once"));
+    assert_exit(run, 0);
+    assert_contains(run.out, "tuned");
+    ck_assert_double_le(number(json_load_file(scratch_path("summary.json"), 0, NULL), "launches"),
+                        1);
+}
+END_TEST
+
+void add_tests(TCase *tests)
+{
+    tcase_add_test(tests, one_tune_serves_every_way_of_launching);
+    tcase_add_test(tests, a_kernel_that_runs_only_in_graphs_is_tuned);
+    tcase_add_test(tests, a_program_with_its_own_gridtune_shows_none_of_its_trials);
+}

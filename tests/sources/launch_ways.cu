@@ -1,0 +1,278 @@
+// A program for `gridtune run` that knows nothing of gridtune. `launch_ways WAY...` launches one
+// kernel in each of those ways, and checks every result.
+#include "sources/ways_kernel.cuh"
+
+#include <algorithm>
+#include <cstdio>
+#include <cstdlib>
+#include <cstring>
+#include <cuda.h>
+#include <sys/wait.h>
+#include <thread>
+#include <unistd.h>
+#include <vector>
+
+#define CHECK(call) require((int)(call) == 0, #call)
+
+static void require(bool holds, const char *what)
+{
+    if (holds)
+        return;
+    fprintf(stderr, "failed: %s\n", what);
+    _exit(1);
+}
+
+enum { BLOCKS = 2, THREADS = 1024, ITEMS = BLOCKS * THREADS, ROUNDS = 2000 };
+static const unsigned odd_number = 2654435761u;
+
+struct problem {
+    sources in;
+    unsigned *out;
+    int rounds = ROUNDS;
+    void *args[3] = {&in, &out, &rounds};
+
+    problem()
+    {
+        std::vector<unsigned> values(ITEMS);
+        for (unsigned i = 0; i < ITEMS; i++)
+            values[i] = i;
+        size_t bytes = ITEMS * sizeof(unsigned);
+        void *arrays[2];
+        CHECK(cudaMallocManaged(&arrays[0], bytes));
+        CHECK(cudaMallocAsync(&arrays[1], bytes, 0));
+        CHECK(cudaMalloc(&in.table, sizeof arrays));
+        CHECK(cudaMallocPitch(&in.pitched, &in.pitch, 256, ITEMS / 64));
+        CHECK(cudaMalloc(&out, bytes));
+        CHECK(cudaMemset(out, 0, bytes));
+        for (void *array : arrays)
+            CHECK(cudaMemcpy(array, values.data(), bytes, cudaMemcpyDefault));
+        CHECK(cudaMemcpy((void *)in.table, arrays, sizeof arrays, cudaMemcpyDefault));
+        CHECK(cudaMemcpy2D((void *)in.pitched, in.pitch, values.data(), 256, 256, ITEMS / 64,
+                           cudaMemcpyDefault));
+        CHECK(cudaMemcpyToSymbol(multiplier, &odd_number, sizeof odd_number));
+        CHECK(cudaDeviceSynchronize());
+    }
+
+    void launch(cudaStream_t stream = 0)
+    {
+        mix<<<BLOCKS, THREADS, 0, stream>>>(in, out, rounds);
+        CHECK(cudaGetLastError());
+    }
+
+    // In the stream's order alone, so that a variant on another stream would be noticed.
+    void check(cudaStream_t stream = 0)
+    {
+        std::vector<unsigned> got(ITEMS);
+        CHECK(cudaMemcpyAsync(got.data(), out, ITEMS * sizeof *out, cudaMemcpyDefault, stream));
+        CHECK(cudaMemsetAsync(out, 0, ITEMS * sizeof *out, stream));
+        CHECK(cudaStreamSynchronize(stream));
+        for (unsigned i = 0; i < ITEMS; i += 23)
+            require(got[i] == scramble(3 * i, odd_number, rounds), "the result");
+    }
+};
+
+static cudaStream_t new_stream()
+{
+    cudaStream_t stream;
+    CHECK(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking));
+    return stream;
+}
+
+static void plainly(problem &p)
+{
+    p.launch();
+    p.check();
+}
+
+static void repeatedly(problem &p)
+{
+    for (int i = 0; i < 40; i++)
+        plainly(p);
+}
+
+static void with_other_arguments(problem &p)
+{
+    p.rounds++;
+    plainly(p);
+    p.rounds--;
+}
+
+static void with_attributes(problem &p)
+{
+    cudaLaunchAttribute priority = {};
+    priority.id = cudaLaunchAttributePriority;
+    cudaLaunchConfig_t config = {BLOCKS, THREADS, 0, new_stream(), &priority, 1};
+    CHECK(cudaLaunchKernelEx(&config, mix, p.in, p.out, p.rounds));
+    p.check(config.stream);
+}
+
+static void cooperatively(problem &p)
+{
+    CHECK(cudaLaunchCooperativeKernel((void *)mix, BLOCKS, THREADS, p.args));
+    p.check();
+}
+
+static void with_much_shared_memory(problem &p)
+{
+    const int bytes = 49 << 10;
+    mix<<<BLOCKS, THREADS, bytes>>>(p.in, p.out, p.rounds);
+    require(cudaGetLastError() == cudaErrorInvalidValue, "the launch is refused");
+    CHECK(cudaFuncSetAttribute(mix, cudaFuncAttributeMaxDynamicSharedMemorySize, bytes));
+    mix<<<BLOCKS, THREADS, bytes>>>(p.in, p.out, p.rounds);
+    p.check();
+}
+
+static void in_threads(problem &)
+{
+    problem problems[2];
+    auto work = [](problem *own) {
+        cudaStream_t stream = new_stream();
+        own->launch(stream);
+        own->check(stream);
+    };
+    std::thread first(work, &problems[0]), second(work, &problems[1]);
+    first.join();
+    second.join();
+}
+
+static void after_a_fork(problem &p)
+{
+    if (fork() == 0)
+        _exit(0);
+    wait(nullptr);
+    plainly(p);
+}
+
+// The module's variable moves.
+static void after_a_reset(problem &)
+{
+    CHECK(cudaDeviceReset());
+    problem fresh;
+    plainly(fresh);
+}
+
+static cudaGraph_t capture(problem &p, cudaStream_t stream)
+{
+    cudaGraph_t graph;
+    CHECK(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal));
+    p.launch(stream);
+    CHECK(cudaStreamEndCapture(stream, &graph));
+    return graph;
+}
+
+// Of its four launches of the graph, the two that follow no update are of the variant.
+static void in_a_graph(problem &p)
+{
+    cudaStream_t stream = new_stream();
+    cudaGraph_t graph = capture(p, stream);
+    cudaGraphExec_t updated, edited;
+    auto run = [&](cudaGraphExec_t executable) {
+        CHECK(cudaGraphLaunch(executable, stream));
+        p.check(stream);
+    };
+    CHECK(cudaGraphInstantiate(&updated, graph, 0));
+    CHECK(cudaGraphInstantiate(&edited, graph, 0));
+    run(updated);
+    run(edited);
+
+    cudaGraphNode_t node;
+    size_t count = 1;
+    cudaKernelNodeParams held;
+    CHECK(cudaGraphGetNodes(graph, &node, &count));
+    CHECK(cudaGraphKernelNodeGetParams(node, &held));
+    require(held.func == (void *)mix && held.blockDim.x == THREADS && held.gridDim.x == BLOCKS &&
+                *(int *)held.kernelParams[2] == ROUNDS,
+            "the graph holds the program's launch");
+
+    p.rounds++;
+    cudaGraphExecUpdateResultInfo outcome;
+    CHECK(cudaGraphExecUpdate(updated, capture(p, stream), &outcome));
+    run(updated);
+    held.kernelParams = p.args;
+    CHECK(cudaGraphExecKernelNodeSetParams(edited, node, &held));
+    run(edited);
+    p.rounds--;
+}
+
+// Gives up after some seconds.
+__global__ void await(volatile int *flag)
+{
+    long long start = clock64();
+    while (*flag == 0 && clock64() - start < 8000000000)
+        continue;
+    flag[1] = *flag;
+}
+
+static void behind_a_waiting_kernel(problem &p)
+{
+    int *flags;
+    cudaFuncAttributes loaded;
+    CHECK(cudaMallocHost(&flags, 2 * sizeof *flags));
+    CHECK(cudaFuncGetAttributes(&loaded, mix));
+    flags[0] = flags[1] = 0;
+    await<<<1, 1, 0, new_stream()>>>(flags);
+    p.launch();
+    *(volatile int *)flags = 1;
+    CHECK(cudaDeviceSynchronize());
+    require(flags[1] == 1, "the launch does not wait for the other kernel");
+    p.check();
+}
+
+#ifdef LINKS_THE_DRIVER
+static void through_the_driver(problem &p)
+{
+    CUfunction function;
+    CHECK(cudaGetFuncBySymbol(&function, (void *)mix));
+    CHECK(cuLaunchKernel(function, BLOCKS, 1, 1, THREADS, 1, 1, 0, 0, p.args, nullptr));
+    p.check();
+}
+
+static void packed_from_a_module(problem &p)
+{
+    CUmodule module;
+    CUfunction function;
+    CUdeviceptr variable;
+    CHECK(cuModuleLoad(&module, getenv("WAYS_MODULE")));
+    CHECK(cuModuleGetFunction(&function, module, "mix"));
+    CHECK(cuModuleGetGlobal(&variable, nullptr, module, "multiplier"));
+    CHECK(cuMemcpyHtoD(variable, &odd_number, sizeof odd_number));
+    size_t bytes = offsetof(problem, rounds) + sizeof p.rounds;
+    void *extra[] = {CU_LAUNCH_PARAM_BUFFER_POINTER, &p, CU_LAUNCH_PARAM_BUFFER_SIZE, &bytes,
+                     CU_LAUNCH_PARAM_END};
+    CHECK(cuLaunchKernel(function, BLOCKS, 1, 1, THREADS, 1, 1, 0, 0, nullptr, extra));
+    p.check();
+    CHECK(cuModuleUnload(module));
+}
+#endif
+
+static const struct {
+    const char *name;
+    void (*run)(problem &);
+} ways[] = {
+    {"plain", plainly},
+    {"repeated", repeatedly},
+    {"other-arguments", with_other_arguments},
+    {"attributes", with_attributes},
+    {"cooperative", cooperatively},
+    {"shared", with_much_shared_memory},
+    {"threads", in_threads},
+    {"fork", after_a_fork},
+    {"reset", after_a_reset},
+    {"graph", in_a_graph},
+    {"waiting", behind_a_waiting_kernel},
+#ifdef LINKS_THE_DRIVER
+    {"driver", through_the_driver},
+    {"packed", packed_from_a_module},
+#endif
+};
+
+int main(int argc, char **argv)
+{
+    problem p;
+    for (int i = 1; i < argc; i++) {
+        auto way = std::find_if(std::begin(ways), std::end(ways),
+                                [&](const auto &each) { return strcmp(each.name, argv[i]) == 0; });
+        require(way != std::end(ways), argv[i]);
+        way->run(p);
+    }
+}
