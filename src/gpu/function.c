@@ -55,6 +55,14 @@ static cudaError_t function_of(cudaKernel_t kernel, CUfunction *function)
     return cudaSuccess;
 }
 
+cudaError_t gt_gpu_bind_to_context(cudaKernel_t *kernel)
+{
+    CUfunction function;
+    GT_CUDA_TRY(function_of(*kernel, &function));
+    *kernel = (cudaKernel_t)function;
+    return cudaSuccess;
+}
+
 /* Does nothing once `*error` is set, so that a list of these needs one check. */
 static int attribute(CUfunction function, CUfunction_attribute which, cudaError_t *error)
 {

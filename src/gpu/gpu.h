@@ -68,6 +68,9 @@ cudaError_t gt_gpu_find_kernel(gt_gpu_library *library, const char *symbol, cuda
 cudaError_t gt_gpu_find_variable(cudaKernel_t kernel, const char *symbol, void **data,
                                  size_t *bytes);
 
+/* Turns the kernel into its CUfunction in the current context, which is quicker to launch. */
+cudaError_t gt_gpu_bind_to_context(cudaKernel_t *kernel);
+
 /* Loads the kernel, and first raises its limit on dynamic shared memory to the device's. */
 cudaError_t gt_gpu_describe_function(cudaKernel_t kernel, int ordinal,
                                      const gt_device_limits *device, gt_function_limits *limits);

@@ -88,7 +88,8 @@ static bool copy_arguments(gt_heap *heap, const gt_seen_kernel *kernel, kernel_n
 
 static bool put_variant(const kernel_node *node, const gridtune_plan *plan)
 {
-    CUDA_KERNEL_NODE_PARAMS variant = {.gridDimX = plan->grid.x,
+    CUDA_KERNEL_NODE_PARAMS variant = {.func = (CUfunction)plan->function,
+                                       .gridDimX = plan->grid.x,
                                        .gridDimY = plan->grid.y,
                                        .gridDimZ = plan->grid.z,
                                        .blockDimX = plan->block.x,
@@ -96,8 +97,7 @@ static bool put_variant(const kernel_node *node, const gridtune_plan *plan)
                                        .blockDimZ = plan->block.z,
                                        .sharedMemBytes = (unsigned)plan->shared_bytes,
                                        .kernelParams = plan->args};
-    return gt_driver.KernelGetFunction(&variant.func, (CUkernel)plan->function) == CUDA_SUCCESS &&
-           gt_real.GraphKernelNodeSetParams(node->handle, &variant) == CUDA_SUCCESS;
+    return gt_real.GraphKernelNodeSetParams(node->handle, &variant) == CUDA_SUCCESS;
 }
 
 static void add_node(gt_seen_graph *seen, CUgraphNode handle, const char *obstacle)

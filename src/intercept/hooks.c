@@ -29,6 +29,14 @@ static CUresult on_GetProcAddress_v2(const char *name, void **found, int version
     return result;
 }
 
+static CUresult on_Init(unsigned flags)
+{
+    CUresult result = gt_real.Init(flags);
+    if (result == CUDA_SUCCESS)
+        gt_process_start();
+    return result;
+}
+
 /* ---- Code ---- */
 
 static bool is_noted(CUresult result)
@@ -190,17 +198,22 @@ static CUresult on_KernelSetAttribute(CUfunction_attribute which, int value, CUk
 
 /* ---- Contexts and streams ---- */
 
-#define BEFORE_A_CONTEXT_ENDS(name, type)                                                          \
+#define MAY_END_A_CONTEXT(name, type)                                                              \
     static CUresult on_##name(type argument)                                                       \
     {                                                                                              \
         gt_watch_flush();                                                                          \
-        return gt_real.name(argument);                                                             \
+        gt_note_context_end();                                                                     \
+        CUresult result = gt_real.name(argument);                                                  \
+        gt_note_context_end();                                                                     \
+        return result;                                                                             \
     }
-BEFORE_A_CONTEXT_ENDS(CtxDestroy_v2, CUcontext)
-BEFORE_A_CONTEXT_ENDS(DevicePrimaryCtxReset, CUdevice)
-BEFORE_A_CONTEXT_ENDS(DevicePrimaryCtxReset_v2, CUdevice)
-BEFORE_A_CONTEXT_ENDS(DevicePrimaryCtxRelease, CUdevice)
-BEFORE_A_CONTEXT_ENDS(DevicePrimaryCtxRelease_v2, CUdevice)
+MAY_END_A_CONTEXT(CtxDestroy_v2, CUcontext)
+MAY_END_A_CONTEXT(CtxDetach, CUcontext)
+MAY_END_A_CONTEXT(GreenCtxDestroy, void *)
+MAY_END_A_CONTEXT(DevicePrimaryCtxReset, CUdevice)
+MAY_END_A_CONTEXT(DevicePrimaryCtxReset_v2, CUdevice)
+MAY_END_A_CONTEXT(DevicePrimaryCtxRelease, CUdevice)
+MAY_END_A_CONTEXT(DevicePrimaryCtxRelease_v2, CUdevice)
 
 static CUresult note_stream(CUresult result, const CUstream *stream)
 {

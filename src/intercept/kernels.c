@@ -1,13 +1,15 @@
 #include "intercept/kernels.h"
 
+#include "gpu/driver.h"
 #include "intercept/process.h"
 #include "intercept/streams.h"
 #include "kernel/tuner.h"
 
-#include <cuda.h>
 #include <stdlib.h>
 
 enum { LAUNCHES_BETWEEN_LOOKS = 16 };
+
+static _Atomic uint64_t context_ends;
 
 static int arch_of(const gt_seen_kernel *kernel)
 {
@@ -72,7 +74,8 @@ static gridtune_status find_original(gt_seen_kernel *kernel)
                            &(gt_original){.handle = kernel,
                                           .kernel = kernel->handle,
                                           .image = function->module->image,
-                                          .symbol = function->symbol},
+                                          .symbol = function->symbol,
+                                          .context = kernel->context},
                            &original));
     if (original->is_refused)
         return GRIDTUNE_ERROR_ILLEGAL;
@@ -120,13 +123,36 @@ __attribute__((cold)) static gt_seen_kernel *add(gt_function *function, const vo
     return kernel;
 }
 
+void gt_note_context_end(void)
+{
+    context_ends++;
+}
+
+/* The driver is far quicker with a context's handle than with its number, but reuses handles. */
+static uint64_t current_context(void)
+{
+    static _Thread_local struct {
+        CUcontext handle;
+        uint64_t id, context_ends;
+    } known;
+    CUcontext handle = NULL;
+    uint64_t ends = context_ends;
+    gt_driver.CtxGetCurrent(&handle);
+    if (handle != known.handle || ends != known.context_ends || !known.id) {
+        known.handle = handle;
+        known.context_ends = ends;
+        known.id = gt_gpu_context_id();
+    }
+    return known.id;
+}
+
 gt_seen_kernel *gt_seen_kernel_of(const void *handle)
 {
     uint64_t valid_in;
     gt_function *function = gt_function_find(handle, &valid_in);
     if (!function || function->is_ignored)
         return NULL;
-    uint64_t context = gt_gpu_context_id();
+    uint64_t context = current_context();
     if (!context || (valid_in != GT_ANY_CONTEXT && valid_in != context))
         return NULL;
     gt_seen_kernel *kernel = find_in(function, context);
@@ -196,19 +222,10 @@ gt_derived_entry *gt_seen_entry(gt_seen_kernel *kernel, const gt_launch *launch)
     return needs_loading ? load_when_idle(kernel, launch) : entry;
 }
 
-/* A launch runs in its stream's context, but a variant is given the current one's variables. */
-static bool is_current(const gt_seen_kernel *kernel, cudaStream_t stream)
-{
-    gt_gpu_context context;
-    return !stream || (gt_gpu_stream_context(stream, &context) == cudaSuccess &&
-                       context.id == kernel->context);
-}
-
 bool gt_seen_plan(const gt_seen_kernel *kernel, gt_derived_entry *entry, const gt_launch *launch,
                   gt_derived_plan *plan)
 {
     const gt_derived_winner *winner = entry ? entry->winner : NULL;
     return winner && winner->conditions.parameter_count == kernel->parameter_count &&
-           gt_derived_plan_of(entry, launch, plan) &&
-           (!winner->conditions.variable_count || is_current(kernel, launch->stream));
+           gt_derived_plan_of(entry, launch, plan);
 }

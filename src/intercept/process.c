@@ -41,6 +41,19 @@ static gt_profile *map_profile(void)
     return mapped == MAP_FAILED ? NULL : mapped;
 }
 
+static size_t bit_of(const char *symbol)
+{
+    return gt_hash(symbol, strnlen(symbol, GRIDTUNE_MAX_NAME), 0) % NAME_BITS;
+}
+
+static gridtune_status note_name(void *user, const gt_winner_record *winner)
+{
+    (void)user;
+    size_t bit = bit_of(winner->identity.kernel);
+    stored_names[bit / 8] |= 1U << bit % 8;
+    return GRIDTUNE_OK;
+}
+
 static void leave(void)
 {
     gt_process.profile = NULL;
@@ -58,9 +71,12 @@ static void start(void)
     options.mode = profile->mode == GT_RUN_CACHED ? GRIDTUNE_MODE_CACHED
                    : profile->mode == GT_RUN_TUNE ? GRIDTUNE_MODE_TUNE
                                                   : GRIDTUNE_MODE_OFF;
-    if (gt_tuner_open(&options, ignored, &gt_process.tuner) == GRIDTUNE_OK &&
-        pthread_atfork(NULL, NULL, leave) == 0)
-        gt_process.profile = profile;
+    if (gt_tuner_open(&options, ignored, &gt_process.tuner) != GRIDTUNE_OK ||
+        pthread_atfork(NULL, NULL, leave) != 0)
+        return;
+    gt_caches_visit(gt_process.tuner, GT_WAIT_ONCE, (gt_cache_query){0},
+                    &(gt_cache_visitor){.derived = note_name});
+    gt_process.profile = profile;
 }
 
 bool gt_process_start(void)
@@ -70,29 +86,8 @@ bool gt_process_start(void)
     return gt_process.profile != NULL;
 }
 
-static size_t bit_of(const char *symbol)
-{
-    return gt_hash(symbol, strnlen(symbol, GRIDTUNE_MAX_NAME), 0) % NAME_BITS;
-}
-
-static gridtune_status note_name(void *user, const gt_winner_record *winner)
-{
-    (void)user;
-    size_t bit = bit_of(winner->identity.kernel);
-    stored_names[bit / 8] |= 1U << bit % 8;
-    return GRIDTUNE_OK;
-}
-
-static void read_names(void)
-{
-    gt_caches_visit(gt_process.tuner, GT_WAIT_ONCE, (gt_cache_query){0},
-                    &(gt_cache_visitor){.derived = note_name});
-}
-
 bool gt_process_knows(const char *symbol)
 {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, read_names);
     size_t bit = bit_of(symbol);
     return stored_names[bit / 8] >> bit % 8 & 1;
 }

@@ -19,7 +19,7 @@ extern gt_process_state gt_process __attribute__((visibility("hidden")));
 /* Sets the above, once. Returns whether the process takes part. */
 bool gt_process_start(void);
 
-/* Whether the caches hold a derived winner for a kernel of this name. They are read once. */
+/* Whether the caches held a derived winner for a kernel of this name, at the start. */
 bool gt_process_knows(const char *symbol);
 
 /* A zeroed row, or NULL if there is no room. */

@@ -20,6 +20,7 @@
       (name, found, version, flags))                                                               \
     X(GetProcAddress, 12000, _v2, (const char *name, void **found, int version, cuuint64_t flags,  \
       CUdriverProcAddressQueryResult *status), (name, found, version, flags, status))              \
+    X(Init, 2000, , (unsigned flags), (flags))                                                     \
     X(ModuleLoad, 2000, , (CUmodule *module, const char *path), (module, path))                    \
     X(ModuleLoadData, 2000, , (CUmodule *module, const void *image), (module, image))              \
     X(ModuleLoadFatBinary, 2000, , (CUmodule *module, const void *image), (module, image))         \
@@ -44,6 +45,8 @@
     X(KernelSetAttribute, 12000, , (CUfunction_attribute which, int value, CUkernel kernel,        \
       CUdevice device), (which, value, kernel, device))                                            \
     X(CtxDestroy, 4000, _v2, (CUcontext context), (context))                                       \
+    X(CtxDetach, 2000, , (CUcontext context), (context))                                           \
+    X(GreenCtxDestroy, 12040, , (void *context), (context))                                        \
     X(DevicePrimaryCtxReset, 11000, _v2, (CUdevice device), (device))                              \
     X(DevicePrimaryCtxReset, 7000, , (CUdevice device), (device))                                  \
     X(DevicePrimaryCtxRelease, 11000, _v2, (CUdevice device), (device))                            \

@@ -3,9 +3,10 @@
 #include "base/random.h"
 #include "gpu/driver.h"
 
-/* A sample costs about 5 us, so after the first few there is one for this much of GPU time. */
+/* A sample costs several microseconds. So after the first few there is one for this much of GPU
+ * time, and the gaps widen as samples add up. */
 #define GPU_MS_FOR_EACH_SAMPLE 0.4
-enum { FIRST_SAMPLES = 32, LONGEST_GAP = 128 };
+enum { FIRST_SAMPLES = 32, LONGEST_GAP = 128, MOST_WIDENING = 16 };
 
 /* The first launch also pays for setting the kernel up, so the second replaces it. */
 static void add_time(gt_sampled_time *time, double ms, double weight)
@@ -56,8 +57,8 @@ static void schedule_next(gt_launch_sampler *sampler)
     const gt_profile_row *row = sampler->row;
     double ms = gt_mean_ms(row->variant.count ? &row->variant : &row->original);
     double gap = ms > 0 ? fmin(GPU_MS_FOR_EACH_SAMPLE / ms, LONGEST_GAP) : LONGEST_GAP;
-    if (sampler->queued < FIRST_SAMPLES)
-        gap = 0;
+    uint64_t widening = sampler->queued / FIRST_SAMPLES;
+    gap *= (double)(widening < MOST_WIDENING ? widening : MOST_WIDENING);
     sampler->next_at = sampler->launches + (uint64_t)(2 * gap * gt_random_unit(&sampler->random));
 }
 

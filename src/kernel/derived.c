@@ -22,6 +22,8 @@ static gridtune_status load_function(const gt_original *original, const void *co
     cudaKernel_t *kernel = &variant->space.variants[0].function.kernel;
     GT_TRY(gt_cuda(gt_gpu_load(code, &variant->library, NULL, 0), "load its code"));
     GT_TRY(gt_cuda(gt_gpu_find_kernel(variant->library, original->symbol, kernel), "find it"));
+    if (original->context)
+        GT_TRY(gt_cuda(gt_gpu_bind_to_context(kernel), "load it"));
     return gt_cuda(gt_gpu_copy_attributes(*kernel, original->kernel), "set its attributes");
 }
 
@@ -241,7 +243,7 @@ find_addresses(gt_original *original, gt_derived_winner *winner, uint64_t contex
 /* NULL if a variable is missing, which is noted as a first address of 0. */
 static void *addresses_of(gt_original *original, gt_derived_winner *winner)
 {
-    uint64_t context = gt_gpu_context_id();
+    uint64_t context = original->context ? original->context : gt_gpu_context_id();
     const gt_addresses *known = winner->addresses;
     if (context && (!known || known->context != context))
         known = find_addresses(original, winner, context);

@@ -116,6 +116,7 @@ gridtune_status gt_original_add(gridtune *tuner, const gt_original *given, gt_or
                               .host = given->host,
                               .image = given->image,
                               .symbol = given->symbol,
+                              .context = given->context,
                               .lock = PTHREAD_MUTEX_INITIALIZER};
     keep_loaded(original->host);
     if (identify(original) != GRIDTUNE_OK) {
