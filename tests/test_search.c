@@ -5,6 +5,7 @@
 #include "base/random.h"
 
 #include <math.h>
+#include <stdlib.h>
 
 #define SEEDS 20
 
@@ -107,6 +108,48 @@ START_TEST(the_baseline_and_the_seeds_come_first)
         gt_search_tell(land->search, batch.candidates[i], land->times[batch.candidates[i]]);
     ck_assert_uint_eq(run_search(land).winner, 17);
     ck_assert_uint_ge(land->raced[3], 1);
+}
+END_TEST
+
+/* The fast candidates lie in a small dip, far from where the rest of the space points. */
+static landscape *with_a_dip(uint64_t seed)
+{
+    enum { VARIANT = 0, BLOCK = 8, MULTIPLE = 8 };
+    landscape *land = make_landscape(6, 10, 1, seed);
+    for (uint32_t c = 0; c < land->problem.candidate_count; c++) {
+        int steps = abs(land->rows[c][1] - BLOCK) + abs(land->rows[c][2] - MULTIPLE);
+        if (land->rows[c][0] == VARIANT && steps <= 2)
+            land->times[c] = 0.7 + 0.05 * steps;
+    }
+    return land;
+}
+
+START_TEST(a_seed_leads_to_a_better_candidate_near_it)
+{
+    int found[2] = {0};
+    for (uint64_t seed = 0; seed < SEEDS; seed++) {
+        for (size_t seeded = 0; seeded < 2; seeded++) {
+            landscape *land = with_a_dip(seed);
+            uint32_t two_blocks_off = best_candidate(land) + 2 * LANDSCAPE_MULTIPLES;
+            land->problem.seeds = &two_blocks_off;
+            land->problem.seed_count = seeded;
+            found[seeded] += run_search(land).winner == best_candidate(land);
+        }
+    }
+    ck_assert_int_ge(found[1], SEEDS * 9 / 10);
+    ck_assert_int_le(found[0], SEEDS / 4);
+}
+END_TEST
+
+START_TEST(poor_seeds_do_not_hide_the_best)
+{
+    static const uint32_t seeds[] = {1, 2, 11, 12};
+    for (uint64_t seed = 0; seed < SEEDS; seed++) {
+        landscape *land = at_effort(make_landscape(3, 10, 1, seed), _i);
+        land->problem.seeds = seeds;
+        land->problem.seed_count = 4;
+        assert_finds_the_best(land);
+    }
 }
 END_TEST
 
@@ -262,6 +305,7 @@ void add_tests(TCase *tests)
         the_best_is_found_in_small_and_large_spaces,
         holes_and_failures_are_got_around,
         the_baseline_and_the_seeds_come_first,
+        poor_seeds_do_not_hide_the_best,
         promise_orders_but_never_excludes,
         wrong_candidates_that_are_fastest_do_not_hide_the_rest,
         rejecting_each_winner_in_turn_ends_with_none,
@@ -273,6 +317,7 @@ void add_tests(TCase *tests)
     for (const TTest **test = at_each_effort; *test; test++)
         tcase_add_loop_test(tests, *test, GRIDTUNE_EFFORT_QUICK, GRIDTUNE_EFFORT_EXHAUSTIVE + 1);
     tcase_add_test(tests, efforts_differ_in_what_they_sample);
+    tcase_add_test(tests, a_seed_leads_to_a_better_candidate_near_it);
     tcase_add_test(tests, any_of_32_blocks_is_found_at_default_effort);
     tcase_add_test(tests, an_unordered_axis_has_no_neighbours);
     tcase_add_test(tests, the_only_survivor_of_a_huge_space_is_found);

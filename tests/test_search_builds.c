@@ -66,7 +66,7 @@ START_TEST(builds_that_cost_less_than_a_sample_change_nothing)
 {
     uint64_t digests[2];
     for (int has_builds = 0; has_builds < 2; has_builds++) {
-        landscape *land = with_builds(0, 0.5 * PARALLEL);
+        landscape *land = with_builds(0, 0.5);
         land->problem.baseline = 0;
         if (!has_builds)
             land->problem.builds = (gt_search_builds){0};

@@ -20,25 +20,25 @@ void gt_builds_free(gt_builds *builds)
     free(builds->records);
 }
 
-void gt_builds_note(gt_builds *builds, const gt_ledger *ledger, uint32_t candidate)
+void gt_builds_note(gt_builds *builds, const gt_history *history, uint32_t candidate)
 {
     gt_build_record *build = &builds->records[builds->of[candidate]];
     if (!build->compiled)
         builds->available += build->size;
     if (!build->compiled ||
-        ledger->records[candidate].log_time < ledger->records[build->fastest].log_time)
+        history->records[candidate].log_time < history->records[build->fastest].log_time)
         build->fastest = candidate;
     build->compiled = true;
 }
 
-void gt_builds_update(gt_builds *builds, const gt_ledger *ledger)
+void gt_builds_update(gt_builds *builds, const gt_history *history)
 {
-    for (uint32_t turn = 0; turn < ledger->turns; turn++)
-        gt_builds_note(builds, ledger, ledger->history[turn]);
+    for (uint32_t i = 0; i < history->asked_count; i++)
+        gt_builds_note(builds, history, history->asked[i]);
     builds->working = 0;
-    for (uint32_t turn = 0; turn < ledger->turns; turn++) {
-        uint32_t c = ledger->history[turn];
+    for (uint32_t i = 0; i < history->asked_count; i++) {
+        uint32_t c = history->asked[i];
         builds->working +=
-            gt_build_of(builds, c)->fastest == c && gt_record_is_timed(&ledger->records[c]);
+            gt_build_of(builds, c)->fastest == c && gt_record_is_timed(&history->records[c]);
     }
 }

@@ -3,7 +3,7 @@
 #ifndef GT_SEARCH_BUILDS_H
 #define GT_SEARCH_BUILDS_H
 
-#include "search/ledger.h"
+#include "search/history.h"
 
 typedef struct gt_build_record {
     uint32_t size;    /* in candidates */
@@ -23,10 +23,10 @@ bool gt_builds_init(gt_builds *builds, const gt_search_problem *problem);
 void gt_builds_free(gt_builds *builds);
 
 /* The candidate has been asked for. */
-void gt_builds_note(gt_builds *builds, const gt_ledger *ledger, uint32_t candidate);
+void gt_builds_note(gt_builds *builds, const gt_history *history, uint32_t candidate);
 
 /* Takes in the latest samples and rejections. */
-void gt_builds_update(gt_builds *builds, const gt_ledger *ledger);
+void gt_builds_update(gt_builds *builds, const gt_history *history);
 
 static inline const gt_build_record *gt_build_of(const gt_builds *builds, uint32_t candidate)
 {

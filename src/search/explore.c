@@ -1,166 +1,78 @@
 #include "search/explore.h"
 
+#include "search/budget.h"
+
 #include <math.h>
 #include <string.h>
 
-/* A space of PIVOT_SPACE candidates has a budget of PIVOT_BUDGET first samples. */
-#define PIVOT_SPACE 256.0
-#define PIVOT_BUDGET 36.0
-#define MOST_BUDGET 2800.0
-#define LARGE_EXP 0.7
-#define SMALL_EXP 0.35
-#define PACE 0.3
-#define BUILD_BASE 14.0
-#define BUILD_EXP 0.25
-#define BUILD_ROUNDS 1.5
-#define QUICK_SHARE 0.4
-
-/* The 32 block sizes and a baseline. Times jump from block to block, and it is only a few more. */
-#define SAMPLED_WHOLE 33
-
-/* In budgets: the least and the most that is explored, and how long to go on after news. */
-#define FLOOR 0.8
-#define CEILING 2.0
-#define PATIENCE 0.4
-#define NEWS 0.01 /* a gain in log time */
-
-#define GRADES 32 /* of the first guess, from -1 to 3 standard deviations */
+#define GRADES 32 /* of the prior, from -1 to 3 standard deviations */
 #define BATCH 6
-#define POINTS_A_FILL 64 /* when the focus holds only a part of the space */
+#define POINTS_A_FILL 64 /* when the pool holds only a part of the space */
 
-#define SOFTNESS 0.12  /* in log time: gaps to the leader beyond this are compressed */
-#define FAILED 0.6f    /* the slowness that a rejected candidate counts as */
-#define BOLDNESS 2.75f /* a candidate is judged as if this many standard deviations faster */
+#define LINEAR_GAP 0.04 /* in log time: gaps to the leader beyond this are compressed */
+#define FAILED 0.6f     /* the slowness that a rejected candidate counts as */
+#define OPTIMISM 2.75f  /* a candidate is judged as if this many standard deviations faster */
 
 static size_t least(size_t a, size_t b)
 {
     return a < b ? a : b;
 }
 
-bool gt_explorer_init(gt_explorer *explorer, const gt_search_problem *problem, gt_ledger *ledger)
+bool gt_explorer_init(gt_explorer *explorer, const gt_search_problem *problem, gt_history *history)
 {
     size_t count = problem->candidate_count;
-    explorer->news_log_time = INFINITY;
-    gt_traits_init(&explorer->traits, problem);
-    return gt_focus_init(&explorer->focus, problem, ledger) &&
-           gt_model_init(&explorer->model, &explorer->traits, least(count, GT_FOCUS_MAX_SLOTS),
+    gt_features_init(&explorer->features, problem);
+    return gt_pool_init(&explorer->pool, problem, history) &&
+           gt_model_init(&explorer->model, &explorer->features, least(count, GT_POOL_MAX_SLOTS),
                          least(count, GT_MODEL_MAX_POINTS));
 }
 
 void gt_explorer_free(gt_explorer *explorer)
 {
-    gt_focus_free(&explorer->focus);
+    gt_pool_free(&explorer->pool);
     gt_model_free(&explorer->model);
 }
 
-/* Small spaces get a larger share: their few samples tell less of each other. */
-static double budget_of(uint32_t count, gridtune_effort effort)
+static bool refill(gt_explorer *explorer, gt_pool_scope scope)
 {
-    double size = count / PIVOT_SPACE;
-    double budget = fmin(MOST_BUDGET, PIVOT_BUDGET * pow(size, size > 1 ? LARGE_EXP : SMALL_EXP));
-    if (effort == GRIDTUNE_EFFORT_QUICK)
-        return QUICK_SHARE * budget;
-    return count <= SAMPLED_WHOLE ? INFINITY : budget;
-}
-
-static void note_news(gt_explorer *explorer)
-{
-    const gt_ledger *ledger = explorer->focus.ledger;
-    double fastest = gt_ledger_best_log_time(ledger);
-    if (fastest < explorer->news_log_time - NEWS || ledger->wrong != explorer->news_wrong) {
-        explorer->news_log_time = fastest;
-        explorer->news_timed = ledger->timed;
-        explorer->news_builds = explorer->focus.builds.working;
-        explorer->news_wrong = ledger->wrong;
-    }
-}
-
-static bool wants_more(uint32_t spent, uint32_t spent_at_news, double budget)
-{
-    return spent < fmin(fmax(FLOOR * budget, spent_at_news + PATIENCE * budget), CEILING * budget);
-}
-
-/* Parallel compiles are free, so more cores get more builds. */
-static double build_budget_of(const gt_focus *focus)
-{
-    const gt_search_problem *problem = focus->problem;
-    double budget =
-        BUILD_BASE * pow(focus->builds.count, BUILD_EXP) + BUILD_ROUNDS * problem->builds.parallel;
-    return problem->effort == GRIDTUNE_EFFORT_QUICK ? QUICK_SHARE * budget : budget;
-}
-
-static bool builds_are_costly(const gt_focus *focus)
-{
-    const gt_search_builds *builds = &focus->problem->builds;
-    return builds->of &&
-           (focus->ledger->timed == 0 ||
-            builds->cost > builds->parallel * exp(gt_ledger_best_log_time(focus->ledger)));
-}
-
-static gt_scope next_scope(gt_explorer *explorer)
-{
-    const gt_ledger *ledger = explorer->focus.ledger;
-    gt_builds *builds = &explorer->focus.builds;
-    gridtune_effort effort = explorer->focus.problem->effort;
-    bool is_costly = builds_are_costly(&explorer->focus);
-    if (is_costly)
-        gt_builds_update(builds, ledger);
-    note_news(explorer);
-    double budget = budget_of(ledger->count, effort);
-    bool samples = wants_more(ledger->timed, explorer->news_timed, budget);
-    if (!is_costly)
-        return samples && ledger->turns < ledger->count ? GT_SCOPE_ALL : GT_SCOPE_NONE;
-
-    double build_budget = build_budget_of(&explorer->focus);
-    bool compiles = builds->available < ledger->count &&
-                    wants_more(builds->working, explorer->news_builds, build_budget);
-    double samples_a_build = PACE * fmin(budget, ledger->count) / fmin(build_budget, builds->count);
-    if (samples && ledger->turns < builds->available &&
-        (!compiles || ledger->timed < samples_a_build * builds->working))
-        return GT_SCOPE_COMPILED;
-    return compiles ? GT_SCOPE_UNCOMPILED : GT_SCOPE_NONE;
-}
-
-static bool refill(gt_explorer *explorer, gt_scope scope)
-{
-    gt_focus *focus = &explorer->focus;
-    if (!gt_focus_fill(focus, scope))
+    gt_pool *pool = &explorer->pool;
+    if (!gt_pool_fill(pool, scope))
         return false;
-    gt_model_reset(&explorer->model, focus->members, focus->count);
+    gt_model_reset(&explorer->model, pool->members, pool->count);
     explorer->open_count = 0;
-    for (uint32_t slot = 0; slot < focus->count; slot++) {
-        if (slot < focus->known)
+    for (uint32_t slot = 0; slot < pool->count; slot++) {
+        if (slot < pool->known)
             gt_model_add_point(&explorer->model, slot);
         else
             explorer->open[explorer->open_count++] = slot;
     }
-    bool partial = focus->ledger->count > GT_FOCUS_MAX_SLOTS;
-    explorer->point_limit = partial ? focus->known + POINTS_A_FILL : GT_MODEL_MAX_POINTS;
+    bool partial = pool->history->count > GT_POOL_MAX_SLOTS;
+    explorer->point_limit = partial ? pool->known + POINTS_A_FILL : GT_MODEL_MAX_POINTS;
     return true;
 }
 
-_Static_assert(GT_FOCUS_MAX_KNOWN + POINTS_A_FILL <= GT_MODEL_MAX_POINTS, "a fill must fit");
+_Static_assert(GT_POOL_MAX_KNOWN + POINTS_A_FILL <= GT_MODEL_MAX_POINTS, "a fill must fit");
 
 /* The model sees slowness: the gap to the leader, compressed so that a candidate 20 times slower
- * does not drown differences of 2% among the fast ones, and scaled to a standard deviation of 1. */
+ * does not hide differences of 2% among the fast ones, and scaled to a standard deviation of 1. */
 static void fit(gt_explorer *explorer)
 {
     const gt_model *model = &explorer->model;
-    const gt_ledger *ledger = explorer->focus.ledger;
+    const gt_history *history = explorer->pool.history;
     float slowness[GT_MODEL_MAX_POINTS];
     double sum = 0, squares = 0, timed = 0;
     for (size_t p = 0; p < model->point_count; p++) {
-        const gt_record *record = &ledger->records[explorer->focus.members[model->slots[p]]];
+        const gt_record *record = &history->records[explorer->pool.members[model->slots[p]]];
         slowness[p] = NAN;
         if (!gt_record_is_timed(record))
             continue;
-        double gap = record->log_time - gt_ledger_best_log_time(ledger);
-        slowness[p] = logf((float)(1 + gap / SOFTNESS));
+        double gap = record->log_time - gt_history_best_log_time(history);
+        slowness[p] = logf((float)(1 + gap / LINEAR_GAP));
         sum += slowness[p];
         squares += slowness[p] * slowness[p];
         timed++;
     }
-    /* One imagined sample keeps the scale sane while the real ones are few or all alike. */
+    /* One imagined sample keeps the scale above 0 while the real ones are few or all alike. */
     const double imagined_square = 0.15;
     double mean = sum / fmax(timed, 1);
     double deviation = sqrt((squares - sum * mean + imagined_square) / (timed + 1));
@@ -177,16 +89,16 @@ static uint32_t take_most_promising(gt_explorer *explorer)
     float lowest = INFINITY;
     for (size_t i = 0; i < explorer->open_count; i++) {
         uint32_t slot = explorer->open[i];
-        float hope = model->mean[slot] - BOLDNESS * sqrtf(fabsf(model->variance[slot]));
-        if (hope < lowest) {
-            lowest = hope;
+        float bound = model->mean[slot] - OPTIMISM * sqrtf(fabsf(model->variance[slot]));
+        if (bound < lowest) {
+            lowest = bound;
             chosen = i;
         }
     }
     uint32_t slot = explorer->open[chosen];
     explorer->open[chosen] = explorer->open[--explorer->open_count];
     gt_model_add_point(model, slot);
-    return explorer->focus.members[slot];
+    return explorer->pool.members[slot];
 }
 
 static bool can_pick(const gt_explorer *explorer)
@@ -196,51 +108,51 @@ static bool can_pick(const gt_explorer *explorer)
 
 static size_t grade_of(const gt_explorer *explorer, uint32_t candidate)
 {
-    float positions[GT_MAX_TRAITS];
-    double slowness = gt_traits_describe(&explorer->traits, candidate, positions);
+    float positions[GT_MAX_FEATURES];
+    double slowness = gt_features_describe(&explorer->features, candidate, positions);
     return (size_t)fmin(GRADES - 1, fmax(0, (slowness + 1) * GRADES / 4));
 }
 
-/* Everything that is left, sorted coarsely by the first guess and shuffled within that. A pass that
+/* Everything that is left, sorted coarsely by the prior and shuffled within that. A pass that
  * is cut short has then seen the likeliest, and one that is dealt out spreads the slow ones. */
 static size_t list_all(gt_explorer *explorer, uint32_t *batch)
 {
-    gt_ledger *ledger = explorer->focus.ledger;
-    size_t first_turn = ledger->turns;
-    size_t count = gt_focus_sweep(&explorer->focus, batch, ledger->count);
-    uint32_t *turns = ledger->history + first_turn;
+    gt_history *history = explorer->pool.history;
+    size_t first = history->asked_count;
+    size_t count = gt_pool_take_random(&explorer->pool, batch, history->count);
+    uint32_t *asked = history->asked + first;
     size_t starts[GRADES + 1] = {0};
     for (size_t i = 0; i < count; i++)
-        starts[grade_of(explorer, turns[i]) + 1]++;
+        starts[grade_of(explorer, asked[i]) + 1]++;
     for (size_t grade = 1; grade < GRADES; grade++)
         starts[grade] += starts[grade - 1];
     for (size_t i = 0; i < count; i++)
-        batch[starts[grade_of(explorer, turns[i])]++] = turns[i];
-    memcpy(turns, batch, count * sizeof *batch); /* retakes go by the order of sampling */
+        batch[starts[grade_of(explorer, asked[i])]++] = asked[i];
+    memcpy(asked, batch, count * sizeof *batch); /* resampling goes by the order of sampling */
     return count;
 }
 
 /* A pick compiles its build, so the rest of the batch must come from others. */
 static void close_build(gt_explorer *explorer, uint32_t candidate)
 {
-    gt_focus *focus = &explorer->focus;
-    gt_builds_note(&focus->builds, focus->ledger, candidate);
+    gt_pool *pool = &explorer->pool;
+    gt_builds_note(&pool->builds, pool->history, candidate);
     size_t kept = 0;
     for (size_t i = 0; i < explorer->open_count; i++)
-        if (gt_focus_admits(focus, focus->members[explorer->open[i]]))
+        if (gt_pool_admits(pool, pool->members[explorer->open[i]]))
             explorer->open[kept++] = explorer->open[i];
     explorer->open_count = kept;
 }
 
 static size_t pick_batch(gt_explorer *explorer, uint32_t *batch)
 {
-    gt_focus *focus = &explorer->focus;
-    bool compiles = focus->scope == GT_SCOPE_UNCOMPILED;
-    size_t count = 0, most = compiles ? focus->problem->builds.parallel : BATCH;
+    gt_pool *pool = &explorer->pool;
+    bool compiles = pool->scope == GT_POOL_UNCOMPILED;
+    size_t count = 0, most = compiles ? pool->problem->builds.parallel : BATCH;
     fit(explorer);
     while (count < most && can_pick(explorer)) {
         uint32_t candidate = batch[count] = take_most_promising(explorer);
-        count += gt_ledger_claim(focus->ledger, candidate);
+        count += gt_history_mark_asked(pool->history, candidate);
         if (compiles)
             close_build(explorer, candidate);
     }
@@ -249,17 +161,16 @@ static size_t pick_batch(gt_explorer *explorer, uint32_t *batch)
 
 size_t gt_explorer_next(gt_explorer *explorer, uint32_t *batch)
 {
-    gt_focus *focus = &explorer->focus;
-    if (focus->problem->effort == GRIDTUNE_EFFORT_EXHAUSTIVE)
+    gt_pool *pool = &explorer->pool;
+    if (pool->problem->effort == GRIDTUNE_EFFORT_EXHAUSTIVE)
         return list_all(explorer, batch);
 
     size_t count = 0;
-    for (gt_scope scope; count == 0 && (scope = next_scope(explorer)) != GT_SCOPE_NONE;) {
-        bool is_stale =
-            scope != focus->scope || scope == GT_SCOPE_UNCOMPILED || !can_pick(explorer);
+    for (gt_pool_scope scope; count == 0 && (scope = gt_budget_next_scope(pool)) != GT_POOL_NONE;) {
+        bool is_stale = scope != pool->scope || scope == GT_POOL_UNCOMPILED || !can_pick(explorer);
         /* Fills run out only when nearly all is rejected, and then the model is of little use. */
         if (is_stale && !refill(explorer, scope))
-            return gt_focus_sweep(focus, batch, POINTS_A_FILL);
+            return gt_pool_take_random(pool, batch, POINTS_A_FILL);
         count = pick_batch(explorer, batch);
     }
     return count;

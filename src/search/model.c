@@ -9,19 +9,19 @@ typedef float lanes __attribute__((vector_size(16), may_alias));
 typedef int32_t lane_mask __attribute__((vector_size(16)));
 #define LANES (sizeof(lanes) / sizeof(float))
 
-#define NOISE 0.03f /* the variance that no trait explains */
-#define LEVEL 0.4f  /* the variance of the level that all candidates share */
+#define NOISE 0.1f /* the variance that no feature explains */
 
-bool gt_model_init(gt_model *model, const gt_traits *traits, size_t most_slots, size_t most_points)
+bool gt_model_init(gt_model *model, const gt_features *features, size_t most_slots,
+                   size_t most_points)
 {
     size_t stride = (most_slots + LANES - 1) / LANES * LANES;
-    size_t cleared = (3 + traits->count) * stride;
+    size_t cleared = (3 + features->count) * stride;
     float *rows = aligned_alloc(sizeof(lanes), (cleared + most_points * stride) * sizeof *rows);
     if (!rows)
         return false;
     memset(rows, 0, cleared * sizeof *rows);
     *model = (gt_model){
-        .traits = traits,
+        .features = features,
         .stride = stride,
         .prior = rows,
         .mean = rows + stride,
@@ -41,10 +41,10 @@ void gt_model_reset(gt_model *model, const uint32_t *members, size_t count)
 {
     model->point_count = 0;
     for (size_t slot = 0; slot < count; slot++) {
-        float positions[GT_MAX_TRAITS];
-        model->prior[slot] = gt_traits_describe(model->traits, members[slot], positions);
-        model->variance[slot] = 1 + LEVEL;
-        for (size_t t = 0; t < model->traits->count; t++)
+        float positions[GT_MAX_FEATURES];
+        model->prior[slot] = gt_features_describe(model->features, members[slot], positions);
+        model->variance[slot] = 1;
+        for (size_t t = 0; t < model->features->count; t++)
             model->positions[t * model->stride + slot] = positions[t];
     }
 }
@@ -54,19 +54,17 @@ static void fill_covariance(const gt_model *model, uint32_t slot, lanes *row)
     size_t width = model->stride / LANES;
     for (size_t i = 0; i < width; i++)
         row[i] = (lanes){1, 1, 1, 1};
-    for (size_t t = 0; t < model->traits->count; t++) {
-        gt_likeness likeness = model->traits->likeness[t];
+    for (size_t t = 0; t < model->features->count; t++) {
+        gt_correlation correlation = model->features->correlation[t];
         const lanes *positions = (const lanes *)(model->positions + t * model->stride);
         float here = model->positions[t * model->stride + slot];
-        lanes own = (lanes){1, 1, 1, 1} - likeness.far - likeness.near;
+        lanes own = (lanes){1, 1, 1, 1} - correlation.far - correlation.near;
         for (size_t i = 0; i < width; i++) {
             lanes distance = positions[i] - here;
             lanes if_same = (lanes)((lane_mask)own & (distance == 0));
-            row[i] *= likeness.far + likeness.near / (1 + distance * distance) + if_same;
+            row[i] *= correlation.far + correlation.near / (1 + distance * distance) + if_same;
         }
     }
-    for (size_t i = 0; i < width; i++)
-        row[i] += LEVEL;
 }
 
 /* Adds the first `count` rows of the factor to `sum`, each times its weight. Four at a time, which

@@ -1,17 +1,17 @@
-/* Predicts the slowness of the candidates in focus from the few that were sampled: a Gaussian
- * process whose Cholesky factor grows by one row a sample. A slot is a place in the focus, and a
+/* Predicts the slowness of the candidates in pool from the few that were sampled: a Gaussian
+ * process whose Cholesky factor grows by one row a sample. A slot is a place in the pool, and a
  * point is a slot that was sampled. */
 #ifndef GT_SEARCH_MODEL_H
 #define GT_SEARCH_MODEL_H
 
-#include "search/traits.h"
+#include "search/features.h"
 
 #define GT_MODEL_MAX_POINTS 128
 
 typedef struct gt_model {
-    const gt_traits *traits;
+    const gt_features *features;
     size_t stride;    /* floats in each row below: one a slot, padded to whole vectors */
-    float *positions; /* a row a trait */
+    float *positions; /* a row a feature */
     float *factor;    /* a row a point: its covariance with each slot, earlier points removed */
     float *prior;
     float *mean;     /* as of the last fit */
@@ -22,7 +22,8 @@ typedef struct gt_model {
     float pivots[GT_MODEL_MAX_POINTS];
 } gt_model;
 
-bool gt_model_init(gt_model *model, const gt_traits *traits, size_t most_slots, size_t most_points);
+bool gt_model_init(gt_model *model, const gt_features *features, size_t most_slots,
+                   size_t most_points);
 void gt_model_free(gt_model *model);
 
 /* Starts again with no points, on these candidates. */

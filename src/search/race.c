@@ -10,15 +10,15 @@
 
 /* In standard errors. */
 #define CONFIRMED 2.75
-#define BEYOND_DOUBT 5.0
+#define CONFIRMED_IF_NOISY 5.0
 
 /* With a baseline at stake, a race that may be too noisy runs long enough to tell. */
-#define WARY_ROUNDS 10
+#define NOISY_ROUNDS 10
 
-/* Further samples, for when the margin hangs in the balance. */
-#define MARGIN_ALLOWANCE 40
+/* Further samples, while it is unclear whether the baseline is beaten by the margin. */
+#define MARGIN_SAMPLES 40
 
-void gt_race_start(gt_race *race, const gt_ledger *ledger, const uint32_t *entrants, size_t count,
+void gt_race_start(gt_race *race, const gt_history *history, const uint32_t *entrants, size_t count,
                    gt_race_rules rules)
 {
     *race = (gt_race){.rules = rules, .count = count};
@@ -26,7 +26,7 @@ void gt_race_start(gt_race *race, const gt_ledger *ledger, const uint32_t *entra
         gt_finalist *finalist = &race->finalists[i];
         finalist->candidate = entrants[i];
         finalist->running = true;
-        finalist->earlier = ledger ? ledger->records[entrants[i]].log_time : INFINITY;
+        finalist->earlier = history ? history->records[entrants[i]].log_time : INFINITY;
     }
 }
 
@@ -87,7 +87,7 @@ static size_t first_column(const gt_race *race)
 /* From how the gap between neighbouring finalists changes from round to round. */
 static double measure_noise(const gt_race *race)
 {
-    double changes[GT_RACE_MAX_RUNNERS * GT_RACE_MAX_ROUNDS];
+    double changes[GT_RACE_MAX_FINALISTS * GT_RACE_MAX_ROUNDS];
     size_t count = 0;
     for (size_t column = 1; column <= race->judged; column++) {
         double previous = NAN;
@@ -104,9 +104,9 @@ static double measure_noise(const gt_race *race)
     return first_column(race) == 0 ? fmax(noise, LEAST_NOISE) : noise;
 }
 
-static double field_level(const gt_race *race, size_t column)
+static double round_median(const gt_race *race, size_t column)
 {
-    double times[GT_RACE_MAX_RUNNERS];
+    double times[GT_RACE_MAX_FINALISTS];
     size_t count = 0;
     for (size_t i = 0; i < race->count; i++) {
         times[count] = time_in(&race->finalists[i], column);
@@ -142,7 +142,7 @@ static void update_scores(gt_race *race)
     race->judged = race->rounds;
     race->noise = measure_noise(race);
     for (size_t column = 0; column <= race->judged; column++)
-        levels[column] = field_level(race, column);
+        levels[column] = round_median(race, column);
     for (size_t i = 0; i < race->count; i++)
         if (race->finalists[i].running)
             score(race, &race->finalists[i], levels);
@@ -177,10 +177,10 @@ static double gap_of(const gt_race *race, const gt_finalist *finalist)
     return isnan(before + since) ? 0 : fmin(before, since);
 }
 
-static bool is_wary(const gt_race *race)
+static bool may_be_noisy(const gt_race *race)
 {
     const gt_finalist *baseline = gt_race_finalist(race, race->rules.baseline);
-    return baseline && race->judged < WARY_ROUNDS &&
+    return baseline && race->judged < NOISY_ROUNDS &&
            fmax(race->noise, baseline->scatter) > TOO_NOISY / 3;
 }
 
@@ -190,13 +190,17 @@ static bool keeps_running(const gt_race *race, const gt_finalist *finalist)
     double error = gap_error(race, finalist);
     bool early = race->judged < GT_RACE_FULL_ROUNDS;
 
-    /* The baseline's time is reported, so it is worth a few samples unless they are very dear. */
+    /* The baseline's time is reported, so it is worth a few samples unless they are very slow. */
     if (finalist->candidate == race->rules.baseline)
-        return gap < (early ? log(3) : is_wary(race) ? M_LN2 : MARGIN) + BEYOND_DOUBT * error;
+        return gap < (early                ? log(3)
+                      : may_be_noisy(race) ? M_LN2
+                                           : MARGIN) +
+                         CONFIRMED_IF_NOISY * error;
     if (early && race->rules.baseline != GT_NO_CANDIDATE &&
         finalist == &race->finalists[!race->leader])
         return true; /* two contenders show how noisy the GPU is; one cannot */
-    return gap < (is_wary(race) ? BEYOND_DOUBT : race->rules.doubt) * error - (early ? 0 : TIE);
+    return gap < (may_be_noisy(race) ? CONFIRMED_IF_NOISY : race->rules.drop_errors) * error -
+                     (early ? 0 : TIE);
 }
 
 /* More than CONFIRMED errors when the error is itself a rough guess: while the rounds are few, and
@@ -204,7 +208,7 @@ static bool keeps_running(const gt_race *race, const gt_finalist *finalist)
 static double confirming_gap(const gt_race *race, const gt_finalist *baseline)
 {
     double errors = CONFIRMED + GT_RACE_FULL_ROUNDS / fmax(1, (double)race->judged);
-    return (race->noise > TOO_NOISY ? BEYOND_DOUBT : errors) * gap_error(race, baseline);
+    return (race->noise > TOO_NOISY ? CONFIRMED_IF_NOISY : errors) * gap_error(race, baseline);
 }
 
 static bool beats_baseline(const gt_race *race, const gt_finalist *baseline)
@@ -212,7 +216,7 @@ static bool beats_baseline(const gt_race *race, const gt_finalist *baseline)
     if (!baseline->running)
         return true;
     double gap = gap_of(race, baseline);
-    double margin = race->judged < GT_RACE_FULL_ROUNDS ? GT_RAMP : MARGIN;
+    double margin = race->judged < GT_RACE_FULL_ROUNDS ? GT_CLOCK_RAMP : MARGIN;
     return gap > margin && gap > confirming_gap(race, baseline);
 }
 
@@ -228,14 +232,14 @@ static bool is_decided(const gt_race *race)
         rivals += finalist->running && finalist != leader && finalist != baseline;
     if (race->rounds < GT_RACE_FULL_ROUNDS)
         return race->rounds && !rivals && !baseline;
-    if (baseline && baseline->running && is_wary(race))
+    if (baseline && baseline->running && may_be_noisy(race))
         return false;
 
     bool margin_in_doubt = baseline && baseline->running && baseline != leader &&
                            fabs(gap_of(race, baseline) - MARGIN) < confirming_gap(race, baseline);
     if (margin_in_doubt)
-        return race->samples >= race->rules.allowance + MARGIN_ALLOWANCE;
-    return !rivals || race->samples >= race->rules.allowance;
+        return race->samples >= race->rules.most_samples + MARGIN_SAMPLES;
+    return !rivals || race->samples >= race->rules.most_samples;
 }
 
 /* Every second round runs backwards, which cancels a steady drift inside the rounds. Each pair of
@@ -267,7 +271,7 @@ size_t gt_race_next(gt_race *race, uint32_t *batch)
 
 size_t gt_race_standings(const gt_race *race, uint32_t *candidates, size_t most)
 {
-    bool listed[GT_RACE_MAX_RUNNERS] = {false};
+    bool listed[GT_RACE_MAX_FINALISTS] = {false};
     size_t count = 0;
     for (; count < most; count++) {
         size_t best = race->count;

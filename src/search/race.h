@@ -3,9 +3,9 @@
 #ifndef GT_SEARCH_RACE_H
 #define GT_SEARCH_RACE_H
 
-#include "search/ledger.h"
+#include "search/history.h"
 
-#define GT_RACE_MAX_RUNNERS GT_LEDGER_MAX_TOP
+#define GT_RACE_MAX_FINALISTS GT_HISTORY_MAX_TOP
 #define GT_RACE_MAX_ROUNDS 32
 
 /* The fewest rounds whose median ignores an outlier. */
@@ -15,7 +15,7 @@ typedef struct gt_finalist {
     uint32_t candidate;
     bool running;
     double earlier; /* its log time before the race; INFINITY if it had none */
-    double score;   /* its log time, less that of the field in the same rounds */
+    double score;   /* its log time, less the finalists' median in the same rounds */
     double scatter; /* its own standard deviation, on the high side */
     size_t count;
     double times[GT_RACE_MAX_ROUNDS]; /* as they were told */
@@ -23,14 +23,14 @@ typedef struct gt_finalist {
 } gt_finalist;
 
 typedef struct gt_race_rules {
-    uint32_t baseline; /* one of the entrants, or GT_NO_CANDIDATE */
-    size_t allowance;  /* samples to spend on near-ties */
-    double doubt;      /* a finalist drops out when it is this many standard errors behind */
+    uint32_t baseline;   /* one of the entrants, or GT_NO_CANDIDATE */
+    size_t most_samples; /* samples to spend on near-ties */
+    double drop_errors;  /* a finalist drops out when it is this many standard errors behind */
 } gt_race_rules;
 
 typedef struct gt_race {
     gt_race_rules rules;
-    gt_finalist finalists[GT_RACE_MAX_RUNNERS];
+    gt_finalist finalists[GT_RACE_MAX_FINALISTS];
     size_t count;
     size_t rounds;  /* asked for */
     size_t judged;  /* the rounds behind the scores */
@@ -39,8 +39,8 @@ typedef struct gt_race {
     double noise;   /* the standard deviation of one log time */
 } gt_race;
 
-/* `entrants` are fastest first. With no `ledger`, their earlier times are ignored. */
-void gt_race_start(gt_race *race, const gt_ledger *ledger, const uint32_t *entrants, size_t count,
+/* `entrants` are fastest first. With no `history`, their earlier times are ignored. */
+void gt_race_start(gt_race *race, const gt_history *history, const uint32_t *entrants, size_t count,
                    gt_race_rules rules);
 
 /* Returns the size of the batch, or 0 when the race is decided. */

@@ -1,45 +1,48 @@
-/* The order of a search: the baseline and the seeds, exploration, retakes, heats and the final. */
+/* The order of a search: the baseline and the seeds, exploration, resampling, screening and the
+ * final.
+ */
 #include "search/search.h"
 
 #include "base/error.h"
 #include "search/explore.h"
 #include "search/race.h"
-#include "search/retake.h"
+#include "search/resample.h"
 
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
-/* Heats thin out a large field with samples that ranks can share, which keeps the final short. They
- * are held after an exhaustive pass, and after any other of HEATS_FROM candidates or more. */
-#define HEATS_FROM 100
-#define HEAT_SHARE 0.12    /* of the timed candidates may enter */
-#define HEAT_WINDOW 0.12   /* in log time, from the leader */
-#define HEAT_ALLOWANCE 0.6 /* samples for each timed candidate */
-#define HEAT_DOUBT 2.25
-#define HEAT_NEIGHBOURS 6
+/* In log time: a candidate this far behind the leader does not race. */
+#define WINDOW 0.12
+
+/* Screening is a race of many candidates, whose samples ranks can share. It keeps the final short,
+ * and runs after an exhaustive pass, and after any other of SCREENING_FROM candidates or more. */
+#define SCREENING_FROM 100
+#define SCREENING_SHARE 0.12  /* of the timed candidates may enter */
+#define SCREENING_SAMPLES 0.6 /* samples for each timed candidate */
+#define SCREENING_DROP_ERRORS 2.25
+#define SCREENING_NEIGHBOURS 6
 #define QUALIFIERS 2
 
 #define FINALISTS 5
-#define FINAL_WINDOW 0.06
-#define FINAL_DOUBT 1.2
-#define FINAL_ALLOWANCE 48
-#define QUICK_ALLOWANCE 12
-#define QUALIFIERS_ALLOWANCE 8
+#define FINAL_DROP_ERRORS 1.1
+#define FINAL_SAMPLES 48
+#define QUICK_SAMPLES 12
+#define QUALIFIERS_SAMPLES 8
 #define RECHECKED 7
 
-typedef enum phase { OPENING, EXPLORING, RETAKING, HEATS, FINAL, OVER } phase;
+typedef enum phase { OPENING, EXPLORING, RESAMPLING, SCREENING, FINAL, OVER } phase;
 
 struct gt_search {
     gt_search_problem problem;
     phase phase;
     uint32_t *batch;
-    gt_ledger ledger;
+    gt_history history;
     gt_explorer explorer;
-    gt_retake retake;
+    gt_resample resample;
     bool seeds_retried;
-    gt_race race;        /* the heats or the final; it has no finalists before them */
-    size_t heat_samples; /* in all heats so far */
+    gt_race race;             /* the screening or the final; empty before them */
+    size_t screening_samples; /* in all screenings so far */
     gt_verdict previous; /* stands during a recheck; before one, its winner is GT_NO_CANDIDATE */
 };
 
@@ -60,9 +63,9 @@ gridtune_status gt_search_create(const gt_search_problem *problem, gt_search **s
     if (problem->builds.parallel == 0)
         made->problem.builds.parallel = 1;
     made->previous.winner = GT_NO_CANDIDATE;
-    made->batch = calloc(count + 2, sizeof *made->batch); /* see gt_retake_next */
-    if (!made->batch || !gt_ledger_init(&made->ledger, count) ||
-        !gt_explorer_init(&made->explorer, &made->problem, &made->ledger)) {
+    made->batch = calloc(count + 2, sizeof *made->batch); /* see gt_resample_next */
+    if (!made->batch || !gt_history_init(&made->history, count) ||
+        !gt_explorer_init(&made->explorer, &made->problem, &made->history)) {
         gt_search_destroy(made);
         return gt_no_memory();
     }
@@ -75,7 +78,7 @@ void gt_search_destroy(gt_search *search)
     if (!search)
         return;
     gt_explorer_free(&search->explorer);
-    gt_ledger_free(&search->ledger);
+    gt_history_free(&search->history);
     free(search->batch);
     free(search);
 }
@@ -83,84 +86,87 @@ void gt_search_destroy(gt_search *search)
 static uint32_t standing_baseline(const gt_search *search)
 {
     uint32_t baseline = search->problem.baseline;
-    bool stands = baseline != GT_NO_CANDIDATE && !search->ledger.records[baseline].rejected;
+    bool stands = baseline != GT_NO_CANDIDATE && !search->history.records[baseline].rejected;
     return stands ? baseline : GT_NO_CANDIDATE;
 }
 
 /* ---- Who races ------------------------------------------------------------------------------- */
 
-typedef struct field {
-    uint32_t entrants[GT_RACE_MAX_RUNNERS];
+typedef struct shortlist {
+    uint32_t entrants[GT_RACE_MAX_FINALISTS];
     size_t count;
-} field;
+} shortlist;
 
-static void enter(field *finalists, uint32_t candidate)
+static void enter(shortlist *finalists, uint32_t candidate)
 {
-    if (candidate != GT_NO_CANDIDATE && !gt_lists(finalists->entrants, finalists->count, candidate))
+    if (candidate != GT_NO_CANDIDATE &&
+        !gt_contains(finalists->entrants, finalists->count, candidate))
         finalists->entrants[finalists->count++] = candidate;
 }
 
 /* The second fastest enters however far behind it is, in case the leader's sample was a fluke. */
-static field contenders(gt_search *search, size_t most, double window)
+static shortlist contenders(gt_search *search, size_t most, double window)
 {
-    const gt_record *records = search->ledger.records;
-    field finalists;
-    finalists.count = gt_ledger_top(&search->ledger, finalists.entrants, most);
+    const gt_record *records = search->history.records;
+    shortlist finalists;
+    finalists.count = gt_history_top(&search->history, finalists.entrants, most);
     while (finalists.count > 2 && records[finalists.entrants[finalists.count - 1]].log_time >
                                       records[finalists.entrants[0]].log_time + window)
         finalists.count--;
     return finalists;
 }
 
-static void start_heats(gt_search *search)
+static void start_screening(gt_search *search)
 {
-    const gt_ledger *ledger = &search->ledger;
-    double most = fmin(GT_RACE_MAX_RUNNERS - HEAT_NEIGHBOURS, 4 + HEAT_SHARE * ledger->timed);
-    field finalists = contenders(search, (size_t)most, HEAT_WINDOW);
+    const gt_history *history = &search->history;
+    double most =
+        fmin(GT_RACE_MAX_FINALISTS - SCREENING_NEIGHBOURS, 4 + SCREENING_SHARE * history->timed);
+    shortlist finalists = contenders(search, (size_t)most, WINDOW);
 
     /* If an outlier hid the best candidate, it is most likely next to the leader. */
-    uint32_t neighbours[HEAT_NEIGHBOURS];
-    size_t count =
-        gt_adjacent(&search->problem, ledger, finalists.entrants[0], neighbours, HEAT_NEIGHBOURS);
+    uint32_t neighbours[SCREENING_NEIGHBOURS];
+    size_t count = gt_adjacent(&search->problem, history, finalists.entrants[0], neighbours,
+                               SCREENING_NEIGHBOURS);
     for (size_t i = 0; i < count; i++)
         enter(&finalists, neighbours[i]);
 
-    gt_race_rules rules = {GT_NO_CANDIDATE, (size_t)(HEAT_ALLOWANCE * ledger->timed), HEAT_DOUBT};
-    gt_race_start(&search->race, ledger, finalists.entrants, finalists.count, rules);
-    search->phase = HEATS;
+    gt_race_rules rules = {GT_NO_CANDIDATE, (size_t)(SCREENING_SAMPLES * history->timed),
+                           SCREENING_DROP_ERRORS};
+    gt_race_start(&search->race, history, finalists.entrants, finalists.count, rules);
+    search->phase = SCREENING;
 }
 
-static void start_final(gt_search *search, field *finalists, const gt_ledger *earlier,
-                        size_t allowance)
+static void start_final(gt_search *search, shortlist *finalists, const gt_history *earlier,
+                        size_t most_samples)
 {
-    gt_race_rules rules = {standing_baseline(search), allowance, FINAL_DOUBT};
+    gt_race_rules rules = {standing_baseline(search), most_samples, FINAL_DROP_ERRORS};
     enter(finalists, rules.baseline);
     gt_race_start(&search->race, earlier, finalists->entrants, finalists->count, rules);
     search->phase = FINAL;
 }
 
-/* A rejected leader brings the search back here, so heats recur only while they are cheap. */
+/* A rejected leader brings the search back here, so screening recurs only while it is cheap. */
 static void finish_exploring(gt_search *search)
 {
     gridtune_effort effort = search->problem.effort;
-    uint32_t timed = search->ledger.timed;
-    bool crowded = timed >= (effort == GRIDTUNE_EFFORT_EXHAUSTIVE ? FINALISTS : HEATS_FROM);
+    uint32_t timed = search->history.timed;
+    bool crowded = timed >= (effort == GRIDTUNE_EFFORT_EXHAUSTIVE ? FINALISTS : SCREENING_FROM);
     if (timed == 0) {
         search->phase = OVER;
-    } else if (crowded && search->heat_samples < timed) {
-        start_heats(search);
+    } else if (crowded && search->screening_samples < timed) {
+        start_screening(search);
     } else {
-        field finalists = contenders(search, FINALISTS, FINAL_WINDOW);
-        start_final(search, &finalists, &search->ledger,
-                    effort == GRIDTUNE_EFFORT_QUICK ? QUICK_ALLOWANCE : FINAL_ALLOWANCE);
+        shortlist finalists = contenders(search, FINALISTS, WINDOW);
+        start_final(search, &finalists, &search->history,
+                    effort == GRIDTUNE_EFFORT_QUICK ? QUICK_SAMPLES : FINAL_SAMPLES);
     }
 }
 
-static void finish_heats(gt_search *search)
+static void finish_screening(gt_search *search)
 {
-    field finalists;
+    shortlist finalists;
     finalists.count = gt_race_standings(&search->race, finalists.entrants, QUALIFIERS);
-    start_final(search, &finalists, &search->ledger, QUALIFIERS_ALLOWANCE);
+    start_final(search, &finalists, &search->history, QUALIFIERS_SAMPLES);
 }
 
 void gt_search_recheck(gt_search *search)
@@ -168,11 +174,11 @@ void gt_search_recheck(gt_search *search)
     if (search->phase != OVER || search->race.count == 0)
         return;
     search->previous = gt_search_verdict(search);
-    field fastest = contenders(search, RECHECKED, INFINITY);
-    field finalists = {.entrants = {gt_race_leader(&search->race)}, .count = 1};
+    shortlist fastest = contenders(search, RECHECKED, INFINITY);
+    shortlist finalists = {.entrants = {gt_race_leader(&search->race)}, .count = 1};
     for (size_t i = 0; i < fastest.count; i++)
         enter(&finalists, fastest.entrants[i]);
-    start_final(search, &finalists, NULL, FINAL_ALLOWANCE);
+    start_final(search, &finalists, NULL, FINAL_SAMPLES);
 }
 
 /* ---- Asking and telling ---------------------------------------------------------------------- */
@@ -181,25 +187,25 @@ static size_t list_opening(gt_search *search)
 {
     size_t count = 0;
     uint32_t baseline = search->problem.baseline;
-    if (baseline != GT_NO_CANDIDATE && gt_ledger_claim(&search->ledger, baseline))
+    if (baseline != GT_NO_CANDIDATE && gt_history_mark_asked(&search->history, baseline))
         search->batch[count++] = baseline;
     for (size_t i = 0; i < search->problem.seed_count; i++)
-        if (gt_ledger_claim(&search->ledger, search->problem.seeds[i]))
+        if (gt_history_mark_asked(&search->history, search->problem.seeds[i]))
             search->batch[count++] = search->problem.seeds[i];
     return count;
 }
 
 /* A seed won once, so one slow sample is not enough to drop it. */
-static size_t list_doubted_seeds(gt_search *search)
+static size_t list_slow_seeds(gt_search *search)
 {
-    const gt_ledger *ledger = &search->ledger;
+    const gt_history *history = &search->history;
     size_t count = 0;
     for (size_t i = 0; i < search->problem.seed_count && !search->seeds_retried; i++) {
         uint32_t seed = search->problem.seeds[i];
-        const gt_record *record = &ledger->records[seed];
+        const gt_record *record = &history->records[seed];
         if (gt_record_is_timed(record) && record->count == 1 && seed != search->problem.baseline &&
-            record->log_time > gt_ledger_best_log_time(ledger) + FINAL_WINDOW &&
-            !gt_lists(search->batch, count, seed))
+            record->log_time > gt_history_best_log_time(history) + WINDOW &&
+            !gt_contains(search->batch, count, seed))
             search->batch[count++] = seed;
     }
     search->seeds_retried = true;
@@ -207,12 +213,12 @@ static size_t list_doubted_seeds(gt_search *search)
 }
 
 /* Second samples and rejections may have changed the leader, and so what to explore. */
-static size_t finish_retakes(gt_search *search)
+static size_t finish_resamples(gt_search *search)
 {
     size_t count = gt_explorer_next(&search->explorer, search->batch);
     if (count) {
         search->phase = EXPLORING;
-        search->retake = (gt_retake){0};
+        search->resample = (gt_resample){0};
     } else {
         finish_exploring(search);
     }
@@ -229,20 +235,20 @@ gt_search_batch gt_search_ask(gt_search *search)
     if (search->phase == EXPLORING && !count) {
         count = gt_explorer_next(&search->explorer, search->batch);
         if (!count)
-            search->phase = RETAKING;
+            search->phase = RESAMPLING;
     }
-    if (search->phase == RETAKING) {
-        count = gt_retake_next(&search->retake, &search->ledger, search->batch);
+    if (search->phase == RESAMPLING) {
+        count = gt_resample_next(&search->resample, &search->history, search->batch);
         if (!count)
-            count = list_doubted_seeds(search);
+            count = list_slow_seeds(search);
         if (!count)
-            count = finish_retakes(search);
+            count = finish_resamples(search);
     }
-    if (search->phase == HEATS) {
+    if (search->phase == SCREENING) {
         count = gt_race_next(&search->race, search->batch);
-        search->heat_samples += count;
+        search->screening_samples += count;
         if (!count)
-            finish_heats(search);
+            finish_screening(search);
     }
     if (search->phase == FINAL) {
         count = gt_race_next(&search->race, search->batch);
@@ -254,15 +260,15 @@ gt_search_batch gt_search_ask(gt_search *search)
 
 void gt_search_tell(gt_search *search, uint32_t candidate, double time)
 {
-    if (!(time > 0 && isfinite(time)) || search->ledger.records[candidate].rejected)
+    if (!(time > 0 && isfinite(time)) || search->history.records[candidate].rejected)
         return;
-    gt_ledger_add(&search->ledger, candidate, time);
+    gt_history_add(&search->history, candidate, time);
     gt_race_tell(&search->race, candidate, time);
 }
 
 void gt_search_reject(gt_search *search, uint32_t candidate)
 {
-    gt_ledger_reject(&search->ledger, candidate);
+    gt_history_reject(&search->history, candidate);
     gt_race_reject(&search->race, candidate);
     if (candidate == search->previous.winner)
         search->previous.winner = GT_NO_CANDIDATE;
@@ -277,7 +283,8 @@ void gt_search_reject(gt_search *search, uint32_t candidate)
 
 uint32_t gt_search_leader(const gt_search *search)
 {
-    return search->race.count ? gt_race_leader(&search->race) : gt_ledger_fastest(&search->ledger);
+    return search->race.count ? gt_race_leader(&search->race)
+                              : gt_history_fastest(&search->history);
 }
 
 gt_verdict gt_search_verdict(const gt_search *search)
@@ -288,13 +295,13 @@ gt_verdict gt_search_verdict(const gt_search *search)
         return gt_race_verdict(&search->race);
 
     /* Without a final, only a gap that no clock ramp explains displaces the baseline. */
-    const gt_record *records = search->ledger.records;
+    const gt_record *records = search->history.records;
     uint32_t leader = gt_search_leader(search);
     uint32_t baseline = standing_baseline(search);
     if (leader == GT_NO_CANDIDATE || baseline == GT_NO_CANDIDATE)
         return (gt_verdict){leader, false};
-    bool clear =
-        records[baseline].count && records[baseline].log_time > records[leader].log_time + GT_RAMP;
+    bool clear = records[baseline].count &&
+                 records[baseline].log_time > records[leader].log_time + GT_CLOCK_RAMP;
     return (gt_verdict){clear ? leader : baseline, false};
 }
 
@@ -306,7 +313,7 @@ gt_summary gt_search_summary(const gt_search *search, uint32_t candidate)
         memcpy(samples, finalist->times, sizeof finalist->times);
         return gt_summarize(samples, finalist->count);
     }
-    const gt_record *record = &search->ledger.records[candidate];
+    const gt_record *record = &search->history.records[candidate];
     memcpy(samples, record->samples, sizeof record->samples);
     return gt_summarize(samples, gt_record_kept(record));
 }

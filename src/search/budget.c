@@ -1,0 +1,66 @@
+#include "search/budget.h"
+
+#include <math.h>
+
+/* The 32 block sizes and a baseline. Times jump from block to block, and it is only a few more. */
+#define SAMPLED_WHOLE 33
+
+/* In candidates. Beyond SMALL_SPACE the budget grows with a power of the space's size. */
+#define SMALL_SPACE 256.0
+#define LEAST_BUDGET 30.0
+#define MOST_BUDGET 2800.0
+#define BUDGET_POWER 0.67
+
+/* In builds: a multiple of the fourth root of their number, and more for each core, since compiles
+ * that run side by side take no longer than one. */
+#define BUILD_BUDGET 14.0
+#define BUILDS_A_CORE 1.5
+
+/* This share of the samples is taken between compiles, to show which builds are good. The rest
+ * comes after the last compile. */
+#define SHARE_BETWEEN_COMPILES 0.3
+
+#define QUICK_SHARE 0.4
+
+static double effort_share(const gt_pool *pool)
+{
+    return pool->problem->effort == GRIDTUNE_EFFORT_QUICK ? QUICK_SHARE : 1;
+}
+
+static double sample_budget(const gt_pool *pool)
+{
+    double count = pool->history->count;
+    double budget = LEAST_BUDGET * pow(fmax(1, count / SMALL_SPACE), BUDGET_POWER);
+    return effort_share(pool) * (count <= SAMPLED_WHOLE ? count : fmin(MOST_BUDGET, budget));
+}
+
+static double build_budget(const gt_pool *pool)
+{
+    return effort_share(pool) * (BUILD_BUDGET * pow(pool->builds.count, 0.25) +
+                                 BUILDS_A_CORE * pool->problem->builds.parallel);
+}
+
+/* Whether a compile takes longer than a sample. That is assumed until there is one. */
+static bool builds_are_costly(const gt_pool *pool)
+{
+    const gt_search_builds *builds = &pool->problem->builds;
+    return builds->of && (pool->history->timed == 0 ||
+                          builds->cost > exp(gt_history_best_log_time(pool->history)));
+}
+
+gt_pool_scope gt_budget_next_scope(gt_pool *pool)
+{
+    const gt_history *history = pool->history;
+    double samples_spent = history->timed / sample_budget(pool);
+    if (!builds_are_costly(pool))
+        return samples_spent < 1 && history->asked_count < history->count ? GT_POOL_ALL
+                                                                          : GT_POOL_NONE;
+    gt_builds *builds = &pool->builds;
+    gt_builds_update(builds, history);
+    double builds_spent = builds->working / fmin(build_budget(pool), builds->count);
+    bool may_compile = builds_spent < 1 && builds->available < history->count;
+    if (history->asked_count < builds->available &&
+        samples_spent < (may_compile ? SHARE_BETWEEN_COMPILES * builds_spent : 1))
+        return GT_POOL_COMPILED;
+    return may_compile ? GT_POOL_UNCOMPILED : GT_POOL_NONE;
+}
