@@ -149,20 +149,22 @@ def search(space: Space, backend: str, strategy: str, seed: int, compiles_each: 
     )
 
 
-def plan(kernel: str, seeds: int) -> list[tuple[str, int, bool]]:
+def plan(kernel: str, options: argparse.Namespace) -> list[tuple[str, int, bool]]:
     """Each search's strategy, its seed, and whether it compiles every candidate."""
     steps = [(BRUTE_FORCE, 0, False)]
-    steps += [(strategy, seed, False) for seed in range(seeds) for strategy in BUDGETED]
-    return [*steps, (BRUTE_FORCE, 0, True)] if kernel == HEADLINE else steps
+    steps += [
+        (strategy, seed, False) for seed in range(options.rival_seeds) for strategy in BUDGETED
+    ]
+    return [*steps, (BRUTE_FORCE, 0, True)] if kernel == HEADLINE and options.recompile else steps
 
 
-def search_all(kernel: str, folder: Path, backend: str, seeds: int) -> None:
+def search_all(kernel: str, folder: Path, backend: str, options: argparse.Namespace) -> None:
     """Runs in a process of its own, and logs each search as it ends, so that a crash loses one."""
     sys.stdout = sys.stderr
     os.chdir(folder)  # Kernel Tuner leaves a failed candidate's source here.
     os.environ.update(CUPY_CACHE_IN_MEMORY="1", CUDA_CACHE_DISABLE="1")
     space = Space(kernel, folder)
-    for step in plan(kernel, seeds):
+    for step in plan(kernel, options):
         run = search(space, backend, *step)
         with (folder / "runs").open("a") as log:
             print(json.dumps(asdict(run)), file=log)
@@ -176,7 +178,7 @@ def run_kernel_tuner(kernel: str, options: argparse.Namespace) -> list[Run]:
         for backend in options.backends:
             print(f"peers: Kernel Tuner on {kernel}, through {backend}", file=sys.stderr)
             worker = multiprocessing.get_context("spawn").Process(
-                target=search_all, args=(kernel, folder, backend, options.rival_seeds)
+                target=search_all, args=(kernel, folder, backend, options)
             )
             worker.start()
             worker.join(options.timeout)
@@ -255,6 +257,12 @@ def parse_options() -> argparse.Namespace:
         default=True,
         help="also measure gridtune's regret on the rest of the suite",
     )
+    add(
+        "--recompile",
+        action=argparse.BooleanOptionalAction,
+        default=True,
+        help=f"also run Kernel Tuner on {HEADLINE} as it does by default, compiling every candidate",
+    )
     add("--seeds", type=int, default=5, help="gridtune's tunes of each kernel")
     add("--processes", type=int, default=10, help="fresh ones, for gridtune")
     add("--rival-seeds", type=int, default=5, help="runs of each budgeted strategy")
@@ -289,7 +297,7 @@ def main() -> int:
     for entry in figures["kernels"]:
         if entry["kernel"] in options.kernels and entry["picks"]:
             print_comparison(entry, [run for run in runs if run.kernel == entry["kernel"]])
-    planned = sum(len(plan(kernel, options.rival_seeds)) for kernel in options.kernels)
+    planned = sum(len(plan(kernel, options)) for kernel in options.kernels)
     failed = any("error" in part for part in [figures, *figures["kernels"]])
     return int(failed or len(runs) < planned)
 
