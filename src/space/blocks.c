@@ -19,13 +19,20 @@ static bool is_power_of_two(unsigned value)
     return (value & (value - 1)) == 0;
 }
 
+static unsigned longest_side(const gt_space *space, unsigned dimension)
+{
+    if (dimension >= space->dimensions)
+        return 1;
+    return dimension == 2 ? MAX_BLOCK_Z : GT_MAX_THREADS;
+}
+
 static bool is_default_block(const gt_space *space, const unsigned side[3])
 {
     for (unsigned d = 0; d < 3; d++)
-        if (side[d] == 0 || side[d] > (d < space->dimensions ? GT_MAX_THREADS : 1))
+        if (side[d] == 0 || side[d] > longest_side(space, d))
             return false;
     return (is_power_of_two(side[0]) || side[0] % GT_WARP == 0) && is_power_of_two(side[1]) &&
-           is_power_of_two(side[2]) && side[2] <= MAX_BLOCK_Z && gt_threads(side) % GT_WARP == 0 &&
+           is_power_of_two(side[2]) && gt_threads(side) % GT_WARP == 0 &&
            gt_threads(side) <= GT_MAX_THREADS;
 }
 
@@ -72,9 +79,10 @@ size_t gt_blocks_of(const gt_space *space, const gt_variant *variant, gt_sides *
         for (size_t i = 0; i < space->listed_block_count; i++)
             offer(space, variant, space->listed_blocks[i].side, blocks, &count);
     } else {
+        unsigned most_y = longest_side(space, 1), most_z = longest_side(space, 2);
         for (unsigned x = 1; x <= GT_MAX_THREADS; x += x < GT_WARP ? x : GT_WARP)
-            for (unsigned y = 1; x * y <= GT_MAX_THREADS; y *= 2)
-                for (unsigned z = 1; x * y * z <= GT_MAX_THREADS; z *= 2)
+            for (unsigned y = 1; y <= most_y && x * y <= GT_MAX_THREADS; y *= 2)
+                for (unsigned z = 1; z <= most_z && x * y * z <= GT_MAX_THREADS; z *= 2)
                     offer(space, variant, (unsigned[]){x, y, z}, blocks, &count);
     }
     return count;
