@@ -195,6 +195,12 @@ static uint64_t hash_code(cubin_graph *cubin, size_t index, gt_span text)
     return hash;
 }
 
+/* No kernel refers to what these relocate, and they name every function. */
+static bool is_for_debugging(gt_span name)
+{
+    return gt_span_starts(name, ".rela.debug_") || gt_span_starts(name, ".rel.debug_");
+}
+
 static void add_section(cubin_graph *cubin, size_t index)
 {
     gt_elf_section section = gt_elf_section_at(&cubin->elf, index);
@@ -202,7 +208,7 @@ static void add_section(cubin_graph *cubin, size_t index)
     size_t owner = section.header.sh_info;
     if (gt_span_starts(section.name, ".text."))
         nodes[index].hash += hash_code(cubin, index, section.bytes);
-    else if (!owner || owner >= cubin->elf.section_count)
+    else if (!owner || owner >= cubin->elf.section_count || is_for_debugging(section.name))
         return;
     else if (gt_span_starts(section.name, ".rel"))
         nodes[owner].hash += hash_relocations(cubin, &section);
