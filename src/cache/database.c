@@ -88,6 +88,14 @@ gridtune_status gt_execute(gt_database *database, const char *sql)
     return check(database, sqlite3_exec(database->connection, sql, NULL, NULL, NULL));
 }
 
+gridtune_status gt_has_table(gt_database *database, const char *name, bool *exists)
+{
+    int code = sqlite3_table_column_metadata(database->connection, "main", name, NULL, NULL, NULL,
+                                             NULL, NULL, NULL);
+    *exists = code == SQLITE_OK;
+    return code == SQLITE_ERROR ? GRIDTUNE_OK : check(database, code);
+}
+
 gridtune_status gt_prepare(gt_database *database, const char *sql, sqlite3_stmt **statement)
 {
     size_t slot = 0;

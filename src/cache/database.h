@@ -22,6 +22,7 @@ typedef struct gt_database {
     sqlite3 *connection;
     bool lacks_locks; /* its file system was found to have none */
     bool reads_unlocked;
+    bool has_added_tables; /* see schema.h; false only for a reader */
 
     gt_cache_client *client;
     double waiting_since_ms, unchanged_since_ms;
@@ -61,5 +62,7 @@ void gt_reset_statements(gt_database *database);
 gridtune_status gt_step(gt_database *database, sqlite3_stmt *statement, bool *has_row);
 
 gridtune_status gt_execute(gt_database *database, const char *sql);
+
+gridtune_status gt_has_table(gt_database *database, const char *name, bool *exists);
 
 #endif

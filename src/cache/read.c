@@ -153,6 +153,8 @@ typedef struct code_request {
 static gridtune_status copy_code(gt_database *database, void *user)
 {
     code_request *request = user;
+    if (!database->has_added_tables)
+        return GRIDTUNE_OK;
     gridtune_status status = find_code(database, request->winner, &request->code);
     if (status != GRIDTUNE_OK)
         return status == GRIDTUNE_ERROR_INVALID ? GRIDTUNE_OK : status;
@@ -254,17 +256,17 @@ static gridtune_status visit_fault(gt_database *database, const reading *read, s
                                  : leave_out(read, status);
 }
 
-static gridtune_status visit_rows(gt_database *database, const reading *read, const char *sql,
-                                  gridtune_status (*visit)(gt_database *, const reading *,
-                                                           sqlite3_stmt *))
+typedef gridtune_status row_visitor(gt_database *database, const reading *read, sqlite3_stmt *row);
+
+static gridtune_status visit_rows_of(gt_database *database, const reading *read, const char *device,
+                                     const char *sql, row_visitor *visit)
 {
     sqlite3_stmt *rows;
     GT_TRY(gt_prepare(database, sql, &rows));
-    sqlite3_bind_text(rows, 1, read->query->device, -1, SQLITE_STATIC);
-    sqlite3_bind_text(rows, 2, read->query->device_alias, -1, SQLITE_STATIC);
-    sqlite3_bind_text(rows, 3, read->query->kernel, -1, SQLITE_STATIC);
+    sqlite3_bind_text(rows, 1, device, -1, SQLITE_STATIC);
+    sqlite3_bind_text(rows, 2, read->query->kernel, -1, SQLITE_STATIC);
     for (int i = 0; read->query->keys && i < GRIDTUNE_MAX_KEYS; i++)
-        sqlite3_bind_int64(rows, 4 + i, read->query->keys[i]);
+        sqlite3_bind_int64(rows, 3 + i, read->query->keys[i]);
     for (bool has_row;;) {
         GT_TRY(gt_step(database, rows, &has_row));
         if (!has_row)
@@ -273,24 +275,35 @@ static gridtune_status visit_rows(gt_database *database, const reading *read, co
     }
 }
 
+/* For `device IN (?, ?)` SQLite would build a table, which costs more than a second search. */
+static gridtune_status visit_rows(gt_database *database, const reading *read, const char *sql,
+                                  row_visitor *visit)
+{
+    const char *device = read->query->device, *alias = read->query->device_alias;
+    GT_TRY(visit_rows_of(database, read, device, sql, visit));
+    return device && alias ? visit_rows_of(database, read, alias, sql, visit) : GRIDTUNE_OK;
+}
+
 /* The index serves only a plain comparison, so each case has its own statement. */
 #define MATCHING(select, query)                                                                    \
-    (!(query)->device  ? select " WHERE ?3 IS NULL OR kernel = ?3 ORDER BY id"                     \
-     : (query)->kernel ? select " WHERE device IN (?1, ?2) AND kernel = ?3"                        \
-                       : select " WHERE device IN (?1, ?2) AND ?3 IS NULL")
+    (!(query)->device  ? select " WHERE ?2 IS NULL OR kernel = ?2 ORDER BY id"                     \
+     : (query)->kernel ? select " WHERE device = ?1 AND kernel = ?2"                               \
+                       : select " WHERE device = ?1")
+#define MATCHING_KEYS(select, query)                                                               \
+    ((query)->keys ? select " WHERE kernel = ?2 AND (" GT_KEY_COLUMNS ") = (?3, ?4, ?5, ?6)"       \
+                   : MATCHING(select, query))
 
 static gridtune_status visit_all(gt_database *database, void *user)
 {
-    static const char with_keys[] =
-        GT_SELECT_WINNERS " WHERE kernel = ?3 AND (" GT_KEY_COLUMNS ") = (?4, ?5, ?6, ?7)";
     const reading *read = user;
+    const char *winners = database->has_added_tables
+                              ? MATCHING_KEYS(GT_SELECT_WINNERS, read->query)
+                              : MATCHING_KEYS(GT_SELECT_WINNERS_WITHOUT_NOTES, read->query);
     if (read->visitor->fault)
         GT_TRY(visit_rows(database, read, MATCHING(GT_SELECT_FAULTS, read->query), visit_fault));
     if (read->visitor->winner)
-        GT_TRY(visit_rows(database, read,
-                          read->query->keys ? with_keys : MATCHING(GT_SELECT_WINNERS, read->query),
-                          visit_winner));
-    if (read->visitor->derived)
+        GT_TRY(visit_rows(database, read, winners, visit_winner));
+    if (read->visitor->derived && database->has_added_tables)
         GT_TRY(visit_rows(database, read, MATCHING(GT_SELECT_DERIVED, read->query), visit_derived));
     return GRIDTUNE_OK;
 }

@@ -112,13 +112,14 @@ size_t gt_character_length(const char *text)
 
 static bool is_name(const char *text)
 {
-    while (*text) {
-        size_t length = (unsigned char)*text < 0x80 ? 1 : gt_character_length(text);
-        if (!length || (unsigned char)*text < ' ' || *text == '\x7f')
-            return false;
+    for (;;) {
+        while (*text >= ' ' && *text <= '~')
+            text++;
+        size_t length = gt_character_length(text);
+        if (length < 2)
+            return *text == '\0';
         text += length;
     }
-    return true;
 }
 
 bool gt_next_setting(const char **cursor, char separator, gt_setting *setting)

@@ -36,15 +36,6 @@
     "  narrowed INTEGER NOT NULL, declared_bytes INTEGER NOT NULL, source TEXT NOT NULL,\n"        \
     "  compared TEXT NOT NULL"
 
-#define ADDED_TABLES(create)                                                                       \
-    create "winner_notes (\n"                                                                      \
-    "  id INTEGER PRIMARY KEY, fingerprint TEXT NOT NULL, config TEXT NOT NULL,\n"                 \
-    "  tuned_at INTEGER NOT NULL, tune_ms REAL NOT NULL,\n" NOTES ");"                             \
-    create "derived_winners" WINNERS(NOTES ",\n"                                                   \
-    "  conditions TEXT NOT NULL, specialised TEXT NOT NULL, general TEXT NOT NULL,\n")             \
-    create "derived_trials" TRIALS("derived_winners")                                              \
-    create "code (hash TEXT NOT NULL PRIMARY KEY, bytes BLOB NOT NULL);"
-
 const char gt_first_schema[] =
     "CREATE TABLE winners" WINNERS("")
     "CREATE TABLE trials" TRIALS("winners")
@@ -56,10 +47,17 @@ const char gt_first_schema[] =
 
 /* SQLite keeps the indexes up for 1.0 too. */
 const char gt_added_schema[] =
-    ADDED_TABLES("CREATE TABLE IF NOT EXISTS ")
+    "CREATE TABLE IF NOT EXISTS winner_notes (\n"
+    "  id INTEGER PRIMARY KEY, fingerprint TEXT NOT NULL, config TEXT NOT NULL,\n"
+    "  tuned_at INTEGER NOT NULL, tune_ms REAL NOT NULL,\n" NOTES ");"
+    "CREATE TABLE IF NOT EXISTS derived_winners" WINNERS(NOTES ",\n"
+    "  conditions TEXT NOT NULL, specialised TEXT NOT NULL, general TEXT NOT NULL,\n")
+    "CREATE TABLE IF NOT EXISTS derived_trials" TRIALS("derived_winners")
+    "CREATE TABLE IF NOT EXISTS code (hash TEXT NOT NULL PRIMARY KEY, bytes BLOB NOT NULL);"
     "CREATE INDEX IF NOT EXISTS winners_by_kernel ON winners (kernel, " GT_KEY_COLUMNS ");"
     "CREATE INDEX IF NOT EXISTS wrong_trials ON trials (winner, outcome, config)"
     " WHERE outcome = 'wrong'";
-
-const char gt_temporary_schema[] = ADDED_TABLES("CREATE TEMP TABLE ");
 /* clang-format on */
+
+const char *const gt_added_tables[] = {"winner_notes", "derived_winners", "derived_trials", "code",
+                                       NULL};

@@ -29,6 +29,8 @@ enum { GT_ID_AT, GT_COMPARED_AT, GT_BUCKETS_AT, GT_WINNER_AT = GT_BUCKETS_AT + 3
     "SELECT id, compared, " GT_BUCKET_COLUMNS ", " GT_WINNER_COLUMNS                               \
     ", ifnull(narrowed, 0), ifnull(declared_bytes, 0), ifnull(source, '')"                         \
     " FROM winners LEFT JOIN winner_notes USING (" GT_NOTE_LINK ")"
+#define GT_SELECT_WINNERS_WITHOUT_NOTES                                                            \
+    "SELECT id, NULL, " GT_BUCKET_COLUMNS ", " GT_WINNER_COLUMNS ", 0, 0, '' FROM winners"
 #define GT_SELECT_DERIVED                                                                          \
     "SELECT id, compared, " GT_BUCKET_COLUMNS ", " GT_WINNER_COLUMNS ", " GT_DERIVED_COLUMNS       \
     " FROM derived_winners"
@@ -37,10 +39,8 @@ enum { GT_ID_AT, GT_COMPARED_AT, GT_BUCKETS_AT, GT_WINNER_AT = GT_BUCKETS_AT + 3
 /* What 1.0 creates. */
 extern const char gt_first_schema[];
 
-/* What was added since, and the same as empty temporary tables, for reading a file that lacks it.
- */
-extern const char gt_added_schema[], gt_temporary_schema[];
-#define GT_ADDED_TABLES "'winner_notes', 'derived_winners', 'derived_trials', 'code'"
-#define GT_ADDED_TABLE_COUNT 4
+/* What was added since, and the names of its tables, of which the last is NULL. */
+extern const char gt_added_schema[];
+extern const char *const gt_added_tables[];
 
 #endif

@@ -42,17 +42,15 @@ static gridtune_status guard_against_stored_code(gt_database *database)
                  : GRIDTUNE_OK;
 }
 
-/* A file that only release 1.0 has written lacks some tables. */
+/* A file that only release 1.0 has written lacks some tables, and a reader must not add them. */
 static gridtune_status complete_schema(gt_database *database)
 {
-    int32_t count;
-    GT_TRY(read_number(database,
-                       "SELECT count(*) FROM sqlite_master WHERE name IN (" GT_ADDED_TABLES ")",
-                       &count));
-    if (count == GT_ADDED_TABLE_COUNT)
-        return GRIDTUNE_OK;
-    return gt_execute(database,
-                      database->access == GT_READ ? gt_temporary_schema : gt_added_schema);
+    bool has_all = true;
+    for (const char *const *name = gt_added_tables; *name && has_all; name++)
+        GT_TRY(gt_has_table(database, *name, &has_all));
+    database->has_added_tables = has_all || database->access != GT_READ;
+    return has_all || database->access == GT_READ ? GRIDTUNE_OK
+                                                  : gt_execute(database, gt_added_schema);
 }
 
 /* `*schema_version` is 0 for an empty file. */
