@@ -1,6 +1,6 @@
 # make            the libraries and the executable, under build/
 # make setup X    install what the targets X need and the machine lacks, then make them
-# make demo       sweep the built-in kernels, or without a GPU replay a recording
+# make demo       tune an unedited program, or without a GPU replay a recording
 # make check      the tests that need no GPU; check-gpu and check-mpi have the rest
 # make install    under PREFIX (/usr/local) and DESTDIR
 #
@@ -102,10 +102,8 @@ clean:
 setup:
 	@:
 
-demo: $(EXECUTABLE)
-	@$< sweep; status=$$?; [ $$status = 3 ] || exit $$status; \
-	echo "Without a GPU, here is the same search on a recorded sweep:"; echo; \
-	$< replay data/recordings/allpairs-16384.json
+demo: $(EXECUTABLE) $(BUILD)/examples/unedited
+	@examples/demo.sh $^
 
 # A stamp is rewritten only when its text changes, so that other flags rebuild what they affect.
 stamp = $(shell mkdir -p $(BUILD) && echo '$(2)' | cmp -s - $(BUILD)/$(1) \

@@ -7,6 +7,7 @@
 #include <stdatomic.h>
 
 #define WAIT_LIMIT_MS 1000.0
+enum { MOST_WAITS_IN_VAIN = 3 };
 
 typedef struct known_stream {
     cudaStream_t handle;
@@ -16,7 +17,8 @@ typedef struct known_stream {
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static known_stream *streams;
 static size_t stream_count, stream_capacity;
-static atomic_bool has_captured, has_waited_in_vain;
+static atomic_bool has_captured;
+static atomic_uint waits_in_vain;
 
 void gt_streams_add(cudaStream_t stream)
 {
@@ -69,15 +71,15 @@ static bool any_is_busy(cudaStream_t unused)
 
 static bool wait_while(bool (*condition)(cudaStream_t), cudaStream_t stream)
 {
-    double deadline = gt_now_ms() + (has_waited_in_vain ? 0 : WAIT_LIMIT_MS);
+    double deadline = gt_now_ms() + (waits_in_vain < MOST_WAITS_IN_VAIN ? WAIT_LIMIT_MS : 0);
     enum cudaStreamCaptureMode mode = cudaStreamCaptureModeRelaxed;
     gt_gpu_swap_capture_mode(&mode);
     bool busy;
     while ((busy = condition(stream)) && gt_now_ms() < deadline)
         nanosleep(&(struct timespec){.tv_nsec = 20000}, NULL);
     gt_gpu_swap_capture_mode(&mode);
-    if (busy)
-        has_waited_in_vain = true;
+    if (busy && waits_in_vain < MOST_WAITS_IN_VAIN)
+        waits_in_vain++;
     return !busy;
 }
 

@@ -15,7 +15,7 @@ void gt_streams_note_capture(void);
 bool gt_stream_is_captured(cudaStream_t stream);
 
 /* Whether the stream, or every stream of the current context, has finished its work within a
- * second. Once a wait has been in vain, the next ones only look. */
+ * second. Once three waits have been in vain, the next ones only look. */
 bool gt_stream_becomes_idle(cudaStream_t stream);
 bool gt_context_becomes_idle(void);
 

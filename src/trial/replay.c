@@ -108,6 +108,19 @@ gridtune_status gt_replay_load(gt_replay *replay, const gt_capture *capture, cud
     return GRIDTUNE_OK;
 }
 
+gridtune_status gt_replay_copy_variables(const gt_capture *capture, cudaKernel_t kernel)
+{
+    const gt_part *part;
+    void *data;
+    size_t bytes;
+    for (uint64_t offset = 0; (part = gt_capture_next(capture, &offset));)
+        if (part->kind == GT_PART_VARIABLE &&
+            gt_gpu_find_variable(kernel, gt_part_name(part), &data, &bytes) == cudaSuccess &&
+            bytes == part->bytes)
+            GT_TRY(upload(part, data));
+    return GRIDTUNE_OK;
+}
+
 gridtune_status gt_replay_add_derived(gt_replay *replay, cudaKernel_t kernel,
                                       const uint32_t grid[3], const char *variables, size_t size)
 {

@@ -16,6 +16,9 @@ typedef struct gt_replay {
 /* Sets the call's arguments and buffers. The variables go into the module of `kernel`. */
 gridtune_status gt_replay_load(gt_replay *replay, const gt_capture *capture, cudaKernel_t kernel);
 
+/* For another build of the kernel, whose module has variables of its own. */
+gridtune_status gt_replay_copy_variables(const gt_capture *capture, cudaKernel_t kernel);
+
 /* Appends the arguments that derived variants take. `variables` are names that each end in a NUL.
  */
 gridtune_status gt_replay_add_derived(gt_replay *replay, cudaKernel_t kernel,

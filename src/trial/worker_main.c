@@ -14,6 +14,7 @@ typedef struct worker_state {
     const gt_space **spaces;
     size_t space_count, space_capacity;
     gt_trial_options options;
+    gt_capture capture; /* empty until the replay */
     gt_replay replay;
     gt_local_runner local;
 } worker_state;
@@ -71,6 +72,7 @@ static gridtune_status load(worker_state *state, const gt_message *message)
         return gt_no_memory();
     space->variants = variant;
     GT_TRY(load_function(state, symbol, image, variant));
+    GT_TRY(gt_replay_copy_variables(&state->capture, variant->function.kernel));
     spaces[state->space_count++] = space;
     return GRIDTUNE_OK;
 }
@@ -88,10 +90,9 @@ static gridtune_status replay(worker_state *state, const gt_message *message)
     state->options.logger = &silent;
     state->options.reach = &state->replay.reach;
     state->local = gt_local_runner_of(&state->options, call);
-    gt_capture capture;
-    GT_TRY(gt_capture_read(&capture, GT_WORKER_CAPTURE));
+    GT_TRY(gt_capture_read(&state->capture, GT_WORKER_CAPTURE));
     cudaKernel_t kernel = state->spaces[0]->variants[0].function.kernel;
-    GT_TRY(gt_replay_load(&state->replay, &capture, kernel));
+    GT_TRY(gt_replay_load(&state->replay, &state->capture, kernel));
     return gt_replay_add_derived(&state->replay, kernel, message->grid, names, message->names_size);
 }
 

@@ -66,6 +66,20 @@ START_TEST(a_kernel_that_runs_only_in_graphs_is_tuned)
 }
 END_TEST
 
+// Each build has a module of its own, which needs the captured __constant__ variable too.
+START_TEST(macros_are_swept_on_a_kept_capture)
+{
+    program_run run = run_gridtune("run", "--keep", scratch_path("kept"), "--budget", "1e-9", "--",
+                                   build_path("tests/ways_static"), "plain");
+    assert_exit(run, 0);
+    run = run_gridtune("sweep", source_path("tests/sources/ways_kernel.cuh"),
+                       scratch_path("kept/mix-1.capture"), "--define", "UNROLL=1,8");
+    assert_exit(run, 0);
+    assert_contains(run.out, "UNROLL=8");
+    ck_assert_msg(!strstr(run.out, "wrong") && !strstr(run.out, "differs"), "%s", run.out);
+}
+END_TEST
+
 START_TEST(a_program_with_its_own_gridtune_shows_none_of_its_trials)
 {
     program_run run =
@@ -82,5 +96,6 @@ void add_tests(TCase *tests)
 {
     tcase_add_test(tests, one_tune_serves_every_way_of_launching);
     tcase_add_test(tests, a_kernel_that_runs_only_in_graphs_is_tuned);
+    tcase_add_test(tests, macros_are_swept_on_a_kept_capture);
     tcase_add_test(tests, a_program_with_its_own_gridtune_shows_none_of_its_trials);
 }

@@ -1,6 +1,10 @@
 // The kernel of launch_ways.cu. Its few large blocks leave most of a GPU idle, so a variant wins.
 #pragma once
 
+#ifndef UNROLL
+#define UNROLL 4
+#endif
+
 struct sources {
     const unsigned *const *table; // in device memory: a managed array and a stream-ordered one
     const unsigned *pitched;
@@ -11,6 +15,10 @@ __constant__ unsigned multiplier;
 
 __host__ __device__ inline unsigned scramble(unsigned value, unsigned by, int rounds)
 {
+#ifdef __CUDA_ARCH__
+    constexpr int unroll = UNROLL;
+#pragma unroll unroll
+#endif
     for (int round = 0; round < rounds; round++)
         value = (value ^ value >> 7) * by + (value >> 3);
     return value;

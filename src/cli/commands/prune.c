@@ -1,4 +1,5 @@
 /* gridtune prune: removes winners and faults from the cache. */
+#include "cache/runs.h"
 #include "cli/commands/commands.h"
 #include "cli/print/listing.h"
 #include "cli/print/terminal.h"
@@ -103,6 +104,12 @@ static gridtune_status prune(const request *asked, cli_selection *selection, gt_
     GT_TRY(choose(asked, selection, doomed));
     if (asked->impossible)
         GT_TRY(count_impossible(selection->path, &doomed->left_out));
+    /* They would speak of winners that are gone. */
+    bool outdates_runs = asked->all;
+    for (size_t i = 0; i < doomed->winner_count; i++)
+        outdates_runs |= gt_is_derived(&doomed->winners[i]);
+    if (outdates_runs && !asked->dry_run)
+        GT_TRY(gt_cache_remove_runs(selection->path));
     if (asked->dry_run || !(doomed->winner_count + doomed->fault_count + doomed->left_out))
         return GRIDTUNE_OK;
     return gt_cache_remove(selection->path, doomed, doomed->left_out > 0);

@@ -4,6 +4,7 @@
 #include "cli/formats/export.h"
 #include "cli/formats/output.h"
 #include "cli/print/terminal.h"
+#include "cli/run/stored.h"
 
 #include <string.h>
 
@@ -34,28 +35,37 @@ EMBED("cli_page_script", INCLUDE("model.js") INCLUDE("charts.js") INCLUDE("page.
 extern const __attribute__((visibility("hidden"))) char cli_page_markup[], cli_page_style[],
     cli_page_script[];
 
-/* The markup has @S, @D and @J where the style, the data and the script go. */
-static gridtune_status write_page(FILE *file, const void *selection)
+typedef struct page {
+    cli_selection selection;
+    json_t *runs;
+} page;
+
+/* The markup has @S, @D, @R and @J where the style, the records, the runs and the script go. */
+static gridtune_status write_page(FILE *file, const void *contents)
 {
+    const page *parts = contents;
     for (const char *at = cli_page_markup; *at; at++) {
         if (*at != '@')
             fputc(*at, file);
         else if (*++at == 'D')
-            GT_TRY(cli_write_json(file, selection, CLI_JSON_REPORT, true));
+            GT_TRY(cli_write_json(file, &parts->selection, CLI_JSON_REPORT, true));
+        else if (*at == 'R')
+            cli_write_script_json(file, parts->runs);
         else
             fputs(*at == 'S' ? cli_page_style : cli_page_script, file);
     }
     return GRIDTUNE_OK;
 }
 
-static int save_page(const cli_selection *selection, const char *output)
+static int save_page(const page *parts, const char *output)
 {
+    const cli_selection *selection = &parts->selection;
     cli_warn_of_left_out(selection->path, selection->contents.left_out);
     if (strcmp(output, "-") == 0 || cli_is_stdout(output))
-        return cli_exit_status(write_page(stdout, selection));
+        return cli_exit_status(write_page(stdout, parts));
     int status = cli_check_outputs(&(cli_files){.outputs = {output}, .cache = selection->path});
     if (status == CLI_DONE)
-        status = cli_exit_status(cli_write_file(output, write_page, selection));
+        status = cli_exit_status(cli_write_file(output, write_page, parts));
     if (status == CLI_DONE)
         cli_say("wrote %s to '%s'", cli_count(selection->winner_count, "winner").text, output);
     return status;
@@ -63,11 +73,14 @@ static int save_page(const cli_selection *selection, const char *output)
 
 static int report(const cli_filter *filter, const char *output)
 {
-    cli_selection selection;
-    int status = cli_stored_exit(cli_select(filter, &selection));
+    page parts = {0};
+    int status = cli_stored_exit(cli_select(filter, &parts.selection));
     if (status == CLI_DONE)
-        status = save_page(&selection, output);
-    cli_selection_free(&selection);
+        status = cli_stored_exit(cli_load_runs(parts.selection.path, filter, &parts.runs));
+    if (status == CLI_DONE)
+        status = save_page(&parts, output);
+    json_decref(parts.runs);
+    cli_selection_free(&parts.selection);
     return status;
 }
 

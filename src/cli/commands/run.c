@@ -3,6 +3,7 @@
 #include "cli/formats/output.h"
 #include "cli/run/folder.h"
 #include "cli/run/program.h"
+#include "cli/run/stored.h"
 #include "cli/run/summary.h"
 #include "cli/run/tune.h"
 #include "cli/tuning.h"
@@ -206,6 +207,9 @@ static int report(running *run)
     } else if (run->folder.profile && run->folder.profile->has_rows) {
         cli_say("no launch of a CUDA kernel was seen");
     }
+    const char *cache = run->shapes.tuner->settings.cache;
+    if (cache && run->shapes.count && gt_run_tunes(asked->mode))
+        cli_exit_status(cli_store_run(cache, summary));
     int status = asked->summary
                      ? cli_exit_status(cli_write_file(asked->summary, write_json, summary))
                      : CLI_DONE;

@@ -4,6 +4,7 @@
 #include "cli/formats/export.h"
 #include "cli/print/listing.h"
 #include "cli/print/terminal.h"
+#include "cli/run/stored.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -12,13 +13,15 @@
 
 typedef struct request {
     cli_filter filter;
-    bool only_faults, json;
+    bool only_faults, only_runs, json;
 } request;
 
 static const cli_option options[] = {
     CLI_FILTER_OPTIONS(request),
     {"faults", NULL, "only the candidates that faulted", CLI_FIELD(request, only_faults)},
-    {"json", NULL, "an array with one object a winner, or with --faults one a fault",
+    {"runs", NULL, "only the summary of each program's latest 'gridtune run'",
+     CLI_FIELD(request, only_runs)},
+    {"json", NULL, "an array with one object a winner, or else one a fault or a run",
      CLI_FIELD(request, json)},
     {0}};
 
@@ -193,6 +196,18 @@ static gridtune_status print_json(const cli_selection *selection, bool in_detail
                           in_detail);
 }
 
+static gridtune_status print_runs(const request *asked, const char *cache)
+{
+    json_t *runs;
+    gridtune_status status = cli_load_runs(cache, &asked->filter, &runs);
+    if (status == GRIDTUNE_OK && asked->json)
+        cli_print_json(json_incref(runs));
+    else if (status == GRIDTUNE_OK)
+        status = cli_print_runs(stdout, runs);
+    json_decref(runs);
+    return status;
+}
+
 int cli_show(int argc, char **argv)
 {
     request asked = {0};
@@ -203,12 +218,14 @@ int cli_show(int argc, char **argv)
 
     cli_selection selection;
     gridtune_status status = cli_select(&asked.filter, &selection);
-    if (status == GRIDTUNE_OK) {
+    if (status == GRIDTUNE_OK && !asked.only_runs) {
         cli_warn_of_left_out(selection.path, selection.contents.left_out);
         if (asked.only_faults)
             selection.winner_count = 0;
         status = (asked.json ? print_json : print_text)(&selection, in_detail, asked.only_faults);
     }
+    if (status == GRIDTUNE_OK && (asked.only_runs || (!asked.json && !asked.only_faults)))
+        status = print_runs(&asked, selection.path);
     cli_selection_free(&selection);
     return cli_stored_exit(status);
 }

@@ -1,6 +1,7 @@
 /* gridtune sweep: tunes the built-in kernels, or hands a source file on. */
 #include "cli/commands/commands.h"
 #include "cli/interrupt.h"
+#include "cli/options/capture.h"
 #include "cli/options/sweep_suite.h"
 #include "cli/print/sweep_suite.h"
 #include "cli/tuning.h"
@@ -85,8 +86,24 @@ static int sweep(cli_sweep_request request)
     return status;
 }
 
+static bool names_only_captures(char *const *words)
+{
+    bool has_capture = false;
+    for (; *words; words++) {
+        if (cli_option_awaiting_value(&cli_sweep_capture_syntax, *words) && words[1])
+            words++;
+        else if (cli_is_capture_name(*words))
+            has_capture = true;
+        else if (**words != '-')
+            return false;
+    }
+    return has_capture;
+}
+
 int cli_sweep(int argc, char **argv)
 {
+    if (names_only_captures(argv + 1))
+        return cli_sweep_capture(argc, argv);
     if (cli_sweep_names_a_file(argv + 1))
         return cli_sweep_file(argc, argv);
     cli_sweep_request request;

@@ -39,7 +39,8 @@ static gridtune_status open_source(cli_file_sweep *sweep, gt_derivation *derivat
     sweep->source = (gt_derived_source){.symbol = image->symbol,
                                         .code = &sweep->code,
                                         .device = *device,
-                                        .flags = winner->space->flags & GT_TRIAL_FLAGS};
+                                        .flags = winner->space->flags &
+                                                 (GT_TRIAL_FLAGS | GRIDTUNE_FIND_BUFFERS)};
     return gt_derived_source_open(
         &sweep->source, (uint32_t[]){plan.grid.x, plan.grid.y, plan.grid.z},
         (uint32_t[]){plan.block.x, plan.block.y, plan.block.z}, arguments_of(sweep));

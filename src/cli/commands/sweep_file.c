@@ -6,9 +6,11 @@
 #include "cli/commands/commands.h"
 #include "cli/formats/recording.h"
 #include "cli/interrupt.h"
+#include "cli/options/capture.h"
 #include "cli/options/source.h"
 #include "cli/tuning.h"
 #include "engine/record.h"
+#include "trial/capture_file.h"
 
 /* With no GPU the file is still compiled, to find mistakes in the command. */
 static const char arch_without_gpu[] = "sm_90";
@@ -16,6 +18,8 @@ static const char arch_without_gpu[] = "sm_90";
 static gridtune_status check_signature(void *user, const gt_ptx_entry *entry)
 {
     cli_file_sweep *sweep = user;
+    if (sweep->options.capture)
+        return cli_check_captured_arguments(&sweep->options, entry);
     return cli_arguments_check(sweep->heap, sweep->options.arguments, sweep->options.argument_count,
                                entry);
 }
@@ -40,7 +44,7 @@ static int compile_baseline(cli_file_sweep *sweep)
 /* After the arguments have met the signature, whose messages say more. */
 static int check_roles(const cli_file_options *options)
 {
-    bool checkable = options->desc.flags & GRIDTUNE_UNCHECKED;
+    bool checkable = options->desc.flags & (GRIDTUNE_UNCHECKED | GRIDTUNE_FIND_BUFFERS);
     for (size_t i = 0; i < options->argument_count; i++)
         checkable |= options->arguments[i].role && options->arguments[i].role != GRIDTUNE_SCRATCH;
     return checkable
@@ -71,7 +75,12 @@ static gridtune_status check_toolkit(cli_file_options *options)
 
 static gridtune_status start_worker(cli_file_sweep *sweep)
 {
-    GT_TRY(gt_capture_create(&sweep->capture));
+    gt_capture_file kept;
+    const char *path = sweep->options.capture;
+    gridtune_status status =
+        path ? gt_capture_file_open(&kept, path) : gt_capture_create(&kept.capture);
+    sweep->capture = kept.capture;
+    GT_TRY(status);
     GT_TRY(gt_worker_create(NULL, &sweep->capture, &sweep->worker));
     return gt_worker_device(sweep->worker, &sweep->device);
 }
@@ -200,7 +209,8 @@ static gridtune_status search(cli_file_sweep *sweep)
     const cli_file_options *options = &sweep->options;
     gt_problem *problem = &sweep->problem;
     GT_TRY(open_problem(sweep));
-    GT_TRY(cli_fill_arguments(options, sweep->device.memory_bytes, &sweep->capture));
+    if (!options->capture)
+        GT_TRY(cli_fill_arguments(options, sweep->device.memory_bytes, &sweep->capture));
     sweep->samples = gt_must_array(sweep->heap, problem->count, sizeof *sweep->samples);
     sweep->loop =
         (gt_loop){.problem = problem,

@@ -25,6 +25,9 @@ typedef enum cli_json_form {
 gridtune_status cli_write_json(FILE *stream, const cli_selection *selection, cli_json_form form,
                                bool with_trials);
 
+/* Any value, with no '<'. */
+void cli_write_script_json(FILE *stream, const json_t *value);
+
 /* Adds an export's records to `contents`. Messages and warnings start with `name`; with a NULL
  * `warnings` there are none. */
 gridtune_status cli_read_export(const char *name, FILE *file, FILE *warnings,

@@ -192,3 +192,9 @@ gridtune_status cli_write_json(FILE *stream, const cli_selection *selection, cli
     fputc('\n', stream);
     return out.failed ? gt_no_memory() : GRIDTUNE_OK;
 }
+
+void cli_write_script_json(FILE *stream, const json_t *value)
+{
+    json_dump_callback(value, write_encoded, &(writer){.stream = stream, .form = CLI_JSON_REPORT},
+                       JSON_COMPACT);
+}

@@ -3,6 +3,7 @@
 #include "base/input.h"
 #include "cli/formats/header.h"
 #include "cli/formats/output.h"
+#include "cli/options/capture.h"
 #include "cli/options/source.h"
 #include "cli/tuning.h"
 #include "compile/arch.h"
@@ -172,6 +173,7 @@ static const cli_option table[] = {
 const cli_syntax cli_sweep_file_syntax = {
     "sweep",
     "Usage: gridtune sweep FILE.cu --kernel NAME --size N --block N --arg ARG... [FLAG...]\n"
+    "       gridtune sweep FILE.cu FILE.capture [FLAG...]\n"
     "Tunes a kernel of your own file. Each candidate's output must match the baseline's.\n",
     table,
     "An ARG is one of these. Its numbers may use x, y, z and n = x*y*z.\n"
@@ -241,7 +243,7 @@ static bool check_whole(cli_file_options *o)
         return false;
     if (o->arch)
         o->arch = gt_must_format(o->toolchain.heap, "%s", arch.name);
-    return count_builds(o) && read_arguments(o) && check_baseline(o);
+    return count_builds(o) && (o->capture || read_arguments(o)) && check_baseline(o);
 }
 
 bool cli_read_file_options(gt_heap *heap, int argc, char **argv, cli_file_options *options)
@@ -255,6 +257,8 @@ bool cli_read_file_options(gt_heap *heap, int argc, char **argv, cli_file_option
                                      &options->toolchain, &files);
     if (status != CLI_CONTINUE)
         return options->help = status == CLI_DONE;
+    if (!cli_take_capture(options, files))
+        return false;
     if (!files[0] || files[1])
         return cli_fail(false,
                         "a file sweep takes one FILE.cu, and names its kernel with --kernel");
@@ -265,9 +269,10 @@ bool cli_read_file_options(gt_heap *heap, int argc, char **argv, cli_file_option
 int cli_check_file_outputs(const cli_file_options *options)
 {
     const gt_toolchain *toolchain = &options->toolchain;
-    size_t count = 0, most = 1 + toolchain->flag_count + options->argument_count;
+    size_t count = 0, most = 2 + toolchain->flag_count + options->argument_count;
     const char **inputs = gt_must_array(toolchain->heap, most, sizeof *inputs);
     inputs[count++] = toolchain->source;
+    inputs[count++] = options->capture;
     for (size_t i = 0; i < toolchain->flag_count; i++)
         inputs[count++] = toolchain->flags[i]; /* the FILE of -include FILE, say */
     for (size_t i = 0; i < options->argument_count; i++)

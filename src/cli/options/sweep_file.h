@@ -14,6 +14,7 @@ typedef struct cli_file_options {
     cli_size size;
     cli_argument *arguments;
     size_t argument_count;
+    const char *capture; /* NULL, or the file that they and their memory come from */
 
     /* The macros, then any limit. Builds are numbered through them, and 0 is the baseline's. */
     cli_axis axes[CLI_MAX_MACROS + 1];

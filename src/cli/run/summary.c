@@ -113,11 +113,6 @@ static json_t *shape_json(gt_heap *heap, const cli_shape *shape, const char *mod
         text_or_null(heap, reason_of(shape, mode))));
 }
 
-static double number(const json_t *object, const char *key)
-{
-    return json_number_value(json_object_get(object, key));
-}
-
 /* Sets the figures of `whole` from those of its parts. */
 static void add_up(json_t *whole, const json_t *parts)
 {
@@ -126,14 +121,14 @@ static void add_up(json_t *whole, const json_t *parts)
     for (size_t k = 0; k < GT_COUNT(keys); k++) {
         double sum = 0;
         for (size_t i = 0; i < json_array_size(parts); i++)
-            sum += number(json_array_get(parts, i), keys[k]);
+            sum += cli_number_in(json_array_get(parts, i), keys[k]);
         json_object_set_new(whole, keys[k],
                             strstr(keys[k], "_ms") ? json_real(sum)
                                                    : json_integer((json_int_t)sum));
     }
-    double after_ms = number(whole, "after_ms");
+    double after_ms = cli_number_in(whole, "after_ms");
     json_object_set_new(whole, "gain",
-                        json_real(after_ms > 0 ? number(whole, "before_ms") / after_ms : 1));
+                        json_real(after_ms > 0 ? cli_number_in(whole, "before_ms") / after_ms : 1));
 }
 
 /* A kernel is described by its costliest shape that has a variant, or else its costliest. */
@@ -151,8 +146,8 @@ static void describe_kernel(json_t *kernel)
 
 static int by_time(const void *first, const void *second)
 {
-    double a = number(*(json_t *const *)first, "before_ms");
-    double b = number(*(json_t *const *)second, "before_ms");
+    double a = cli_number_in(*(json_t *const *)first, "before_ms");
+    double b = cli_number_in(*(json_t *const *)second, "before_ms");
     return (a < b) - (a > b);
 }
 

@@ -5,34 +5,24 @@
 
 enum { MOST_ROWS = 25 };
 
-static double number(const json_t *object, const char *key)
-{
-    return json_number_value(json_object_get(object, key));
-}
-
-static const char *text(const json_t *object, const char *key)
-{
-    const char *value = json_string_value(json_object_get(object, key));
-    return value ? value : "";
-}
-
 static bool is_unconfirmed(const json_t *kernel)
 {
-    return *text(kernel, "config") && !json_is_true(json_object_get(kernel, "confirmed"));
+    return *cli_text_in(kernel, "config") && !json_is_true(json_object_get(kernel, "confirmed"));
 }
 
 static void add_row(cli_table *table, const json_t *kernel, double total_ms)
 {
-    double ms = number(kernel, "before_ms");
-    cli_cell(table, "%s", cli_short_name(&table->heap, text(kernel, "kernel")));
+    double ms = cli_number_in(kernel, "before_ms");
+    cli_cell(table, "%s", cli_short_name(&table->heap, cli_text_in(kernel, "kernel")));
     cli_cell(table, "%.0f%%", total_ms > 0 ? 100 * ms / total_ms : 0);
-    cli_cell(table, "%.0f", number(kernel, "launches"));
+    cli_cell(table, "%.0f", cli_number_in(kernel, "launches"));
     cli_cell(table, "%s", cli_duration(ms).text);
-    if (*text(kernel, "config"))
-        cli_cell(table, "%.2fx%s", number(kernel, "gain"), is_unconfirmed(kernel) ? "*" : "");
+    if (*cli_text_in(kernel, "config"))
+        cli_cell(table, "%.2fx%s", cli_number_in(kernel, "gain"),
+                 is_unconfirmed(kernel) ? "*" : "");
     else
         cli_cell(table, "-");
-    cli_cell(table, "%s%s", text(kernel, "config"), text(kernel, "reason"));
+    cli_cell(table, "%s%s", cli_text_in(kernel, "config"), cli_text_in(kernel, "reason"));
 }
 
 static void print_edits(FILE *stream, const json_t *kernels, size_t count)
@@ -41,13 +31,13 @@ static void print_edits(FILE *stream, const json_t *kernels, size_t count)
     const char *heading = "\nIn the source, this would give most of the gain:\n";
     for (size_t i = 0; i < count; i++) {
         const json_t *kernel = json_array_get(kernels, i);
-        if (!*text(kernel, "edit"))
+        if (!*cli_text_in(kernel, "edit"))
             continue;
         fputs(heading, stream);
         heading = "";
         cli_put_plain(stream, gt_must_format(&heap, "  %s: %s",
-                                             cli_short_name(&heap, text(kernel, "kernel")),
-                                             text(kernel, "edit")));
+                                             cli_short_name(&heap, cli_text_in(kernel, "kernel")),
+                                             cli_text_in(kernel, "edit")));
         fputc('\n', stream);
     }
     gt_heap_free(&heap);
@@ -58,16 +48,18 @@ static void print_total(FILE *stream, const json_t *summary, bool has_unconfirme
     fputc('\n', stream);
     if (has_unconfirmed)
         fputs("* On a copy of one launch; not yet confirmed on the program's own.\n", stream);
-    if (number(summary, "graph_launches") > 0)
+    if (cli_number_in(summary, "graph_launches") > 0)
         fputs("Launches in graphs are not timed, but take the time of others or of a copy.\n",
               stream);
     if (json_is_false(json_object_get(summary, "complete")))
         fprintf(stream, "Launches of over %d shapes were seen; the rest are left out.\n",
                 GT_PROFILE_ROWS);
-    fprintf(stream, "GPU time in kernels: %s", cli_duration(number(summary, "before_ms")).text);
-    if (strcmp(text(summary, "mode"), "survey") != 0)
+    fprintf(stream, "GPU time in kernels: %s",
+            cli_duration(cli_number_in(summary, "before_ms")).text);
+    if (strcmp(cli_text_in(summary, "mode"), "survey") != 0)
         fprintf(stream, " as written, %s tuned: %.2fx",
-                cli_duration(number(summary, "after_ms")).text, number(summary, "gain"));
+                cli_duration(cli_number_in(summary, "after_ms")).text,
+                cli_number_in(summary, "gain"));
     fputs(".\n", stream);
 }
 
@@ -80,7 +72,7 @@ gridtune_status cli_print_run_summary(FILE *stream, const json_t *summary)
     cli_heading(&table, (const char *[]){"kernel", "share", "launches", "time", "gain",
                                          "winner, or why it was left alone", NULL});
     for (size_t i = 0; i < shown; i++) {
-        add_row(&table, json_array_get(kernels, i), number(summary, "before_ms"));
+        add_row(&table, json_array_get(kernels, i), cli_number_in(summary, "before_ms"));
         has_unconfirmed |= is_unconfirmed(json_array_get(kernels, i));
     }
     GT_TRY(cli_table_print(&table, stream));

@@ -82,6 +82,44 @@ function faultsSection(faults) {
   );
 }
 
+function runOutcome(kernel) {
+  if (!kernel.config) return kernel.reason;
+  return [
+    configText(String(kernel.config)),
+    kernel.confirmed ? "" : html("span", {class: "badge"}, "unconfirmed"),
+    html("p", {}, kernel.edit ? `In the source: ${kernel.edit}` : ""),
+  ];
+}
+
+function runSection(run) {
+  const longest = run.kernels.reduce((most, kernel) => Math.max(most, kernel.before_ms), 0) || 1;
+  const bar = (kind, ms) => html("div", {class: kind, style: `width: ${100 * ms / longest}%`});
+  const columns = [
+    ["Kernel"],
+    ["Launches", "number"],
+    ["Before", "number"],
+    ["After", "number"],
+    ["Time before (grey) and after", "bar times"],
+    ["Gain", "number"],
+    ["Winner, or why it was left alone"],
+  ];
+  const rows = table(columns, run.kernels, (kernel) => {
+    return [
+      shorten(String(kernel.kernel).split("(")[0], 80),
+      Number(kernel.launches).toLocaleString("en"),
+      formatTime(kernel.before_ms),
+      formatTime(kernel.after_ms),
+      [bar("before", kernel.before_ms), bar("after", kernel.after_ms)],
+      html("b", {}, kernel.config ? formatRatio(kernel.gain) : ""),
+      runOutcome(kernel),
+    ];
+  });
+  const total = `${run.device} · GPU time in kernels: ${formatTime(run.before_ms)} as written, ` +
+      `${formatTime(run.after_ms)} tuned: ${formatRatio(run.gain)}`;
+  const heading = html("h2", {}, run.program, html("small", {}, "its latest run"));
+  return html("section", {class: "run"}, heading, html("p", {}, total), rows);
+}
+
 function chooser(title, texts, chosen, onChange) {
   const select = html("select");
   for (const text of texts) select.append(html("option", {}, text));
@@ -235,9 +273,10 @@ function whenNear(element, action) {
   observer.observe(element);
 }
 
-function drawPage({winners, faults}) {
+function drawPage({winners, faults}, runs) {
   const main = document.getElementById("main");
   document.getElementById("summary").textContent = summary(winners);
+  main.append(...runs.map(runSection));
   if (winners.length) main.append(html("section", {id: "winners"}, winnersTable(winners)));
   if (faults.length) main.append(faultsSection(faults));
   let drawn = 0;
@@ -251,4 +290,5 @@ function drawPage({winners, faults}) {
   });
 }
 
-drawPage(JSON.parse(document.getElementById("data").textContent));
+const dataIn = (id) => JSON.parse(document.getElementById(id).textContent);
+drawPage(dataIn("data"), dataIn("runs"));

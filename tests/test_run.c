@@ -1,0 +1,305 @@
+/* gridtune run and kept captures, with real processes on the scripted driver. */
+#include "support/testing.h"
+
+#include "cli/run/summary.h"
+
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+/* The arguments are flags of run, then "--", and then what scale_program is told. */
+#define PROGRAM "--", build_path("tests/scale_program")
+#define run_with(...) run_gridtune("run", "--summary", scratch_path("summary.json"), __VA_ARGS__)
+#define run_script(script)                                                                         \
+    run_program("sh", "-c", script, build_path("bin/gridtune"), build_path("tests/scale_program"), \
+                NULL)
+
+/* Without ptxas the driver is given PTX, in which the script can see what was compiled in. */
+static void set_up(void)
+{
+    setenv("LD_LIBRARY_PATH", build_path("tests/driver"), 1);
+    setenv("STAND_IN_SCRIPT", build_path("tests/scripts/scale.so"), 1);
+    mkdir(scratch_path("tmp"), 0700);
+    setenv("TMPDIR", scratch_path("tmp"), 1);
+    chmod(write_scratch("ptxas", "#!/bin/sh\nexit 127\n"), 0700);
+    setenv("PATH", format_text("%s:%s", scratch_path(""), getenv("PATH")), 1);
+}
+
+static void assert_nothing_is_left(void)
+{
+    ck_assert_str_eq(run_program("ls", "-A", scratch_path("tmp"), NULL).out, "");
+}
+
+/* The summary's first kernel, after a run that succeeded. */
+static const json_t *kernel_after(program_run run)
+{
+    static json_t *summary;
+    assert_exit(run, 0);
+    assert_nothing_is_left();
+    json_decref(summary);
+    summary = json_load_file(scratch_path("summary.json"), 0, NULL);
+    ck_assert_ptr_nonnull(json_object_get(summary, "kernels"));
+    return json_array_get(json_object_get(summary, "kernels"), 0);
+}
+
+static void assert_output(program_run run, const char *start)
+{
+    assert_exit(run, 0);
+    ck_assert_msg(strncmp(run.out, start, strlen(start)) == 0, "%s%s", run.out, run.err);
+}
+
+static program_run run_cached(const char *word)
+{
+    return run_gridtune("run", "--mode", "cached", PROGRAM, word);
+}
+
+START_TEST(one_run_tunes_the_next_confirms_and_later_ones_serve)
+{
+    set_up();
+    program_run first = run_with(PROGRAM);
+    const json_t *kernel = kernel_after(first);
+    assert_output(first, "0 variants, 0 specialised, 0 stalls\n");
+    ck_assert_str_eq(cli_text_in(kernel, "kernel"), "scale");
+    ck_assert_double_eq(cli_number_in(kernel, "launches"), 40);
+    ck_assert_double_eq_tol(cli_number_in(kernel, "gpu_ms"), 40, 0.5);
+    ck_assert_double_eq_tol(cli_number_in(kernel, "gain"), 5, 0.1);
+    assert_contains(cli_text_in(kernel, "config"), "block_size_x=64");
+    assert_contains(first.err, "not yet confirmed");
+
+    program_run second = run_with(PROGRAM);
+    ck_assert(json_is_true(json_object_get(kernel_after(second), "confirmed")));
+    ck_assert_ptr_null(strstr(second.err, "tuning"));
+    assert_output(run_with(PROGRAM), "40 variants, 40 specialised");
+    ck_assert_str_eq(run_cached("once").err, "");
+    assert_contains(run_with("--mode", "retune", PROGRAM).err, "tuning scale");
+}
+END_TEST
+
+START_TEST(a_variant_is_served_however_it_is_launched_and_errors_stay)
+{
+    static const char *const cases[][2] = {
+        {"looked-up", "40 variants"},
+        {"function", "40 variants"},
+        {"ex", "40 variants"},
+        {"threads", "160 variants"},
+        {"devices", "80 variants"},
+        {"fork", "40 variants"},
+        {"varying", "40 variants, 1 specialised"},
+        {"small", "0 variants"},
+        {"cooperative", "0 variants"},
+        {"too-much-shared", "error 1\n0 variants"},
+        {"busy", "0 variants, 0 specialised, 0 stalls"},
+    };
+    set_up();
+    kernel_after(run_with(PROGRAM, "once"));
+    for (size_t i = 0; i < GT_COUNT(cases); i++)
+        assert_output(run_cached(cases[i][0]), cases[i][1]);
+    assert_output(run_script("$0 run --mode cached -- $0 run --mode cached -- sh -c $1"),
+                  "40 variants");
+    assert_nothing_is_left();
+}
+END_TEST
+
+START_TEST(threads_devices_and_children_add_up_in_a_survey_which_stores_nothing)
+{
+    set_up();
+    const json_t *kernel = kernel_after(run_with("--mode", "survey", "--", "sh", "-c",
+                                                 "$0 threads fork && $0 devices small",
+                                                 build_path("tests/scale_program")));
+    ck_assert_double_eq(cli_number_in(kernel, "launches"), 240);
+    ck_assert_uint_eq(json_array_size(json_object_get(kernel, "shapes")), 2);
+    ck_assert_int_ne(access(getenv("GRIDTUNE_CACHE"), F_OK), 0);
+}
+END_TEST
+
+START_TEST(a_winner_that_does_not_deliver_is_withdrawn)
+{
+    set_up();
+    kernel_after(run_with(PROGRAM));
+    const json_t *kernel = kernel_after(run_with(PROGRAM, "slow"));
+    ck_assert_str_eq(cli_text_in(kernel, "reason"),
+                     "withdrawn: 0.83x on the program's own launches");
+    ck_assert_double_eq(cli_number_in(kernel, "gain"), 1);
+    program_run later = run_with(PROGRAM);
+    assert_output(later, "0 variants");
+    assert_contains(later.err, "withdrawn");
+}
+END_TEST
+
+START_TEST(an_argument_that_varies_is_not_compiled_in_whenever_that_is_seen)
+{
+    set_up();
+    if (_i)
+        kernel_after(run_with(PROGRAM));
+    program_run run = run_with(PROGRAM, "varying");
+    ck_assert_str_eq(cli_text_in(kernel_after(run), "edit"), "launch with 64 threads");
+    assert_contains(run.err, "scale: launch with 64 threads");
+    assert_output(run_cached("varying"), "40 variants, 0 specialised");
+    ck_assert_ptr_null(strstr(run_with(PROGRAM, "varying").err, "tuning"));
+}
+END_TEST
+
+START_TEST(a_warm_up_on_zeros_is_not_what_is_tuned)
+{
+    set_up();
+    assert_contains(cli_text_in(kernel_after(run_with(PROGRAM, "zeros")), "reason"), "only zeros");
+    ck_assert_double_gt(cli_number_in(kernel_after(run_with(PROGRAM, "warm-up")), "gain"), 2);
+}
+END_TEST
+
+START_TEST(the_summary_says_why_a_kernel_was_left_alone)
+{
+    set_up();
+    assert_contains(cli_text_in(kernel_after(run_with(PROGRAM, "cooperative")), "reason"),
+                    "cooperatively");
+    assert_contains(cli_text_in(kernel_after(run_with("--capture-limit", "0", PROGRAM)), "reason"),
+                    "no room");
+    assert_contains(cli_text_in(kernel_after(run_with("--budget", "1e-9", PROGRAM)), "reason"),
+                    "budget");
+    program_run killed = run_with(PROGRAM, "killed");
+    assert_exit(killed, 128 + SIGKILL);
+    assert_contains(killed.err, "ended by a signal");
+    assert_nothing_is_left();
+}
+END_TEST
+
+/* The ptxas that tuning starts stands for a user who presses Ctrl-C. */
+START_TEST(an_interrupt_ends_tuning_and_leaves_the_status_and_no_capture)
+{
+    set_up();
+    signal(SIGINT, SIG_DFL);
+    setenv("PID_FILE", scratch_path("pid"), 1);
+    write_scratch("ptxas", "#!/bin/sh\nkill -INT $(cat \"$PID_FILE\")\nexit 127\n");
+    program_run run =
+        run_with("--", "sh", "-c", "echo $PPID >\"$PID_FILE\"; $0; $0 small once; exit 7",
+                 build_path("tests/scale_program"));
+    assert_exit(run, 7);
+    assert_contains(read_file(scratch_path("summary.json"), NULL), "tuning was interrupted");
+    assert_nothing_is_left();
+}
+END_TEST
+
+START_TEST(the_program_keeps_its_input_output_flags_status_and_signals)
+{
+    set_up();
+    if (_i)
+        setenv("LD_LIBRARY_PATH", "", 1);
+    assert_output(run_script("echo text | $0 run cat"), "text\n");
+    assert_output(run_gridtune("run", "echo", "--mode", "--help"), "--mode --help\n");
+    ck_assert_ptr_null(kernel_after(run_with("true")));
+    assert_exit(run_gridtune("run", "sh", "-c", "exit 42"), 42);
+    assert_exit(run_gridtune("run", "sh", "-c", "kill -TERM $$"), 128 + SIGTERM);
+    assert_exit(run_gridtune("run", scratch_path("missing")), 127);
+    assert_exit(run_gridtune("run"), 2);
+    assert_exit(run_gridtune("run", "sh", "-c",
+                             "trap 'exit 9' TERM; sh -c \"kill -TERM $PPID\";"
+                             "for i in $(seq 600); do sleep 0.05; done"),
+                9);
+    ck_assert_str_eq(run_gridtune("run", "grep", "^Sig[BI]", "/proc/self/status").out,
+                     run_program("grep", "^Sig[BI]", "/proc/self/status", NULL).out);
+    assert_nothing_is_left();
+}
+END_TEST
+
+START_TEST(what_gridtune_launches_inside_the_program_is_not_seen)
+{
+    set_up();
+    setenv("STAND_IN_SCRIPT", build_path("tests/scripts/report.so"), 1);
+    program_run run = run_with(build_path("tests/driver_client"));
+    ck_assert_ptr_null(kernel_after(run));
+    ck_assert_str_eq(run.out, run_program(build_path("tests/driver_client"), NULL).out);
+}
+END_TEST
+
+START_TEST(ranks_that_share_a_gpu_tune_once)
+{
+    set_up();
+    program_run run = run_script("$0 run $1 & $0 run $1 & wait");
+    const char *first = strstr(run.err, "tuning scale");
+    ck_assert_msg(first && !strstr(first + 1, "tuning scale"), "%s", run.err);
+    assert_output(run_cached("once"), "1 variants");
+}
+END_TEST
+
+static const char *keep_capture(void)
+{
+    struct stat info;
+    const char *path = scratch_path("kept/scale-1.capture");
+    kernel_after(run_with("--keep", scratch_path("kept"), "--budget", "1e-9", PROGRAM));
+    ck_assert_int_eq(stat(path, &info), 0);
+    ck_assert_uint_eq(info.st_mode & 0777, 0600);
+    return path;
+}
+
+START_TEST(a_kept_capture_is_swept_alone_or_with_its_source)
+{
+    const char *path = getenv("PATH");
+    set_up();
+    const char *capture = keep_capture();
+    program_run swept = run_gridtune("sweep", capture);
+    assert_exit(swept, 0);
+    assert_contains(swept.out, "block_size_x=64");
+    assert_output(run_cached("once"), "1 variants");
+
+    setenv("PATH", path, 1);
+    const char *source = write_scratch(
+        "scale.cu", "extern \"C\" __global__ void scale(N n, unsigned f, int *in, int *out)\n"
+                    "{ if (threadIdx.x < n) out[threadIdx.x] = in[threadIdx.x] * f; }\n");
+    swept = run_gridtune("sweep", source, capture, "--define", "N=unsigned,int");
+    assert_exit(swept, 0);
+    assert_contains(swept.out, "N=int");
+    swept = run_gridtune("sweep", capture, source, "-DN=long");
+    assert_exit(swept, 2);
+    assert_contains(swept.err, "do not fit");
+}
+END_TEST
+
+START_TEST(a_damaged_capture_is_refused)
+{
+    set_up();
+    const char *capture = keep_capture();
+    size_t size;
+    read_file(capture, &size);
+    const off_t lengths[] = {(off_t)size - 1, 1000, 100, 0};
+    for (size_t i = 0; i < GT_COUNT(lengths); i++) {
+        ck_assert_int_eq(truncate(capture, lengths[i]), 0);
+        program_run run = run_gridtune("sweep", capture);
+        assert_exit(run, 2);
+        assert_contains(run.err, i < 2 ? "cut short" : "not a capture");
+    }
+}
+END_TEST
+
+START_TEST(show_and_report_have_the_summary_until_its_winners_are_pruned)
+{
+    set_up();
+    kernel_after(run_with(PROGRAM));
+    const char *shown = run_gridtune("show").out;
+    assert_contains(shown, "The latest run of ");
+    assert_contains(shown, " ms  ########################################\n");
+    assert_contains(run_gridtune("show", "--runs", "--json").out, "\"after_ms\"");
+    assert_contains(run_gridtune("report", "-o", "-").out, "\"launches\":40");
+    assert_exit(run_gridtune("prune", "scale"), 0);
+    ck_assert_str_eq(run_gridtune("show", "--runs").out, "");
+}
+END_TEST
+
+void add_tests(TCase *tests)
+{
+    tcase_add_test(tests, one_run_tunes_the_next_confirms_and_later_ones_serve);
+    tcase_add_test(tests, a_variant_is_served_however_it_is_launched_and_errors_stay);
+    tcase_add_test(tests, threads_devices_and_children_add_up_in_a_survey_which_stores_nothing);
+    tcase_add_test(tests, a_winner_that_does_not_deliver_is_withdrawn);
+    tcase_add_loop_test(tests, an_argument_that_varies_is_not_compiled_in_whenever_that_is_seen, 0,
+                        2);
+    tcase_add_test(tests, a_warm_up_on_zeros_is_not_what_is_tuned);
+    tcase_add_test(tests, the_summary_says_why_a_kernel_was_left_alone);
+    tcase_add_test(tests, an_interrupt_ends_tuning_and_leaves_the_status_and_no_capture);
+    tcase_add_loop_test(tests, the_program_keeps_its_input_output_flags_status_and_signals, 0, 2);
+    tcase_add_test(tests, what_gridtune_launches_inside_the_program_is_not_seen);
+    tcase_add_test(tests, ranks_that_share_a_gpu_tune_once);
+    tcase_add_test(tests, a_kept_capture_is_swept_alone_or_with_its_source);
+    tcase_add_test(tests, a_damaged_capture_is_refused);
+    tcase_add_test(tests, show_and_report_have_the_summary_until_its_winners_are_pruned);
+}
