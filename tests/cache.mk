@@ -4,3 +4,4 @@ run-sharing: release-executable
 $(BUILD)/tests/test_cache_hazards: private LINK_FLAGS += -Wl,--wrap=sqlite3_db_config
 $(BUILD)/tests/test_cache_hazards $(BUILD)/tests/test_store: private LINK_FLAGS += \
 	-Wl,--wrap=clock_gettime
+$(BUILD)/tests/test_cache_hazards: private TEST_LIBS += -lstdc++
