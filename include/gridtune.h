@@ -578,6 +578,9 @@ typedef struct gridtune_kernel_desc {
 } gridtune_kernel_desc;
 #define GRIDTUNE_KERNEL_DESC_INIT GRIDTUNE_STRUCT_INIT(gridtune_kernel_desc)
 
+/* For desc.version, where the code is unknown: the kernel's winners stay in memory. */
+#define GRIDTUNE_NO_VERSION ":memory:"
+
 /* Copies the descriptor. The handle belongs to the current device and lives until gridtune_close;
  * an equal descriptor gives the same handle. Each function's limit on dynamic shared memory is
  * raised to the device's. */
@@ -588,6 +591,9 @@ gridtune_status gridtune_register(gridtune *tuner, const gridtune_kernel_desc *d
  * compiled for it is unloaded: no other thread may be using it, and no graph may launch that code
  * again. NULL is harmless. */
 void gridtune_release(gridtune_kernel *kernel);
+
+/* The ordinal of the device that it was registered on; -1 for NULL. */
+int gridtune_device(const gridtune_kernel *kernel);
 
 typedef enum gridtune_argument_kind {
     GRIDTUNE_ARGUMENT_UNKNOWN = 0, /* a struct, or the symbol does not say, as with extern "C" */

@@ -70,7 +70,7 @@ START_TEST(a_block_is_the_same_with_commas_or_an_x)
 {
     static const char *const same[] = {"16x8", "16X8", "16,8", "16, 8", "4*4,TILE"};
     static const char *const wrong[] = {"16x", "16,", "0", "16x0", "1,2,3,4", "1Gx1G", "SIDE"};
-    cli_scope scope = {&(cli_variable){"TILE", 8}, 1};
+    gt_bindings scope = {&(gt_variable){"TILE", 8}, 1};
     cli_size sides;
     for (size_t i = 0; i < GT_COUNT(same); i++) {
         assert_ok(cli_sides_from_text(same[i], scope, &sides));

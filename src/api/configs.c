@@ -1,7 +1,8 @@
-/* The public calls about configurations and spaces. None of them uses the GPU. */
+/* The public calls about configurations and spaces. None of them launches a kernel. */
 #include "kernel/lookup.h"
 
 #include "base/input.h"
+#include "kernel/source.h"
 #include "space/candidates.h"
 
 gridtune_status gridtune_pin(gridtune_kernel *kernel, const gridtune_config *config)
@@ -24,12 +25,12 @@ gridtune_status gridtune_pin(gridtune_kernel *kernel, const gridtune_config *con
 gridtune_status gridtune_config_to_text(const gridtune_kernel *kernel,
                                         const gridtune_config *config, char *text, size_t capacity)
 {
-    gt_shape shape;
+    gridtune_config normal;
     GT_TRY(gt_check_given(text));
     gt_text copy = gt_text_in(text, capacity);
-    GT_TRY(gt_kernel_shape(kernel, config, &shape));
+    GT_TRY(gt_kernel_admit(kernel, config, &normal));
     gt_config_text whole;
-    gt_text_add(&copy, "%s", gt_config_write(&kernel->space, &shape.config, &whole));
+    gt_text_add(&copy, "%s", gt_config_write(&kernel->space, &normal, &whole));
     if (copy.length >= capacity)
         return gt_fail(GRIDTUNE_ERROR_TOO_LARGE, "the text needs %zu bytes, and has %zu",
                        copy.length + 1, capacity);
@@ -45,6 +46,18 @@ gridtune_status gridtune_config_from_text(const gridtune_kernel *kernel, const c
     return gt_about(kernel->identity.kernel, gt_config_read(&kernel->space, text, config));
 }
 
+const char *gridtune_config_parameter(const gridtune_kernel *kernel, const gridtune_config *config,
+                                      const char *name)
+{
+    if (!kernel || !kernel->builds || !config || !name ||
+        config->variant >= kernel->space.variant_count)
+        return NULL;
+    const gt_parameters *parameters = &kernel->space.source->parameters;
+    const gt_parameter_values *parameter = gt_parameter_named(parameters, name, strlen(name));
+    gt_places places = gt_build_places(parameters, config->variant);
+    return parameter ? parameter->texts[places.of[parameter - parameters->items]] : NULL;
+}
+
 gridtune_status gridtune_largest_block(const gridtune_kernel *kernel, unsigned variant,
                                        unsigned resident_blocks, size_t shared_bytes,
                                        unsigned *threads)
@@ -55,6 +68,8 @@ gridtune_status gridtune_largest_block(const gridtune_kernel *kernel, unsigned v
     if (variant >= space->variant_count)
         return gt_fail(GRIDTUNE_ERROR_INVALID, "%s: there is no variant %u; it has %zu",
                        kernel->identity.kernel, variant, space->variant_count);
+    if (kernel->builds)
+        GT_TRY(gt_about(kernel->identity.kernel, gt_source_require(kernel, variant)));
     const gt_variant *own = &space->variants[variant];
     *threads = shared_bytes > own->limits.max_dynamic_shared
                    ? 0
@@ -93,7 +108,9 @@ gridtune_status gridtune_candidates(const gridtune_kernel *kernel, const gridtun
     if (gt_call_is_empty(call))
         return GRIDTUNE_OK;
     gt_candidates list;
+    gt_source_lock(kernel);
     gridtune_status status = gt_candidates_list(&kernel->space, call, &list);
+    gt_source_unlock(kernel);
     for (size_t i = 0; status == GRIDTUNE_OK && i < list.count; i++) {
         if (list.items[i].refusal != GT_LEGAL)
             continue;

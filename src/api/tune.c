@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "engine/derive_live.h"
 #include "engine/record.h"
+#include "engine/trials.h"
 #include "kernel/derived_handle.h"
 #include "kernel/lookup.h"
 #include "trial/device_lock.h"
@@ -19,6 +20,8 @@ static gridtune_status make_request(gt_request *request, gridtune_kernel *kernel
             GT_TRY(gt_check_sized(options->result, "GRIDTUNE_RESULT_INIT"));
         gt_copy_in(&request->options, options);
     }
+    if (kernel->builds && request->options.team)
+        return gt_fail(GRIDTUNE_ERROR_INVALID, "a kernel from source cannot be tuned by a team");
     request->kernel = kernel;
     request->call = call;
     const gt_settings *settings = &kernel->tuner->settings;
@@ -73,7 +76,8 @@ static void report(const gt_request *request, const gt_answer *answer, double de
                               .tried = answer->tried,
                               .rejected = answer->rejected,
                               .launches = answer->launches,
-                              .derived_ms = derived_ms};
+                              .derived_ms = derived_ms,
+                              .compiled = request->compiled};
     gt_result_describe(&result, &answer->finding);
     gt_copy_out(request->options.result, &result);
 }
@@ -95,6 +99,9 @@ gridtune_status gridtune_tune(gridtune_kernel *kernel, const gridtune_call *call
     status = gt_about(kernel->identity.kernel, status);
     if (status == GRIDTUNE_OK && answer.outcome == GRIDTUNE_OUTCOME_SKIPPED)
         status = skip(&request, &answer);
+    else if (status == GRIDTUNE_OK && !request.has_searched)
+        status =
+            gt_report_stored_trials(&request.options, kernel, &request.key, &answer.finding.config);
     bool derives = status == GRIDTUNE_OK && tunes && !answer.cancelled &&
                    (kernel->space.flags & GRIDTUNE_DERIVE);
     double derived_ms = derives ? derive(&request) : 0;

@@ -1,4 +1,4 @@
-/* Opening, registering, flushing and closing. */
+/* Opening, registering, releasing, flushing and closing. */
 #include "kernel/tuner.h"
 
 #include "base/input.h"
@@ -26,14 +26,46 @@ gridtune_status gridtune_register(gridtune *tuner, const gridtune_kernel_desc *d
     return gt_logged(&tuner->settings.logger, status);
 }
 
+static gridtune_status register_source(gridtune *tuner, const gridtune_kernel_desc *desc,
+                                       const gridtune_source *source, gridtune_kernel **kernel)
+{
+    GT_TRY(gt_check_sized(desc, "GRIDTUNE_KERNEL_DESC_INIT"));
+    GT_TRY(gt_check_sized(source, "GRIDTUNE_SOURCE_INIT"));
+    gridtune_kernel_desc whole;
+    gridtune_source whole_source;
+    gt_copy_in(&whole, desc);
+    gt_copy_in(&whole_source, source);
+    return gt_kernel_register_source(tuner, &whole, &whole_source, kernel);
+}
+
+gridtune_status gridtune_register_source(gridtune *tuner, const gridtune_kernel_desc *desc,
+                                         const gridtune_source *source, gridtune_kernel **kernel)
+{
+    GT_TRY(gt_check_given(kernel));
+    *kernel = NULL;
+    GT_TRY(gt_check_given(tuner));
+    return gt_logged(&tuner->settings.logger, register_source(tuner, desc, source, kernel));
+}
+
+void gridtune_release(gridtune_kernel *kernel)
+{
+    if (!kernel || !gt_kernel_unregister(kernel))
+        return;
+    gt_logged(gt_kernel_logger(kernel), gt_online_flush(kernel));
+    gt_online_free(kernel);
+    gt_kernel_destroy(kernel);
+}
+
 gridtune_status gridtune_flush(gridtune *tuner)
 {
     GT_TRY(gt_check_given(tuner));
     gridtune_status status = GRIDTUNE_OK;
+    pthread_mutex_lock(&tuner->lock);
     for (gridtune_kernel *kernel = tuner->kernels; kernel; kernel = kernel->next) {
         gridtune_status own = gt_online_flush(kernel);
         status = own == GRIDTUNE_OK ? status : own;
     }
+    pthread_mutex_unlock(&tuner->lock);
     gridtune_status stored = gt_store_flush(tuner);
     return stored == GRIDTUNE_OK ? status : stored;
 }

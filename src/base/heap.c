@@ -1,6 +1,8 @@
 #include "base/heap.h"
 
+#include <stdarg.h>
 #include <stdint.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -30,6 +32,20 @@ void *gt_heap_copy(gt_heap *heap, const void *items, size_t count, size_t size)
 char *gt_heap_string(gt_heap *heap, const char *string)
 {
     return gt_heap_copy(heap, string, strlen(string) + 1, 1);
+}
+
+char *gt_heap_format(gt_heap *heap, const char *format, ...)
+{
+    char *text;
+    va_list args;
+    va_start(args, format);
+    int length = vasprintf(&text, format, args);
+    va_end(args);
+    if (length < 0)
+        return NULL;
+    char *kept = gt_heap_string(heap, text);
+    free(text);
+    return kept;
 }
 
 void gt_heap_free(gt_heap *heap)

@@ -13,6 +13,7 @@ typedef struct gt_heap {
 void *gt_heap_array(gt_heap *heap, size_t count, size_t size);
 void *gt_heap_copy(gt_heap *heap, const void *items, size_t count, size_t size);
 char *gt_heap_string(gt_heap *heap, const char *string);
+char *gt_heap_format(gt_heap *heap, const char *format, ...) __attribute__((format(printf, 2, 3)));
 
 void gt_heap_free(gt_heap *heap);
 

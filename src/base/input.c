@@ -55,3 +55,16 @@ void gt_copy_fields_out(void *theirs, const void *ours, size_t our_size)
     memcpy((size_t *)theirs + 1, (const size_t *)ours + 1,
            common_size(theirs, our_size) - sizeof(size_t));
 }
+
+gridtune_status gt_check_texts(const char *what, const char *const *texts, size_t count)
+{
+    if (count > GRIDTUNE_MAX_AXIS_VALUES)
+        return gt_fail(GRIDTUNE_ERROR_TOO_LARGE, "%s has %zu entries, and the limit is %d", what,
+                       count, GRIDTUNE_MAX_AXIS_VALUES);
+    if (texts && !count)
+        return gt_fail(GRIDTUNE_ERROR_INVALID, "%s is given with a count of 0", what);
+    for (size_t i = 0; i < count; i++)
+        if (!texts || !texts[i])
+            return gt_fail(GRIDTUNE_ERROR_INVALID, "%s[%zu] is NULL", what, i);
+    return GRIDTUNE_OK;
+}

@@ -19,6 +19,8 @@
     gridtune_variant: GT_END_OF(gridtune_variant, size_multiple),                                  \
     gridtune_axis: GT_END_OF(gridtune_axis, reserved),                                             \
     gridtune_kernel_desc: GT_END_OF(gridtune_kernel_desc, tag),                                    \
+    gridtune_argument: GT_END_OF(gridtune_argument, reserved),                                     \
+    gridtune_source: GT_END_OF(gridtune_source, jobs),                                             \
     gridtune_result: GT_END_OF(gridtune_result, launches),                                         \
     gridtune_team: GT_END_OF(gridtune_team, maximum),                                              \
     gridtune_tune_options: GT_END_OF(gridtune_tune_options, team),                                 \
@@ -50,5 +52,8 @@ void gt_copy_fields_out(void *theirs, const void *ours, size_t our_size);
 
 /* A name, version or tag: 1 to GRIDTUNE_MAX_NAME bytes of UTF-8, with no control character. */
 gridtune_status gt_check_name(const char *what, const char *name);
+
+/* A list of at most GRIDTUNE_MAX_AXIS_VALUES strings, of which none is NULL. */
+gridtune_status gt_check_texts(const char *what, const char *const *texts, size_t count);
 
 #endif

@@ -4,6 +4,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 gt_text gt_text_in(char *buffer, size_t capacity)
 {
@@ -21,6 +22,15 @@ void gt_text_add(gt_text *text, const char *format, ...)
     va_end(args);
     if (added > 0)
         text->length += (size_t)added;
+}
+
+char *gt_trim(char *text)
+{
+    static const char blanks[] = " \t\r\n";
+    text += strspn(text, blanks);
+    for (char *end = text + strlen(text); end > text && strchr(blanks, end[-1]);)
+        *--end = '\0';
+    return text;
 }
 
 const char *gt_real_text(double value, char digits[GT_REAL_TEXT])

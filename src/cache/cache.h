@@ -144,7 +144,7 @@ typedef struct gt_cache_visitor {
     gridtune_status (*fault)(void *user, const gt_fault_record *fault);
     gridtune_status (*winner)(void *user, const gt_winner_record *winner); /* not derived */
     gridtune_status (*derived)(void *user, const gt_winner_record *winner);
-    /* Before a winner that is not derived: each configuration that its search found wrong. */
+    /* Before a winner: each configuration that its search found wrong. */
     gridtune_status (*wrong)(void *user, const gt_winner_record *winner, const char *config);
     void *user;
     size_t *left_out; /* unless NULL, is raised for each impossible winner and fault */

@@ -189,14 +189,17 @@ static gridtune_status leave_out(const reading *read, gridtune_status why)
     return GRIDTUNE_OK;
 }
 
+#define SELECT_WRONG(table)                                                                        \
+    "SELECT config FROM " table                                                                    \
+    " WHERE winner = ? AND outcome = 'wrong' AND typeof(config) = 'text'"
+
 static gridtune_status visit_wrong(gt_database *database, const reading *read, sqlite3_stmt *row,
                                    const gt_winner_record *winner)
 {
     sqlite3_stmt *rows;
-    GT_TRY(gt_prepare(database,
-                      "SELECT config FROM trials WHERE winner = ? AND outcome = 'wrong'"
-                      " AND typeof(config) = 'text'",
-                      &rows));
+    GT_TRY(gt_prepare(
+        database, gt_is_derived(winner) ? SELECT_WRONG("derived_trials") : SELECT_WRONG("trials"),
+        &rows));
     sqlite3_bind_int64(rows, 1, sqlite3_column_int64(row, GT_ID_AT));
     for (bool has_row;;) {
         GT_TRY(gt_step(database, rows, &has_row));
@@ -227,11 +230,10 @@ static gridtune_status visit_either(gt_database *database, const reading *read, 
     gridtune_status status = read_winner(database, read, row, derived, &winner, &attached);
     if (status != GRIDTUNE_OK) {
         status = leave_out(read, status);
-    } else if (derived) {
-        status = visitor->derived(visitor->user, &winner);
     } else {
         status = visitor->wrong ? visit_wrong(database, read, row, &winner) : GRIDTUNE_OK;
-        status = status == GRIDTUNE_OK ? visitor->winner(visitor->user, &winner) : status;
+        if (status == GRIDTUNE_OK)
+            status = (derived ? visitor->derived : visitor->winner)(visitor->user, &winner);
     }
     gt_attachments_free(&attached);
     return status;

@@ -41,11 +41,15 @@ typedef struct gt_provider {
     const gt_build_axis *axes;
     size_t axis_count;
 
+    /* The builds have one space, and build N is its variant N. They then need no label. */
+    bool builds_are_variants;
+
     /* Compiles up to `parallel` pending builds side by side. Each ends ready or failed, or stays
      * pending if `cancel` returns nonzero. NULL if no build is pending. */
     gridtune_status (*compile)(struct gt_provider *provider, const uint32_t *builds, size_t count,
                                int (*cancel)(void *user), void *user);
     unsigned parallel;
+    double compile_ms; /* a rough guess, for one build */
 } gt_provider;
 
 #endif

@@ -34,6 +34,17 @@ static bool block_faulted(const gt_build *build, size_t count, const gridtune_co
     return false;
 }
 
+/* The builds of a source count as one variant. */
+static unsigned variant_of(const gt_build *build, const gridtune_config *config)
+{
+    return build->space->source ? 0 : config->variant;
+}
+
+static size_t variant_count(const gt_space *space)
+{
+    return space->source ? 1 : space->variant_count;
+}
+
 /* A variant that keeps faulting explains its own faults, which then say nothing of the others. */
 static suspects suspects_of(const gt_problem *problem, const gt_build *build)
 {
@@ -43,14 +54,14 @@ static suspects suspects_of(const gt_problem *problem, const gt_build *build)
         if (block_faulted(build, i, &build->faults[i]))
             continue;
         found.fault_count++;
-        unsigned variant = build->faults[i].variant;
+        unsigned variant = variant_of(build, &build->faults[i]);
         found.variants[variant] = ++counts[variant] >= FAULTS_FOR_A_VARIANT && variant != usual;
     }
     unsigned unexplained = 0;
-    for (size_t variant = 0; variant < build->space->variant_count; variant++)
+    for (size_t variant = 0; variant < variant_count(build->space); variant++)
         unexplained += found.variants[variant] ? 0 : counts[variant];
     for (size_t i = 0; i < build->fault_count; i++)
-        if (!found.variants[build->faults[i].variant])
+        if (!found.variants[variant_of(build, &build->faults[i])])
             found.risks &= gt_risks_of(problem, build->space, &build->faults[i]);
     if (unexplained < FAULTS_FOR_A_PATTERN)
         found.risks = 0;
@@ -66,7 +77,7 @@ static void warn_of_suspects(const gt_problem *problem, const gt_space *space,
     char advice[GT_MESSAGE_SIZE / 2];
     gt_text text = gt_text_in(advice, sizeof advice);
     gt_write_remedies(found->risks, &text);
-    for (size_t i = 0; i < space->variant_count; i++)
+    for (size_t i = 0; i < variant_count(space); i++)
         if (found->variants[i] && i != space->baseline.variant)
             gt_text_add(&text, "; check the alignment and size_multiple of variant %s",
                         space->variants[i].name);
@@ -91,7 +102,8 @@ static bool is_suspect(const gt_problem *problem, const gt_build *build, const s
 {
     if (problem->options.survives_faults)
         return has_faulted(build, config);
-    return found->variants[config->variant] || block_faulted(build, build->fault_count, config) ||
+    return found->variants[variant_of(build, config)] ||
+           block_faulted(build, build->fault_count, config) ||
            (found->risks && (found->risks & gt_risks_of(problem, build->space, config)));
 }
 
@@ -111,7 +123,7 @@ void gt_skip_stored_faults(gt_problem *problem, uint32_t index)
     for (uint32_t i = problem->ranges[index].first; i < problem->ranges[index].end; i++)
         if (problem->options.survives_faults && has_faulted(build, &problem->trials[i].config))
             gt_skip_after_fault(problem, i);
-    if (found.fault_count > 1 && !problem->options.survives_faults)
+    if (index == 0 && found.fault_count > 1 && !problem->options.survives_faults)
         warn_of_suspects(problem, build->space, &found);
 }
 

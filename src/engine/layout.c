@@ -40,6 +40,21 @@ static gridtune_status lay_out_shape_axis(gt_problem *problem, unsigned axis,
     return GRIDTUNE_OK;
 }
 
+static gridtune_status lay_out_builds(gt_problem *problem)
+{
+    const gt_provider *provider = problem->options.provider;
+    if (!provider->compile)
+        return GRIDTUNE_OK;
+    uint32_t *of = gt_heap_array(&problem->heap, problem->count, sizeof *of);
+    if (!of)
+        return gt_no_memory();
+    for (uint32_t c = 0; c < problem->count; c++)
+        of[c] = problem->notes[c].build;
+    problem->layout.builds =
+        (gt_search_builds){of, provider->build_count, provider->compile_ms, provider->parallel};
+    return GRIDTUNE_OK;
+}
+
 gridtune_status gt_lay_out(gt_problem *problem)
 {
     const gt_provider *provider = problem->options.provider;
@@ -74,5 +89,5 @@ gridtune_status gt_lay_out(gt_problem *problem)
         GT_TRY(lay_out_shape_axis(problem, axis, &axes[a], rows + a));
         a++;
     }
-    return GRIDTUNE_OK;
+    return lay_out_builds(problem);
 }

@@ -4,6 +4,8 @@
 #include "engine/advice.h"
 #include "engine/checks.h"
 #include "engine/record.h"
+#include "engine/trials.h"
+#include "kernel/source.h"
 #include "trial/device_lock.h"
 
 static bool is_enough(const gt_request *request, const gt_finding *known, gt_attempt attempt)
@@ -124,16 +126,19 @@ static gridtune_status note_wrong(gridtune_kernel *kernel, const gt_problem *pro
     return GRIDTUNE_OK;
 }
 
-static gridtune_status store_winner(const gt_request *request, gt_problem *problem,
-                                    const gt_answer *answer)
+static gridtune_status deliver_record(const gt_request *request, gt_problem *problem,
+                                      const gt_answer *answer)
 {
-    if (answer->replacement == GT_KEEP || !gt_store_is_writable(request->kernel))
+    bool stores = answer->replacement != GT_KEEP && gt_store_is_writable(request->kernel);
+    if (!stores && !request->options.trial)
         return GRIDTUNE_OK;
     gt_winner_record record;
     GT_TRY(gt_record_build(problem, GT_BASELINE, &answer->finding,
                            gt_now_ms() - request->started_ms, &problem->heap, &record));
     record.identity = request->kernel->identity;
-    return gt_store_put_winner(request->kernel, &record, answer->replacement == GT_REPLACE);
+    gt_report_trials(&request->options, &record);
+    return stores ? gt_store_put_winner(request->kernel, &record, answer->replacement == GT_REPLACE)
+                  : GRIDTUNE_OK;
 }
 
 static gridtune_status search(gt_request *request, const gt_seeds *seeds, gt_answer *answer)
@@ -162,9 +167,21 @@ static gridtune_status search(gt_request *request, const gt_seeds *seeds, gt_ans
     if (status == GRIDTUNE_OK) {
         gt_advise_on_wrong(&problem);
         *answer = answer_of(request, &loop);
-        status = store_winner(request, &problem, answer);
+        status = deliver_record(request, &problem, answer);
     }
     gt_problem_free(&problem);
+    return status;
+}
+
+static gridtune_status search_builds(gt_request *request, const gt_seeds *seeds, gt_answer *answer)
+{
+    const gt_source_builds *builds = request->kernel->builds;
+    gt_source_lock(request->kernel);
+    uint64_t before = builds ? builds->compiles : 0;
+    gridtune_status status = search(request, seeds, answer);
+    request->compiled = builds ? builds->compiles - before : 0;
+    request->has_searched = true;
+    gt_source_unlock(request->kernel);
     return status;
 }
 
@@ -181,7 +198,7 @@ static gridtune_status reread_or_search(gt_request *request, gt_answer *answer)
         answer->outcome = GRIDTUNE_OUTCOME_SKIPPED;
         return GRIDTUNE_OK;
     }
-    GT_TRY(search(request, &seeds, answer));
+    GT_TRY(search_builds(request, &seeds, answer));
     GT_TRY(gt_serve_answer(request, answer));
     log_answer(request, answer);
     return GRIDTUNE_OK;

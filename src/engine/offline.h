@@ -12,6 +12,10 @@ typedef struct gt_request {
     gridtune_tune_options options; /* with the effort and budget that hold */
     double started_ms;
     gt_runner *runner; /* NULL for one in this process */
+
+    /* Results, of this process alone. */
+    bool has_searched;
+    uint64_t compiled;
 } gt_request;
 
 /* What becomes of the winner that the key had. */

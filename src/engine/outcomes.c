@@ -3,6 +3,8 @@
 
 uint32_t gt_problem_find(const gt_problem *problem, uint32_t build, const gridtune_config *config)
 {
+    if (problem->options.provider->builds_are_variants)
+        build = config->variant;
     for (uint32_t i = problem->ranges[build].first; i < problem->ranges[build].end; i++)
         if (gt_config_equal(&problem->trials[i].config, config))
             return i;

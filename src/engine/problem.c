@@ -4,6 +4,7 @@
 #include "engine/fault_filter.h"
 #include "engine/layout.h"
 #include "kernel/lookup.h"
+#include "kernel/source.h"
 #include "space/candidates.h"
 
 #include <stdlib.h>
@@ -37,11 +38,22 @@ static gt_subset affordable(const gt_problem_options *options)
                        options->seed};
 }
 
+/* There is one for each space. */
+static uint32_t list_count(const gt_provider *provider)
+{
+    return provider->builds_are_variants ? 1 : provider->build_count;
+}
+
+static uint32_t build_of(const gt_provider *provider, uint32_t list, const gt_candidate *item)
+{
+    return provider->builds_are_variants ? item->config.variant : list;
+}
+
 static gridtune_status list_builds(gt_problem *problem, const gridtune_call *call,
                                    gt_candidates *lists)
 {
     const gt_provider *provider = problem->options.provider;
-    for (uint32_t b = 0; b < provider->build_count; b++) {
+    for (uint32_t b = 0; b < list_count(provider); b++) {
         if (provider->builds[b].state == GT_BUILD_LEFT_OUT)
             continue;
         GT_TRY(gt_candidates_list_some(provider->builds[b].space, call,
@@ -53,8 +65,11 @@ static gridtune_status list_builds(gt_problem *problem, const gridtune_call *cal
             return gt_fail(GRIDTUNE_ERROR_TOO_LARGE,
                            "there are more than %d candidates; narrow an axis",
                            GRIDTUNE_MAX_CANDIDATES);
-        for (size_t i = 0; i < lists[b].count; i++)
-            problem->count += may_launch(&provider->builds[b], lists[b].items[i].refusal);
+        for (size_t i = 0; i < lists[b].count; i++) {
+            const gt_candidate *item = &lists[b].items[i];
+            problem->count +=
+                may_launch(&provider->builds[build_of(provider, b, item)], item->refusal);
+        }
     }
     return GRIDTUNE_OK;
 }
@@ -69,12 +84,15 @@ static gridtune_status number_candidates(gt_problem *problem, const gridtune_cal
     if (!problem->trials || !problem->notes || !problem->ranges)
         return gt_no_memory();
     uint32_t next_legal = 0, next_refused = problem->count;
-    for (uint32_t b = 0; b < provider->build_count; b++) {
-        problem->ranges[b].first = next_legal;
-        for (size_t i = 0; i < lists[b].count; i++) {
-            const gt_candidate *item = &lists[b].items[i];
+    for (uint32_t list = 0; list < list_count(provider); list++) {
+        for (size_t i = 0; i < lists[list].count; i++) {
+            const gt_candidate *item = &lists[list].items[i];
+            uint32_t b = build_of(provider, list, item);
+            gt_build_range *range = &problem->ranges[b];
+            range->first = range->end > range->first ? range->first : next_legal;
             bool is_legal = may_launch(&provider->builds[b], item->refusal);
             uint32_t number = is_legal ? next_legal++ : next_refused++;
+            range->end = next_legal;
             gt_trial *trial = &problem->trials[number];
             *trial = gt_trial_of(provider->builds[b].space, &item->config);
             problem->notes[number] =
@@ -85,7 +103,6 @@ static gridtune_status number_candidates(gt_problem *problem, const gridtune_cal
             if (!(trial->reason = refusal_text(problem, trial, call, item->refusal)))
                 return gt_no_memory();
         }
-        problem->ranges[b].end = next_legal;
     }
     problem->candidates = problem->count;
     return GRIDTUNE_OK;
@@ -93,7 +110,7 @@ static gridtune_status number_candidates(gt_problem *problem, const gridtune_cal
 
 static gridtune_status list_candidates(gt_problem *problem, const gridtune_call *call)
 {
-    uint32_t builds = problem->options.provider->build_count;
+    uint32_t builds = list_count(problem->options.provider);
     gt_candidates *lists = calloc(builds, sizeof *lists);
     if (!lists)
         return gt_no_memory();
@@ -187,7 +204,7 @@ gridtune_status gt_problem_open(gt_problem *problem, const gt_problem_options *o
     return set_up(problem, options, call);
 }
 
-/* The precompiled provider: all of a handle's variants are one build, which is ready. */
+/* All of a handle's precompiled variants are one build, which is ready. */
 static gt_provider *provider_of_kernel(gt_heap *heap, gridtune_kernel *kernel)
 {
     gridtune_config faults[MAX_FAULTS_READ];
@@ -196,9 +213,12 @@ static gt_provider *provider_of_kernel(gt_heap *heap, gridtune_kernel *kernel)
                       .space = &kernel->space,
                       .faults = gt_heap_copy(heap, faults, count, sizeof *faults),
                       .fault_count = count};
+    if (!build.faults)
+        return NULL;
+    if (kernel->builds)
+        return gt_source_provider(heap, kernel, &build);
     gt_provider provider = {gt_heap_copy(heap, &build, 1, sizeof build), .build_count = 1};
-    return build.faults && provider.builds ? gt_heap_copy(heap, &provider, 1, sizeof provider)
-                                           : NULL;
+    return provider.builds ? gt_heap_copy(heap, &provider, 1, sizeof provider) : NULL;
 }
 
 gridtune_status gt_problem_of_kernel(gt_problem *problem, gridtune_kernel *kernel,

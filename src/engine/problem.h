@@ -67,7 +67,7 @@ typedef struct gt_problem {
 gridtune_status gt_problem_open(gt_problem *problem, const gt_problem_options *options,
                                 const gridtune_call *call);
 
-/* For a handle's precompiled variants, with its settings and stored faults. */
+/* For a handle, with its settings and stored faults. */
 gridtune_status gt_problem_of_kernel(gt_problem *problem, gridtune_kernel *kernel,
                                      const gridtune_call *call, const gt_seeds *seeds,
                                      gridtune_effort effort, double budget_ms);
@@ -84,7 +84,8 @@ static inline bool gt_problem_is_open(const gt_problem *problem, uint32_t candid
     return problem->trials[candidate].outcome == GT_TRIAL_MEASURED;
 }
 
-/* GT_NO_CANDIDATE if the build has no such candidate. */
+/* GT_NO_CANDIDATE if the build has no such candidate. Where builds are variants, the configuration
+ * names the build. */
 uint32_t gt_problem_find(const gt_problem *problem, uint32_t build, const gridtune_config *config);
 
 /* After a build has been compiled: rejects its candidates that cannot or must not launch. */

@@ -1,6 +1,7 @@
 #include "engine/record.h"
 
 #include "engine/layout.h"
+#include "space/source.h"
 
 #include <time.h>
 
@@ -37,6 +38,8 @@ static const char *shape_text(gt_heap *heap, const gt_space *space, const gridtu
 /* "variant=a,b;block_size_x=32,64" */
 static void write_axes(const gt_space *space, const gt_values values[GT_AXIS_COUNT], gt_text *text)
 {
+    if (space->source)
+        gt_write_parameters(&space->source->parameters, text);
     for (unsigned axis = 0; axis < GT_AXIS_COUNT; axis++) {
         if (!gt_axis_exists(space, axis))
             continue;
@@ -93,7 +96,7 @@ static gridtune_status record_trials(const gt_problem *problem, uint32_t build, 
         return gt_no_memory();
     record->trials = trials;
     for (uint32_t i = 0; i < problem->listed; i++) {
-        if (problem->notes[i].build != build)
+        if (build != GT_ALL_BUILDS && problem->notes[i].build != build)
             continue;
         bool is_open = gt_problem_is_open(problem, i);
         record->candidates += is_open || problem->notes[i].tried;
@@ -108,6 +111,12 @@ static gridtune_status record_trials(const gt_problem *problem, uint32_t build, 
         trials[record->trial_count++] = trial;
     }
     return GRIDTUNE_OK;
+}
+
+/* The builds that share a space with this one. */
+static uint32_t builds_with(const gt_problem *problem, uint32_t build)
+{
+    return problem->options.provider->builds_are_variants ? GT_ALL_BUILDS : build;
 }
 
 gridtune_status gt_record_build(const gt_problem *problem, uint32_t baseline,
@@ -135,6 +144,7 @@ gridtune_status gt_record_build(const gt_problem *problem, uint32_t baseline,
     memcpy(record->keys, problem->keys, sizeof record->keys);
     if (!record->config || !record->baseline_config || !record->occupancy_config)
         return gt_no_memory();
+    build = builds_with(problem, build);
     GT_TRY(record_axes(problem, build, heap, record));
     return record_trials(problem, build, heap, record);
 }
@@ -220,7 +230,10 @@ gridtune_status gt_record_builds(const gt_problem *problem, const gt_problem *ea
 
 void gt_store_faults_of(const gt_problem *problem, uint32_t build, gridtune_kernel *kernel)
 {
-    for (uint32_t i = problem->ranges[build].first; i < problem->ranges[build].end; i++) {
+    gt_build_range range = problem->ranges[build];
+    if (builds_with(problem, build) == GT_ALL_BUILDS)
+        range = (gt_build_range){.end = problem->count};
+    for (uint32_t i = range.first; i < range.end; i++) {
         const gt_trial *trial = &problem->trials[i];
         if (i != GT_BASELINE && trial->outcome == GT_TRIAL_FAULTED && !problem->notes[i].skipped)
             gt_store_put_fault(kernel, &trial->config,

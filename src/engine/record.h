@@ -14,7 +14,8 @@ void gt_result_describe(gridtune_result *result, const gt_finding *finding);
  * problem.
  *
  * The record covers the build of `baseline`, and gives that candidate as its baseline, so that it
- * suits a program that is compiled like the build. */
+ * suits a program that is compiled like the build. Builds that are variants of one space count as
+ * one, here and below. */
 gridtune_status gt_record_build(const gt_problem *problem, uint32_t baseline,
                                 const gt_finding *finding, double elapsed_ms, gt_heap *heap,
                                 gt_winner_record *record);

@@ -2,6 +2,7 @@
 
 #include "code/hash.h"
 #include "code/loaded.h"
+#include "kernel/source.h"
 #include "space/key.h"
 
 #include <inttypes.h>
@@ -70,7 +71,8 @@ static gridtune_status hash_variants(const gridtune_kernel *kernel, scope covere
 gridtune_status gt_old_fingerprint(const gridtune_kernel *kernel, gt_fingerprint_text *digits)
 {
     *digits = (gt_fingerprint_text){""};
-    if (!kernel->is_stored || strncmp(kernel->identity.fingerprint, VERSION, strlen(VERSION)) == 0)
+    if (!kernel->is_stored || kernel->builds ||
+        strncmp(kernel->identity.fingerprint, VERSION, strlen(VERSION)) == 0)
         return GRIDTUNE_OK;
     gridtune_status status = hash_variants(kernel, WHOLE_BINARY, digits);
     return status == GRIDTUNE_ERROR_CACHE ? GRIDTUNE_OK : status;
@@ -78,7 +80,11 @@ gridtune_status gt_old_fingerprint(const gridtune_kernel *kernel, gt_fingerprint
 
 static gridtune_status fingerprint(gridtune_kernel *kernel, const char *version, gt_text *text)
 {
-    kernel->is_stored = true;
+    kernel->is_stored = !version || strcmp(version, GRIDTUNE_NO_VERSION) != 0;
+    if (kernel->builds) {
+        gt_text_add(text, "%s", kernel->builds->fingerprint);
+        return GRIDTUNE_OK;
+    }
     if (version) {
         gt_text_add(text, VERSION "%s", version);
         return GRIDTUNE_OK;

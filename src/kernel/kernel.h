@@ -79,6 +79,8 @@ struct gridtune_kernel {
     gridtune_kernel *next;
     const gt_device *device;
     gt_space space;
+    struct gt_source_builds *builds; /* NULL unless it is from source */
+    unsigned registrations;          /* that have not been released; under the tuner's lock */
     gt_identity identity;
     const char *source; /* as in a gt_winner_record */
     gt_rows rows;       /* its name's share of the device's */
@@ -104,6 +106,12 @@ static inline const gt_logger *gt_kernel_logger(const gridtune_kernel *kernel)
 gridtune_status gt_kernel_register(gridtune *tuner, const gridtune_kernel_desc *desc,
                                    gridtune_kernel **kernel);
 
+gridtune_status gt_kernel_register_source(gridtune *tuner, const gridtune_kernel_desc *desc,
+                                          const gridtune_source *source, gridtune_kernel **kernel);
+
+/* Undoes one registration. True after the last: the kernel has then left its tuner's list. */
+bool gt_kernel_unregister(gridtune_kernel *kernel);
+
 /* What registration would ask CUDA, for a process that makes no CUDA call. */
 typedef struct gt_description {
     const gt_gpu_device *gpu;
@@ -119,7 +127,11 @@ gridtune_status gt_kernel_register_described(gridtune *tuner, const gridtune_ker
 
 void gt_kernel_destroy(gridtune_kernel *kernel);
 
-/* The shape of a configuration that a program gave, if the kernel's space admits it. */
+/* The normal form of a configuration that a program gave, if the kernel's space admits it. */
+gridtune_status gt_kernel_admit(const gridtune_kernel *kernel, const gridtune_config *config,
+                                gridtune_config *normal);
+
+/* Likewise its shape, for which a source's build is compiled. */
 gridtune_status gt_kernel_shape(const gridtune_kernel *kernel, const gridtune_config *config,
                                 gt_shape *shape);
 

@@ -1,6 +1,7 @@
 #include "kernel/lookup.h"
 
 #include "base/input.h"
+#include "kernel/source.h"
 #include "space/axes.h"
 
 #include <inttypes.h>
@@ -153,14 +154,23 @@ static inline gridtune_status serve(gridtune_kernel *kernel, const gridtune_call
     return GRIDTUNE_OK;
 }
 
-gridtune_status gt_kernel_shape(const gridtune_kernel *kernel, const gridtune_config *config,
-                                gt_shape *shape)
+gridtune_status gt_kernel_admit(const gridtune_kernel *kernel, const gridtune_config *config,
+                                gridtune_config *normal)
 {
     GT_TRY(gt_check_given(kernel));
     GT_TRY(gt_check_given(config));
     GT_TRY(gt_config_check_reserved(config));
-    gridtune_config normal = gt_config_normal(&kernel->space, config);
-    GT_TRY(gt_about(kernel->identity.kernel, gt_space_admits(&kernel->space, &normal)));
+    *normal = gt_config_normal(&kernel->space, config);
+    return gt_about(kernel->identity.kernel, gt_space_admits(&kernel->space, normal));
+}
+
+gridtune_status gt_kernel_shape(const gridtune_kernel *kernel, const gridtune_config *config,
+                                gt_shape *shape)
+{
+    gridtune_config normal;
+    GT_TRY(gt_kernel_admit(kernel, config, &normal));
+    if (kernel->builds)
+        GT_TRY(gt_about(kernel->identity.kernel, gt_source_require(kernel, normal.variant)));
     *shape = gt_shape_of(&kernel->space, &normal);
     return GRIDTUNE_OK;
 }

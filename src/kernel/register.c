@@ -4,7 +4,9 @@
 #include "base/input.h"
 #include "gpu/helpers.h"
 #include "kernel/identity.h"
+#include "kernel/source.h"
 #include "kernel/store.h"
+#include "kernel/store_source.h"
 #include "kernel/tuner.h"
 #include "space/axes.h"
 
@@ -36,6 +38,8 @@ static gridtune_status apply_pin_setting(gridtune_kernel *kernel)
         if (pin->kernel ? strcmp(pin->kernel, name) != 0 : chosen != NULL)
             continue;
         gridtune_status status = gt_config_read(&kernel->space, pin->config, &config);
+        if (status == GRIDTUNE_OK && kernel->builds)
+            status = gt_source_require(kernel, config.variant);
         if (status == GRIDTUNE_OK)
             status = gt_shape_check(&kernel->space, &config, "it");
         if (status == GRIDTUNE_OK)
@@ -54,14 +58,17 @@ static gridtune_status apply_pin_setting(gridtune_kernel *kernel)
     return kernel->pin ? GRIDTUNE_OK : gt_no_memory();
 }
 
-static gridtune_status describe(gridtune_kernel *kernel, const gt_description *description)
+static gridtune_status describe(gridtune_kernel *kernel, const char *name,
+                                const gt_description *description)
 {
     gt_space *space = &kernel->space;
     GT_TRY(description ? gt_described_device(kernel->tuner, description->gpu, &kernel->device)
                        : gt_current_device(kernel->tuner, &kernel->device));
     space->device = kernel->device->gpu.limits;
     space->count_resident = description ? NULL : gt_gpu_count_resident;
-    for (size_t i = 0; i < space->variant_count; i++) {
+    if (kernel->builds)
+        GT_TRY(gt_store_open_builds(kernel, name));
+    for (size_t i = 0; !kernel->builds && i < space->variant_count; i++) {
         if (description)
             space->variants[i].limits = description->limits[i];
         else
@@ -75,7 +82,7 @@ static gridtune_status describe(gridtune_kernel *kernel, const gt_description *d
 }
 
 static gridtune_status build(gridtune_kernel *kernel, const gridtune_kernel_desc *desc,
-                             const gt_description *description)
+                             const gt_description *description, const gridtune_source *source)
 {
     const gt_settings *settings = &kernel->tuner->settings;
     gt_space *space = &kernel->space;
@@ -83,8 +90,8 @@ static gridtune_status build(gridtune_kernel *kernel, const gridtune_kernel_desc
         GT_TRY(gt_check_name("desc.version", desc->version));
     if (desc->tag && *desc->tag)
         GT_TRY(gt_check_name("desc.tag", desc->tag));
-    GT_TRY(gt_space_declare(space, desc));
-    GT_TRY(describe(kernel, description));
+    GT_TRY(source ? gt_source_declare(kernel, desc, source) : gt_space_declare(space, desc));
+    GT_TRY(describe(kernel, desc->name, description));
     GT_TRY(gt_space_settle(space));
 
     kernel->baseline = gt_shape_of(space, &space->baseline);
@@ -93,7 +100,10 @@ static gridtune_status build(gridtune_kernel *kernel, const gridtune_kernel_desc
     kernel->logs_serving = settings->logger.level >= GRIDTUNE_LOG_INFO;
     kernel->learns = settings->mode == GRIDTUNE_MODE_ONLINE &&
                      (desc->flags & (GRIDTUNE_ONLINE | GRIDTUNE_BITWISE)) == GRIDTUNE_ONLINE;
-    GT_TRY(gt_kernel_identify(kernel, desc, description ? description->source : NULL));
+    GT_TRY(gt_kernel_identify(kernel, desc,
+                              description ? description->source
+                              : source    ? source->function
+                                          : NULL));
     kernel->trial_options = (gt_trial_options){.name = kernel->identity.kernel,
                                                .space = space,
                                                .logger = &settings->logger,
@@ -105,12 +115,15 @@ static gridtune_status build(gridtune_kernel *kernel, const gridtune_kernel_desc
 
 static bool is_same_kernel(const gridtune_kernel *a, const gridtune_kernel *b)
 {
-    if (a->space.variants[0].function.kernel != b->space.variants[0].function.kernel ||
+    /* Each registration of a source loads functions of its own. */
+    bool has_functions = !a->builds || !b->builds;
+    if ((has_functions &&
+         a->space.variants[0].function.kernel != b->space.variants[0].function.kernel) ||
         a->device != b->device || !gt_same_identity(&a->identity, &b->identity) ||
         a->space.launcher != b->space.launcher || a->space.prepare != b->space.prepare ||
         a->space.flags != b->space.flags || a->space.variant_count != b->space.variant_count)
         return false;
-    for (size_t i = 1; i < a->space.variant_count; i++)
+    for (size_t i = 1; has_functions && i < a->space.variant_count; i++)
         if (a->space.variants[i].function.kernel != b->space.variants[i].function.kernel)
             return false;
     return true;
@@ -121,15 +134,33 @@ static gridtune_status add_to_tuner(gridtune_kernel **fresh, gridtune_kernel **h
 {
     gridtune_kernel *kernel = *fresh;
     gridtune *tuner = kernel->tuner;
-    for (*handle = tuner->kernels; *handle; *handle = (*handle)->next)
-        if (is_same_kernel(*handle, kernel))
+    for (*handle = tuner->kernels; *handle; *handle = (*handle)->next) {
+        if (is_same_kernel(*handle, kernel)) {
+            (*handle)->registrations++;
             return GRIDTUNE_OK;
+        }
+    }
     GT_TRY(apply_pin_setting(kernel));
     GT_TRY(gt_store_load(kernel));
+    kernel->registrations = 1;
     kernel->next = tuner->kernels;
     tuner->kernels = *handle = kernel;
     *fresh = NULL;
     return GRIDTUNE_OK;
+}
+
+bool gt_kernel_unregister(gridtune_kernel *kernel)
+{
+    gridtune *tuner = kernel->tuner;
+    pthread_mutex_lock(&tuner->lock);
+    bool is_last = --kernel->registrations == 0;
+    if (is_last && tuner->kernels == kernel)
+        tuner->kernels = kernel->next;
+    for (gridtune_kernel *other = tuner->kernels; is_last && other; other = other->next)
+        if (other->next == kernel)
+            other->next = kernel->next;
+    pthread_mutex_unlock(&tuner->lock);
+    return is_last;
 }
 
 void gt_kernel_destroy(gridtune_kernel *kernel)
@@ -138,13 +169,14 @@ void gt_kernel_destroy(gridtune_kernel *kernel)
         return;
     gt_winners_free(&kernel->winners);
     gt_space_free(&kernel->space);
+    gt_source_free(kernel->builds);
     free(kernel);
 }
 
 /* `description` is NULL where CUDA is to be asked. */
-gridtune_status gt_kernel_register_described(gridtune *tuner, const gridtune_kernel_desc *desc,
-                                             const gt_description *description,
-                                             gridtune_kernel **handle)
+static gridtune_status register_any(gridtune *tuner, const gridtune_kernel_desc *desc,
+                                    const gt_description *description,
+                                    const gridtune_source *source, gridtune_kernel **handle)
 {
     GT_TRY(gt_check_name("desc.name", desc->name));
     gridtune_kernel *kernel = calloc(1, sizeof *kernel);
@@ -153,7 +185,7 @@ gridtune_status gt_kernel_register_described(gridtune *tuner, const gridtune_ker
     kernel->tuner = tuner;
     gt_winners_init(&kernel->winners);
 
-    gridtune_status status = build(kernel, desc, description);
+    gridtune_status status = build(kernel, desc, description, source);
     if (status == GRIDTUNE_OK) {
         pthread_mutex_lock(&tuner->lock);
         status = add_to_tuner(&kernel, handle);
@@ -166,5 +198,18 @@ gridtune_status gt_kernel_register_described(gridtune *tuner, const gridtune_ker
 gridtune_status gt_kernel_register(gridtune *tuner, const gridtune_kernel_desc *desc,
                                    gridtune_kernel **handle)
 {
-    return gt_kernel_register_described(tuner, desc, NULL, handle);
+    return register_any(tuner, desc, NULL, NULL, handle);
+}
+
+gridtune_status gt_kernel_register_described(gridtune *tuner, const gridtune_kernel_desc *desc,
+                                             const gt_description *description,
+                                             gridtune_kernel **handle)
+{
+    return register_any(tuner, desc, description, NULL, handle);
+}
+
+gridtune_status gt_kernel_register_source(gridtune *tuner, const gridtune_kernel_desc *desc,
+                                          const gridtune_source *source, gridtune_kernel **handle)
+{
+    return register_any(tuner, desc, NULL, source, handle);
 }

@@ -10,6 +10,7 @@ typedef struct loading {
     const gt_row **items;
     size_t count, capacity;
     unsigned cache;
+    bool with_code;
 } loading;
 
 /* Neighbouring rows mostly have the same text, and then share it. */
@@ -75,6 +76,16 @@ static gridtune_status add_winner(void *state, const gt_winner_record *winner)
     return add_row(state, row_of(GT_ROW_WINNER, winner, winner->config));
 }
 
+static gridtune_status add_winner_with_code(void *user, const gt_winner_record *winner)
+{
+    loading *state = user;
+    gt_row row = row_of(GT_ROW_WINNER, winner, winner->config);
+    for (int kind = 0; kind < GT_CODE_KINDS; kind++)
+        if (!(row.code[kind] = gt_heap_string(state->heap, winner->code[kind].hash)))
+            return gt_no_memory();
+    return add_row(state, row);
+}
+
 static gridtune_status add_wrong(void *state, const gt_winner_record *winner, const char *config)
 {
     return add_row(state, row_of(GT_ROW_WRONG, winner, config));
@@ -83,8 +94,11 @@ static gridtune_status add_wrong(void *state, const gt_winner_record *winner, co
 static gridtune_status read_cache(const char *path, gt_cache_client *client, void *user)
 {
     loading *state = user;
-    gt_cache_visitor visitor = {
-        .fault = add_fault, .winner = add_winner, .wrong = add_wrong, .user = state};
+    gt_cache_visitor visitor = {.fault = add_fault,
+                                .winner = state->with_code ? NULL : add_winner,
+                                .derived = state->with_code ? add_winner_with_code : NULL,
+                                .wrong = add_wrong,
+                                .user = state};
     state->query.client = client;
     gridtune_status status = gt_cache_read(path, &state->query, &visitor);
     state->cache++;
@@ -104,20 +118,32 @@ static int order_rows(const void *first, const void *second)
     return order ? order : ORDER(a->kind, b->kind);
 }
 
-gridtune_status gt_rows_read(gridtune *tuner, gt_patience patience, gt_cache_query query,
-                             gt_heap *heap, gt_rows *rows)
+static gridtune_status read_rows(gridtune *tuner, gt_patience patience, loading state,
+                                 gt_rows *rows)
 {
-    loading state = {.query = query, .heap = heap};
     gridtune_status status = gt_caches_read(tuner, patience, read_cache, &state);
     *rows = (gt_rows){0};
     if (status == GRIDTUNE_OK && state.count) {
         qsort(state.items, state.count, sizeof(void *), order_rows);
-        rows->items = gt_heap_copy(heap, state.items, state.count, sizeof(void *));
+        rows->items = gt_heap_copy(state.heap, state.items, state.count, sizeof(void *));
         rows->count = rows->items ? state.count : 0;
         status = rows->items ? GRIDTUNE_OK : gt_no_memory();
     }
     free(state.items);
     return status;
+}
+
+gridtune_status gt_rows_read(gridtune *tuner, gt_patience patience, gt_cache_query query,
+                             gt_heap *heap, gt_rows *rows)
+{
+    return read_rows(tuner, patience, (loading){.query = query, .heap = heap}, rows);
+}
+
+gridtune_status gt_rows_read_with_code(gridtune *tuner, gt_patience patience, gt_cache_query query,
+                                       gt_heap *heap, gt_rows *rows)
+{
+    return read_rows(tuner, patience, (loading){.query = query, .heap = heap, .with_code = true},
+                     rows);
 }
 
 gt_rows gt_rows_of_kernel(gt_rows rows, const char *kernel)

@@ -19,13 +19,18 @@ typedef struct gt_row {
     gt_key key;
     gt_finding finding; /* a winner's, without its configuration */
     unsigned narrowed;
-    bool has_source; /* false if release 1.0 stored it */
+    bool has_source;                 /* false if release 1.0 stored it */
+    const char *code[GT_CODE_KINDS]; /* the hashes, if the winner has code */
 } gt_row;
 
 /* Reads both caches into `heap`. The rows are sorted by kernel. A kernel's faults come first, and
  * then the rest in the order in which they are to replace each other. */
 gridtune_status gt_rows_read(gridtune *tuner, gt_patience patience, gt_cache_query query,
                              gt_heap *heap, gt_rows *rows);
+
+/* Likewise, but with the winners that have code in place of the others. */
+gridtune_status gt_rows_read_with_code(gridtune *tuner, gt_patience patience, gt_cache_query query,
+                                       gt_heap *heap, gt_rows *rows);
 
 gt_rows gt_rows_of_kernel(gt_rows rows, const char *kernel);
 

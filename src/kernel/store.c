@@ -3,6 +3,8 @@
 #include "base/input.h"
 #include "kernel/identity.h"
 #include "kernel/rows.h"
+#include "kernel/source.h"
+#include "kernel/store_source.h"
 #include "space/axes.h"
 
 #include <inttypes.h>
@@ -94,7 +96,12 @@ static gridtune_status adopt(const adoption *pass, const gt_row *row)
     gridtune_config config;
     if (!is_own(pass, row))
         return GRIDTUNE_OK;
-    if (gt_config_read(&kernel->space, row->config, &config) != GRIDTUNE_OK ||
+    bool is_usable = gt_config_read(&kernel->space, row->config, &config) == GRIDTUNE_OK;
+    if (is_usable && kernel->builds && row->kind == GT_ROW_WINNER) {
+        GT_TRY(gt_store_load_build(kernel, row, config.variant));
+        is_usable = gt_build_is_ready(kernel->builds, config.variant);
+    }
+    if (!is_usable ||
         (row->kind == GT_ROW_WINNER && gt_shape_of(&kernel->space, &config).refusal != GT_LEGAL)) {
         gt_log(gt_kernel_logger(kernel), GRIDTUNE_LOG_INFO,
                "%s: ignoring the cached '%s', which it cannot launch", kernel->identity.kernel,
@@ -141,9 +148,12 @@ static gridtune_status load_device(gridtune *tuner, gt_device *device)
 
 gridtune_status gt_store_load(gridtune_kernel *kernel)
 {
-    if (!kernel->device->has_rows)
-        GT_TRY(load_device(kernel->tuner, (gt_device *)kernel->device));
-    kernel->rows = gt_rows_of_kernel(kernel->device->rows, kernel->identity.kernel);
+    /* A kernel from source has read its own rows, to find its baseline's code. */
+    if (!kernel->builds) {
+        if (!kernel->device->has_rows)
+            GT_TRY(load_device(kernel->tuner, (gt_device *)kernel->device));
+        kernel->rows = gt_rows_of_kernel(kernel->device->rows, kernel->identity.kernel);
+    }
     adoption pass;
     GT_TRY(start_adoption(kernel, kernel->rows, &pass));
     for (size_t i = 0; i < pass.rows.count; i++)
@@ -204,7 +214,8 @@ gridtune_status gt_store_reread(gridtune_kernel *kernel, const gt_key *key, gt_s
     gt_heap heap = {0};
     gt_rows rows;
     gt_cache_query query = {.kernel = kernel->identity.kernel, .keys = key->keys};
-    gridtune_status status = gt_rows_read(kernel->tuner, GT_WAIT_ONCE, query, &heap, &rows);
+    gridtune_status status = (kernel->builds ? gt_rows_read_with_code : gt_rows_read)(
+        kernel->tuner, GT_WAIT_ONCE, query, &heap, &rows);
     if (status == GRIDTUNE_OK)
         status = adopt_for_key(kernel, rows, key);
     if (kernel->tuner->settings.mode != GRIDTUNE_MODE_CACHED) {
@@ -227,6 +238,8 @@ gridtune_status gt_store_put_winner(gridtune_kernel *kernel, gt_winner_record *w
     winner->source = kernel->source;
     if (winner->narrowed)
         winner->narrowed = (unsigned)gt_winners_fault_count(&kernel->winners);
+    if (kernel->builds)
+        return gt_store_put_with_builds(kernel, winner, always);
     return gt_caches_write(kernel->tuner, (gt_change){.winner = winner, .always = always});
 }
 

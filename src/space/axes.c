@@ -1,14 +1,21 @@
 #include "space/axes.h"
 
+#include "space/source.h"
+
 #include <stdlib.h>
 #include <string.h>
+
+static bool parameters_set_the_block(const gt_space *space)
+{
+    return space->source && space->source->block[0] && space->source->parameters.count > 0;
+}
 
 bool gt_axis_exists(const gt_space *space, unsigned axis)
 {
     if (axis == GT_AXIS_VARIANT)
         return space->variants[0].name != NULL;
     if (axis <= GT_AXIS_BLOCK_Z)
-        return axis - GT_AXIS_BLOCK_X < space->dimensions;
+        return axis - GT_AXIS_BLOCK_X < space->dimensions && !parameters_set_the_block(space);
     if (axis == GT_AXIS_GRID_MULTIPLE)
         return space->any_flags & GRIDTUNE_GRID_STRIDE;
     if (axis == GT_AXIS_Y_SPLIT)
@@ -80,6 +87,10 @@ const char *gt_config_write(const gt_space *space, const gridtune_config *config
                             gt_config_text *buffer)
 {
     gt_text text = gt_text_in(buffer->text, sizeof buffer->text);
+    if (space->source) {
+        gt_places places = gt_build_places(&space->source->parameters, config->variant);
+        gt_write_values(&space->source->parameters, &places, &text);
+    }
     for (unsigned axis = 0; axis < GT_AXIS_COUNT; axis++) {
         if (!gt_axis_exists(space, axis))
             continue;

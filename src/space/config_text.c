@@ -1,6 +1,8 @@
 /* Reads a configuration from "name=value,..." text. */
 #include "space/axes.h"
 
+#include "space/source.h"
+
 #include <errno.h>
 #include <limits.h>
 #include <stdlib.h>
@@ -29,28 +31,39 @@ static gridtune_status find_variant(const gt_space *space, const char *name, int
                    names);
 }
 
-static char *trim(char *text)
+typedef struct reading {
+    gridtune_config config;
+    bool given[GT_AXIS_COUNT];
+    gt_places places; /* of a source's parameters */
+    bool given_parameters[GRIDTUNE_MAX_PARAMETERS];
+} reading;
+
+static gridtune_status note_given(const char *name, bool *given)
 {
-    static const char blanks[] = " \t\r\n";
-    text += strspn(text, blanks);
-    for (char *end = text + strlen(text); end > text && strchr(blanks, end[-1]);)
-        *--end = '\0';
-    return text;
+    if (*given)
+        return gt_fail(GRIDTUNE_ERROR_INVALID, "%s is given twice", name);
+    *given = true;
+    return GRIDTUNE_OK;
 }
 
-static gridtune_status read_pair(const gt_space *space, char *pair, gridtune_config *config,
-                                 bool given[GT_AXIS_COUNT])
+static gridtune_status read_pair(const gt_space *space, char *pair, reading *read)
 {
-    const char *name = trim(strsep(&pair, "="));
+    gridtune_config *config = &read->config;
+    const char *name = gt_trim(strsep(&pair, "="));
     if (!pair)
         return gt_fail(GRIDTUNE_ERROR_INVALID, "'%s' is not of the form name=value", name);
+    const char *word = gt_trim(pair);
+    const gt_parameters *parameters = space->source ? &space->source->parameters : NULL;
+    const gt_parameter_values *parameter =
+        parameters ? gt_parameter_named(parameters, name, strlen(name)) : NULL;
+    if (parameter) {
+        GT_TRY(note_given(name, &read->given_parameters[parameter - parameters->items]));
+        return gt_parameters_set(parameters, parameter, word, &read->places);
+    }
+
     unsigned axis;
     GT_TRY(find_axis(space, name, &axis));
-    if (given[axis])
-        return gt_fail(GRIDTUNE_ERROR_INVALID, "%s is given twice", name);
-    given[axis] = true;
-
-    const char *word = trim(pair);
+    GT_TRY(note_given(name, &read->given[axis]));
     if (axis == GT_AXIS_VARIANT)
         return find_variant(space, word, gt_axis_field(config, axis));
     char *end;
@@ -67,13 +80,13 @@ static gridtune_status read_pair(const gt_space *space, char *pair, gridtune_con
 static void fit_omitted_axes(const gt_space *space, const bool given[GT_AXIS_COUNT],
                              gridtune_config *config)
 {
-    const gt_variant *variant = &space->variants[config->variant];
+    gt_variant variant = gt_declared_variant(space, config->variant);
     for (unsigned d = 0; d < 3; d++)
-        if (!given[GT_AXIS_BLOCK_X + d] && variant->fixed_block[0])
-            config->block[d] = variant->fixed_block[d];
-    if (!given[GT_AXIS_GRID_MULTIPLE] && !(variant->flags & GRIDTUNE_GRID_STRIDE))
+        if (!given[GT_AXIS_BLOCK_X + d] && variant.fixed_block[0])
+            config->block[d] = variant.fixed_block[d];
+    if (!given[GT_AXIS_GRID_MULTIPLE] && !(variant.flags & GRIDTUNE_GRID_STRIDE))
         config->grid_multiple = 0;
-    if (!given[GT_AXIS_Y_SPLIT] && !(variant->flags & GRIDTUNE_Y_SPLIT))
+    if (!given[GT_AXIS_Y_SPLIT] && !(variant.flags & GRIDTUNE_Y_SPLIT))
         config->y_split = gt_unsplit(space);
 }
 
@@ -83,12 +96,15 @@ gridtune_status gt_config_read(const gt_space *space, const char *text, gridtune
     if (!memccpy(copy.text, text, '\0', sizeof copy.text))
         return gt_fail(GRIDTUNE_ERROR_TOO_LARGE, "a configuration has at most %zu bytes",
                        sizeof copy.text - 1);
-    gridtune_config read = space->baseline;
-    bool given[GT_AXIS_COUNT] = {false};
+    reading read = {.config = space->baseline};
+    if (space->source)
+        read.places = gt_build_places(&space->source->parameters, 0);
     for (char *rest = copy.text; rest;)
-        GT_TRY(read_pair(space, strsep(&rest, ","), &read, given));
-    fit_omitted_axes(space, given, &read);
-    GT_TRY(gt_space_admits(space, &read));
-    *config = read;
+        GT_TRY(read_pair(space, strsep(&rest, ","), &read));
+    if (space->source)
+        GT_TRY(gt_build_number(&space->source->parameters, &read.places, &read.config.variant));
+    fit_omitted_axes(space, read.given, &read.config);
+    GT_TRY(gt_space_admits(space, &read.config));
+    *config = read.config;
     return GRIDTUNE_OK;
 }

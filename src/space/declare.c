@@ -16,8 +16,6 @@ enum {
     KERNEL_FLAGS = VARIANT_FLAGS | GRIDTUNE_REPEATABLE | GRIDTUNE_BITWISE | GRIDTUNE_UNCHECKED |
                    GRIDTUNE_COLD_L2 | GRIDTUNE_ONLINE | GRIDTUNE_FIND_BUFFERS | GRIDTUNE_WARM_L2 |
                    GRIDTUNE_DERIVE,
-    /* Far above any GPU's, and low enough that no sum of them overflows. */
-    MAX_SHARED_BYTES = 1 << 30,
 };
 
 static const int default_multiples[] = {0, 1, 2, 3, 4, 6, 8, 12, 16, 32};
@@ -169,7 +167,8 @@ static gridtune_status declare_variant(gt_space *space, const gridtune_kernel_de
         variant->fixed_block[d] = given->fixed_block[0] ? first_given(given->fixed_block[d], 1) : 0;
     }
     space->any_flags |= variant->flags;
-    if (variant->shared_fixed > MAX_SHARED_BYTES || variant->shared_per_thread > MAX_SHARED_BYTES)
+    if (variant->shared_fixed > GT_MAX_SHARED_BYTES ||
+        variant->shared_per_thread > GT_MAX_SHARED_BYTES)
         return gt_fail(GRIDTUNE_ERROR_TOO_LARGE, "no GPU has the shared memory that is declared");
     if (variant->fixed_block[0])
         return check_sides(space, "a variant's fixed_block", variant->fixed_block);
@@ -261,17 +260,18 @@ static gridtune_status declare_baseline(gt_space *space, const gridtune_kernel_d
     return check_sides(space, "baseline.block", baseline->block);
 }
 
-static gridtune_status check_size(const gt_space *space)
+gridtune_status gt_space_check_size(const gt_space *space)
 {
     double candidates = 0;
-    for (size_t i = 0; i < space->variant_count; i++) {
+    /* Every build of a source has as many launch shapes as the first. */
+    for (size_t i = 0; i < (space->source ? 1 : space->variant_count); i++) {
         const gt_variant *variant = &space->variants[i];
         double count = (double)gt_blocks_of(space, variant, NULL);
         if (variant->flags & GRIDTUNE_GRID_STRIDE)
             count *= (double)(space->grid_multiples.count + !space->own_multiples);
         if (variant->flags & GRIDTUNE_Y_SPLIT)
             count *= (double)space->y_splits.count;
-        candidates += count;
+        candidates += space->source ? count * (double)space->variant_count : count;
     }
     for (size_t i = 0; i < space->axis_count; i++)
         candidates *= (double)space->axes[i].values.count;
@@ -315,7 +315,7 @@ gridtune_status gt_space_declare(gt_space *space, const gridtune_kernel_desc *de
     GT_TRY(declare_blocks(space, desc));
     GT_TRY(declare_grids(space, desc));
     GT_TRY(declare_baseline(space, desc));
-    return check_size(space);
+    return gt_space_check_size(space);
 }
 
 gridtune_status gt_space_settle(gt_space *space)

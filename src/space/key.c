@@ -2,6 +2,7 @@
 
 #include "space/axes.h"
 #include "space/blocks.h"
+#include "space/source.h"
 
 #include <inttypes.h>
 
@@ -59,6 +60,14 @@ static void write_variant(const gt_variant *variant, gt_text *text)
     write_number("size_multiple", variant->size_multiple, 1, text);
 }
 
+static void write_source(const gt_source_space *source, gt_text *text)
+{
+    write_variant(&source->common, text);
+    gt_text_add(text, "; parameters ");
+    gt_write_parameters(&source->parameters, text);
+    gt_text_add(text, "%s", source->rules);
+}
+
 void gt_space_key(const gt_space *space, gt_text *text)
 {
     gt_config_text baseline;
@@ -71,7 +80,9 @@ void gt_space_key(const gt_space *space, gt_text *text)
     write_number("thread_step", space->thread_step, 0, text);
     write_number("min_resident_blocks", space->min_resident, 0, text);
     write_number("max_blocks", space->max_blocks, 0, text);
-    for (size_t i = 0; i < space->variant_count; i++)
+    if (space->source)
+        write_source(space->source, text);
+    for (size_t i = 0; !space->source && i < space->variant_count; i++)
         write_variant(&space->variants[i], text);
     for (size_t i = 0; i < space->listed_block_count; i++)
         write_sides(i ? "," : "; blocks=", space->listed_blocks[i].side, text);

@@ -3,6 +3,7 @@
 
 #include "space/axes.h"
 #include "space/blocks.h"
+#include "space/source.h"
 
 #include <string.h>
 
@@ -18,9 +19,12 @@ gridtune_config gt_config_normal(const gt_space *space, const gridtune_config *c
     gridtune_config normal = {.variant = config->variant,
                               .grid_multiple = config->grid_multiple,
                               .y_split = config->y_split ? config->y_split : gt_unsplit(space)};
-    const unsigned *block = config->block;
-    if (block[0] == 0 && config->variant < space->variant_count)
-        block = space->variants[config->variant].fixed_block;
+    unsigned block[3];
+    memcpy(block, config->block, sizeof block);
+    if (block[0] == 0 && config->variant < space->variant_count) {
+        gt_variant variant = gt_declared_variant(space, config->variant);
+        memcpy(block, variant.fixed_block, sizeof block);
+    }
     for (int d = 0; d < 3; d++)
         normal.block[d] = d > 0 && block[d] == 0 ? 1 : block[d];
     memcpy(normal.axis, config->axis, space->axis_count * sizeof *normal.axis);
@@ -62,14 +66,14 @@ gridtune_status gt_space_admits(const gt_space *space, const gridtune_config *co
         return GRIDTUNE_OK;
     if (config->variant >= space->variant_count)
         return outside(space, config, GT_AXIS_VARIANT);
-    const gt_variant *variant = &space->variants[config->variant];
-    if (!gt_blocks_have(space, variant, config->block))
+    gt_variant variant = gt_declared_variant(space, config->variant);
+    if (!gt_blocks_have(space, &variant, config->block))
         return gt_fail(GRIDTUNE_ERROR_INVALID,
                        "a block of %u x %u x %u is not in the declared space", config->block[0],
                        config->block[1], config->block[2]);
-    if (!has_grid_multiple(space, variant, config->grid_multiple))
+    if (!has_grid_multiple(space, &variant, config->grid_multiple))
         return outside(space, config, GT_AXIS_GRID_MULTIPLE);
-    if (!has_y_split(space, variant, config->y_split))
+    if (!has_y_split(space, &variant, config->y_split))
         return outside(space, config, GT_AXIS_Y_SPLIT);
     for (unsigned i = 0; i < space->axis_count; i++)
         if (!gt_values_have(&space->axes[i].values, config->axis[i]))

@@ -9,6 +9,9 @@
 
 #define GT_MAX_THREADS 1024u
 
+/* Far above any GPU's, and low enough that no sum of them overflows. */
+#define GT_MAX_SHARED_BYTES (1 << 30)
+
 /* Device code that is loaded only in a worker process. */
 typedef struct gt_image {
     const void *bytes; /* a cubin, a fatbin or PTX */
@@ -54,6 +57,7 @@ typedef struct gt_space {
 
     gt_variant *variants;
     size_t variant_count;
+    const struct gt_source_space *source; /* NULL, unless the variants are builds: see source.h */
     gt_user_axis axes[GRIDTUNE_MAX_AXES];
     size_t axis_count;
 
@@ -77,6 +81,9 @@ typedef struct gt_space {
 /* The first half of setting up: needs no GPU. The caller then fills in `device` and each variant's
  * `limits`, and calls gt_space_settle. Free the space whatever the status. */
 gridtune_status gt_space_declare(gt_space *space, const gridtune_kernel_desc *desc);
+
+/* The last step of declaring: that there are candidates, and not too many. */
+gridtune_status gt_space_check_size(const gt_space *space);
 
 /* Works out the baseline, and checks it against the device. */
 gridtune_status gt_space_settle(gt_space *space);

@@ -2,8 +2,8 @@
 
 #include "base/names.h"
 #include "base/random.h"
-#include "cli/options/expression.h"
 #include "cli/options/size.h"
+#include "space/expression.h"
 
 #include <errno.h>
 #include <float.h>
@@ -79,16 +79,16 @@ void cli_argument_randomize(const cli_argument *argument, uint64_t *state, void 
     }
 }
 
-static gridtune_status read_value(const char *text, cli_scope scope, gridtune_type type,
+static gridtune_status read_value(const char *text, gt_bindings scope, gridtune_type type,
                                   long double *value)
 {
-    GT_TRY(cli_evaluate(text, scope, is_integer(type), value));
+    GT_TRY(gt_evaluate(text, scope, is_integer(type), value));
     if (*value < types[type].least || *value > types[type].most)
         return invalid("%Lg does not fit in %s", *value, gt_name_of(&gt_type_names, type));
     return GRIDTUNE_OK;
 }
 
-static gridtune_status read_range(char *text, cli_scope scope, cli_argument *argument)
+static gridtune_status read_range(char *text, gt_bindings scope, cli_argument *argument)
 {
     const char *first = strsep(&text, ",");
     long double low, high;
@@ -115,7 +115,7 @@ static gridtune_status check_file(const cli_argument *argument)
     return GRIDTUNE_OK;
 }
 
-static gridtune_status read_option(char *value, cli_scope scope, cli_argument *argument)
+static gridtune_status read_option(char *value, gt_bindings scope, cli_argument *argument)
 {
     const char *name = strsep(&value, "=");
     if (!strcmp(name, "zeros") && !value) {
@@ -140,10 +140,10 @@ static gridtune_status read_option(char *value, cli_scope scope, cli_argument *a
     return GRIDTUNE_OK;
 }
 
-static gridtune_status read_buffer(char *rest, cli_scope scope, cli_argument *argument)
+static gridtune_status read_buffer(char *rest, gt_bindings scope, cli_argument *argument)
 {
     static const char *const roles[] = {"in", "out", "inout", "zeroed", "scratch"};
-    GT_TRY(cli_evaluate_count(strsep(&rest, ":"), scope, 1, CLI_MAX_ITEMS, &argument->count));
+    GT_TRY(gt_evaluate_count(strsep(&rest, ":"), scope, 1, CLI_MAX_ITEMS, &argument->count));
     int role;
     GT_TRY(gt_name_parse(&(gt_names)GT_NAMES(roles), "the role", rest ? strsep(&rest, ":") : "",
                          &role));
@@ -159,7 +159,7 @@ static gridtune_status read_buffer(char *rest, cli_scope scope, cli_argument *ar
     return GRIDTUNE_OK;
 }
 
-static gridtune_status read_argument(gt_heap *heap, char *text, cli_scope scope,
+static gridtune_status read_argument(gt_heap *heap, char *text, gt_bindings scope,
                                      cli_argument *argument)
 {
     char separator = text[strcspn(text, ":=")];
@@ -190,13 +190,13 @@ static gridtune_status read_argument(gt_heap *heap, char *text, cli_scope scope,
 gridtune_status cli_argument_parse(gt_heap *heap, const char *text, const uint64_t extent[3],
                                    cli_argument *argument)
 {
-    const cli_variable sizes[] = {{"n", (long double)extent[0] * extent[1] * extent[2]},
-                                  {"x", extent[0]},
-                                  {"y", extent[1]},
-                                  {"z", extent[2]}};
+    const gt_variable sizes[] = {{"n", (long double)extent[0] * extent[1] * extent[2]},
+                                 {"x", extent[0]},
+                                 {"y", extent[1]},
+                                 {"z", extent[2]}};
     *argument = (cli_argument){.text = text};
     if (read_argument(heap, gt_must_copy(heap, text, strlen(text)),
-                      (cli_scope){sizes, GT_COUNT(sizes)}, argument) != GRIDTUNE_OK)
+                      (gt_bindings){sizes, GT_COUNT(sizes)}, argument) != GRIDTUNE_OK)
         return invalid("--arg '%.200s': %s", text, gridtune_last_error());
     return GRIDTUNE_OK;
 }

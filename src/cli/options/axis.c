@@ -1,8 +1,8 @@
 #include "cli/options/axis.h"
 
-#include "cli/options/expression.h"
 #include "cli/options/size.h"
 #include "cli/options/source.h"
+#include "space/expression.h"
 
 #include <ctype.h>
 #include <math.h>
@@ -38,7 +38,7 @@ static gridtune_status read_macro_value(gt_heap *heap, cli_axis_value *value)
 static gridtune_status read_register_cap(gt_heap *heap, cli_axis_value *value)
 {
     uint64_t cap;
-    GT_TRY(cli_evaluate_count(value->text, (cli_scope){0}, 16, 255, &cap));
+    GT_TRY(gt_evaluate_count(value->text, (gt_bindings){0}, 16, 255, &cap));
     *value = (cli_axis_value){
         gt_must_format(heap, "%u", (unsigned)cap), (double)cap, {.max_registers = (unsigned)cap}};
     return GRIDTUNE_OK;
@@ -82,7 +82,7 @@ gridtune_status cli_axis_of_macro(gt_heap *heap, const char *text, cli_axis *axi
 {
     static const char *const taken[] = {"block_size_x",  "block_size_y",  "block_size_z", "y_split",
                                         "grid_multiple", "max_registers", "launch_bounds"};
-    size_t length = cli_identifier_length(text);
+    size_t length = gt_identifier_length(text);
     if (!length || length > LONGEST_WORD || text[length] != '=')
         return invalid("it takes NAME=VALUE,..., as in UNROLL=1,2,4, not '%.64s'", text);
     *axis = (cli_axis){.name = gt_must_copy(heap, text, length)};

@@ -1,11 +1,13 @@
 #include "cli/options/builds.h"
 
 #include "cli/cli.h"
-#include "cli/options/expression.h"
+#include "space/expression.h"
 
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
+
+enum { TYPICAL_COMPILE_MS = 1000 };
 
 static const char *prelude_of(const cli_file_options *options, size_t build)
 {
@@ -26,7 +28,7 @@ static const char *kernel_name_of(const cli_file_options *options, size_t build)
     gt_heap *heap = options->toolchain.heap;
     const char *name = options->kernel ? "" : NULL;
     for (const char *at = options->kernel; at && *at;) {
-        size_t length = cli_identifier_length(at) ? cli_identifier_length(at) : 1;
+        size_t length = gt_identifier_length(at) ? gt_identifier_length(at) : 1;
         const char *word = gt_must_copy(heap, at, length), *replacement = word;
         for (size_t i = 0; i < options->macro_count; i++)
             if (strcmp(options->axes[i].name, word) == 0)
@@ -103,6 +105,7 @@ gridtune_status cli_list_builds(cli_file_options *options, gt_nvcc_provider *nvc
         .builds = gt_must_array(heap, count, sizeof(gt_build)),
         .build_count = (uint32_t)count,
         .compile = gt_nvcc_compile,
+        .compile_ms = TYPICAL_COMPILE_MS,
         .parallel = options->toolchain.parallel ? options->toolchain.parallel : gt_core_count()};
     for (size_t b = 0; b < count; b++) {
         nvcc->builds[b] = (gt_nvcc_build){.prelude = prelude_of(options, b),

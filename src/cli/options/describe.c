@@ -1,8 +1,8 @@
 /* From the options and a build's macros to its descriptor. */
 #include "cli/options/sweep_file.h"
 
-#include "cli/options/expression.h"
 #include "cli/options/source.h"
+#include "space/expression.h"
 #include "space/space.h"
 
 #include <limits.h>
@@ -10,7 +10,7 @@
 
 typedef struct describer {
     gt_heap *heap;
-    cli_scope macros;
+    gt_bindings macros;
     gridtune_kernel_desc *desc;
 } describer;
 
@@ -38,7 +38,7 @@ static gridtune_status read_count(const describer *d, const char *flag, const ch
                                   uint64_t least, uint64_t *count)
 {
     *count = 0;
-    return text ? of_flag(flag, cli_evaluate_count(text, d->macros, least, INT_MAX, count))
+    return text ? of_flag(flag, gt_evaluate_count(text, d->macros, least, INT_MAX, count))
                 : GRIDTUNE_OK;
 }
 
@@ -115,9 +115,9 @@ static gridtune_status read_blocks(const describer *d, const cli_file_options *o
 gridtune_status cli_describe_build(const cli_file_options *options, size_t build,
                                    gridtune_kernel_desc *desc)
 {
-    cli_variable macros[CLI_MAX_MACROS];
+    gt_variable macros[CLI_MAX_MACROS];
     for (size_t i = 0; i < options->macro_count; i++)
-        macros[i] = (cli_variable){options->axes[i].name, cli_value_of(options, build, i)->number};
+        macros[i] = (gt_variable){options->axes[i].name, cli_value_of(options, build, i)->number};
     describer d = {options->toolchain.heap, {macros, options->macro_count}, desc};
     *desc = options->desc;
     GT_TRY(read_blocks(&d, options));

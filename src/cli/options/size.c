@@ -56,7 +56,7 @@ gridtune_status cli_size_from_text(const char *text, cli_size *size)
                    text);
 }
 
-static gridtune_status read_expressions(const char *text, cli_scope scope, cli_size *sides)
+static gridtune_status read_expressions(const char *text, gt_bindings scope, cli_size *sides)
 {
     *sides = (cli_size){.extent = {1, 1, 1}};
     for (const char *rest = text; sides->dimensions < 3; rest++) {
@@ -64,7 +64,7 @@ static gridtune_status read_expressions(const char *text, cli_scope scope, cli_s
         char *side = strndup(rest, length);
         uint64_t *extent = &sides->extent[sides->dimensions++];
         gridtune_status status =
-            side ? cli_evaluate_count(side, scope, 1, INT_MAX, extent) : gt_no_memory();
+            side ? gt_evaluate_count(side, scope, 1, INT_MAX, extent) : gt_no_memory();
         free(side);
         rest += length;
         if (status != GRIDTUNE_OK || !*rest)
@@ -73,7 +73,7 @@ static gridtune_status read_expressions(const char *text, cli_scope scope, cli_s
     return gt_fail(GRIDTUNE_ERROR_INVALID, "'%.64s' has more than three sides", text);
 }
 
-gridtune_status cli_sides_from_text(const char *text, cli_scope scope, cli_size *sides)
+gridtune_status cli_sides_from_text(const char *text, gt_bindings scope, cli_size *sides)
 {
     if (cli_size_from_text(text, sides) != GRIDTUNE_OK)
         GT_TRY(read_expressions(text, scope, sides));
@@ -91,13 +91,13 @@ bool cli_take_size(const cli_value *value, void *field)
 
 bool cli_take_sides(const cli_value *value, void *field)
 {
-    return cli_accepted(value->flag, cli_sides_from_text(value->text, (cli_scope){0}, field));
+    return cli_accepted(value->flag, cli_sides_from_text(value->text, (gt_bindings){0}, field));
 }
 
 bool cli_take_bytes(const cli_value *value, void *field)
 {
     uint64_t count;
-    if (cli_evaluate_count(value->text, (cli_scope){0}, 0, INT_MAX, &count) != GRIDTUNE_OK)
+    if (gt_evaluate_count(value->text, (gt_bindings){0}, 0, INT_MAX, &count) != GRIDTUNE_OK)
         return cli_fail(false, "%s takes bytes from 0 to %d, such as 4096 or 48K, not '%s'",
                         value->flag, INT_MAX, value->text);
     *(size_t *)field = count;

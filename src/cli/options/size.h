@@ -2,8 +2,8 @@
 #ifndef GT_CLI_OPTIONS_SIZE_H
 #define GT_CLI_OPTIONS_SIZE_H
 
-#include "cli/options/expression.h"
 #include "cli/options/table.h"
+#include "space/expression.h"
 
 /* The most items in one size, over all its sides. A double holds every count up to it exactly. */
 #define CLI_MAX_ITEMS (UINT64_C(1) << 52)
@@ -21,7 +21,7 @@ gridtune_status cli_size_from_text(const char *text, cli_size *size);
 
 /* The sides of a block: "256", "16x16", or between commas "16,16" and expressions over `scope`.
  * Their product is from 1 to INT_MAX. */
-gridtune_status cli_sides_from_text(const char *text, cli_scope scope, cli_size *sides);
+gridtune_status cli_sides_from_text(const char *text, gt_bindings scope, cli_size *sides);
 
 /* For a cli_size field. */
 cli_parser cli_take_size, cli_take_sides;

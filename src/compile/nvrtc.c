@@ -1,0 +1,218 @@
+#include "compile/nvrtc.h"
+
+#include "code/mangled.h"
+
+#include <dlfcn.h>
+#include <limits.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { SUCCESS = 0, OLDEST_MAJOR = 12, LONGEST_LOG = GT_MESSAGE_SIZE * 3 / 4 };
+
+typedef struct nvrtc_program *program;
+
+/* NOLINTBEGIN(bugprone-macro-parentheses) */
+#define CALLS(X)                                                                                   \
+    X(int, Version, (int *major, int *minor))                                                      \
+    X(const char *, GetErrorString, (int result))                                                  \
+    X(int, CreateProgram,                                                                          \
+      (program *, const char *text, const char *name, int header_count, const char *const *texts,  \
+       const char *const *names))                                                                  \
+    X(int, DestroyProgram, (program *))                                                            \
+    X(int, AddNameExpression, (program, const char *expression))                                   \
+    X(int, CompileProgram, (program, int option_count, const char *const *options))                \
+    X(int, GetLoweredName, (program, const char *expression, const char **symbol))                 \
+    X(int, GetCUBINSize, (program, size_t *))                                                      \
+    X(int, GetCUBIN, (program, char *))                                                            \
+    X(int, GetProgramLogSize, (program, size_t *))                                                 \
+    X(int, GetProgramLog, (program, char *))
+
+#define MEMBER(result, name, parameters) result(*name) parameters;
+typedef struct gt_nvrtc_calls {
+    CALLS(MEMBER)
+} calls;
+/* NOLINTEND(bugprone-macro-parentheses) */
+
+/* It has threads and exit handlers of its own, so it is never unloaded. */
+static void *open_file(const char *path, int flags)
+{
+    return dlopen(path, RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE | flags);
+}
+
+/* One that the program has loaded comes first, as its other kernels are compiled with that. */
+static void *open_usual(int newest_major)
+{
+    const char *home = secure_getenv("CUDA_HOME");
+    home = home && *home ? home : "/usr/local/cuda";
+    const struct {
+        const char *home, *folder;
+        int flags;
+    } places[] = {{"", "", RTLD_NOLOAD}, {"", "", 0}, {home, "/lib64/", 0}, {home, "/lib/", 0}};
+    void *library = NULL;
+    for (size_t i = 0; i < GT_COUNT(places); i++) {
+        for (int major = newest_major; !library && major >= OLDEST_MAJOR; major--) {
+            char path[PATH_MAX];
+            snprintf(path, sizeof path, "%s%slibnvrtc.so.%d", places[i].home, places[i].folder,
+                     major);
+            library = open_file(path, places[i].flags);
+        }
+    }
+    return library;
+}
+
+static gridtune_status find_calls(void *library, calls *found)
+{
+#define ENTRY(result, name, parameters) {"nvrtc" #name, &found->name},
+    const struct {
+        const char *name;
+        void *pointer;
+    } entries[] = {CALLS(ENTRY)};
+    for (size_t i = 0; i < GT_COUNT(entries); i++) {
+        void *address = dlsym(library, entries[i].name);
+        if (!address)
+            return gt_fail(GRIDTUNE_ERROR_COMPILE, "NVRTC cannot be used: %s", dlerror());
+        memcpy(entries[i].pointer, &address, sizeof address);
+    }
+    return GRIDTUNE_OK;
+}
+
+gridtune_status gt_nvrtc_load(gt_heap *heap, int driver_version, gt_nvrtc *nvrtc)
+{
+    const char *named = secure_getenv("GRIDTUNE_NVRTC");
+    int major = driver_version / 1000, minor = 0;
+    void *library = named && *named ? open_file(named, 0) : open_usual(major);
+    if (!library)
+        return gt_fail(GRIDTUNE_ERROR_COMPILE,
+                       "NVRTC cannot be loaded (%s); install libnvrtc.so.%d, or set GRIDTUNE_NVRTC "
+                       "to its path",
+                       dlerror(), major);
+    calls *found = gt_heap_array(heap, 1, sizeof *found);
+    GT_TRY(found ? find_calls(library, found) : gt_no_memory());
+    found->Version(&major, &minor);
+    char folder[PATH_MAX] = "";
+    dlinfo(library, RTLD_DI_ORIGIN, folder);
+    *nvrtc = (gt_nvrtc){found,
+                        gt_heap_format(heap, "%d.%d", major, minor),
+                        {gt_heap_format(heap, "-I%s/../include", folder)},
+                        1};
+    /* From 12.9 it would fill the driver's cache with builds that lost. */
+    if (major * 1000 + minor * 10 >= 12090)
+        nvrtc->options[nvrtc->option_count++] = "--no-cache";
+    return nvrtc->version && nvrtc->options[0] ? GRIDTUNE_OK : gt_no_memory();
+}
+
+bool gt_compiled_symbols(gt_compiled compiled, const char **symbol, const char **typed_symbol)
+{
+    const char *start = compiled.bytes, *end = start + compiled.size;
+    const char *last = compiled.size && !end[-1] ? memrchr(start, '\0', compiled.size - 1) : NULL;
+    const char *first = last ? memrchr(start, '\0', (size_t)(last - start)) : NULL;
+    if (!first)
+        return false;
+    *symbol = first + 1;
+    *typed_symbol = last + 1;
+    return true;
+}
+
+/* From the first error on, as warnings may fill the rest. */
+static char *log_of(const calls *call, program unit, int result)
+{
+    size_t size = 0;
+    char *log = call->GetProgramLogSize(unit, &size) == SUCCESS && size > 1 ? malloc(size) : NULL;
+    if (!log || call->GetProgramLog(unit, log) != SUCCESS) {
+        free(log);
+        return strdup(call->GetErrorString(result));
+    }
+    const char *error = strstr(log, "error");
+    const char *line = error ? memrchr(log, '\n', (size_t)(error - log)) : NULL;
+    line = line ? line + 1 : log;
+    size_t length = strnlen(line, LONGEST_LOG);
+    while (length > 0 && line[length - 1] == '\n')
+        length--;
+    char *kept = strndup(line, length);
+    free(log);
+    return kept;
+}
+
+/* The first name is the kernel's, and the last has its types. */
+static int take_code(gt_nvrtc_job *job, program unit, const char *const names[2])
+{
+    const calls *call = job->nvrtc->calls;
+    const char *symbol, *typed;
+    size_t size = 0;
+    int result;
+    if ((result = call->GetLoweredName(unit, names[0], &symbol)) ||
+        (result = call->GetLoweredName(unit, names[job->wants_types], &typed)) ||
+        (result = call->GetCUBINSize(unit, &size)))
+        return result;
+    if (size == 0) {
+        job->log = strdup("the options ask for no machine code; -arch must name an sm_ target");
+        return SUCCESS;
+    }
+    gt_compiled compiled = {.size = size + strlen(symbol) + strlen(typed) + 3};
+    if (!(compiled.bytes = calloc(compiled.size, 1)) ||
+        (result = call->GetCUBIN(unit, compiled.bytes))) {
+        free(compiled.bytes);
+        return result;
+    }
+    snprintf(compiled.bytes + size, compiled.size - size, "%c%s%c%s", '\0', symbol, '\0', typed);
+    job->compiled = compiled;
+    return SUCCESS;
+}
+
+static void compile_text(gt_nvrtc_job *job, const char *text, const char *const names[2])
+{
+    const calls *call = job->nvrtc->calls;
+    const gt_nvrtc_input *input = job->input;
+    program unit = NULL;
+    int result = call->CreateProgram(&unit, text, input->file_name, (int)input->header_count,
+                                     input->header_texts, input->header_names);
+    for (int i = 0; i <= job->wants_types && result == SUCCESS; i++)
+        result = call->AddNameExpression(unit, names[i]);
+    if (result == SUCCESS)
+        result = call->CompileProgram(unit, (int)input->option_count, input->options);
+    if (result == SUCCESS)
+        result = take_code(job, unit, names);
+    if (result != SUCCESS)
+        job->log = log_of(call, unit, result);
+    if (unit)
+        call->DestroyProgram(&unit);
+}
+
+static void *run_job(void *user)
+{
+    gt_nvrtc_job *job = user;
+    gt_heap heap = {0};
+    const char *text = gt_heap_format(
+        &heap, "template <class> __global__ void " GT_SIGNATURE_TEMPLATE "() {}\n%s#line 1\n%s\n",
+        job->prelude, job->input->text);
+    const char *names[2] = {
+        job->function,
+        gt_heap_format(&heap, GT_SIGNATURE_TEMPLATE "<decltype(&%s)>", job->function)};
+    if (text && names[1])
+        compile_text(job, text, names);
+    gt_heap_free(&heap);
+    return NULL;
+}
+
+void gt_nvrtc_run(const gt_nvrtc *nvrtc, const gt_nvrtc_input *input, gt_nvrtc_job *jobs,
+                  size_t count)
+{
+    /* The program's signals must not be handled on threads that it does not know of. */
+    sigset_t all, before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    for (gt_nvrtc_job *job = jobs; job < jobs + count; job++) {
+        job->nvrtc = nvrtc;
+        job->input = input;
+        job->has_thread = job > jobs && pthread_create(&job->thread, NULL, run_job, job) == 0;
+    }
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    for (gt_nvrtc_job *job = jobs; job < jobs + count; job++) {
+        if (job->has_thread)
+            pthread_join(job->thread, NULL);
+        else
+            run_job(job);
+    }
+}

@@ -1,0 +1,63 @@
+/* NVRTC, which compiles CUDA C++ in this process. It is loaded when it is first needed, so the
+ * library builds without its header and runs without it. */
+#ifndef GT_COMPILE_NVRTC_H
+#define GT_COMPILE_NVRTC_H
+
+#include "base/error.h"
+#include "base/heap.h"
+
+#include <pthread.h>
+#include <stdbool.h>
+
+typedef struct gt_nvrtc {
+    const struct gt_nvrtc_calls *calls;
+    const char *version; /* "13.0" */
+
+    /* For every compile. One finds its toolkit's headers, such as cuda_fp16.h. */
+    const char *options[2];
+    size_t option_count;
+} gt_nvrtc;
+
+/* The file that GRIDTUNE_NVRTC names, or else the newest NVRTC whose code a driver of this version
+ * (12010 for 12.1) runs. Fails with GRIDTUNE_ERROR_COMPILE. The result points into `heap`. */
+gridtune_status gt_nvrtc_load(gt_heap *heap, int driver_version, gt_nvrtc *nvrtc);
+
+/* What all the builds of a source have in common. */
+typedef struct gt_nvrtc_input {
+    const char *file_name; /* for the compiler's messages */
+    const char *text;
+    const char **header_names, **header_texts, **options;
+    size_t header_count, option_count;
+} gt_nvrtc_input;
+
+/* A cubin, followed by two strings with a NUL before and after each: the kernel's symbol, and one
+ * that has the kernel's argument types, for gt_argument_kinds_of. The cache stores these bytes. */
+typedef struct gt_compiled {
+    char *bytes; /* from malloc */
+    size_t size;
+} gt_compiled;
+
+/* False if the bytes do not have that form. */
+bool gt_compiled_symbols(gt_compiled compiled, const char **symbol, const char **typed_symbol);
+
+typedef struct gt_nvrtc_job {
+    const char *prelude;  /* goes ahead of the text */
+    const char *function; /* "gemm<16>" */
+    bool wants_types;     /* even if the kernel is extern "C" */
+
+    /* One of these is set afterwards, unless memory was short. Both are from malloc. */
+    gt_compiled compiled;
+    char *log;
+
+    /* Private. */
+    const gt_nvrtc *nvrtc;
+    const gt_nvrtc_input *input;
+    pthread_t thread;
+    bool has_thread;
+} gt_nvrtc_job;
+
+/* Runs all the jobs side by side. A compile cannot be interrupted. */
+void gt_nvrtc_run(const gt_nvrtc *nvrtc, const gt_nvrtc_input *input, gt_nvrtc_job *jobs,
+                  size_t count);
+
+#endif
