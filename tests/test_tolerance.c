@@ -53,9 +53,10 @@ START_TEST(no_planted_error_wins_and_every_reordered_sum_does)
         output = c.before;
         s->written = gridtune_buffer_of(&output, PLANTED_COUNT, c.type, c.role);
         /* In every third case, the baseline's own sums come in either order. */
-        right_too = seed % 3 || c.sizes_vary ? NULL : &c.reordered;
+        right_too = seed % 3 || c.is_ambiguous ? NULL : &c.reordered;
         ck_assert_msg(!wins(s, &c.right, &c.wrong, bytes), "%s", c.description);
-        ck_assert_msg(wins(s, &c.right, &c.reordered, bytes), "%s: %s", c.description, s->log);
+        ck_assert_msg(wins(s, &c.right, &c.reordered, bytes) || c.is_ambiguous, "%s: %s",
+                      c.description, s->log);
     }
 }
 END_TEST

@@ -30,9 +30,11 @@ typedef struct gt_tolerance {
 } gt_tolerance;
 
 enum {
-    GT_MAX_PERIOD = 64,   /* the longest struct, in values, that a plain array may hide */
-    GT_NEIGHBOURS = 256,  /* that are consulted for each period */
-    GT_NOISE_MARGIN = 16, /* one rounding error may be this many times another */
+    GT_MAX_PERIOD = 64,  /* the longest struct, in values, that a plain array may hide */
+    GT_NEIGHBOURS = 256, /* that are consulted for each period */
+    GT_FEWEST_NEIGHBOURS = 8,
+    GT_ONE_SIZE_EXPONENTS = 7, /* values within this many powers of two are of one size */
+    GT_NOISE_MARGIN = 16,      /* one rounding error may be this many times another */
 };
 
 GT_ANYWHERE size_t gt_dense_offset(const gt_values_view *view, uint64_t index)
@@ -112,55 +114,112 @@ GT_ANYWHERE double gt_noise_implied(gridtune_type type, double relative, gt_elem
     return GT_NOISE_MARGIN * its_error;
 }
 
-/* Looks at the neighbours that lie a multiple of `period` away. They excuse an error if one of them
- * has a rounding error of that order, or if it is negligible beside nearly all of them. A value
- * that repeats counts once, so no number of masked elements can excuse anything. */
-GT_ANYWHERE bool gt_neighbours_excuse(const gt_values_view *view, double relative, uint64_t index,
-                                      uint64_t period, double error)
+/* The neighbours that lie a multiple of `period` away, nearest first. Set the first two fields. */
+typedef struct gt_neighbour_walk {
+    uint64_t index, period;
+    unsigned steps;
+    uint64_t other; /* the present neighbour's index */
+    gt_element_values values;
+
+    /* A value that repeats counts once, so no number of masked elements can excuse anything. */
+    bool is_repeat;
+    uint64_t previous[2], repeated;
+} gt_neighbour_walk;
+
+/* Skips what is zero, unwritten or not finite. False after the last. */
+GT_ANYWHERE bool gt_next_neighbour(const gt_values_view *view, gt_neighbour_walk *walk)
 {
-    gt_element_values element = gt_values_at(view, index);
-    unsigned distinct = 0, too_small = 0;
-    uint64_t previous[2] = {0, 0};
-    for (unsigned i = 0; i < GT_NEIGHBOURS; i++) {
-        uint64_t distance = (i / 2 + 1) * period;
-        uint64_t other = i % 2 ? index - distance : index + distance;
-        if (other >= view->count)
+    while (walk->steps < GT_NEIGHBOURS) {
+        uint64_t distance = (walk->steps / 2 + 1) * walk->period;
+        walk->other = walk->steps++ % 2 ? walk->index - distance : walk->index + distance;
+        if (walk->other >= view->count)
             continue;
-        uint64_t bits = gt_copied_bits(view, view->reference, other);
-        gt_element_values neighbour = gt_values_at(view, other);
-        if (neighbour.value == 0 || !isfinite(neighbour.value) ||
+        uint64_t bits = gt_copied_bits(view, view->reference, walk->other);
+        walk->values = gt_values_at(view, walk->other);
+        if (walk->values.value == 0 || !isfinite(walk->values.value) ||
             gt_is_poison(view, bits, GT_POISON))
             continue;
+        walk->is_repeat =
+            bits == walk->previous[0] || bits == walk->previous[1] || bits == walk->repeated;
+        if (walk->is_repeat) {
+            walk->repeated = bits;
+        } else {
+            walk->previous[1] = walk->previous[0];
+            walk->previous[0] = bits;
+        }
+        return true;
+    }
+    return false;
+}
+
+/* Whether one of the neighbours has a rounding error of this order, or the error is negligible
+ * beside nearly all of them. */
+GT_ANYWHERE bool gt_neighbours_excuse(const gt_values_view *view, double relative,
+                                      gt_neighbour_walk walk, double error)
+{
+    gt_element_values element = gt_values_at(view, walk.index);
+    unsigned distinct = 0, too_small = 0;
+    while (gt_next_neighbour(view, &walk)) {
         double its_error =
-            fabs(gt_float_value(view->type, gt_actual_bits(view, other)) - neighbour.value);
-        if (error <= gt_noise_implied(view->type, relative, element, neighbour, its_error))
+            fabs(gt_float_value(view->type, gt_actual_bits(view, walk.other)) - walk.values.value);
+        if (error <= gt_noise_implied(view->type, relative, element, walk.values, its_error))
             return true;
-        if (bits == previous[0] || bits == previous[1])
+        if (walk.is_repeat)
             continue;
-        previous[1] = previous[0];
-        previous[0] = bits;
         distinct++;
-        too_small += error > gt_own_allowance(view->type, relative, neighbour) / 32;
+        too_small += error > gt_own_allowance(view->type, relative, walk.values) / 32;
     }
     /* A field that is all zeros was never rounded. */
-    unsigned needed = period == 1 ? 8 : element.value == 0;
+    unsigned needed = walk.period == 1 ? GT_FEWEST_NEIGHBOURS : element.value == 0;
     return distinct >= needed && too_small <= distinct / 16;
 }
 
+/* Whether three in four of the neighbours are of one size, and as many are large enough for the
+ * error. Where sizes vary widely, a small element need not have cancelled, and a large neighbour's
+ * rounding says nothing of its own. */
+GT_ANYWHERE bool gt_neighbours_share_a_size(const gt_values_view *view, double relative,
+                                            gt_neighbour_walk walk, double error)
+{
+    enum { EXPONENTS = 128 }; /* a double's wrap around, which at worst joins two small groups */
+    uint16_t by_exponent[EXPONENTS] = {0};
+    unsigned distinct = 0, large_enough = 0, most_alike = 0;
+    while (gt_next_neighbour(view, &walk)) {
+        if (walk.is_repeat)
+            continue;
+        distinct++;
+        large_enough += error <= 2 * relative * fabs(walk.values.value);
+        double allowance = gt_own_allowance(view->type, relative, walk.values);
+        by_exponent[(unsigned)ilogb(allowance) % EXPONENTS]++;
+    }
+    for (unsigned first = 0; first < EXPONENTS; first++) {
+        unsigned alike = 0;
+        for (unsigned i = 0; i < GT_ONE_SIZE_EXPONENTS; i++)
+            alike += by_exponent[(first + i) % EXPONENTS];
+        most_alike = alike > most_alike ? alike : most_alike;
+    }
+    return (walk.period == 1 || distinct >= GT_FEWEST_NEIGHBOURS) &&
+           4 * most_alike >= 3 * distinct && 4 * large_enough >= 3 * distinct;
+}
+
 /* A sum that cancels keeps the rounding error of its terms, and its neighbours show how large that
- * is. A plain array may really hold structs, so they must excuse it at every period: at the true
- * one they all belong to the element's own field. */
+ * is. A plain array may really hold structs, and only at their length do the neighbours all belong
+ * to the element's own field. So they must excuse it at every period, and share a size at one. */
 GT_ANYWHERE bool gt_is_cancellation(const gt_values_view *view, double relative, uint64_t index,
                                     double error)
 {
-    for (uint64_t period = 1; period <= GT_MAX_PERIOD; period++) {
+    gt_neighbour_walk walk;
+    memset(&walk, 0, sizeof walk);
+    walk.index = index;
+    bool has_size = false;
+    for (walk.period = 1; walk.period <= GT_MAX_PERIOD; walk.period++) {
         /* Too few neighbours would miss the field by chance, more so in a long struct. */
-        if (period > 1 && period * (period <= 16 ? 16 : GT_NEIGHBOURS) > view->count)
+        if (walk.period > 1 && walk.period * (walk.period <= 16 ? 16 : GT_NEIGHBOURS) > view->count)
             break;
-        if (!gt_neighbours_excuse(view, relative, index, period, error))
+        if (!gt_neighbours_excuse(view, relative, walk, error))
             return false;
+        has_size = has_size || gt_neighbours_share_a_size(view, relative, walk, error);
     }
-    return true;
+    return has_size;
 }
 
 typedef enum gt_closeness {

@@ -1,5 +1,6 @@
 // The comparison and the watch over undeclared memory, on a real GPU.
 #include "fixture.cuh"
+#include "gpu/compare.h"
 #include "support/planted.h"
 
 #include <random>
@@ -51,14 +52,15 @@ START_TEST(no_planted_error_wins_and_every_reordered_sum_does)
         planted_case &c = host[0];
         plant_error(seed / 2, &c);
         assert_cuda(cudaMemcpy(device.data, &c, sizeof c, cudaMemcpyDefault));
-        size_t words = c.type == GRIDTUNE_F64 ? 2 * PLANTED_COUNT : PLANTED_COUNT;
+        size_t words = PLANTED_COUNT * gt_type_size(c.type) / 4;
         void *right = &device.data->right, *out = &device.data->before;
         void *tried = seed % 2 ? &device.data->reordered : &device.data->wrong;
         void *args[] = {&words, &right, &tried, &out};
         gridtune_buffer written = gridtune_buffer_of(out, PLANTED_COUNT, c.type, c.role);
         gridtune_call call = gridtune_call_1d(words, args, &written, 1, 0);
         call.keys[0] = seed;
-        ck_assert_msg(tune(kernel, call).rejected == (seed % 2 ? 0 : 1), "%s", c.description);
+        bool wins = tune(kernel, call).rejected == 0;
+        ck_assert_msg(seed % 2 ? wins || c.is_ambiguous : !wins, "%s", c.description);
     }
 }
 END_TEST
