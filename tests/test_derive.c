@@ -231,6 +231,16 @@ START_TEST(division_by_a_constant_is_exact)
 }
 END_TEST
 
+/* An edit of another kernel gives its name to another string, and leaves the fingerprint alone. */
+START_TEST(a_string_is_copied_and_never_found_by_its_name)
+{
+    gt_derivable derivable = analyze_text(".global .align 1 .b8 $str$1[3] = {65, 67, 0};",
+                                          "mov.u64 %rd1, $str$1; ld.global.u8 %r1, [%rd1];");
+    ck_assert_uint_eq(derivable.variable_count, 0);
+    assert_contains(variant(&derivable, &(gt_derive_request){.block = {32, 1, 1}}), "{65, 67, 0};");
+}
+END_TEST
+
 START_TEST(a_variant_uses_the_programs_variables)
 {
     gt_derivable derivable = analyze(built_module(), "any_variables");
@@ -316,6 +326,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, only_the_true_position_is_folded);
     tcase_add_test(tests, scalars_become_constants_and_addresses_do_not);
     tcase_add_test(tests, division_by_a_constant_is_exact);
+    tcase_add_test(tests, a_string_is_copied_and_never_found_by_its_name);
     tcase_add_test(tests, a_variant_uses_the_programs_variables);
     tcase_add_test(tests, an_allowed_block_keeps_every_warp);
     tcase_add_test(tests, a_variant_serves_only_what_it_was_built_for);

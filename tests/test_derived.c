@@ -1,84 +1,8 @@
 /* Derived variants from capture to serving, with the real worker and rewriter. */
-#include "scripts/scale.h"
-#include "stand_in/scene.h"
+#include "scale_program.h"
 
-#include <sys/stat.h>
-#include <unistd.h>
-
-static struct {
-    scene *scene;
-    fake_kernel *kernel;
-    unsigned n, factor, *in, *out;
-    void *args[4];
-} program;
-
-/* Stands in for ptxas, and counts its runs in a file. */
-static void put_ptxas(const char *command)
-{
-    const char *path = getenv("PATH");
-    chmod(write_scratch("ptxas", format_text("#!/bin/sh\necho >>'%s'\nPATH='%s'\n%s\n",
-                                             write_scratch("compiles", ""), path, command)),
-          0700);
-    setenv("PATH", format_text("%s:%s", scratch_path(""), path), 1);
-}
-
-static void set_up(bool has_ptxas)
-{
-    setenv("LD_LIBRARY_PATH", build_path("tests/driver"), 1);
-    setenv("STAND_IN_SCRIPT", build_path("tests/scripts/scale.so"), 1);
-    put_ptxas(has_ptxas ? "exec ptxas \"$@\"" : "exit 127");
-    fake.load = load_scale;
-    fake.next_address = (uintptr_t)0x200 << 36;
-    program.scene = scene_new();
-    program.scene->options.log_level = GRIDTUNE_LOG_INFO;
-    program.kernel = (fake_kernel *)load_scale(scale_ptx, "scale");
-    program.n = SCALE_ITEMS;
-    program.factor = SCALE_FACTOR;
-    ck_assert(!gt_gpu_allocate(GT_DEVICE_MEMORY, sizeof(int) * SCALE_ITEMS, (void **)&program.in));
-    ck_assert(!gt_gpu_allocate(GT_DEVICE_MEMORY, sizeof(int) * SCALE_ITEMS, (void **)&program.out));
-    for (unsigned i = 0; i < SCALE_ITEMS; i++) {
-        program.in[i] = i + 1;
-        program.out[i] = 7;
-    }
-    void *args[] = {&program.n, &program.factor, &program.in, &program.out};
-    memcpy(program.args, args, sizeof args);
-    scene_start(program.scene);
-}
-
-static gridtune_function function_of(const void *host)
-{
-    return fake_function(host);
-}
-
-static const scale_kernel *last_launched(void)
-{
-    fake_synchronize();
-    ck_assert_uint_eq(program.out[5], 6 * program.factor);
-    return fake_last_launch.function;
-}
-
-/* The variant that ran, or NULL if the program is left to launch the kernel itself. */
-static const scale_kernel *launch_on(cudaStream_t stream)
-{
-    dim3 grid = {(program.n + 255) / 256, 1, 1}, block = {256, 1, 1};
-    return gridtune_try_derived(program.scene->tuner, program.kernel, function_of, grid, block,
-                                program.args, 0, stream)
-               ? last_launched()
-               : NULL;
-}
-
-static const scale_kernel *launch(void)
-{
-    return launch_on(NULL);
-}
-
-static int logged(const char *part)
-{
-    int count = 0;
-    for (const char *at = program.scene->log; (at = strstr(at, part)); at++)
-        count++;
-    return count;
-}
+#include <signal.h>
+#include <sys/wait.h>
 
 START_TEST(the_first_launch_tunes_on_a_copy_and_a_later_start_needs_no_compiler)
 {
@@ -234,6 +158,61 @@ START_TEST(a_file_sweep_derives_from_its_winner)
 }
 END_TEST
 
+START_TEST(a_worker_that_is_killed_costs_a_candidate_only_if_it_happens_again)
+{
+    setenv("SCALE_KILLS", write_scratch("kills", _i ? "xxxxxxxxxxxxxxxxxxxxxxxx" : "xx"), 1);
+    set_up(false);
+    ck_assert_ptr_nonnull(launch());
+    ck_assert_int_eq(fake_last_launch.block.x == SCALE_BEST_BLOCK, !_i);
+}
+END_TEST
+
+START_TEST(a_program_may_reap_its_children_and_fork)
+{
+    signal(SIGCHLD, SIG_IGN);
+    set_up(true);
+    ck_assert_ptr_nonnull(launch());
+    signal(SIGCHLD, SIG_DFL);
+    pid_t child = fork();
+    if (child == 0) {
+        scene_close(program.scene);
+        _exit(0);
+    }
+    int status;
+    ck_assert(waitpid(child, &status, 0) == child && status == 0);
+    program.n = SCALE_ITEMS / 4;
+    program.out[5] = 0;
+    ck_assert_ptr_nonnull(launch());
+    scene_close(program.scene);
+    ck_assert_str_eq(cache_value("SELECT count(*) FROM derived_winners"), "2");
+}
+END_TEST
+
+START_TEST(a_later_start_searches_again_with_more_time_or_effort)
+{
+    set_up(false);
+    const struct {
+        double budget_ms;
+        gridtune_effort effort;
+        int tunes;
+    } starts[] = {{1e-3, GRIDTUNE_EFFORT_QUICK, 1},
+                  {1e-3, GRIDTUNE_EFFORT_QUICK, 0},
+                  {1e6, GRIDTUNE_EFFORT_QUICK, 1},
+                  {1e6, GRIDTUNE_EFFORT_DEFAULT, 1},
+                  {1e7, GRIDTUNE_EFFORT_QUICK, 0}};
+    for (size_t i = 0; i < GT_COUNT(starts); i++) {
+        program.scene->options.budget_ms = starts[i].budget_ms;
+        program.scene->options.effort = starts[i].effort;
+        scene_start(program.scene);
+        program.out[5] = 0;
+        launch();
+        launch();
+        ck_assert_msg(logged("derived in") == starts[i].tunes, "%zu: %s", i, program.scene->log);
+    }
+    ck_assert_uint_eq(fake_last_launch.block.x, SCALE_BEST_BLOCK);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, the_first_launch_tunes_on_a_copy_and_a_later_start_needs_no_compiler,
@@ -248,4 +227,8 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, memory_of_the_host_is_never_replayed);
     tcase_add_test(tests, the_flag_derives_for_launches_but_never_for_lookups);
     tcase_add_test(tests, a_file_sweep_derives_from_its_winner);
+    tcase_add_loop_test(tests, a_worker_that_is_killed_costs_a_candidate_only_if_it_happens_again,
+                        0, 2);
+    tcase_add_test(tests, a_program_may_reap_its_children_and_fork);
+    tcase_add_test(tests, a_later_start_searches_again_with_more_time_or_effort);
 }

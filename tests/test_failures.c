@@ -1,9 +1,10 @@
 /* Fails each allocation and each GPU call of a program in turn. The linker sends the library's
  * allocations through the wrappers here; SQLite's own are failed in the cache's suite. */
-#include "stand_in/scene.h"
+#include "scale_program.h"
 #include "trial/workspace.h"
 
 #include <stdlib.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 static bool watching;
@@ -146,10 +147,74 @@ START_TEST(serving_sizes_that_keep_changing_allocates_nothing)
 }
 END_TEST
 
+static int lowest_free_descriptor(void)
+{
+    int copy = dup(STDERR_FILENO);
+    close(copy);
+    return copy;
+}
+
+/* The program's launch happens once or not at all, and no wrong variant is served then or later. */
+static void derive_and_check(bool is_stored, long failure)
+{
+    scene_close(program.scene);
+    if (!is_stored)
+        unlink(cache_file());
+    long failing = fake.failing_call;
+    fake.failing_call = 0;
+    scene_start(program.scene);
+    fake.failing_call = failing;
+    fake.calls = fake.launches = allocations = 0;
+    program.out[5] = 7;
+    watching = true;
+    bool has_launched = try_launch(NULL, program.args);
+    watching = false;
+    fake_synchronize();
+    ck_assert_msg(fake.launches == has_launched, "failure %ld", failure);
+    ck_assert_msg(program.out[5] == (has_launched ? 6 * program.factor : 7), "failure %ld",
+                  failure);
+    ck_assert_msg(waitpid(-1, NULL, WNOHANG) < 0, "failure %ld left a process", failure);
+    ck_assert_msg(lowest_free_descriptor() < 16, "failure %ld left descriptors", failure);
+}
+
+/* A whole tune takes too long to repeat for every failure, so those that come late are sampled. */
+static long after(long failure)
+{
+    return failure + 1 + failure / 16;
+}
+
+START_TEST(deriving_and_serving_survive_both)
+{
+    bool is_stored = _i & 1;
+    long *failing = _i & 2 ? &fake.failing_call : &failing_allocation;
+    setenv("SCALE_WRONG", "1", 1);
+    set_up(false);
+    derive_and_check(false, 0);
+    for (*failing = 1;
+         derive_and_check(is_stored, *failing), *failing <= (_i & 2 ? fake.calls : allocations);)
+        *failing = after(*failing);
+    ck_assert_int_gt(*failing, 10);
+    ck_assert_int_eq(fake.launches, 1);
+}
+END_TEST
+
+START_TEST(a_call_may_fail_in_every_worker)
+{
+    setenv("SCALE_WRONG", "1", 1);
+    set_up(false);
+    for (long failure = 1; failure < 3000; failure += 1 + failure / 2) {
+        setenv("SCALE_FAILING_CALL", format_text("%ld", failure), 1);
+        derive_and_check(false, failure);
+    }
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
     tcase_add_test(tests, every_allocation_may_fail);
     tcase_add_loop_test(tests, every_gpu_call_may_fail, GRIDTUNE_OUT, GRIDTUNE_ZEROED + 1);
     tcase_add_loop_test(tests, online_tuning_survives_both, 0, 2);
     tcase_add_test(tests, serving_sizes_that_keep_changing_allocates_nothing);
+    tcase_add_loop_test(tests, deriving_and_serving_survive_both, 0, 4);
+    tcase_add_test(tests, a_call_may_fail_in_every_worker);
 }

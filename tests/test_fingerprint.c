@@ -191,6 +191,41 @@ START_TEST(an_edit_changes_only_the_kernel_that_it_touches)
 }
 END_TEST
 
+/* With SWAP, two variables trade places, so that the same instructions read the other one. */
+static const char swapped_source[] =
+    "#ifdef SWAP\n#define a d\n#define b c\n#else\n#define a c\n#define b d\n#endif\n"
+    "SPACE float a[64], b[64];\n"
+    "extern \"C\" __global__ void other(float *x) { *x = a[threadIdx.x]; }\n"
+    "extern \"C\" __global__ void k(float *x, float *y) { *x = (y ? y : b)[threadIdx.x]; }\n";
+
+static gt_span build_swapped(const char *space, const char *flag)
+{
+    const char *path = scratch_path("swapped");
+    program_run run =
+        run_program("nvcc", "-fatbin", "-arch=all-major", flag, format_text("-DSPACE=%s", space),
+                    "-o", path, write_scratch("swapped.cu", swapped_source), (char *)NULL);
+    assert_exit(run, 0);
+    gt_span image;
+    image.data = read_file(path, &image.size);
+    return image;
+}
+
+START_TEST(a_variable_behind_a_generic_pointer_is_covered_on_every_architecture)
+{
+    const char *space = _i ? "__device__" : "__constant__";
+    gt_span plain = build_swapped(space, "-USWAP"), swapped = build_swapped(space, "-DSWAP");
+    gt_image_entry entry;
+    int checked = 0;
+    for (size_t cursor = 0; gt_image_next(plain, &cursor, &entry); checked++) {
+        uint64_t before, after;
+        assert_ok(gt_code_fingerprint(plain, "k", entry.arch, &before));
+        assert_ok(gt_code_fingerprint(swapped, "k", entry.arch, &after));
+        ck_assert_msg(before != after, "%s on sm_%d", space, entry.arch);
+    }
+    ck_assert_int_gt(checked, 3);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
     tcase_add_test(tests, only_an_edit_of_device_code_changes_the_hashes);
@@ -199,4 +234,6 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, a_binary_that_was_replaced_or_has_no_device_code_is_not_hashed);
     tcase_add_test(tests, a_name_that_two_files_define_differently_has_no_image);
     tcase_add_loop_test(tests, an_edit_changes_only_the_kernel_that_it_touches, 0, 2);
+    tcase_add_loop_test(tests, a_variable_behind_a_generic_pointer_is_covered_on_every_architecture,
+                        0, 2);
 }

@@ -1,5 +1,5 @@
 /* Many threads on one tuner. `make check-threads` runs this under ThreadSanitizer. */
-#include "stand_in/scene.h"
+#include "scale_program.h"
 
 #include <pthread.h>
 #include <unistd.h>
@@ -126,8 +126,36 @@ START_TEST(threads_learn_online_together)
 }
 END_TEST
 
+/* Half of the threads have another factor. Each goes on until it has been served for a while. */
+static void *launch_derived(void *own)
+{
+    static atomic_uint threads;
+    unsigned factor = SCALE_FACTOR + threads++ % 2 * 7, *out;
+    void *args[] = {&program.n, &factor, &program.in, (void *)&out};
+    (void)own;
+    expect(!gt_gpu_allocate(GT_DEVICE_MEMORY, sizeof(int) * SCALE_ITEMS, (void **)&out));
+    pthread_barrier_wait(&start);
+    for (int served = 0, ms = 0; served < 100 && failures == 0; expect(ms < MEETING_TIMEOUT_MS)) {
+        out[5] = 7;
+        bool is_served = try_launch(NULL, args);
+        expect(!gt_gpu_wait(NULL) && out[5] == (is_served ? 6 * factor : 7));
+        served += is_served;
+        ms += !is_served && usleep(1000) == 0;
+    }
+    return NULL;
+}
+
+START_TEST(threads_may_adopt_one_launch_while_it_is_derived)
+{
+    set_up(false);
+    run_threads(launch_derived);
+    ck_assert_int_le(logged("derived in"), 2);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
+    tcase_add_test(tests, threads_may_adopt_one_launch_while_it_is_derived);
     tcase_add_loop_test(tests, threads_that_ask_for_one_key_tune_it_once, 0, 2);
     tcase_add_test(tests, devices_are_tuned_side_by_side);
     tcase_add_test(tests, threads_learn_online_together);

@@ -116,7 +116,8 @@ START_TEST(an_error_that_added_masks_absorb_is_seen_beside_them)
     }
     scene *s = scene_of_two_blocks();
     ck_assert(!floats_win(s, GRIDTUNE_OUT, 0));
-    assert_contains(s->log, "small elements that differ by as much as large ones");
+    assert_contains(s->log, _i ? "small elements that differ by as much as large ones"
+                               : "differs in 1545 of 3000 elements");
 }
 END_TEST
 

@@ -81,9 +81,10 @@ static gridtune_status check_variable(analysis *state, const gt_ptx_statement *s
     gt_variable_use *use = &state->kernel->uses[token->name->index];
     if (variable->space == GT_PTX_SHARED)
         limit(state, KEEP_BLOCK, "uses shared memory");
-    /* Nothing writes the math library's tables, so a copy will do. */
+    /* Strings are numbered through the module, so once another kernel has been edited, a stored
+     * variant would find another string under the same name. */
     use->copied = variable->space == GT_PTX_SHARED ||
-                  (variable->space == GT_PTX_GLOBAL && gt_span_starts(variable->name, "__cudart_"));
+                  (variable->space == GT_PTX_GLOBAL && gt_is_compiler_data(variable->name));
     if (use->copied)
         return GRIDTUNE_OK;
     if ((variable->space != GT_PTX_GLOBAL && variable->space != GT_PTX_CONST) ||

@@ -10,8 +10,7 @@ static gridtune_status no_kernel(const char *symbol)
     return gt_fail(GRIDTUNE_ERROR_INVALID, "its device code has no kernel %s", symbol);
 }
 
-/* Strings, and the tables of the math library. */
-static bool is_the_compilers(gt_span name)
+bool gt_is_compiler_data(gt_span name)
 {
     return gt_span_starts(name, "$") || gt_span_starts(name, "__cudart_");
 }
@@ -25,7 +24,8 @@ static gridtune_status read_cubin_variables(gt_heap *heap, const gt_elf *cubin, 
         gt_elf_symbol symbol = gt_elf_symbol_at(cubin, i);
         gt_span section = gt_elf_section_at(cubin, symbol.entry.st_shndx).name;
         bool constant = gt_span_is(section, ".nv.constant3");
-        if (ELF64_ST_TYPE(symbol.entry.st_info) == STT_SECTION || is_the_compilers(symbol.name) ||
+        if (ELF64_ST_TYPE(symbol.entry.st_info) == STT_SECTION ||
+            gt_is_compiler_data(symbol.name) ||
             (!constant && !gt_span_starts(section, ".nv.global")))
             continue;
         const char *name = gt_span_string(heap, symbol.name);
@@ -99,7 +99,7 @@ static gridtune_status describe_ptx(gt_heap *heap, gt_span text, const char *sym
     for (size_t i = 0; i < module.variable_count; i++) {
         const gt_ptx_variable *variable = &module.variables[i];
         if ((variable->space == GT_PTX_GLOBAL || variable->space == GT_PTX_CONST) &&
-            !is_the_compilers(variable->name))
+            !gt_is_compiler_data(variable->name))
             GT_TRY(gt_code_variable_of(heap, variable, &variables[code->variable_count++]));
     }
     if (module.target.size && module.target.data[module.target.size - 1] == 'a')

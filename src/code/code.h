@@ -55,6 +55,9 @@ gridtune_status gt_code_running(gt_span image, int arch, gt_image_entry *running
 gridtune_status gt_code_source(gt_span image, const gt_image_entry *running,
                                gt_image_entry *source);
 
+/* Whether a variable is a string literal or a table of the math library. Nothing writes those. */
+bool gt_is_compiler_data(gt_span name);
+
 gridtune_status gt_code_variable_of(gt_heap *heap, const gt_ptx_variable *declared,
                                     gt_code_variable *variable);
 

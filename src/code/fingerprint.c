@@ -12,6 +12,9 @@
 /* The constant banks that hold __constant__ variables and the addresses of __device__ ones. */
 enum { BANK_CONSTANTS = 3, BANK_ADDRESSES = 4, BANK_SIZE = 1 << 16, INSTRUCTION_SIZE = 16 };
 
+/* The instructions of earlier architectures have another layout, which is not read. */
+enum { FIRST_DECODED_ARCH = 70 };
+
 typedef struct node {
     uint64_t hash;
     size_t last_edge; /* counted from 1 */
@@ -121,6 +124,11 @@ typedef struct cubin_graph {
     size_t constants;    /* the section of BANK_CONSTANTS */
     uint32_t *addresses; /* the symbol in each slot of BANK_ADDRESSES */
     size_t address_count;
+
+    /* Where variables lie that code can reach in ways that hash_code does not see. It enters every
+     * fingerprint: a derived variant finds variables by name, so the same instructions must not
+     * come to mean another variable. */
+    uint64_t layout;
 } cubin_graph;
 
 /* A symbol's node stands for its name and, for a variable, its initial value. */
@@ -181,7 +189,7 @@ static uint64_t hash_attributes(gt_span records)
 static uint64_t hash_code(cubin_graph *cubin, size_t index, gt_span text)
 {
     enum { OPCODE_MASK = 0xfff, UNIFORM_LOAD = 0x7ac };
-    uint64_t hash = mix_span(0, text), word;
+    uint64_t hash = mix_span(cubin->layout, text), word;
     if (!cubin->constants && !cubin->address_count)
         return hash;
     for (size_t at = 0; gt_span_read(text, at, &word, sizeof word); at += INSTRUCTION_SIZE) {
@@ -227,24 +235,28 @@ static gridtune_status read_address_bank(cubin_graph *cubin, const gt_elf_sectio
     if (!cubin->addresses)
         return gt_no_memory();
     Elf64_Rela relocation;
+    bool is_undecoded = gt_cubin_source_arch(&cubin->elf) < FIRST_DECODED_ARCH;
     for (size_t i = 0; relocation_at(relocations, i, &relocation); i++) {
         size_t slot = relocation.r_offset / sizeof(uint64_t);
+        uint32_t symbol = ELF64_R_SYM(relocation.r_info);
         if (slot < cubin->address_count)
-            cubin->addresses[slot] = ELF64_R_SYM(relocation.r_info);
+            cubin->addresses[slot] = symbol;
+        if (is_undecoded)
+            cubin->layout += mix(use_symbol(cubin, 0, symbol), slot);
     }
     return GRIDTUNE_OK;
 }
 
-/* An index may be computed, so a kernel that reads any constant is taken to read them all. */
+/* An index may be computed, so a kernel that reads any constant is taken to read them all. A
+ * generic pointer to one is only an offset from the bank's address, and cannot be recognised. */
 static void read_constant_bank(cubin_graph *cubin, size_t index, gt_span bytes)
 {
-    uint64_t *hash = &cubin->code->nodes[index].hash;
     cubin->constants = index;
-    *hash = mix_span(0, bytes);
+    cubin->code->nodes[index].hash = mix_span(0, bytes);
     for (size_t i = 0; i < cubin->elf.symbol_count; i++) {
         gt_elf_symbol symbol = gt_elf_symbol_at(&cubin->elf, i);
-        if (symbol.entry.st_shndx == index)
-            *hash += mix(hash_name(symbol.name), symbol.entry.st_value);
+        if (symbol.entry.st_shndx == index && symbol.entry.st_size)
+            cubin->layout += mix(hash_name(symbol.name), symbol.entry.st_value);
     }
 }
 

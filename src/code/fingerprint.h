@@ -1,5 +1,6 @@
 /* A fingerprint for each kernel: a hash of its own code and of what it calls and reads. Other
- * kernels, host code and the kernel's own name do not enter it. */
+ * kernels, host code and the kernel's own name do not enter it. The names and places of a cubin's
+ * __constant__ variables always do. */
 #ifndef GT_CODE_FINGERPRINT_H
 #define GT_CODE_FINGERPRINT_H
 

@@ -144,6 +144,9 @@ static gridtune_status choose(stage *last, uint32_t *general)
         *general = GT_BASELINE;
     else if (!beats(&last->problem, loop->winner, *general, LEAST_GAIN_OF_CONSTANTS))
         loop->winner = *general;
+    /* Under GRIDTUNE_BITWISE, a general variant that is wrong rules out other shapes. */
+    if (!gt_problem_is_open(&last->problem, loop->winner))
+        loop->winner = *general;
     return GRIDTUNE_OK;
 }
 
@@ -173,6 +176,15 @@ static gridtune_status record_code(const deriving *state, const stage *last, uin
     return record->conditions && record->identity.space ? GRIDTUNE_OK : gt_no_memory();
 }
 
+/* The first stage's winner is checked again in the second, and may be among these. */
+static bool has_wrong(const gt_problem *problem)
+{
+    for (uint32_t i = 0; i < problem->count; i++)
+        if (problem->trials[i].outcome == GT_TRIAL_WRONG)
+            return true;
+    return false;
+}
+
 static gridtune_status derive(deriving *state, gt_winner_record *record)
 {
     const gt_derivation *given = state->given;
@@ -182,10 +194,10 @@ static gridtune_status derive(deriving *state, gt_winner_record *record)
     if (!last->loop.stopped) {
         GT_TRY(provide_finalists(state));
         GT_TRY(search(state, &state->bounds, GRIDTUNE_EFFORT_EXHAUSTIVE));
-        if (state->bounds.loop.stopped)
-            last->loop.state = GT_UNFINISHED;
-        else
+        if (!state->bounds.loop.stopped || has_wrong(&state->bounds.problem))
             last = &state->bounds;
+        else if (last->loop.state == GT_FINAL)
+            last->loop.state = GT_UNFINISHED;
     }
     uint32_t general;
     GT_TRY(choose(last, &general));

@@ -34,6 +34,11 @@ static void note_what_varies(gt_conditions *conditions, const gt_derived_entry *
                 conditions->varying.scalars |= (uint64_t)1 << i;
 }
 
+static double budget_of(const gridtune_tune_options *options)
+{
+    return options->budget_ms > 0 ? options->budget_ms : DEFAULT_BUDGET_MS;
+}
+
 static gridtune_status tune(live_tune *state, const gridtune_tune_options *options)
 {
     gt_original *original = state->entry->original;
@@ -56,8 +61,7 @@ static gridtune_status tune(live_tune *state, const gridtune_tune_options *optio
                                 .worker = state->worker,
                                 .shared_bytes = launch->shared_bytes,
                                 .effort = options->effort,
-                                .budget_ms =
-                                    options->budget_ms > 0 ? options->budget_ms : DEFAULT_BUDGET_MS,
+                                .budget_ms = budget_of(options),
                                 .cancel = options->cancel,
                                 .user = options->user};
     gt_winner_record record;
@@ -70,15 +74,24 @@ static gridtune_status tune(live_tune *state, const gridtune_tune_options *optio
     return gt_derived_adopt(state->entry, &record);
 }
 
+/* A search that ran out of time would do so again at every start, unless it now has far more. */
+static bool can_improve_on(const gt_winner_record *known, const gridtune_tune_options *options)
+{
+    return known->effort < options->effort ||
+           (known->state != GT_FINAL && 2 * known->tune_ms < budget_of(options));
+}
+
 /* Another thread or process may have tuned it in the meantime. */
-static bool needs_tuning(gt_derived_entry *entry)
+static bool needs_tuning(gt_derived_entry *entry, const gridtune_tune_options *options)
 {
     gridtune_mode mode = entry->original->tuner->settings.mode;
     if (mode == GRIDTUNE_MODE_RETUNE && entry->tunes == 0)
         return true;
     if (!entry->winner)
         gt_derived_reread(entry);
-    return !entry->winner || entry->mismatches >= GT_MISMATCHES_TO_DERIVE_AGAIN;
+    const gt_derived_winner *winner = entry->winner;
+    return !winner || entry->mismatches >= GT_MISMATCHES_TO_DERIVE_AGAIN ||
+           (entry->tunes == 0 && can_improve_on(winner->record.winners, options));
 }
 
 /* What no later launch is likely to change is not tried again. */
@@ -105,7 +118,7 @@ void gt_derive_live(gt_derived_entry *entry, const gt_launch *launch, unsigned f
     if (entry->launches_to_wait > 0 ||
         gt_gpu_is_capturing(launch->stream, &capturing) != cudaSuccess || capturing)
         return;
-    if (!needs_tuning(entry)) {
+    if (!needs_tuning(entry, options)) {
         entry->launches_to_wait = GT_UNTIL_MISMATCHES;
         return;
     }

@@ -41,6 +41,7 @@ struct gt_worker {
     const gt_space **loaded;
     size_t loaded_count, loaded_capacity;
     gt_trial_outcome end; /* why the last one was stopped */
+    bool has_died;        /* without a reply, and before its time limit */
 
     gt_message message;
 };
@@ -51,9 +52,12 @@ static int stop(gt_worker *worker)
     int status = 0;
     if (!worker->process)
         return status;
-    kill(worker->process, SIGKILL);
-    while (waitpid(worker->process, &status, 0) < 0 && errno == EINTR)
-        continue;
+    /* If the program reaps its children, the number may be another process's by now. */
+    if (waitpid(worker->process, &status, WNOHANG) == 0) {
+        kill(worker->process, SIGKILL);
+        while (waitpid(worker->process, &status, 0) < 0 && errno == EINTR)
+            continue;
+    }
     close(worker->socket);
     worker->process = 0;
     worker->has_device = worker->has_reference = false;
@@ -76,7 +80,8 @@ static gridtune_status await_reply(gt_worker *worker, double limit_ms)
 {
     gt_message *message = &worker->message;
     bool is_late = !replies_within(worker->socket, limit_ms);
-    if (!is_late && gt_receive(worker->socket, message, sizeof *message)) {
+    worker->has_died = !is_late && !gt_receive(worker->socket, message, sizeof *message);
+    if (!is_late && !worker->has_died) {
         worker->end = message->status == GRIDTUNE_ERROR_DEVICE_FAULT ? GT_TRIAL_FAULTED
                                                                      : GT_TRIAL_LAUNCH_FAILED;
         return message->status == GRIDTUNE_OK ? GRIDTUNE_OK
@@ -265,6 +270,12 @@ static gridtune_status run_alone(gt_worker *worker, gt_task *task, gt_trial *tri
         return GRIDTUNE_OK;
     GT_TRY(make_ready(worker));
     gridtune_status status = attempt(worker, task, &trial, 1, time_ms, worker->limit_ms);
+    /* A fault on the GPU is reported in a reply. A death is more likely the work of a user, or of
+     * the system when memory is short, so the trial is blamed only if it happens again. */
+    if (status == GRIDTUNE_ERROR_CUDA && worker->has_died) {
+        GT_TRY(make_ready(worker));
+        status = attempt(worker, task, &trial, 1, time_ms, worker->limit_ms);
+    }
     if (status == GRIDTUNE_ERROR_NO_MEMORY)
         return status;
     if (status != GRIDTUNE_OK && trial->outcome == GT_TRIAL_MEASURED)

@@ -57,11 +57,20 @@ static void start(gridtune_mode mode)
     assert_ok(gridtune_open(&options, &tuner));
 }
 
+// As runtimes before 12.8 give it.
+static gridtune_function cufunction_of(const void *kernel)
+{
+    gridtune_function function = gridtune_function_of(kernel);
+    function.error = cudaGetFuncBySymbol((cudaFunction_t *)&function.kernel, kernel);
+    return function;
+}
+
+static auto function_of = gridtune_function_of;
+
 // Whether a variant ran. If not, the original does.
 static bool launch(const void *kernel, std::vector<void *> args, cudaStream_t stream = nullptr)
 {
-    if (gridtune_try_derived(tuner, kernel, gridtune_function_of, BLOCKS, THREADS, args.data(), 0,
-                             stream))
+    if (gridtune_try_derived(tuner, kernel, function_of, BLOCKS, THREADS, args.data(), 0, stream))
         return true;
     CUDA(cudaLaunchKernel(kernel, BLOCKS, THREADS, args.data(), 0, stream));
     return false;
@@ -108,6 +117,7 @@ END_TEST
 
 START_TEST(tables_and_variables_are_the_programs_own_also_after_a_reset)
 {
+    function_of = _i ? cufunction_of : gridtune_function_of;
     start(GRIDTUNE_MODE_TUNE);
     for (unsigned round = 1; round <= 2; round++) {
         unsigned *table[] = {counting(), counting()}, seen;
@@ -121,6 +131,23 @@ START_TEST(tables_and_variables_are_the_programs_own_also_after_a_reset)
         ck_assert_uint_eq(seen, 1);
         CUDA(cudaDeviceReset());
     }
+}
+END_TEST
+
+__global__ void spelled(int n, unsigned *data)
+{
+    int i = blockIdx.x * blockDim.x + threadIdx.x;
+    if (i < n)
+        data[i] = churn(data[i] + "abcdefghijklmnopqrstuvwxyz"[i % 26] - i % 26, 2000);
+}
+
+START_TEST(a_string_literal_is_read_right)
+{
+    start(GRIDTUNE_MODE_TUNE);
+    unsigned *data = counting();
+    int n = ITEMS;
+    ck_assert(launch((void *)spelled, {&n, &data}));
+    assert_churned(data, 2000, 'a');
 }
 END_TEST
 
@@ -216,7 +243,8 @@ void add_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, an_update_in_place_happens_once_and_other_constants_are_honoured, 0,
                         MEMORY_KINDS);
-    tcase_add_test(tests, tables_and_variables_are_the_programs_own_also_after_a_reset);
+    tcase_add_loop_test(tests, tables_and_variables_are_the_programs_own_also_after_a_reset, 0, 2);
+    tcase_add_test(tests, a_string_literal_is_read_right);
     tcase_add_test(tests, a_graph_capture_is_not_tuned_but_is_served);
     tcase_add_test(tests, without_ptxas_the_driver_compiles);
     tcase_add_test(tests, the_flag_derives_where_the_declared_space_has_one_block);

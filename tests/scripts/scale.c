@@ -1,5 +1,11 @@
 #include "scripts/scale.h"
 
+__attribute__((constructor)) static void read_failing_call(void)
+{
+    const char *number = getenv("SCALE_FAILING_CALL");
+    fake.failing_call = number ? strtol(number, NULL, 10) : 0;
+}
+
 const fake_kernel *stand_in_load(const void *image, const char *symbol)
 {
     return load_scale(image, symbol);

@@ -4,7 +4,10 @@
 
 #include "stand_in/stand_in.h"
 
+#include <signal.h>
 #include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 enum { SCALE_ITEMS = 4000, SCALE_BEST_BLOCK = 64, SCALE_FACTOR = 12345 };
 
@@ -26,6 +29,15 @@ typedef struct scale_kernel {
     bool has_factor; /* compiled in; this shows only in PTX that is left to the driver */
 } scale_kernel;
 
+/* SCALE_KILLS names a file that has a byte for each process that is still to be killed. */
+static void die_if_due(void)
+{
+    const char *path = getenv("SCALE_KILLS");
+    struct stat file;
+    if (path && stat(path, &file) == 0 && truncate(path, file.st_size - 1) == 0)
+        raise(SIGKILL);
+}
+
 /* With SCALE_WRONG set, variants are wrong at the best block. */
 static void run_scale(const gridtune_plan *plan)
 {
@@ -35,8 +47,10 @@ static void run_scale(const gridtune_plan *plan)
     unsigned *out = *(unsigned **)plan->args[3];
     for (unsigned i = 0; i < *(unsigned *)plan->args[0]; i++)
         out[i] = factor * in[i];
-    if (script->is_variant && plan->block.x == SCALE_BEST_BLOCK && getenv("SCALE_WRONG"))
-        out[5]++;
+    if (!script->is_variant || plan->block.x != SCALE_BEST_BLOCK)
+        return;
+    out[5] += getenv("SCALE_WRONG") != NULL;
+    die_if_due();
 }
 
 static double scale_ms(const gridtune_plan *plan)
@@ -52,9 +66,9 @@ static double scale_ms(const gridtune_plan *plan)
 static const fake_kernel *load_scale(const void *image, const char *symbol)
 {
     static scale_kernel loaded[256];
-    static size_t count;
+    static atomic_size_t count;
     bool is_text = *(const char *)image != 0x7f;
-    scale_kernel *script = &loaded[count++];
+    scale_kernel *script = &loaded[count++ % 256];
     *script = (scale_kernel){{.name = "scale",
                               .code = 1,
                               .ptx = scale_ptx,
