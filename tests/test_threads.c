@@ -153,8 +153,28 @@ START_TEST(threads_may_adopt_one_launch_while_it_is_derived)
 }
 END_TEST
 
+static void *launch_once(void *own)
+{
+    expect(gridtune_launch(shared->kernel, &((scene *)own)->call) == GRIDTUNE_OK &&
+           !gt_gpu_wait(NULL));
+    return NULL;
+}
+
+/* compute-sanitizer counts each failed call as an error of the program. */
+START_TEST(no_call_fails_on_purpose_even_in_a_new_thread)
+{
+    shared = scene_new();
+    memcpy(shared->function.parameters, (size_t[]){8, 8, 8}, 3 * sizeof(size_t));
+    scene_start(shared);
+    assert_ok(scene_tune(shared));
+    run_threads(launch_once);
+    ck_assert_int_eq(fake.refusals, 0);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
+    tcase_add_test(tests, no_call_fails_on_purpose_even_in_a_new_thread);
     tcase_add_test(tests, threads_may_adopt_one_launch_while_it_is_derived);
     tcase_add_loop_test(tests, threads_that_ask_for_one_key_tune_it_once, 0, 2);
     tcase_add_test(tests, devices_are_tuned_side_by_side);

@@ -1,12 +1,19 @@
 /* Devices and their contexts. The driver's handle of a device is its ordinal. */
 #include "gpu/driver.h"
 
+/* Other calls would tell by failing, but compute-sanitizer reports every failed call as an error.
+ */
+static bool has_context(void)
+{
+    CUcontext context = NULL;
+    return gt_driver.CtxGetCurrent(&context) == CUDA_SUCCESS && context;
+}
+
 cudaError_t gt_gpu_current_device(int *ordinal)
 {
     GT_CUDA_TRY(gt_driver_load());
-    cudaError_t error = GT_DRIVER(CtxGetDevice, ordinal);
-    if (error != cudaErrorDeviceUninitialized && error != cudaErrorInitializationError)
-        return error;
+    if (has_context())
+        return GT_DRIVER(CtxGetDevice, ordinal);
     /* To the runtime, a thread without a context is on the first device. */
     *ordinal = 0;
     return gt_driver_start();
@@ -53,7 +60,7 @@ static uint64_t id_of(CUcontext context)
 
 uint64_t gt_gpu_context_id(void)
 {
-    return gt_driver_load() == cudaSuccess ? id_of(NULL) : 0;
+    return gt_driver_load() == cudaSuccess && has_context() ? id_of(NULL) : 0;
 }
 
 cudaError_t gt_gpu_stream_context(cudaStream_t stream, gt_gpu_context *context)

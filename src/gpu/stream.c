@@ -20,7 +20,11 @@ static cudaError_t launch(const gridtune_plan *plan, const gridtune_call *call)
 
 cudaError_t gt_gpu_launch(const gridtune_plan *plan, const gridtune_call *call)
 {
-    /* The context is checked only after a failure, to keep that cost off every other launch. */
+    /* The context is checked only at a thread's first launch and after a failure, to keep that cost
+     * off every other launch. */
+    static _Thread_local bool has_entered;
+    if (!has_entered)
+        has_entered = gt_driver_enter() == cudaSuccess;
     cudaError_t error = launch(plan, call);
     if (error == cudaSuccess || gt_gpu_context_id())
         return error;

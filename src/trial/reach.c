@@ -197,6 +197,19 @@ static gridtune_status read_code(gt_heap *heap, const gridtune_function *functio
     return gt_loaded_describe(heap, function->host, symbol, arch, code);
 }
 
+static gridtune_status keep_parameters(gt_reach *reach, const gt_code *code)
+{
+    gt_gpu_parameter *parameters =
+        gt_heap_array(&reach->heap, code->parameter_count, sizeof *parameters);
+    if (!parameters)
+        return gt_no_memory();
+    for (size_t i = 0; i < code->parameter_count; i++)
+        parameters[i] = (gt_gpu_parameter){code->parameters[i].offset, code->parameters[i].size};
+    reach->parameters = parameters;
+    reach->parameter_count = code->parameter_count;
+    return GRIDTUNE_OK;
+}
+
 gridtune_status gt_reach_add_module(gt_reach *reach, const gridtune_function *function)
 {
     gt_heap heap = {0};
@@ -205,7 +218,7 @@ gridtune_status gt_reach_add_module(gt_reach *reach, const gridtune_function *fu
     bool is_whole = status == GRIDTUNE_OK;
     size_t count = is_whole ? code.variable_count : 0;
     if (status != GRIDTUNE_ERROR_NO_MEMORY)
-        status = GRIDTUNE_OK;
+        status = is_whole ? keep_parameters(reach, &code) : GRIDTUNE_OK;
     for (size_t i = 0; i < count && status == GRIDTUNE_OK; i++) {
         const gt_code_variable *variable = &code.variables[i];
         void *data;
@@ -224,6 +237,11 @@ gridtune_status gt_reach_add_module(gt_reach *reach, const gridtune_function *fu
 gridtune_status gt_reach_add_launch(gt_reach *reach, cudaKernel_t kernel, void *const *args,
                                     bool *is_known)
 {
+    /* The driver is asked last: it tells the number of parameters only by failing a call, which
+     * compute-sanitizer reports. */
+    *is_known = reach->parameters && (reach->parameter_count > 0) == (args != NULL);
+    if (*is_known)
+        return gt_reach_add_arguments(reach, args, reach->parameters, reach->parameter_count);
     size_t count = 0;
     gt_gpu_parameter *parameters = NULL;
     cudaError_t error = gt_gpu_function_parameters(kernel, NULL, 0, &count);

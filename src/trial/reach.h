@@ -47,8 +47,10 @@ typedef struct gt_reach_pointer {
 typedef struct gt_reach {
     gt_reached *regions; /* by rising address */
     size_t count, capacity;
-    char unchecked[512]; /* what may have been missed, in words; empty if nothing */
-    bool is_cut_short;   /* by the limit on reads or on regions */
+    char unchecked[512];                /* what may have been missed, in words; empty if nothing */
+    bool is_cut_short;                  /* by the limit on reads or on regions */
+    const gt_gpu_parameter *parameters; /* the kernel's, if gt_reach_add_module has learnt them */
+    size_t parameter_count;
     gt_reach_pointer *first_to_read, *last_to_read;
     gt_heap heap;
 } gt_reach;

@@ -81,6 +81,7 @@ typedef struct fake_gpu {
     atomic_long device_waits; /* calls that wait for every stream, such as cuMemFree */
     atomic_long stalls;       /* times that the host waited for a busy stream */
     atomic_long captured;     /* work that went into a graph, and so did not run */
+    atomic_long refusals;     /* calls that lacked a context, or asked for a parameter too many */
     atomic_bool faulted;
 } fake_gpu;
 

@@ -43,6 +43,7 @@ CUcontext green_context(void)
 
 static CUresult check_context(CUcontext context)
 {
+    tally(&fake.refusals, !context);
     if (!context)
         return CUDA_ERROR_INVALID_CONTEXT;
     return is_reset ? CUDA_ERROR_CONTEXT_IS_DESTROYED : CUDA_SUCCESS;
@@ -208,6 +209,7 @@ CUresult cuCtxGetDevice(CUdevice *device)
 {
     if (fake.device_count == 0)
         return CUDA_ERROR_NOT_INITIALIZED;
+    tally(&fake.refusals, !current_context());
     if (!current_context())
         return CUDA_ERROR_INVALID_CONTEXT;
     *device = (int)(current_context() - contexts) % MAX_DEVICES;

@@ -235,6 +235,7 @@ CUresult cuFuncGetParamInfo(CUfunction function, size_t index, size_t *offset, s
     TRY(enter_with_function(function));
     if (!sizes[0])
         return CUDA_ERROR_NOT_SUPPORTED;
+    tally(&fake.refusals, index >= FAKE_MAX_PARAMETERS || !sizes[index]);
     if (index >= FAKE_MAX_PARAMETERS || !sizes[index])
         return CUDA_ERROR_INVALID_VALUE;
     for (size_t i = 0, end = 0; i <= index; end = *offset + sizes[i++]) {
