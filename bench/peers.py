@@ -261,7 +261,7 @@ def parse_options() -> argparse.Namespace:
         "--recompile",
         action=argparse.BooleanOptionalAction,
         default=True,
-        help=f"also run Kernel Tuner on {HEADLINE} as it does by default, compiling every candidate",
+        help=f"also let Kernel Tuner compile every candidate of {HEADLINE}, its default",
     )
     add("--seeds", type=int, default=5, help="gridtune's tunes of each kernel")
     add("--processes", type=int, default=10, help="fresh ones, for gridtune")

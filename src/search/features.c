@@ -26,7 +26,7 @@ static const gt_correlation derived_feature = {0.6f, 0.4f};
 #define BUSY_LENGTH 6.0
 
 /* How much faster a candidate is expected to be, in standard deviations. */
-#define PER_LOG_BUSY 1.0
+#define PER_LOG_BUSY 0.4
 #define PER_BLOCK_DOUBLING 0.15
 #define PER_SPLIT_DOUBLING 0.07
 #define IF_POWER_OF_TWO 0.4
