@@ -194,6 +194,18 @@ START_TEST(any_of_32_blocks_is_found_at_default_effort)
 }
 END_TEST
 
+START_TEST(seeds_do_not_use_up_the_budget_of_a_tiny_space)
+{
+    static const uint32_t seeds[] = {0, 1, 2, 3};
+    landscape *land = at_effort(make_landscape(1, 1, 1, 0), _i);
+    land->problem.candidate_count = 8;
+    land->times[7] = 0.5;
+    land->problem.seeds = seeds;
+    land->problem.seed_count = 4;
+    ck_assert_uint_eq(run_search(land).winner, 7);
+}
+END_TEST
+
 START_TEST(rejecting_each_winner_in_turn_ends_with_none)
 {
     landscape *land = at_effort(make_landscape(1, 4, 1, 0), _i);
@@ -306,6 +318,7 @@ void add_tests(TCase *tests)
         holes_and_failures_are_got_around,
         the_baseline_and_the_seeds_come_first,
         poor_seeds_do_not_hide_the_best,
+        seeds_do_not_use_up_the_budget_of_a_tiny_space,
         promise_orders_but_never_excludes,
         wrong_candidates_that_are_fastest_do_not_hide_the_rest,
         rejecting_each_winner_in_turn_ends_with_none,

@@ -31,7 +31,8 @@ static double sample_budget(const gt_pool *pool)
 {
     double count = pool->history->count;
     double budget = LEAST_BUDGET * pow(fmax(1, count / SMALL_SPACE), BUDGET_POWER);
-    return effort_share(pool) * (count <= SAMPLED_WHOLE ? count : fmin(MOST_BUDGET, budget));
+    bool is_whole = count <= SAMPLED_WHOLE && pool->problem->effort != GRIDTUNE_EFFORT_QUICK;
+    return is_whole ? count : fmin(count, effort_share(pool) * fmin(MOST_BUDGET, budget));
 }
 
 static double build_budget(const gt_pool *pool)

@@ -30,8 +30,9 @@ static const gt_correlation derived_feature = {0.6f, 0.4f};
 #define PER_BLOCK_DOUBLING 0.15
 #define PER_SPLIT_DOUBLING 0.07
 #define IF_POWER_OF_TWO 0.4
-#define IF_EVEN_WARPS 0.5 /* the block gives each of an SM's schedulers the same number of warps   \
-                           */
+#define IF_EVEN_WARPS                                                                              \
+    0.5 /* the block gives each of an SM's schedulers the same number of warps                     \
+         */
 
 static int find_axis(const gt_search_problem *problem, const char *name)
 {

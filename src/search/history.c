@@ -86,7 +86,6 @@ void gt_history_reject(gt_history *history, uint32_t candidate)
 {
     gt_record *record = &history->records[candidate];
     history->timed -= gt_record_is_timed(record);
-    history->wrong += gt_record_is_timed(record);
     gt_history_mark_asked(history, candidate);
     record->rejected = true;
     place(history, candidate, INFINITY);

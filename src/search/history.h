@@ -1,4 +1,4 @@
-/* What is known of each candidate, and who looks fastest. */
+/* What is known of each candidate, and which looks fastest. */
 #ifndef GT_SEARCH_HISTORY_H
 #define GT_SEARCH_HISTORY_H
 
@@ -13,7 +13,7 @@ typedef struct gt_record {
     double samples[GT_KEPT_SAMPLES]; /* the latest ones, as they were told */
     double log_time;                 /* of their lower median; INFINITY if none, or if rejected */
     uint32_t count;                  /* of all that were told */
-    bool is_asked;                   /* or rejected */
+    bool is_asked;                   /* it was asked for, or rejected */
     bool rejected;
 } gt_record;
 
@@ -24,7 +24,6 @@ typedef struct gt_history {
     uint32_t count;
     uint32_t asked_count; /* the length of `asked` */
     uint32_t timed;       /* candidates with a time, and not rejected */
-    uint32_t wrong;       /* candidates rejected after they were timed */
     double drift;         /* how much slower the GPU has become: taken off each new log time */
 } gt_history;
 

@@ -12,7 +12,7 @@
 
 /* Starts as all zeros. */
 typedef struct gt_resample {
-    uint32_t place; /* in the history's history */
+    uint32_t place; /* in the history's `asked` */
     uint32_t last[GT_RESAMPLE_MAX_BATCH];
     double before[GT_RESAMPLE_MAX_BATCH]; /* their log times before that batch */
     size_t last_count;
@@ -21,8 +21,7 @@ typedef struct gt_resample {
 
     double direction; /* 1 if the GPU has slowed down, -1 if it has sped up */
     uint32_t reference;
-    double reference_first; /* its log time in the first batch that it has_reference, less the drift
-                               then */
+    double reference_first; /* its log time when it became the reference, less the drift then */
 } gt_resample;
 
 /* `batch` has room for two more than there are candidates. Returns its size, or 0 once times have

@@ -1,6 +1,4 @@
-/* The order of a search: the baseline and the seeds, exploration, resampling, screening and the
- * final.
- */
+/* The stages of a search: baseline and seeds, exploration, resampling, screening, the final. */
 #include "search/search.h"
 
 #include "base/error.h"
@@ -19,17 +17,18 @@
  * and runs after an exhaustive pass, and after any other of SCREENING_FROM candidates or more. */
 #define SCREENING_FROM 100
 #define SCREENING_SHARE 0.12  /* of the timed candidates may enter */
-#define SCREENING_SAMPLES 0.6 /* samples for each timed candidate */
+#define SCREENING_SAMPLES 0.6 /* for each timed candidate */
 #define SCREENING_DROP_ERRORS 2.25
 #define SCREENING_NEIGHBOURS 6
-#define QUALIFIERS 2
+#define QUALIFIERS 2 /* go on to the final */
 
+/* The SAMPLES are the most that a race spends on near-ties. */
 #define FINALISTS 5
 #define FINAL_DROP_ERRORS 1.1
 #define FINAL_SAMPLES 48
 #define QUICK_SAMPLES 12
 #define QUALIFIERS_SAMPLES 8
-#define RECHECKED 7
+#define RECHECKED 7 /* candidates that gt_search_recheck races */
 
 typedef enum phase { OPENING, EXPLORING, RESAMPLING, SCREENING, FINAL, OVER } phase;
 
