@@ -7,3 +7,10 @@ $(SEARCH_BENCHES): $(BUILD)/bench/%: $(BUILD)/obj/bench/%.c.o \
 		$(BUILD)/obj/bench/search_runs.c.o $(TOOL) $(CORE)
 	$(call begin,LINK)
 	$(CC) $(LINK_FLAGS) $^ -ljansson -lm -o $@
+
+# Records the sweeps that they replay, on a GPU.
+BENCHES += $(BUILD)/bench/search_record
+
+$(BUILD)/bench/search_record: $(BUILD)/obj/bench/search_record.cu.o $(STATIC_LIBRARY)
+	$(call begin,LINK)
+	$(CXX) $(LINK_FLAGS) $^ $(LIBS) -o $@
