@@ -73,10 +73,10 @@ START_TEST(macros_are_swept_on_a_kept_capture)
                                    build_path("tests/ways_static"), "plain");
     assert_exit(run, 0);
     run = run_gridtune("sweep", source_path("tests/sources/ways_kernel.cuh"),
-                       scratch_path("kept/mix-1.capture"), "--define", "UNROLL=1,8");
+                       scratch_path("kept/mix-1.capture"), "--define", "UNROLL=1,8", "--json");
     assert_exit(run, 0);
     assert_contains(run.out, "UNROLL=8");
-    ck_assert_msg(!strstr(run.out, "wrong") && !strstr(run.out, "differs"), "%s", run.out);
+    ck_assert_msg(!strstr(run.out, "\"reason\""), "%s", run.out);
 }
 END_TEST
 
