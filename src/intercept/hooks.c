@@ -202,10 +202,7 @@ static CUresult on_KernelSetAttribute(CUfunction_attribute which, int value, CUk
     static CUresult on_##name(type argument)                                                       \
     {                                                                                              \
         gt_watch_flush();                                                                          \
-        gt_note_context_end();                                                                     \
-        CUresult result = gt_real.name(argument);                                                  \
-        gt_note_context_end();                                                                     \
-        return result;                                                                             \
+        return gt_real.name(argument);                                                             \
     }
 MAY_END_A_CONTEXT(CtxDestroy_v2, CUcontext)
 MAY_END_A_CONTEXT(CtxDetach, CUcontext)

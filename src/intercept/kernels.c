@@ -1,15 +1,13 @@
 #include "intercept/kernels.h"
 
-#include "gpu/driver.h"
 #include "intercept/process.h"
 #include "intercept/streams.h"
 #include "kernel/tuner.h"
 
+#include <cuda.h>
 #include <stdlib.h>
 
 enum { LAUNCHES_BETWEEN_LOOKS = 16 };
-
-static _Atomic uint64_t context_ends;
 
 static int arch_of(const gt_seen_kernel *kernel)
 {
@@ -123,36 +121,13 @@ __attribute__((cold)) static gt_seen_kernel *add(gt_function *function, const vo
     return kernel;
 }
 
-void gt_note_context_end(void)
-{
-    context_ends++;
-}
-
-/* The driver is far quicker with a context's handle than with its number, but reuses handles. */
-static uint64_t current_context(void)
-{
-    static _Thread_local struct {
-        CUcontext handle;
-        uint64_t id, context_ends;
-    } known;
-    CUcontext handle = NULL;
-    uint64_t ends = context_ends;
-    gt_driver.CtxGetCurrent(&handle);
-    if (handle != known.handle || ends != known.context_ends || !known.id) {
-        known.handle = handle;
-        known.context_ends = ends;
-        known.id = gt_gpu_context_id();
-    }
-    return known.id;
-}
-
 gt_seen_kernel *gt_seen_kernel_of(const void *handle)
 {
     uint64_t valid_in;
     gt_function *function = gt_function_find(handle, &valid_in);
     if (!function || function->is_ignored)
         return NULL;
-    uint64_t context = current_context();
+    uint64_t context = gt_gpu_context_id();
     if (!context || (valid_in != GT_ANY_CONTEXT && valid_in != context))
         return NULL;
     gt_seen_kernel *kernel = find_in(function, context);

@@ -27,9 +27,6 @@ typedef struct gt_seen_kernel {
 /* For the current context. NULL if the handle is unknown there, or there is nothing to do. */
 gt_seen_kernel *gt_seen_kernel_of(const void *handle);
 
-/* Before and after any call that may end a context. */
-void gt_note_context_end(void);
-
 /* After the driver has launched a handle whose origin was not seen, so that it can be counted. */
 gt_seen_kernel *gt_seen_kernel_adopt(const void *handle);
 
