@@ -6,22 +6,22 @@
 #include "kernel/derived.h"
 
 typedef struct gt_seen_kernel {
+    /* What every launch reads comes first. */
     struct gt_seen_kernel *next;
     uint64_t context;
     gt_original *original; /* NULL if it has no variants and can get none */
     gt_function *function;
+    _Atomic(struct gt_watched *) watched;
+    size_t parameter_count;       /* this and the parameters are known only with `original` */
+    atomic_uint mirrored_changes; /* of the function's attributes */
+
+    atomic_uint launches_to_skip; /* before looking again whether a variant can be loaded */
     cudaKernel_t handle;
     const gt_device *device;
-    char obstacle[GT_CODE_REASON_SIZE]; /* why it can get none, or "" */
-
-    /* Only with `original`. */
+    size_t argument_bytes;
+    atomic_size_t packed_bytes; /* a size of packed arguments that the driver accepts */
     gt_code_parameter parameters[GT_MAX_DERIVED_PARAMETERS];
-    size_t parameter_count, argument_bytes;
-
-    atomic_uint mirrored_changes; /* of the function's attributes */
-    atomic_uint launches_to_skip; /* before looking again whether a variant can be loaded */
-    atomic_size_t packed_bytes;   /* a size of packed arguments that the driver accepts */
-    _Atomic(struct gt_watched *) watched;
+    char obstacle[GT_CODE_REASON_SIZE]; /* why it can get no variant, or "" */
 } gt_seen_kernel;
 
 /* For the current context. NULL if the handle is unknown there, or there is nothing to do. */

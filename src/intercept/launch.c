@@ -38,16 +38,17 @@ const char *gt_attribute_obstacle(const CUlaunchAttribute *attribute)
 
 /* A launch with its arguments unpacked. */
 typedef struct understood {
-    gt_launch launch;
-    const char *obstacle; /* NULL if a variant may stand for it */
+    const gt_launch *launch; /* the given one, or `unpacked` */
+    const char *obstacle;    /* NULL if a variant may stand for it */
     size_t packed_bytes;
+    gt_launch unpacked;
     void *args[GT_MAX_DERIVED_PARAMETERS];
 } understood;
 
 static void understand(const gt_seen_kernel *kernel, const gt_program_launch *given,
                        understood *result)
 {
-    result->launch = given->launch;
+    result->launch = &given->launch;
     result->obstacle = kernel->original ? NULL : kernel->obstacle;
     result->packed_bytes = 0;
     for (size_t i = 0; i < given->attribute_count && !result->obstacle; i++)
@@ -56,7 +57,9 @@ static void understand(const gt_seen_kernel *kernel, const gt_program_launch *gi
         return;
     if (given->extra && !given->launch.args) {
         result->packed_bytes = gt_unpack_arguments(kernel, given->extra, result->args);
-        result->launch.args = result->args;
+        result->unpacked = given->launch;
+        result->unpacked.args = result->args;
+        result->launch = &result->unpacked;
     }
     if (given->extra ? !result->packed_bytes : !given->launch.args && kernel->parameter_count)
         result->obstacle = "is given its arguments in a way that is not understood";
@@ -67,7 +70,7 @@ static bool plan(const gt_seen_kernel *kernel, gt_derived_entry *entry, const un
                  gt_derived_plan *derived)
 {
     return (!launch->packed_bytes || launch->packed_bytes == kernel->packed_bytes) &&
-           gt_seen_plan(kernel, entry, &launch->launch, derived);
+           gt_seen_plan(kernel, entry, launch->launch, derived);
 }
 
 /* If the variant is refused, the original gives the program the error that it would have had. */
@@ -99,13 +102,13 @@ static CUresult launch_watched(gt_watched *watched, const gt_program_launch *giv
                                const understood *launch, gt_derived_entry *entry)
 {
     gt_derived_plan derived;
-    cudaStream_t stream = launch->launch.stream;
+    cudaStream_t stream = given->launch.stream;
     bool is_suited = plan(watched->kernel, entry, launch, &derived), use_variant = is_suited;
     bool has_lock = pthread_mutex_trylock(&watched->lock) == 0, is_timed = false;
     if (has_lock) {
         if (launch->obstacle && !watched->row->reason[0])
             gt_watched_set_reason(watched, launch->obstacle);
-        gt_capture_if_due(watched, entry, &launch->launch);
+        gt_capture_if_due(watched, entry, launch->launch);
         is_timed = gt_sample_begin(&watched->sampler, stream,
                                    is_suited && is_confirming(watched, entry), &use_variant);
     }
@@ -144,9 +147,9 @@ CUresult gt_intercept_launch(const gt_program_launch *given)
         return given->pass_on(given);
     understood launch;
     understand(kernel, given, &launch);
-    gt_derived_entry *entry = launch.obstacle ? NULL : gt_seen_entry(kernel, &launch.launch);
+    gt_derived_entry *entry = launch.obstacle ? NULL : gt_seen_entry(kernel, launch.launch);
     gt_watched *watched =
-        gt_process.profile->has_rows ? gt_watched_of(kernel, &launch.launch) : NULL;
+        gt_process.profile->has_rows ? gt_watched_of(kernel, launch.launch) : NULL;
     if (watched)
         return launch_watched(watched, given, &launch, entry);
     gt_derived_plan derived;
