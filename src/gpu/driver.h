@@ -19,6 +19,7 @@
     X(DeviceTotalMem, 3020)                                                                        \
     X(DevicePrimaryCtxRetain, 7000)                                                                \
     X(CtxGetId, 12000)                                                                             \
+    X(CtxGetCurrent, 4000)                                                                         \
     X(CtxGetDevice, 2000)                                                                          \
     X(CtxSetCurrent, 4000)                                                                         \
     X(CtxPushCurrent, 4000)                                                                        \
