@@ -14,6 +14,7 @@ static struct {
     fake_kernel *kernel;
     unsigned n, factor, *in, *out;
     void *args[4];
+    atomic_int handles_given;
 } program;
 
 /* Stands in for ptxas, and counts its runs in a file. */
@@ -52,6 +53,7 @@ static inline void set_up(bool has_ptxas)
 
 static inline gridtune_function function_of(const void *host)
 {
+    program.handles_given++;
     return fake_function(host);
 }
 

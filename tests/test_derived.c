@@ -213,8 +213,36 @@ START_TEST(a_later_start_searches_again_with_more_time_or_effort)
 }
 END_TEST
 
+START_TEST(a_tuner_that_is_opened_again_loads_no_code_again)
+{
+    set_up(false);
+    ck_assert_ptr_nonnull(launch());
+    long libraries = fake.live_libraries;
+    scene_start(program.scene);
+    ck_assert_ptr_nonnull(launch());
+    ck_assert_int_eq(fake.live_libraries, libraries);
+}
+END_TEST
+
+START_TEST(only_a_cufunction_is_asked_for_again_after_a_reset)
+{
+    set_up(false);
+    program.kernel->is_cufunction = _i;
+    program.scene->options.mode = GRIDTUNE_MODE_CACHED;
+    scene_start(program.scene);
+    for (int launches = 0; launches < 4; launches++) {
+        if (launches == 2)
+            fake_reset_device();
+        ck_assert_ptr_null(launch());
+    }
+    ck_assert_int_eq(program.handles_given, 1 + _i);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
+    tcase_add_test(tests, a_tuner_that_is_opened_again_loads_no_code_again);
+    tcase_add_loop_test(tests, only_a_cufunction_is_asked_for_again_after_a_reset, 0, 2);
     tcase_add_loop_test(tests, the_first_launch_tunes_on_a_copy_and_a_later_start_needs_no_compiler,
                         0, 2);
     tcase_add_test(tests, a_wrong_variant_never_wins);

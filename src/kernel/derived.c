@@ -1,5 +1,6 @@
 #include "kernel/derived.h"
 
+#include "kernel/libraries.h"
 #include "kernel/store_derived.h"
 
 #define NO_THREADS UINT64_MAX
@@ -16,19 +17,20 @@ static bool same_sides(const uint32_t a[3], const uint32_t b[3])
 
 /* ---- Loading ---- */
 
-static gridtune_status load_function(const gt_original *original, const void *code,
+static gridtune_status load_function(const gt_original *original, gt_stored_code code,
                                      gt_loaded_variant *variant)
 {
     cudaKernel_t *kernel = &variant->space.variants[0].function.kernel;
-    GT_TRY(gt_cuda(gt_gpu_load(code, &variant->library, NULL, 0), "load its code"));
-    GT_TRY(gt_cuda(gt_gpu_find_kernel(variant->library, original->symbol, kernel), "find it"));
+    gt_gpu_library *library;
+    GT_TRY(gt_library_of(original->kernel, code.bytes, code.size, &library));
+    GT_TRY(gt_cuda(gt_gpu_find_kernel(library, original->symbol, kernel), "find it"));
     if (original->context)
         GT_TRY(gt_cuda(gt_gpu_bind_to_context(kernel), "load it"));
     return gt_cuda(gt_gpu_copy_attributes(*kernel, original->kernel), "set its attributes");
 }
 
 static gridtune_status load_variant(gt_original *original, gt_derived_winner *winner,
-                                    gt_code_kind kind, const void *code)
+                                    gt_code_kind kind, gt_stored_code code)
 {
     const gt_conditions *conditions = &winner->conditions;
     gt_recipe recipe;
@@ -57,11 +59,13 @@ static gridtune_status load_variants(gt_original *original, gt_derived_winner *w
     GT_TRY(gt_conditions_read(&original->heap, record->conditions, &winner->conditions));
     for (int kind = 0; kind < GT_CODE_KINDS; kind++) {
         void *read = NULL;
-        size_t size;
-        if (!record->code[kind].bytes)
-            GT_TRY(gt_store_read_code(original->tuner, record, kind, &read, &size));
-        const void *code = read ? read : record->code[kind].bytes;
-        gridtune_status status = code ? load_variant(original, winner, kind, code) : GRIDTUNE_OK;
+        gt_stored_code code = record->code[kind];
+        if (!code.bytes) {
+            GT_TRY(gt_store_read_code(original->tuner, record, kind, &read, &code.size));
+            code.bytes = read;
+        }
+        gridtune_status status =
+            code.bytes ? load_variant(original, winner, kind, code) : GRIDTUNE_OK;
         free(read);
         GT_TRY(status);
     }

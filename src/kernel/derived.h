@@ -22,7 +22,6 @@ typedef struct gt_launch {
 } gt_launch;
 
 typedef struct gt_loaded_variant {
-    gt_gpu_library *library;
     gt_derive_request request;
     gt_scalar constants[GT_MAX_SCALARS];
     gt_space space;

@@ -14,11 +14,28 @@ static _Atomic(gt_original *) *chain_of(gridtune *tuner, const void *handle)
     return &tuner->originals[((uintptr_t)handle * GT_GOLDEN_RATIO >> 32) % GT_ORIGINAL_CHAINS];
 }
 
+/* This gives the thread a context if it has none, as the launch would. */
+static uint64_t current_context(void)
+{
+    gt_gpu_context context = {0};
+    gt_gpu_stream_context(NULL, &context);
+    return context.id;
+}
+
+/* A CUfunction belongs to one context, and ends when the device is reset. 0 for a CUkernel. */
+static uint64_t context_of(cudaKernel_t kernel)
+{
+    cudaKernel_t bound = kernel;
+    bool is_function = kernel && gt_gpu_bind_to_context(&bound) == cudaSuccess && bound == kernel;
+    return is_function ? current_context() : 0;
+}
+
 gt_original *gt_original_find(gridtune *tuner, const void *handle)
 {
     int current = GT_NO_ORDINAL;
     for (gt_original *original = *chain_of(tuner, handle); original; original = original->next) {
-        if (original->handle != handle)
+        if (original->handle != handle ||
+            (original->context && original->context != current_context()))
             continue;
         if (!original->device->gpu.has_siblings)
             return original;
@@ -109,15 +126,16 @@ gridtune_status gt_original_add(gridtune *tuner, const gt_original *given, gt_or
     gt_original *original = *added = malloc(sizeof *original);
     if (!original)
         return gt_no_memory();
-    *original = (gt_original){.handle = given->handle,
-                              .device = device,
-                              .tuner = tuner,
-                              .kernel = given->kernel,
-                              .host = given->host,
-                              .image = given->image,
-                              .symbol = given->symbol,
-                              .context = given->context,
-                              .lock = PTHREAD_MUTEX_INITIALIZER};
+    *original =
+        (gt_original){.handle = given->handle,
+                      .device = device,
+                      .tuner = tuner,
+                      .kernel = given->kernel,
+                      .host = given->host,
+                      .image = given->image,
+                      .symbol = given->symbol,
+                      .context = given->context ? given->context : context_of(given->kernel),
+                      .lock = PTHREAD_MUTEX_INITIALIZER};
     keep_loaded(original->host);
     if (identify(original) != GRIDTUNE_OK) {
         original->is_refused = true;
@@ -132,7 +150,6 @@ gridtune_status gt_original_add(gridtune *tuner, const gt_original *given, gt_or
     return GRIDTUNE_OK;
 }
 
-/* The variants' code stays loaded: a graph or a queued launch may still use it. */
 static void destroy(gt_original *original)
 {
     for (gt_derived_winner *winner = original->winners; winner; winner = winner->older) {
