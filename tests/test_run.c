@@ -148,6 +148,16 @@ START_TEST(a_warm_up_on_zeros_is_not_what_is_tuned)
 }
 END_TEST
 
+START_TEST(a_launch_whose_result_is_already_there_is_tuned_and_checked)
+{
+    set_up();
+    setenv("SCALE_WRONG", "1", 1);
+    const json_t *kernel = kernel_after(run_with(PROGRAM, "done-already"));
+    ck_assert_double_gt(cli_number_in(kernel, "gain"), 2);
+    ck_assert_ptr_null(strstr(cli_text_in(kernel, "config"), "block_size_x=64"));
+}
+END_TEST
+
 START_TEST(the_summary_says_why_a_kernel_was_left_alone)
 {
     set_up();
@@ -294,6 +304,7 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, an_argument_that_varies_is_not_compiled_in_whenever_that_is_seen, 0,
                         2);
     tcase_add_test(tests, a_warm_up_on_zeros_is_not_what_is_tuned);
+    tcase_add_test(tests, a_launch_whose_result_is_already_there_is_tuned_and_checked);
     tcase_add_test(tests, the_summary_says_why_a_kernel_was_left_alone);
     tcase_add_test(tests, an_interrupt_ends_tuning_and_leaves_the_status_and_no_capture);
     tcase_add_loop_test(tests, the_program_keeps_its_input_output_flags_status_and_signals, 0, 2);

@@ -53,7 +53,7 @@ static gridtune_status tune(live_tune *state, const gridtune_tune_options *optio
 
     GT_TRY(gt_capture_create(&state->capture));
     GT_TRY(gt_worker_create(original->device->gpu.uuid, &state->capture, &state->worker));
-    GT_TRY(gt_capture_launch(&state->capture, original->kernel, &state->code, launch,
+    GT_TRY(gt_capture_launch(&state->capture, original->kernel, source, launch,
                              GRIDTUNE_MAX_CAPTURE_BYTES));
     gt_derivation derivation = {.tuner = original->tuner,
                                 .identity = original->identity,

@@ -98,7 +98,7 @@ static gridtune_status write_capture(const gt_watched *watched, const gt_launch 
     if (status == GRIDTUNE_OK)
         status = gt_capture_file_create(capture, path, &facts, source.symbol, code.image);
     if (status == GRIDTUNE_OK)
-        status = gt_capture_launch(capture, kernel->handle, &code, launch, room);
+        status = gt_capture_launch(capture, kernel->handle, &source, launch, room);
     gt_derived_source_free(&source);
     return status;
 }

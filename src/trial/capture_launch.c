@@ -1,6 +1,7 @@
 #include "trial/capture_launch.h"
 
 #include "base/clock.h"
+#include "code/pointer_uses.h"
 #include "trial/reach.h"
 
 #define WAIT_LIMIT_MS 5000.0
@@ -78,9 +79,41 @@ static gridtune_status copy_region(gt_capture *capture, const gt_reached *region
     return GRIDTUNE_OK;
 }
 
-static gridtune_status copy_all(gt_capture *capture, const gt_reach *reach, const gt_code *code,
-                                const gt_launch *launch)
+static bool is_only_written(const gt_reached *region, const gt_pointer_use *uses, size_t count,
+                            void *const *args)
 {
+    bool is_written = false;
+    for (const gt_pointer_use *use = uses; use < uses + count; use++) {
+        uintptr_t pointer;
+        memcpy(&pointer, (const char *)args[use->parameter] + use->offset, sizeof pointer);
+        if (pointer - (uintptr_t)region->base >= region->bytes)
+            continue;
+        if (use->is_read)
+            return false;
+        is_written |= use->is_written;
+    }
+    for (const gt_reach_pointer *pointer = region->pointers; pointer; pointer = pointer->next)
+        if (pointer->origin.is_indirect)
+            return false;
+    return is_written && !region->variable;
+}
+
+static gridtune_status add_zeros(gt_capture *capture, const gt_reached *region)
+{
+    gt_part part = {.kind = GT_PART_REGION,
+                    .is_zero = true,
+                    .bytes = region->bytes,
+                    .address = (uintptr_t)region->base};
+    void *none;
+    return gt_capture_add(capture, &part, region->origin.name, &none);
+}
+
+static gridtune_status copy_all(gt_capture *capture, const gt_reach *reach,
+                                const gt_derived_source *source, const gt_launch *launch)
+{
+    const gt_code *code = source->code;
+    gt_pointer_use uses[GT_MAX_POINTER_USES];
+    size_t use_count = gt_pointer_uses(&source->derivable, uses);
     for (size_t i = 0; i < code->parameter_count; i++)
         GT_TRY(gt_capture_add_value(capture, launch->args[i], code->parameters[i].size));
     for (const gt_reached *region = reach->regions; region < reach->regions + reach->count;
@@ -89,13 +122,16 @@ static gridtune_status copy_all(gt_capture *capture, const gt_reach *reach, cons
             GT_TRY(copy_region(capture, region, region->variable, launch->stream));
         /* The worker's variables lie elsewhere, so a pointer to one needs a copy of its own. */
         if (region->variable ? region->pointer_count > 1 : !is_elsewhere(region))
-            GT_TRY(copy_region(capture, region, NULL, launch->stream));
+            GT_TRY(is_only_written(region, uses, use_count, launch->args)
+                       ? add_zeros(capture, region)
+                       : copy_region(capture, region, NULL, launch->stream));
     }
     return GRIDTUNE_OK;
 }
 
-gridtune_status gt_capture_launch(gt_capture *capture, cudaKernel_t kernel, const gt_code *code,
-                                  const gt_launch *launch, uint64_t most_bytes)
+gridtune_status gt_capture_launch(gt_capture *capture, cudaKernel_t kernel,
+                                  const gt_derived_source *source, const gt_launch *launch,
+                                  uint64_t most_bytes)
 {
     /* Waiting would otherwise break a graph capture on any other stream. */
     enum cudaStreamCaptureMode mode = cudaStreamCaptureModeRelaxed;
@@ -103,11 +139,11 @@ gridtune_status gt_capture_launch(gt_capture *capture, cudaKernel_t kernel, cons
     gt_reach reach = {0};
     gridtune_status status = wait_a_while(launch->stream);
     if (status == GRIDTUNE_OK)
-        status = find_memory(&reach, kernel, code, launch);
+        status = find_memory(&reach, kernel, source->code, launch);
     if (status == GRIDTUNE_OK)
         status = check_memory(&reach, most_bytes);
     if (status == GRIDTUNE_OK)
-        status = copy_all(capture, &reach, code, launch);
+        status = copy_all(capture, &reach, source, launch);
     gt_reach_free(&reach);
     gt_gpu_swap_capture_mode(&mode);
     return status;

@@ -96,6 +96,8 @@ static void *work(void *device)
         unsigned factor = SCALE_FACTOR + (asks("varying") ? round : 0);
         for (unsigned i = 0; i < items; i++)
             in[i] = asks("zeros") || (asks("warm-up") && round < 3) ? 0 : i + round;
+        for (unsigned i = 0; asks("done-already") && i < items; i++)
+            out[i] = factor * in[i];
         CUresult result = launch(items, (void *[]){&items, &factor, &in, &out}, NULL);
         if (result != CUDA_SUCCESS) {
             printf("error %d\n", result);

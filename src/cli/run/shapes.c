@@ -223,6 +223,12 @@ const char *cli_short_name(gt_heap *heap, const char *name)
 {
     enum { LONGEST = 48 };
     size_t length = strcspn(name, "(");
+    /* Namespaces go first, as they tell kernels apart the least. */
+    for (const char *colons; length > LONGEST && (colons = strstr(name, "::")) &&
+                             colons < name + strcspn(name, "<(");) {
+        name = colons + strlen("::");
+        length = strcspn(name, "(");
+    }
     return length <= LONGEST ? gt_must_copy(heap, name, length)
                              : gt_must_format(heap, "%.*s...", LONGEST - 3, name);
 }

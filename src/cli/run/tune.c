@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "cli/cli.h"
 #include "compile/memory.h"
+#include "kernel/store_derived.h"
 
 #include <errno.h>
 #include <sys/socket.h>
@@ -12,6 +13,9 @@
 
 /* The cheapest kernels, which together have less than this share of the time, are left alone. */
 #define LEAST_SHARE 0.01
+
+/* Less would not pay for choosing the variant at each launch, and for loading it. */
+#define LEAST_SAVING_MS 0.001
 
 /* A kernel gets its share of the budget that is left, within these limits. */
 #define LEAST_BUDGET_MS 2000.0
@@ -100,6 +104,11 @@ static void tune_shape(cli_shapes *shapes, cli_shape *shape, const cli_run_tunin
     gt_must(gt_conditions_read(&shapes->heap, found.winners->conditions, &shape->conditions)
                 ? NULL
                 : shape);
+    if (cli_shape_has_variant(shape) &&
+        shape->winner->baseline_ms - shape->winner->time_ms < LEAST_SAVING_MS &&
+        gt_store_withdraw_derived(shapes->tuner, shape->winner,
+                                  "the best variant saves under 1 us a launch") == GRIDTUNE_OK)
+        cli_shape_reread(shapes, shape);
 }
 
 static const char *why_stop(const cli_run_tuning *tuning, double deadline_ms)
