@@ -172,5 +172,6 @@ $(EXECUTABLE): $(BUILD)/obj/src/cli/main.c.o $(TOOL_OBJECTS) $(SUITE) $(CORE) $(
 	$(CXX) $(LINK_FLAGS) $(call group,$^) -ljansson $(LIBS) -o $@
 
 include $(wildcard examples/*.mk bench/*.mk) packaging/packaging.mk packaging/intercept.mk
+include python/python.mk
 include tests/tests.mk $(filter-out tests/tests.mk,$(wildcard tests/*.mk))
 -include $(shell find $(BUILD)/obj -name '*.d' 2>/dev/null)

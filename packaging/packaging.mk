@@ -10,7 +10,7 @@ COMPLETIONDIR ?= $(PREFIX)/share/bash-completion/completions
 HEADERS := gridtune.h gridtune.hpp gridtune_mpi.h
 ARCHIVE := $(BUILD)/gridtune-$(VERSION).tar.gz
 SOURCES := Makefile README.md LICENSE .ci .clang-format .clang-tidy .gitignore .ruff.toml \
-	bench data docs examples include kernels packaging src tests
+	pyproject.toml bench data docs examples include kernels packaging python src tests
 
 # pkg-config needs a path's spaces escaped.
 space := $(subst ,, )

@@ -44,6 +44,11 @@ missing_for_target() {
         has clang || echo clang
         has_fuzzer || echo libclang-rt-dev
     esac
+    case $1 in python | check-python* | check-wheel | lint | lint-c)
+        has python3-config || echo python3-dev
+        python3 -c 'import ensurepip' 2>/dev/null || echo python3-venv
+        has git || echo git
+    esac
     case $1 in check-install)
         has cmake || echo cmake
         has git || echo git

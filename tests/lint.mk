@@ -1,11 +1,11 @@
 # make lint: clang-format on all code, clang-tidy on all C, ruff and mypy on the Python, and the
 # structure of src/. CUDA files are checked by building them with WERROR=1.
 
-code = $(shell find include src kernels tests bench examples packaging -name '$(1)' \
+code = $(shell find include src kernels tests bench examples packaging python -name '$(1)' \
 	! -path 'tests/release/1.0/*')
 C_FILES = $(call code,*.c)
 FORMATTED = $(C_FILES) $(foreach ending,h hpp cu cuh js,$(call code,*.$(ending)))
-PYTHON_FILES = $(call code,*.py)
+PYTHON_FILES = $(call code,*.py) $(call code,*.pyi)
 LINTERS := $(BUILD)/linters/bin
 
 .PHONY: lint lint-format lint-c lint-python lint-structure lint-jansson format
@@ -21,11 +21,11 @@ lint-c: $(patsubst %,$(BUILD)/tidy/%.ok,$(C_FILES))
 $(BUILD)/tidy/%.ok: % .clang-tidy $(call code,*.h)
 	$(call begin,TIDY)
 	@clang-tidy --quiet $< -- -std=c11 -D_GNU_SOURCE $(INCLUDES) $(CUDA_CFLAGS) \
-		$(MPI_CFLAGS) >$@ 2>&1 || { cat $@; exit 1; }
+		$(MPI_CFLAGS) $(PYTHON_CFLAGS) >$@ 2>&1 || { cat $@; exit 1; }
 
 $(LINTERS)/mypy:
 	python3 -m venv $(BUILD)/linters
-	$(LINTERS)/pip install --quiet ruff==0.17.8 mypy==2.5.0 numpy
+	$(LINTERS)/pip install --quiet ruff==0.17.8 mypy==2.5.0 numpy pytest hatchling
 
 lint-python: $(LINTERS)/mypy
 	$(LINTERS)/ruff check --no-cache $(PYTHON_FILES)

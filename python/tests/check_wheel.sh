@@ -1,0 +1,40 @@
+#!/bin/bash
+# check_wheel.sh ARCHIVE: installs the package outside the checkout, from a wheel and from a git URL
+# of the source archive, and runs its tests on each. The wheel is built under $BUILD.
+set -euo pipefail
+archive=$(realpath "$1") checkout=$PWD
+# pip does not pass on make's job server.
+export GRIDTUNE_BUILD=$(realpath "$BUILD") MAKEFLAGS=-j$(nproc)
+work=$(mktemp -d)
+trap 'rm -rf "$work"' EXIT
+cd "$work"
+
+"$PYTHON" -m venv env
+pip() { env/bin/pip --quiet --disable-pip-version-check "$@"; }
+pip install pytest numpy pandas
+
+check_installation() {
+    env/bin/python -c 'import gridtune; assert "site-packages" in gridtune.__file__'
+    env/bin/gridtune replay "$checkout/data/recordings/transpose-4096.json" >/dev/null
+    readelf -d env/bin/gridtune env/lib/*/site-packages/gridtune/*.so >needed
+    if grep NEEDED needed | grep -vE '\[(lib(c|m|dl|rt|pthread)\.so|ld-linux)'; then
+        echo "The wheel must need only glibc." >&2
+        exit 1
+    fi
+    ls env/lib/*/site-packages/gridtune/{py.typed,_native.pyi} >/dev/null
+    env/bin/python -B -m pytest --quiet -p no:cacheprovider "$checkout/python/tests"
+    pip uninstall --yes gridtune
+    echo "ok: $1"
+}
+
+pip wheel --wheel-dir wheels "$checkout"
+pip install --no-index wheels/gridtune-*.whl
+check_installation "pip install, from a wheel"
+
+mkdir source
+tar -xf "$archive" -C source --strip-components=1
+git -C source init --quiet
+git -C source add -A
+git -C source -c user.name=test -c user.email=test@example.invalid commit --quiet -m "The sources"
+BUILD=build pip install "git+file://$work/source"
+check_installation "pip install, from a git URL"
