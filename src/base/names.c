@@ -26,17 +26,17 @@ const char *gt_name_of(const gt_names *names, unsigned value)
 
 gridtune_status gt_name_parse(const gt_names *names, const char *what, const char *word, int *value)
 {
-    char choices[GT_MESSAGE_SIZE / 2];
-    gt_text list = gt_text_in(choices, sizeof choices);
     for (size_t i = 0; i < names->count; i++) {
-        if (!names->words[i])
-            continue;
-        if (strcasecmp(names->words[i], word) == 0) {
+        if (names->words[i] && strcasecmp(names->words[i], word) == 0) {
             *value = (int)i;
             return GRIDTUNE_OK;
         }
-        gt_text_add(&list, "%s%s", list.length ? ", " : "", names->words[i]);
     }
+    char choices[GT_MESSAGE_SIZE / 2];
+    gt_text list = gt_text_in(choices, sizeof choices);
+    for (size_t i = 0; i < names->count; i++)
+        if (names->words[i])
+            gt_text_add(&list, "%s%s", list.length ? ", " : "", names->words[i]);
     return gt_fail(GRIDTUNE_ERROR_INVALID, "%s cannot be '%s'; the choices are %s", what, word,
                    choices);
 }

@@ -6,23 +6,23 @@
 #include <stdlib.h>
 #include <string.h>
 
-static gridtune_status read_value(sqlite3_stmt *row, int column, const gt_field *field,
-                                  gt_value *value)
+/* A connection has no mutex, so its columns' values may be read directly, which is quicker. */
+static gridtune_status read_value(sqlite3_value *column, const gt_field *field, gt_value *value)
 {
     int expected = gt_field_is_text(field)        ? SQLITE_TEXT
                    : field->type == GT_FIELD_REAL ? SQLITE_FLOAT
                                                   : SQLITE_INTEGER;
-    if (sqlite3_column_type(row, column) != expected)
+    if (sqlite3_value_type(column) != expected)
         return GRIDTUNE_ERROR_INVALID;
     if (expected == SQLITE_FLOAT) {
-        value->real = sqlite3_column_double(row, column);
+        value->real = sqlite3_value_double(column);
     } else if (expected == SQLITE_INTEGER) {
-        value->integer = sqlite3_column_int64(row, column);
+        value->integer = sqlite3_value_int64(column);
     } else {
-        value->text = (const char *)sqlite3_column_text(row, column);
+        value->text = (const char *)sqlite3_value_text(column);
         if (!value->text)
             return gt_no_memory();
-        if (strlen(value->text) != (size_t)sqlite3_column_bytes(row, column))
+        if (strlen(value->text) != (size_t)sqlite3_value_bytes(column))
             return GRIDTUNE_ERROR_INVALID;
     }
     return GRIDTUNE_OK;
@@ -34,7 +34,7 @@ static gridtune_status read_record(sqlite3_stmt *row, int column, const gt_layou
     for (const gt_field *field = layout->fields; field < layout->fields + layout->count; field++) {
         for (unsigned element = 0; element < field->count; element++) {
             gt_value value = {0};
-            GT_TRY(read_value(row, column++, field, &value));
+            GT_TRY(read_value(sqlite3_column_value(row, column++), field, &value));
             GT_TRY(gt_field_set(field, record, element, value));
         }
     }

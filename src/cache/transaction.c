@@ -75,9 +75,8 @@ static gridtune_status connect_and_begin(gt_database *database)
     /* NORMAL saves the second sync of the journal, whose pages have checksums. Without spilling,
      * readers are shut out only while a commit is written. */
     errno = 0;
-    GT_TRY(gt_execute(database, database->access == GT_READ
-                                    ? "PRAGMA temp_store = MEMORY"
-                                    : "PRAGMA synchronous = NORMAL; PRAGMA cache_spill = OFF"));
+    if (database->access != GT_READ)
+        GT_TRY(gt_execute(database, "PRAGMA synchronous = NORMAL; PRAGMA cache_spill = OFF"));
     int32_t schema_version;
     GT_TRY(begin(database, &schema_version));
     if (!schema_version && (database->access == GT_READ || database->access == GT_CHANGE)) {
