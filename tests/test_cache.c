@@ -354,6 +354,48 @@ START_TEST(a_version_1_cache_opens_whole_and_takes_new_winners)
 }
 END_TEST
 
+static size_t count_matching(gt_cache_query query)
+{
+    gt_contents contents = {0};
+    assert_ok(gt_cache_load(cache_path(), &query, &contents));
+    size_t count = contents.winner_count;
+    gt_contents_free(&contents);
+    return count;
+}
+
+/* The second time, the file has only the tables of release 1.0. */
+START_TEST(a_query_finds_its_winners_with_or_without_the_added_tables)
+{
+    static const char *const devices[] = {"own", "alias", "other"};
+    for (size_t i = 0; i < 2 * GT_COUNT(devices); i++) {
+        gt_winner_record winner = sample_winner(i % 2 ? "odd" : "even", 4096);
+        winner.identity.device = devices[i / 2];
+        memset(winner.keys, 0, sizeof winner.keys);
+        winner.keys[3] = i == 1;
+        store(winner);
+    }
+    if (_i)
+        run_sql(cache_path(), "DROP TABLE winner_notes; DROP TABLE derived_winners;"
+                              "DROP TABLE derived_trials; DROP TABLE code");
+    file_bytes before = remember_file(cache_path());
+    const int64_t zeros[GRIDTUNE_MAX_KEYS] = {0};
+    gt_cache_query aliased = {.device = "own", .device_alias = "alias", .with_code = true};
+    ck_assert_uint_eq(count_matching(aliased), 4);
+    aliased.kernel = "odd";
+    ck_assert_uint_eq(count_matching(aliased), 2);
+    ck_assert_uint_eq(count_matching((gt_cache_query){.device = "own"}), 2);
+    ck_assert_uint_eq(count_matching((gt_cache_query){.kernel = "odd"}), 3);
+    ck_assert_uint_eq(count_matching((gt_cache_query){.kernel = "odd", .keys = zeros}), 2);
+
+    gt_winner_record derived = {.code[GT_GENERAL].hash = "0"};
+    void *bytes;
+    size_t size;
+    assert_ok(gt_cache_read_code(cache_path(), &derived, GT_GENERAL, NULL, &bytes, &size));
+    ck_assert_ptr_null(bytes);
+    assert_unchanged(before);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
     tcase_add_test(tests, a_winner_and_a_fault_come_back_whole);
@@ -374,4 +416,5 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, the_place_comes_from_the_argument_then_the_environment);
     tcase_add_test(tests, a_path_is_taken_literally);
     tcase_add_test(tests, a_version_1_cache_opens_whole_and_takes_new_winners);
+    tcase_add_loop_test(tests, a_query_finds_its_winners_with_or_without_the_added_tables, 0, 2);
 }
