@@ -78,16 +78,21 @@ gridtune_status gt_old_fingerprint(const gridtune_kernel *kernel, gt_fingerprint
     return status == GRIDTUNE_ERROR_CACHE ? GRIDTUNE_OK : status;
 }
 
-static gridtune_status fingerprint(gridtune_kernel *kernel, const char *version, gt_text *text)
+static gridtune_status keep_fingerprint(gridtune_kernel *kernel, const char *text)
+{
+    kernel->identity.fingerprint = gt_heap_string(&kernel->space.heap, text);
+    return kernel->identity.fingerprint ? GRIDTUNE_OK : gt_no_memory();
+}
+
+static gridtune_status fingerprint(gridtune_kernel *kernel, const char *version)
 {
     kernel->is_stored = !version || strcmp(version, GRIDTUNE_NO_VERSION) != 0;
-    if (kernel->builds) {
-        gt_text_add(text, "%s", kernel->builds->fingerprint);
-        return GRIDTUNE_OK;
-    }
+    if (kernel->builds)
+        return keep_fingerprint(kernel, kernel->builds->fingerprint);
     if (version) {
-        gt_text_add(text, VERSION "%s", version);
-        return GRIDTUNE_OK;
+        char text[sizeof VERSION + GRIDTUNE_MAX_NAME];
+        snprintf(text, sizeof text, VERSION "%s", version);
+        return keep_fingerprint(kernel, text);
     }
     for (size_t i = 0; i < kernel->space.variant_count; i++)
         if (!kernel->space.variants[i].function.host)
@@ -100,7 +105,7 @@ static gridtune_status fingerprint(gridtune_kernel *kernel, const char *version,
         kernel->space.launcher ? GRIDTUNE_ERROR_CACHE : hash_variants(kernel, OWN_CODE, &digits);
     if (status == GRIDTUNE_ERROR_CACHE)
         status = hash_variants(kernel, WHOLE_BINARY, &digits);
-    gt_text_add(text, "%s", digits.text);
+    GT_TRY(keep_fingerprint(kernel, digits.text));
     if (status != GRIDTUNE_ERROR_CACHE || kernel->tuner->settings.require_cache)
         return status;
     kernel->is_stored = false;
@@ -125,6 +130,16 @@ static const char *space_text(gt_space *space)
     return data;
 }
 
+/* The tuner's tag, which outlives the kernel, and then the descriptor's. Either may be NULL. */
+static const char *joined_tag(gt_heap *heap, const char *common, const char *own)
+{
+    if (!own || !*own)
+        return common ? common : "";
+    char text[2 * GRIDTUNE_MAX_NAME + sizeof "/"];
+    snprintf(text, sizeof text, "%s%s%s", common ? common : "", common ? "/" : "", own);
+    return gt_heap_string(heap, text);
+}
+
 static gridtune_status keep_source(gridtune_kernel *kernel, const char *source)
 {
     gt_heap *heap = &kernel->space.heap;
@@ -145,17 +160,9 @@ gridtune_status gt_kernel_identify(gridtune_kernel *kernel, const gridtune_kerne
     identity->device = kernel->device->identity;
     identity->space = space_text(&kernel->space);
     identity->kernel = gt_heap_string(heap, desc->name);
-    if (!identity->space || !identity->kernel)
+    identity->tag = joined_tag(heap, kernel->tuner->settings.tag, desc->tag);
+    if (!identity->space || !identity->kernel || !identity->tag)
         return gt_no_memory();
     GT_TRY(keep_source(kernel, source));
-
-    char buffer[2 * GRIDTUNE_MAX_NAME + 16];
-    gt_text text = gt_text_in(buffer, sizeof buffer);
-    GT_TRY(fingerprint(kernel, desc->version, &text));
-    identity->fingerprint = gt_heap_string(heap, buffer);
-
-    const char *common = kernel->tuner->settings.tag, *own = desc->tag ? desc->tag : "";
-    snprintf(buffer, sizeof buffer, "%s%s%s", common ? common : "", common && *own ? "/" : "", own);
-    identity->tag = gt_heap_string(heap, buffer);
-    return identity->fingerprint && identity->tag ? GRIDTUNE_OK : gt_no_memory();
+    return fingerprint(kernel, desc->version);
 }

@@ -60,21 +60,25 @@ bool gt_blocks_have(const gt_space *space, const gt_variant *variant, const unsi
     return offered && survives_narrowing(space, variant, side);
 }
 
-static void offer(const gt_space *space, const gt_variant *variant, const unsigned side[3],
-                  gt_sides *blocks, size_t *count)
+static void add(const unsigned side[3], gt_sides *blocks, size_t *count)
 {
-    if (!gt_blocks_have(space, variant, side))
-        return;
     if (blocks)
         memcpy(blocks[*count].side, side, sizeof blocks->side);
     ++*count;
+}
+
+static void offer(const gt_space *space, const gt_variant *variant, const unsigned side[3],
+                  gt_sides *blocks, size_t *count)
+{
+    if (survives_narrowing(space, variant, side))
+        add(side, blocks, count);
 }
 
 size_t gt_blocks_of(const gt_space *space, const gt_variant *variant, gt_sides *blocks)
 {
     size_t count = 0;
     if (variant->fixed_block[0]) {
-        offer(space, variant, variant->fixed_block, blocks, &count);
+        add(variant->fixed_block, blocks, &count);
     } else if (space->listed_blocks) {
         for (size_t i = 0; i < space->listed_block_count; i++)
             offer(space, variant, space->listed_blocks[i].side, blocks, &count);
@@ -83,7 +87,8 @@ size_t gt_blocks_of(const gt_space *space, const gt_variant *variant, gt_sides *
         for (unsigned x = 1; x <= GT_MAX_THREADS; x += x < GT_WARP ? x : GT_WARP)
             for (unsigned y = 1; y <= most_y && x * y <= GT_MAX_THREADS; y *= 2)
                 for (unsigned z = 1; z <= most_z && x * y * z <= GT_MAX_THREADS; z *= 2)
-                    offer(space, variant, (unsigned[]){x, y, z}, blocks, &count);
+                    if (x * y * z % GT_WARP == 0)
+                        offer(space, variant, (unsigned[]){x, y, z}, blocks, &count);
     }
     return count;
 }
