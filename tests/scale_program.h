@@ -33,7 +33,7 @@ static inline void set_up(bool has_ptxas)
     setenv("STAND_IN_SCRIPT", build_path("tests/scripts/scale.so"), 1);
     put_ptxas(has_ptxas ? "exec ptxas \"$@\"" : "exit 127");
     fake.load = load_scale;
-    fake.next_address = (uintptr_t)0x200 << 36;
+    fake.next_address = (uintptr_t)0x7e9 << 36; /* which the sanitizers leave to the program */
     program.scene = scene_new();
     program.scene->options.log_level = GRIDTUNE_LOG_INFO;
     program.original = *(const scale_kernel *)load_scale(scale_ptx, "scale");

@@ -138,19 +138,38 @@ START_TEST(the_flag_derives_for_launches_but_never_for_lookups)
     assert_ok(gridtune_pin(s->kernel, &s->result.config));
     assert_ok(gridtune_launch(s->kernel, &s->call));
     ck_assert(!last_launched()->is_variant);
+
+    s->desc.flags |= GRIDTUNE_BITWISE;
+    scene_start(s);
+    assert_ok(gridtune_launch(s->kernel, &s->call));
+    ck_assert(!last_launched()->is_variant);
+}
+END_TEST
+
+static program_run sweep_and_derive(void)
+{
+    set_up(true);
+    setenv("STAND_IN_SCRIPT", build_path("tests/scripts/file_sweep.so"), 1);
+    return run_gridtune(
+        "sweep",
+        write_scratch("k.cu", "template <int N> __global__ void k(float *out)\n"
+                              "{ out[blockIdx.x * blockDim.x + threadIdx.x] = N; }\n"
+                              "template __global__ void k<1>(float *);\n"),
+        "--size", "8192", "--block", "256", "--blocks", "256", "--arg", "f32:n:out", "--derive");
+}
+
+START_TEST(no_tolerance_lets_a_variant_change_the_bits_of_a_kernel_without_atomics)
+{
+    setenv("SWEEP_ROUNDS_AT_128", "1", 1);
+    program_run run = sweep_and_derive();
+    assert_exit(run, 0);
+    assert_contains(cache_value("SELECT config FROM derived_winners"), "block_size_x=256");
 }
 END_TEST
 
 START_TEST(a_file_sweep_derives_from_its_winner)
 {
-    set_up(true);
-    setenv("STAND_IN_SCRIPT", build_path("tests/scripts/file_sweep.so"), 1);
-    program_run run = run_gridtune(
-        "sweep",
-        write_scratch("k.cu", "template <int N> __global__ void k(int *out)\n"
-                              "{ out[blockIdx.x * blockDim.x + threadIdx.x] = N; }\n"
-                              "template __global__ void k<1>(int *);\n"),
-        "--size", "8192", "--block", "256", "--blocks", "256", "--arg", "i32:n:out", "--derive");
+    program_run run = sweep_and_derive();
     assert_exit(run, 0);
     assert_contains(run.out, "Derived from it: code=");
     assert_contains(run.out, "block_size_x=128");
@@ -255,6 +274,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, memory_of_the_host_is_never_replayed);
     tcase_add_test(tests, the_flag_derives_for_launches_but_never_for_lookups);
     tcase_add_test(tests, a_file_sweep_derives_from_its_winner);
+    tcase_add_test(tests, no_tolerance_lets_a_variant_change_the_bits_of_a_kernel_without_atomics);
     tcase_add_loop_test(tests, a_worker_that_is_killed_costs_a_candidate_only_if_it_happens_again,
                         0, 2);
     tcase_add_test(tests, a_program_may_reap_its_children_and_fork);

@@ -126,14 +126,16 @@ START_TEST(threads_learn_online_together)
 }
 END_TEST
 
+static unsigned *outputs[THREADS];
+
 /* Half of the threads have another factor. Each goes on until it has been served for a while. */
 static void *launch_derived(void *own)
 {
     static atomic_uint threads;
-    unsigned factor = SCALE_FACTOR + threads++ % 2 * 7, *out;
+    unsigned thread = threads++, factor = SCALE_FACTOR + thread % 2 * 7;
+    unsigned *out = outputs[thread];
     void *args[] = {&program.n, &factor, &program.in, (void *)&out};
     (void)own;
-    expect(!gt_gpu_allocate(GT_DEVICE_MEMORY, sizeof(int) * SCALE_ITEMS, (void **)&out));
     pthread_barrier_wait(&start);
     for (int served = 0, ms = 0; served < 100 && failures == 0; expect(ms < MEETING_TIMEOUT_MS)) {
         out[5] = 7;
@@ -148,6 +150,9 @@ static void *launch_derived(void *own)
 START_TEST(threads_may_adopt_one_launch_while_it_is_derived)
 {
     set_up(false);
+    for (int i = 0; i < THREADS; i++)
+        ck_assert(
+            !gt_gpu_allocate(GT_DEVICE_MEMORY, sizeof(int) * SCALE_ITEMS, (void **)&outputs[i]));
     run_threads(launch_derived);
     ck_assert_int_le(logged("derived in"), 2);
 }

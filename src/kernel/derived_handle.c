@@ -3,8 +3,10 @@
 gt_derived_entry *gt_derived_entry_for(gridtune_kernel *kernel, const gridtune_call *call,
                                        const gridtune_plan *plan, gt_launch *launch)
 {
-    /* A pin means that very launch, and a variant is tuned without attributes. */
-    if (kernel->pin || call->attribute_count || kernel->tuner->settings.mode == GRIDTUNE_MODE_OFF)
+    /* A pin means that very launch, and a variant is tuned without attributes. A stored variant may
+     * come from a tune that allowed atomics another order, and so other bits. */
+    if (kernel->pin || call->attribute_count || (kernel->space.flags & GRIDTUNE_BITWISE) ||
+        kernel->tuner->settings.mode == GRIDTUNE_MODE_OFF)
         return NULL;
     const gridtune_function *function = &kernel->space.variants[plan->config->variant].function;
     gt_original *original = function->host ? gt_original_find(kernel->tuner, function->host) : NULL;

@@ -6,6 +6,7 @@
 
 #include <stdlib.h>
 
+#define TYPICAL_COMPILE_MS 50.0
 #define COMPILE_LIMIT_MS 60000.0
 
 enum { MAX_BLOCKS = 512 };
@@ -53,6 +54,10 @@ gridtune_status gt_derived_source_open(gt_derived_source *source, const uint32_t
         return gt_fail(GRIDTUNE_ERROR_ILLEGAL, "has over %d parameters", GT_MAX_DERIVED_PARAMETERS);
     if (gt_ptx_is_data_independent(module, source->symbol))
         source->flags |= GRIDTUNE_REPEATABLE;
+    /* Every launch of the kernel shares the winner, so the tolerance of a declared buffer must not
+     * let it change bits that only atomics could. Found memory is compared exactly anyway. */
+    if (!source->derivable.atomics && !(source->flags & GRIDTUNE_FIND_BUFFERS))
+        source->flags |= GRIDTUNE_BITWISE;
     source->ptxas = (gt_ptxas){.arch = code->target,
                                .options = code->ptxas_options,
                                .driver_version = gt_gpu_driver_version(),
@@ -123,7 +128,8 @@ static void start(gt_derived_provider *provider, gt_derived_source *source)
                                                    .axes = axes,
                                                    .axis_count = GT_COUNT(axes),
                                                    .compile = compile,
-                                                   .parallel = gt_core_count()},
+                                                   .parallel = gt_core_count(),
+                                                   .compile_ms = TYPICAL_COMPILE_MS},
                                       .source = source};
 }
 

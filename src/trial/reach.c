@@ -14,6 +14,8 @@ enum { MAX_MISSES = 128, ALLOCATION_ALIGNMENT = 256 };
 
 enum { NAME_SIZE = 160 };
 
+#define UNLISTED_VARIABLES "the module's variables, which cannot be listed"
+
 void gt_reach_note(gt_reach *reach, const char *format, ...)
 {
     char phrase[NAME_SIZE];
@@ -197,8 +199,17 @@ static gridtune_status read_code(gt_heap *heap, const gridtune_function *functio
     return gt_loaded_describe(heap, function->host, symbol, arch, code);
 }
 
-static gridtune_status keep_parameters(gt_reach *reach, const gt_code *code)
+gridtune_status gt_reach_add_code(gt_reach *reach, cudaKernel_t kernel, const gt_code *code)
 {
+    for (size_t i = 0; i < code->variable_count; i++) {
+        const gt_code_variable *variable = &code->variables[i];
+        void *data;
+        size_t bytes;
+        if (gt_gpu_find_variable(kernel, variable->name, &data, &bytes) == cudaSuccess)
+            GT_TRY(gt_reach_add_variable(reach, variable->name, data, bytes, variable->constant));
+        else
+            gt_reach_note(reach, UNLISTED_VARIABLES);
+    }
     gt_gpu_parameter *parameters =
         gt_heap_array(&reach->heap, code->parameter_count, sizeof *parameters);
     if (!parameters)
@@ -215,21 +226,12 @@ gridtune_status gt_reach_add_module(gt_reach *reach, const gridtune_function *fu
     gt_heap heap = {0};
     gt_code code;
     gridtune_status status = read_code(&heap, function, &code);
-    bool is_whole = status == GRIDTUNE_OK;
-    size_t count = is_whole ? code.variable_count : 0;
-    if (status != GRIDTUNE_ERROR_NO_MEMORY)
-        status = is_whole ? keep_parameters(reach, &code) : GRIDTUNE_OK;
-    for (size_t i = 0; i < count && status == GRIDTUNE_OK; i++) {
-        const gt_code_variable *variable = &code.variables[i];
-        void *data;
-        size_t bytes;
-        if (gt_gpu_find_variable(function->kernel, variable->name, &data, &bytes) == cudaSuccess)
-            status = gt_reach_add_variable(reach, variable->name, data, bytes, variable->constant);
-        else
-            is_whole = false;
+    if (status == GRIDTUNE_OK) {
+        status = gt_reach_add_code(reach, function->kernel, &code);
+    } else if (status != GRIDTUNE_ERROR_NO_MEMORY) {
+        gt_reach_note(reach, UNLISTED_VARIABLES);
+        status = GRIDTUNE_OK;
     }
-    if (!is_whole)
-        gt_reach_note(reach, "the module's variables, which cannot be listed");
     gt_heap_free(&heap);
     return status;
 }

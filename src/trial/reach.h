@@ -7,6 +7,7 @@
 #define GT_TRIAL_REACH_H
 
 #include "base/heap.h"
+#include "code/code.h"
 #include "gpu/gpu.h"
 
 /* Memory is searched from each pointer on, in reads of this size, until one holds no pointer. */
@@ -49,7 +50,7 @@ typedef struct gt_reach {
     size_t count, capacity;
     char unchecked[512];                /* what may have been missed, in words; empty if nothing */
     bool is_cut_short;                  /* by the limit on reads or on regions */
-    const gt_gpu_parameter *parameters; /* the kernel's, if gt_reach_add_module has learnt them */
+    const gt_gpu_parameter *parameters; /* the kernel's, if its code could be read */
     size_t parameter_count;
     gt_reach_pointer *first_to_read, *last_to_read;
     gt_heap heap;
@@ -66,6 +67,9 @@ gridtune_status gt_reach_add_arguments(gt_reach *reach, void *const *args,
  * copied. */
 gridtune_status gt_reach_add_pointer(gt_reach *reach, void *pointer, const char *name);
 gridtune_status gt_reach_add_region(gt_reach *reach, void *base, size_t bytes, const char *name);
+
+/* Adds the module's variables, and sets `parameters`. */
+gridtune_status gt_reach_add_code(gt_reach *reach, cudaKernel_t kernel, const gt_code *code);
 
 /* These two ask the driver and the kernel's binary. What they cannot learn is no failure, but goes
  * into `unchecked`; `is_known` says whether the parameters could be learnt. */

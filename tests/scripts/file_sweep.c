@@ -58,6 +58,9 @@ static void run(const gridtune_plan *plan)
     int *out = *(int **)plan->args[0];
     for (int i = 0; i < SWEEP_ITEMS; i++)
         out[i] = i + 1;
+    /* As a float, this is 1 or the next one up. */
+    if (getenv("SWEEP_ROUNDS_AT_128"))
+        out[0] = 0x3f800000 + (plan->block.x == 128);
     spoilt = spoilt || script->scene == SPOILS;
     if (spoilt || script->scene == WRONG ||
         (script->scene == FLAKY && ++script->launches[plan->block.x] > LAUNCHES_IN_A_CHECK))
