@@ -9,6 +9,9 @@
 #include <math.h>
 #include <stdlib.h>
 
+#define SUITE "data/recordings/*.json"
+#define UNEVEN "data/recordings/uneven/*.json"
+
 #define SEEDS 50
 #define MOST_FILES 64
 
@@ -56,11 +59,11 @@ static double regret_of_random_picks(const cli_recording *recording, double budg
     return fastest / recording->candidates[recording->best].true_time;
 }
 
-static quality replay_all(gridtune_effort effort, method chosen)
+static quality replay_all(const char *pattern, gridtune_effort effort, method chosen)
 {
     static double regrets[MOST_FILES * SEEDS];
     glob_t files;
-    ck_assert_int_eq(glob(source_path("data/recordings/*.json"), 0, NULL, &files), 0);
+    ck_assert_int_eq(glob(source_path(pattern), 0, NULL, &files), 0);
     ck_assert_uint_le(files.gl_pathc, MOST_FILES);
 
     size_t runs = 0;
@@ -94,7 +97,7 @@ static quality replay_all(gridtune_effort effort, method chosen)
 
 START_TEST(the_search_is_within_its_limits)
 {
-    quality found = replay_all(limits[_i].effort, SEARCH), most = limits[_i].most;
+    quality found = replay_all(SUITE, limits[_i].effort, SEARCH), most = limits[_i].most;
     ck_assert_double_le(found.regret, most.regret);
     ck_assert_double_le(found.regret_p95, most.regret_p95);
     ck_assert_double_le(found.worst_file, most.worst_file);
@@ -105,7 +108,7 @@ END_TEST
 /* By a clear margin: they lose at least half as much again as a limit allows. */
 START_TEST(random_picks_at_the_same_cost_fail_each_limit)
 {
-    quality found = replay_all(limits[_i].effort, RANDOM_PICKS), most = limits[_i].most;
+    quality found = replay_all(SUITE, limits[_i].effort, RANDOM_PICKS), most = limits[_i].most;
     ck_assert_double_gt(found.regret - 1, 1.5 * (most.regret - 1));
     ck_assert_double_gt(found.regret_p95 - 1, 1.5 * (most.regret_p95 - 1));
     ck_assert_double_gt(found.worst_file - 1, 1.5 * (most.worst_file - 1));
@@ -114,10 +117,21 @@ END_TEST
 
 START_TEST(exhaustive_effort_is_closer_still_at_little_over_a_pass)
 {
-    quality found = replay_all(GRIDTUNE_EFFORT_EXHAUSTIVE, SEARCH);
+    quality found = replay_all(SUITE, GRIDTUNE_EFFORT_EXHAUSTIVE, SEARCH);
     ck_assert_double_le(found.regret, 1.002);
     ck_assert_double_le(found.worst_file, 1.004);
     ck_assert_double_le(found.cost, 1.3);
+}
+END_TEST
+
+START_TEST(short_kernels_with_uneven_work_are_within_limits_that_random_picks_fail)
+{
+    const double most_regret = 1.008;
+    quality found = replay_all(UNEVEN, GRIDTUNE_EFFORT_DEFAULT, SEARCH);
+    ck_assert_double_le(found.regret, most_regret);
+    ck_assert_double_le(found.cost, 0.35);
+    found = replay_all(UNEVEN, GRIDTUNE_EFFORT_DEFAULT, RANDOM_PICKS);
+    ck_assert_double_gt(found.regret - 1, 1.5 * (most_regret - 1));
 }
 END_TEST
 
@@ -126,5 +140,6 @@ void add_tests(TCase *tests)
     enum { EFFORTS = sizeof limits / sizeof *limits };
     tcase_add_loop_test(tests, the_search_is_within_its_limits, 0, EFFORTS);
     tcase_add_loop_test(tests, random_picks_at_the_same_cost_fail_each_limit, 0, EFFORTS);
+    tcase_add_test(tests, short_kernels_with_uneven_work_are_within_limits_that_random_picks_fail);
     tcase_add_test(tests, exhaustive_effort_is_closer_still_at_little_over_a_pass);
 }
