@@ -1,5 +1,5 @@
 /* gridtune run and kept captures, with real processes on the scripted driver. */
-#include "support/testing.h"
+#include "stand_in/scene.h"
 
 #include "cli/run/summary.h"
 
@@ -109,7 +109,7 @@ START_TEST(threads_devices_and_children_add_up_in_a_survey_which_stores_nothing)
                                                  build_path("tests/scale_program")));
     ck_assert_double_eq(cli_number_in(kernel, "launches"), 240);
     ck_assert_uint_eq(json_array_size(json_object_get(kernel, "shapes")), 2);
-    ck_assert_int_ne(access(getenv("GRIDTUNE_CACHE"), F_OK), 0);
+    ck_assert_int_ne(access(cache_file(), F_OK), 0);
 }
 END_TEST
 

@@ -204,6 +204,7 @@ static CUresult on_KernelSetAttribute(CUfunction_attribute which, int value, CUk
         gt_watch_flush();                                                                          \
         return gt_real.name(argument);                                                             \
     }
+MAY_END_A_CONTEXT(CtxDestroy, CUcontext)
 MAY_END_A_CONTEXT(CtxDestroy_v2, CUcontext)
 MAY_END_A_CONTEXT(CtxDetach, CUcontext)
 MAY_END_A_CONTEXT(GreenCtxDestroy, void *)
@@ -229,11 +230,27 @@ static CUresult on_StreamCreateWithPriority(CUstream *stream, unsigned flags, in
     return note_stream(gt_real.StreamCreateWithPriority(stream, flags, priority), stream);
 }
 
-static CUresult on_StreamDestroy_v2(CUstream stream)
+static CUstream forgotten(CUstream stream)
 {
     if (gt_process.profile)
         gt_streams_remove(stream);
-    return gt_real.StreamDestroy_v2(stream);
+    return stream;
+}
+
+static CUresult on_StreamDestroy(CUstream stream)
+{
+    return gt_real.StreamDestroy(forgotten(stream));
+}
+
+static CUresult on_StreamDestroy_v2(CUstream stream)
+{
+    return gt_real.StreamDestroy_v2(forgotten(stream));
+}
+
+static CUresult on_StreamBeginCapture(bool per_thread, CUstream stream)
+{
+    gt_streams_note_capture();
+    return gt_real.StreamBeginCapture[per_thread](stream);
 }
 
 static CUresult on_StreamBeginCapture_v2(bool per_thread, CUstream stream, CUstreamCaptureMode mode)
@@ -431,7 +448,7 @@ static void *hook_for(const char *name, void *address)
         const void *real;
         void (*hook)(void);
     } hooks[] = {
-#define ROW(name, real, symbol) {"cu" #name, (const void *)&gt_real.real, (void (*)(void))symbol},
+#define ROW(name, real, symbol) {"cu" #name, (const void *)&gt_real.real, (void (*)(void))(symbol)},
 #define ONE_ROW(name, version, suffix, parameters, arguments)                                      \
     ROW(name, name##suffix, hook_##name##suffix)
 #define BOTH_ROWS(name, version, suffix, parameters, arguments)                                    \

@@ -103,7 +103,8 @@ static gt_seen_kernel *create(gt_function *function, const void *handle, uint64_
     kernel->mirrored_changes = function->attribute_changes;
     if (find_original(kernel) != GRIDTUNE_OK)
         snprintf(kernel->obstacle, sizeof kernel->obstacle, "%s", gridtune_last_error());
-    return function->kernels = kernel;
+    function->kernels = kernel;
+    return kernel;
 }
 
 __attribute__((cold)) static gt_seen_kernel *add(gt_function *function, const void *handle,

@@ -69,7 +69,7 @@ static void understand(const gt_seen_kernel *kernel, const gt_program_launch *gi
 static bool plan(const gt_seen_kernel *kernel, gt_derived_entry *entry, const understood *launch,
                  gt_derived_plan *derived)
 {
-    return (!launch->packed_bytes || launch->packed_bytes == kernel->packed_bytes) &&
+    return entry && (!launch->packed_bytes || launch->packed_bytes == kernel->packed_bytes) &&
            gt_seen_plan(kernel, entry, launch->launch, derived);
 }
 

@@ -45,6 +45,7 @@
     X(KernelSetAttribute, 12000, , (CUfunction_attribute which, int value, CUkernel kernel,        \
       CUdevice device), (which, value, kernel, device))                                            \
     X(CtxDestroy, 4000, _v2, (CUcontext context), (context))                                       \
+    X(CtxDestroy, 2000, , (CUcontext context), (context))                                          \
     X(CtxDetach, 2000, , (CUcontext context), (context))                                           \
     X(GreenCtxDestroy, 12040, , (void *context), (context))                                        \
     X(DevicePrimaryCtxReset, 11000, _v2, (CUdevice device), (device))                              \
@@ -55,6 +56,7 @@
     X(StreamCreateWithPriority, 5050, , (CUstream *stream, unsigned flags, int priority),          \
       (stream, flags, priority))                                                                   \
     X(StreamDestroy, 4000, _v2, (CUstream stream), (stream))                                       \
+    X(StreamDestroy, 2000, , (CUstream stream), (stream))                                          \
     X(GraphInstantiate, 11000, _v2, (CUgraphExec *executable, CUgraph graph, CUgraphNode *node,    \
       char *log, size_t log_size), (executable, graph, node, log, log_size))                       \
     X(GraphInstantiateWithFlags, 11040, , (CUgraphExec *executable, CUgraph graph,                 \
@@ -75,6 +77,7 @@
       void **extra), (config, function, args, extra))                                              \
     X(LaunchCooperativeKernel, 9000, , (GT_SHAPE_PARAMETERS), (GT_SHAPE_ARGUMENTS))                \
     X(StreamBeginCapture, 10010, _v2, (CUstream stream, CUstreamCaptureMode mode), (stream, mode)) \
+    X(StreamBeginCapture, 10000, , (CUstream stream), (stream))                                    \
     X(StreamBeginCaptureToGraph, 12030, , (CUstream stream, CUgraph graph, const void *nodes,      \
       const void *edges, size_t count, CUstreamCaptureMode mode),                                  \
       (stream, graph, nodes, edges, count, mode))                                                  \

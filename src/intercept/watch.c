@@ -43,7 +43,9 @@ static gt_watched *create(gt_seen_kernel *kernel, const gt_launch *launch, uint6
     /* After the runtime has registered its own clean-up, so that this runs before that. */
     if (!all_watched)
         atexit(gt_watch_flush);
-    return all_watched = kernel->watched = watched;
+    all_watched = watched;
+    kernel->watched = watched;
+    return watched;
 }
 
 gt_watched *gt_watched_of(gt_seen_kernel *kernel, const gt_launch *launch)

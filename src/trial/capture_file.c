@@ -39,8 +39,8 @@ gridtune_status gt_capture_file_update(const char *path, const gt_launch_facts *
     int file = open(path, O_WRONLY | O_CLOEXEC);
     if (file < 0)
         return cannot("open", path);
-    ssize_t written =
-        pwrite(file, (const char *)facts + start, size, sizeof(gt_part) + sizeof signature + start);
+    ssize_t written = pwrite(file, (const char *)facts + start, size,
+                             (off_t)(sizeof(gt_part) + sizeof signature + start));
     gridtune_status status = written == (ssize_t)size ? GRIDTUNE_OK : cannot("write", path);
     close(file);
     return status;
