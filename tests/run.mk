@@ -12,7 +12,7 @@ $(BUILD)/tests/ways_shared: private CU_FLAGS += -cudart shared \
 $(BUILD)/tests/ways_driver: private CU_FLAGS += --default-stream per-thread -DLINKS_THE_DRIVER -lcuda
 $(WAYS): tests/sources/launch_ways.cu tests/sources/ways_kernel.cuh $(CU_STAMP) $(ARCH_STAMP)
 	$(call begin,NVCC)
-	$(NVCC) $< $(CU_FLAGS) $(GENCODE) -o $@
+	$(NVCC) $< $(CU_FLAGS) $(GENCODE) -lpthread -o $@
 $(BUILD)/tests/ways.fatbin: tests/sources/launch_ways.cu tests/sources/ways_kernel.cuh $(CU_STAMP) \
 		$(ARCH_STAMP)
 	$(call begin,NVCC)

@@ -210,7 +210,9 @@ static const struct {
     bool is_green;
 } cooperative_cases[] = {
     {.carveout = -1, .resident = 4 * 32},
+#if CUDART_VERSION >= 12040 /* which brought green contexts */
     {.carveout = -1, .is_green = true, .resident = 2 * 32},
+#endif
     {.barriers = 7, .carveout = -1, .resident = 4 * (64 / 7)},
     {.cluster = 5, .carveout = -1, .resident = 20 + 5},
     {.carveout = -1, .shared_kb = 20, .resident = 4 * 10},

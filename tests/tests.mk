@@ -13,7 +13,7 @@ $(STAND_IN): $(call objects,tests/stand_in/*.c)
 
 # Static, so that the GPU suites also run on a machine without Check.
 CHECK_LIBS = -Wl,-Bstatic $(filter-out -lm -lrt -pthread -lpthread,$(shell pkg-config --static --libs check)) -Wl,-Bdynamic
-TEST_LIBS = $(CHECK_LIBS) -ljansson -lstdc++ $(LIBS)
+TEST_LIBS = $(CHECK_LIBS) -ljansson -lstdc++ -lutil $(LIBS)
 
 $(BUILD)/tests/test_%: $(BUILD)/obj/tests/test_%.c.o $(SUPPORT) $(TOOL) $(STAND_IN) $(CORE)
 	$(call begin,LINK)

@@ -79,8 +79,10 @@ static void estimate_newer_gpu(const gt_device_limits *device, const gt_function
                                unsigned threads, size_t dynamic_shared, gt_fit *fit)
 {
     cudaOccDeviceProp known = properties_of(device);
-    known.computeMajor = device->max_threads_per_sm >= 2048 ? 10 : 12;
-    known.computeMinor = 0;
+    static const int newest[2][2] = {{89, 90}, {120, 100}};
+    int like = newest[CUDART_VERSION >= 12080][device->max_threads_per_sm >= 2048];
+    known.computeMajor = like / 10;
+    known.computeMinor = like % 10;
     known.sharedMemPerMultiprocessor = known.sharedMemPerBlockOptin = known.sharedMemPerBlock = 1;
     gt_function_limits plain = *function;
     plain.shared_carveout = SHAREDMEM_CARVEOUT_DEFAULT;

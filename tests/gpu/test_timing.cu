@@ -16,7 +16,7 @@ __global__ void wait_for_release(volatile int *released)
 {
     for (long long start = clock64();
          threadIdx.x == 0 && !*released && clock64() - start < 6000000000;)
-        __nanosleep(10000);
+        continue;
     __syncthreads();
 }
 
