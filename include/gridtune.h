@@ -179,7 +179,7 @@ gridtune_status gridtune_open(const gridtune_options *options, gridtune **tuner)
 /* Writes the winners that online tuning has found so far. */
 gridtune_status gridtune_flush(gridtune *tuner);
 
-/* Flushes, then frees the tuner and all its kernels. NULL is harmless. */
+/* Flushes, then frees the tuner and all its kernels, as gridtune_release does. NULL is harmless. */
 void gridtune_close(gridtune *tuner);
 
 /* ---- Calls ----------------------------------------------------------------------------------- */

@@ -24,6 +24,22 @@ static gridtune_source source;
 static const char *wrong_items = "", *faulting_items = "";
 static char symbols[1024], trials[1 << 14];
 
+static long allocations_left = -1;
+
+static bool may_allocate(void)
+{
+    return allocations_left < 0 || allocations_left-- > 0;
+}
+
+/* NOLINTBEGIN(bugprone-reserved-identifier): the linker fixes these names. */
+void *__real_calloc(size_t count, size_t size);
+
+void *__wrap_calloc(size_t count, size_t size)
+{
+    return may_allocate() ? __real_calloc(count, size) : NULL;
+}
+/* NOLINTEND(bugprone-reserved-identifier) */
+
 static const char *items_of(const gridtune_plan *plan)
 {
     const char *items = gridtune_config_parameter(s->kernel, plan->config, "ITEMS");
@@ -70,6 +86,9 @@ static void keep_trial(void *user, const gridtune_trial *trial)
 
 static void set_up(void)
 {
+    if (s)
+        scene_close(s);
+    free(s);
     s = scene_new();
     s->desc.function = (gridtune_function){0};
     s->desc.baseline.block[0] = 0;
@@ -319,6 +338,29 @@ START_TEST(the_last_release_unloads_the_code)
 }
 END_TEST
 
+START_TEST(each_failed_allocation_is_survived)
+{
+    LIST(parameter, "BLOCK=96", "ITEMS=1,2");
+    source.jobs = 1;
+    ck_assert_str_eq(tuned(), "tuned");
+    scene_close(s);
+    long loaded = fake.live_libraries;
+    for (long failing = 0, left = -1; left < 0; failing++) {
+        assert_ok(gridtune_open(&s->options, &s->tuner));
+        allocations_left = failing;
+        gridtune_status status = gridtune_register_source(s->tuner, &s->desc, &source, &s->kernel);
+        if (status == GRIDTUNE_OK)
+            status = scene_tune(s);
+        left = allocations_left;
+        allocations_left = -1;
+        if (status != GRIDTUNE_OK)
+            assert_status(status, left < 0 ? GRIDTUNE_ERROR_NO_MEMORY : GRIDTUNE_OK);
+        scene_close(s);
+        ck_assert_int_eq(fake.live_libraries, loaded);
+    }
+}
+END_TEST
+
 #define assert_refused(change, status, message)                                                    \
     do {                                                                                           \
         set_up();                                                                                  \
@@ -378,5 +420,6 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, a_build_that_faulted_is_skipped_at_the_next_start);
     tcase_add_test(tests, a_space_of_a_million_builds_compiles_one_to_register);
     tcase_add_test(tests, the_last_release_unloads_the_code);
+    tcase_add_test(tests, each_failed_allocation_is_survived);
     tcase_add_test(tests, the_compilers_message_is_the_error);
 }

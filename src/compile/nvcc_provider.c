@@ -30,6 +30,14 @@ static uint64_t with_text(uint64_t hash, const char *text)
     return XXH64(text, strlen(text), hash);
 }
 
+gridtune_status gt_nvcc_ptx_job(gt_nvcc_provider *nvcc, uint32_t index, gt_job *job)
+{
+    const gt_nvcc_build *build = &nvcc->builds[index];
+    return nvcc->instantiates
+               ? gt_instance_job(nvcc->toolchain, nvcc->arch, build->prelude, build->kernel, job)
+               : gt_ptx_job(nvcc->toolchain, nvcc->arch, build->prelude, job);
+}
+
 gridtune_status gt_nvcc_accept_ptx(gt_nvcc_provider *nvcc, uint32_t index, gt_job *job)
 {
     gt_toolchain *toolchain = nvcc->toolchain;
@@ -119,7 +127,7 @@ gridtune_status gt_nvcc_compile(gt_provider *provider, const uint32_t *builds, s
     gt_job *jobs = gt_must_array(toolchain->heap, count, sizeof *jobs);
     uint32_t *going_on = gt_must_array(toolchain->heap, count, sizeof *going_on), left = 0;
     for (size_t i = 0; i < count; i++)
-        GT_TRY(gt_ptx_job(toolchain, nvcc->arch, nvcc->builds[builds[i]].prelude, &jobs[i]));
+        GT_TRY(gt_nvcc_ptx_job(nvcc, builds[i], &jobs[i]));
     GT_TRY(gt_run_jobs(toolchain, jobs, count));
     for (size_t i = 0; i < count; i++) {
         going_on[left] = builds[i];

@@ -27,6 +27,7 @@ typedef struct gt_nvcc_provider {
     gt_toolchain *toolchain;
     const char *arch;
     gt_device_limits device;
+    bool instantiates; /* each build's kernel, whether or not the file does */
 
     /* May refuse a build's kernel, with a message. */
     gridtune_status (*check)(void *user, const gt_ptx_entry *entry);
@@ -39,8 +40,9 @@ typedef struct gt_nvcc_provider {
 gridtune_status gt_nvcc_compile(gt_provider *provider, const uint32_t *builds, size_t count,
                                 int (*cancel)(void *user), void *user);
 
-/* Its steps, for a caller that compiles the baseline itself to report its errors. The first turns a
- * PTX job that is done into the job for its cubin. */
+/* Its steps, for a caller that compiles the baseline itself to report its errors. The second turns
+ * a PTX job that is done into the job for its cubin. */
+gridtune_status gt_nvcc_ptx_job(gt_nvcc_provider *nvcc, uint32_t build, gt_job *job);
 gridtune_status gt_nvcc_accept_ptx(gt_nvcc_provider *nvcc, uint32_t build, gt_job *job);
 gridtune_status gt_nvcc_accept_cubin(gt_nvcc_provider *nvcc, uint32_t build, const gt_job *job);
 

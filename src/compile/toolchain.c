@@ -77,16 +77,37 @@ gridtune_status gt_scratch_header(gt_toolchain *toolchain, const char *text, con
     return gt_scratch_write(&toolchain->scratch, toolchain->heap, "h", text, path);
 }
 
-gridtune_status gt_ptx_job(gt_toolchain *toolchain, const char *arch, const char *prelude,
-                           gt_job *job)
+static gridtune_status ptx_job_for(gt_toolchain *toolchain, const char *arch, const char *prelude,
+                                   const char *input, gt_job *job)
 {
     const char *header;
     GT_TRY(gt_scratch_header(toolchain, prelude, &header));
     *job = (gt_job){.output = new_path(toolchain, "ptx")};
     const char *words[] = {"-ptx",     "-x",   "cu", "-arch",     arch,
-                           "-include", header, "-o", job->output, toolchain->input};
+                           "-include", header, "-o", job->output, input};
     set_command(toolchain, words, GT_COUNT(words), job);
     return GRIDTUNE_OK;
+}
+
+gridtune_status gt_ptx_job(gt_toolchain *toolchain, const char *arch, const char *prelude,
+                           gt_job *job)
+{
+    return ptx_job_for(toolchain, arch, prelude, toolchain->input, job);
+}
+
+gridtune_status gt_instance_job(gt_toolchain *toolchain, const char *arch, const char *prelude,
+                                const char *kernel, gt_job *job)
+{
+    char whole[PATH_MAX];
+    if (!realpath(toolchain->source, whole) || strpbrk(whole, ">\r\n"))
+        return gt_ptx_job(toolchain, arch, prelude, job);
+    /* Host code, which leaves the PTX as it is if the file has the instance already. */
+    const char *input,
+        *text = gt_must_format(toolchain->heap,
+                               "#include <%s>\nvoid *gridtune_instance() { return (void *)%s; }\n",
+                               whole, kernel);
+    GT_TRY(gt_scratch_write(&toolchain->scratch, toolchain->heap, "cu", text, &input));
+    return ptx_job_for(toolchain, arch, prelude, input, job);
 }
 
 const char *gt_bounds_prelude(gt_heap *heap, gt_bounds bounds)

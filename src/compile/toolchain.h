@@ -51,6 +51,10 @@ gridtune_status gt_scratch_header(gt_toolchain *toolchain, const char *text, con
 gridtune_status gt_ptx_job(gt_toolchain *toolchain, const char *arch, const char *prelude,
                            gt_job *job);
 
+/* Likewise, and instantiates a kernel such as "relax<float, 4>". */
+gridtune_status gt_instance_job(gt_toolchain *toolchain, const char *arch, const char *prelude,
+                                const char *kernel, gt_job *job);
+
 /* From PTX to a cubin of one kernel, with the report of ptxas in the log. `ptxas_option` may be
  * NULL. */
 gt_job gt_cubin_job(gt_toolchain *toolchain, const char *arch, const gt_ptx *ptx,

@@ -40,6 +40,15 @@ static gridtune_status lay_out_shape_axis(gt_problem *problem, unsigned axis,
     return GRIDTUNE_OK;
 }
 
+/* With an axis that only follows the builds' own, no candidate would differ from another on one
+ * axis alone. */
+static bool is_searched(const gt_problem *problem, unsigned axis)
+{
+    bool is_side = axis >= GT_AXIS_BLOCK_X && axis <= GT_AXIS_BLOCK_Z;
+    return gt_axis_exists(problem->trials[GT_BASELINE].space, axis) &&
+           !(is_side && problem->options.provider->sets_block);
+}
+
 static gridtune_status lay_out_builds(gt_problem *problem)
 {
     const gt_provider *provider = problem->options.provider;
@@ -58,10 +67,9 @@ static gridtune_status lay_out_builds(gt_problem *problem)
 gridtune_status gt_lay_out(gt_problem *problem)
 {
     const gt_provider *provider = problem->options.provider;
-    const gt_space *space = problem->trials[GT_BASELINE].space;
     size_t width = provider->axis_count;
     for (unsigned axis = 0; axis < GT_AXIS_COUNT; axis++)
-        width += gt_axis_exists(space, axis);
+        width += is_searched(problem, axis);
     gt_search_axis *axes = gt_heap_array(&problem->heap, width, sizeof *axes);
     uint16_t *rows = gt_heap_array(&problem->heap, problem->count * width, sizeof *rows);
     float *promise = gt_heap_array(&problem->heap, problem->count, sizeof *promise);
@@ -84,7 +92,7 @@ gridtune_status gt_lay_out(gt_problem *problem)
             rows[c * width + a] = gt_problem_build(problem, c)->coordinates[a];
     }
     for (unsigned axis = 0; axis < GT_AXIS_COUNT; axis++) {
-        if (!gt_axis_exists(space, axis))
+        if (!is_searched(problem, axis))
             continue;
         GT_TRY(lay_out_shape_axis(problem, axis, &axes[a], rows + a));
         a++;

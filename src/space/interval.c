@@ -34,7 +34,9 @@ static gt_interval quotient(gt_interval a, gt_interval b)
 {
     if (!gt_is_always_true(b))
         return undefined;
-    gt_interval real = around(a.low / b.low, a.low / b.high, a.high / b.low, a.high / b.high);
+    double first = a.low / b.low, last = a.high / b.high;
+    gt_interval real = b.low == b.high ? around(first, first, last, last)
+                                       : around(first, a.low / b.high, a.high / b.low, last);
     return (gt_interval){truncated(real.low), truncated(real.high)};
 }
 

@@ -24,19 +24,37 @@ static gridtune_status check_signature(void *user, const gt_ptx_entry *entry)
                                entry);
 }
 
+/* --kernel may also be a signature, or lack its namespace. That is not C++, so it finds only what
+ * the file instantiates itself. `refusal` is then the log of the attempt. */
+static gridtune_status try_instance(gt_nvcc_provider *nvcc, gt_job *job, const char **refusal)
+{
+    GT_TRY(gt_nvcc_ptx_job(nvcc, 0, job));
+    if (!nvcc->instantiates)
+        return GRIDTUNE_OK;
+    GT_TRY(gt_run_jobs(nvcc->toolchain, job, 1));
+    if (job->state != GT_JOB_FAILED)
+        return GRIDTUNE_OK;
+    *refusal = job->log;
+    nvcc->instantiates = false;
+    return gt_nvcc_ptx_job(nvcc, 0, job);
+}
+
 /* Alone and first, so that a mistake in the command is told once, and early. */
 static int compile_baseline(cli_file_sweep *sweep)
 {
     gt_nvcc_provider *nvcc = &sweep->nvcc;
     gt_job job;
     int status;
-    if ((status = cli_exit_status(
-             gt_ptx_job(nvcc->toolchain, nvcc->arch, nvcc->builds[0].prelude, &job))) ||
-        (status = cli_compile(nvcc->toolchain, &job, 1)))
+    const char *refusal = "";
+    if ((status = cli_exit_status(try_instance(nvcc, &job, &refusal))) ||
+        (job.state != GT_JOB_DONE && (status = cli_compile(nvcc->toolchain, &job, 1))))
         return status;
     cli_show_compiler_log(job.log, &sweep->last_log);
-    if (gt_nvcc_accept_ptx(nvcc, 0, &job) != GRIDTUNE_OK)
+    if (gt_nvcc_accept_ptx(nvcc, 0, &job) != GRIDTUNE_OK) {
+        if (!nvcc->builds[0].entry)
+            cli_show_compiler_log(refusal, &sweep->last_log);
         return cli_fail(CLI_USAGE, "%s", gridtune_last_error());
+    }
     status = cli_compile(nvcc->toolchain, &job, 1);
     return status ? status : cli_exit_status(gt_nvcc_accept_cubin(nvcc, 0, &job));
 }

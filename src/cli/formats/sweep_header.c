@@ -20,11 +20,15 @@ typedef struct header {
 static void write_compiled_in(const header *h, gt_text *out)
 {
     const cli_file_options *options = &h->sweep->options;
-    gt_text_add(out, "\n/* A later sweep of a file that includes this sets these itself. */\n"
-                     "#ifndef GRIDTUNE_SWEEPING\n");
+    gt_text_add(out,
+                "\n/* A later sweep of a file that includes this sets these itself. */\n"
+                "#ifndef GRIDTUNE_SWEEPING\n%s",
+                cli_kernel_tuner_definitions(options, h->build));
     for (size_t i = 0; i < options->macro_count; i++) {
         const char *name = options->axes[i].name;
         const char *value = cli_value_of(options, h->build, i)->text;
+        if (cli_is_template_parameter(options, i))
+            continue;
         /* A kernel built with one value and launched for another would give wrong results. */
         if (!value[strspn(value, "0123456789")])
             gt_text_add(
@@ -63,6 +67,11 @@ static void write_shape(const header *h, gt_text *out)
                 h->desc.flags & GRIDTUNE_Y_SPLIT ? config->y_split : 0);
     gt_text_add(out, "#define %s_SHARED_BYTES %zu\n", h->prefix,
                 variant->shared_fixed + variant->shared_per_thread * gt_threads(config->block));
+    const cli_file_options *options = &h->sweep->options;
+    for (size_t i = 0; i < options->macro_count; i++)
+        if (cli_is_template_parameter(options, i))
+            gt_text_add(out, "#define %s_%s %s\n", h->prefix, options->axes[i].name,
+                        cli_value_of(options, h->build, i)->text);
     gt_text_add(out, "#define %s_VERSION \"%s\"\n", h->prefix,
                 h->sweep->nvcc.builds[h->build].version);
 }

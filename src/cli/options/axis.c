@@ -2,38 +2,14 @@
 
 #include "cli/options/size.h"
 #include "cli/options/source.h"
-#include "space/expression.h"
+#include "space/parameters.h"
 
-#include <ctype.h>
 #include <math.h>
 #include <string.h>
 
 #define invalid(...) gt_fail(GRIDTUNE_ERROR_INVALID, __VA_ARGS__)
 
-enum { LONGEST_WORD = 64 };
-
 typedef gridtune_status value_reader(gt_heap *heap, cli_axis_value *value);
-
-/* Values stand in a header and in "name=value,..." text, so they are kept to one plain token. */
-static gridtune_status read_macro_value(gt_heap *heap, cli_axis_value *value)
-{
-    (void)heap;
-    const char *text = value->text;
-    size_t length = 0;
-    while (isalnum((unsigned char)text[length]) || (text[length] && strchr("_.+-:", text[length])))
-        length++;
-    if (!length || text[length] || length > LONGEST_WORD)
-        return invalid("a value is a number or a name of up to %d characters, not '%.64s'",
-                       LONGEST_WORD, text);
-    char *end;
-    /* As the compiler reads it: 010 is eight. */
-    value->number = (double)strtoll(text, &end, 0);
-    if (end[strspn(end, "uUlL")])
-        value->number = strtod(text, &end);
-    if (end == text || end[strspn(end, "uUlLfF")] || !isfinite(value->number))
-        value->number = NAN;
-    return GRIDTUNE_OK;
-}
 
 static gridtune_status read_register_cap(gt_heap *heap, cli_axis_value *value)
 {
@@ -78,24 +54,38 @@ static gridtune_status add_values(gt_heap *heap, const char *list, value_reader 
     return GRIDTUNE_OK;
 }
 
-gridtune_status cli_axis_of_macro(gt_heap *heap, const char *text, cli_axis *axis)
+static gridtune_status copy_macro(gt_heap *heap, const gt_parameter_values *macro, cli_axis *axis)
 {
-    static const char *const taken[] = {"block_size_x",  "block_size_y",  "block_size_z", "y_split",
-                                        "grid_multiple", "max_registers", "launch_bounds"};
-    size_t length = gt_identifier_length(text);
-    if (!length || length > LONGEST_WORD || text[length] != '=')
-        return invalid("it takes NAME=VALUE,..., as in UNROLL=1,2,4, not '%.64s'", text);
-    *axis = (cli_axis){.name = gt_must_copy(heap, text, length)};
+    static const char *const taken[] = {"y_split", "grid_multiple", "max_registers",
+                                        "launch_bounds"};
     for (size_t i = 0; i < GT_COUNT(taken); i++)
-        if (strcmp(axis->name, taken[i]) == 0)
+        if (strcmp(macro->name, taken[i]) == 0)
             return invalid("%s names an axis of gridtune's; define OTHER, and pass -D%s=OTHER",
                            taken[i], taken[i]);
-    return add_values(heap, text + length + 1, read_macro_value, axis);
+    axis->name = gt_must_format(heap, "%s", macro->name);
+    axis->values = gt_must_array(heap, macro->count, sizeof *axis->values);
+    axis->count = macro->count;
+    for (size_t i = 0; i < macro->count; i++)
+        axis->values[macro->positions[i]] =
+            (cli_axis_value){.text = gt_must_format(heap, "%s", macro->texts[i]),
+                             .number = gt_number_of(macro->texts[i])};
+    return GRIDTUNE_OK;
+}
+
+gridtune_status cli_axis_of_macro(gt_heap *heap, const char *text, cli_axis *axis)
+{
+    gt_parameters parameters = {0};
+    *axis = (cli_axis){.text = text};
+    gridtune_status status = gt_parameters_add(&parameters, text);
+    if (status == GRIDTUNE_OK)
+        status = copy_macro(heap, parameters.items, axis);
+    gt_parameters_free(&parameters);
+    return status;
 }
 
 static cli_axis unlimited(gt_heap *heap, const char *name, double number)
 {
-    cli_axis axis = {name, gt_must_array(heap, 1, sizeof *axis.values), 1};
+    cli_axis axis = {name, gt_must_array(heap, 1, sizeof *axis.values), .count = 1};
     axis.values[0] = (cli_axis_value){.text = "0", .number = number};
     return axis;
 }

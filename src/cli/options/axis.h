@@ -4,7 +4,7 @@
 
 #include "compile/toolchain.h"
 
-enum { CLI_MAX_MACROS = 24, CLI_MAX_BUILDS = 4096 };
+enum { CLI_MAX_MACROS = GRIDTUNE_MAX_PARAMETERS, CLI_MAX_BUILDS = 4096 };
 
 typedef struct cli_axis_value {
     const char *text;
@@ -12,11 +12,12 @@ typedef struct cli_axis_value {
     gt_bounds bounds; /* zeros for a macro */
 } cli_axis_value;
 
-/* The first value is the baseline's. */
+/* The values are in the order given. */
 typedef struct cli_axis {
     const char *name;
     cli_axis_value *values;
     size_t count;
+    const char *text; /* of a macro, as it was given */
 } cli_axis;
 
 /* "UNROLL=1,2,4" */

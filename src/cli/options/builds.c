@@ -3,22 +3,76 @@
 #include "cli/cli.h"
 #include "space/expression.h"
 
+#include <ctype.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
 enum { TYPICAL_COMPILE_MS = 1000 };
 
+/* Whether a list that follows "template <" declares the name, as "int TILE" or "class T" do. */
+static bool declares(const char *list, const char *name)
+{
+    bool follows_a_word = false;
+    for (size_t length; *list && !strchr(">{;", *list); list += length ? length : 1) {
+        length = gt_identifier_length(list);
+        if (follows_a_word && length == strlen(name) && strncmp(list, name, length) == 0)
+            return true;
+        follows_a_word = length > 0 || (follows_a_word && isspace((unsigned char)*list));
+    }
+    return false;
+}
+
+bool cli_is_template_parameter(const cli_file_options *options, size_t macro)
+{
+    const char *name = options->axes[macro].name, *at = options->toolchain.source_text;
+    if (!options->kernel || !strstr(options->kernel, name))
+        return false;
+    while ((at = strstr(at, "template"))) {
+        at += strlen("template");
+        at += strspn(at, " \t\r\n");
+        if (*at == '<' && declares(at + 1, name))
+            return true;
+    }
+    return false;
+}
+
+const char *cli_kernel_tuner_definitions(const cli_file_options *options, size_t build)
+{
+    gt_heap *heap = options->toolchain.heap;
+    const char *text = "";
+    unsigned named_sides = 0;
+    for (size_t i = 0; i < options->macro_count; i++) {
+        const char *name = options->axes[i].name;
+        int side = cli_side_named(name);
+        named_sides |= side >= 0 ? 1u << side : 0;
+        /* nvcc expands no macro in #pragma unroll. */
+        if (strstr(name, "loop_unroll_factor"))
+            text = gt_must_format(heap, "%sconstexpr int %s = %s;\n", text, name,
+                                  cli_value_of(options, build, i)->text);
+    }
+    gridtune_kernel_desc desc;
+    if (!named_sides || cli_describe_build(options, build, &desc) != GRIDTUNE_OK)
+        return text;
+    for (unsigned d = 0; d < 3; d++)
+        if (!(named_sides >> d & 1))
+            text = gt_must_format(heap, "%s#define block_size_%c %u\n", text, 'x' + d,
+                                  d < desc.dimensions ? desc.baseline.block[d] : 1);
+    return gt_must_format(heap, "%s#define kernel_tuner 1\n", text);
+}
+
 static const char *prelude_of(const cli_file_options *options, size_t build)
 {
     gt_heap *heap = options->toolchain.heap;
-    const char *text = gt_must_format(heap, "#define GRIDTUNE_SWEEPING 1\n%s",
+    const char *text = gt_must_format(heap, "#define GRIDTUNE_SWEEPING 1\n%s%s",
                                       options->axis_count > options->macro_count
                                           ? gt_bounds_prelude(heap, cli_bounds_of(options, build))
-                                          : "");
+                                          : "",
+                                      cli_kernel_tuner_definitions(options, build));
     for (size_t i = 0; i < options->macro_count; i++)
-        text = gt_must_format(heap, "%s#define %s %s\n", text, options->axes[i].name,
-                              cli_value_of(options, build, i)->text);
+        if (!cli_is_template_parameter(options, i))
+            text = gt_must_format(heap, "%s#define %s %s\n", text, options->axes[i].name,
+                                  cli_value_of(options, build, i)->text);
     return text;
 }
 
@@ -104,6 +158,7 @@ gridtune_status cli_list_builds(cli_file_options *options, gt_nvcc_provider *nvc
     nvcc->provider = (gt_provider){
         .builds = gt_must_array(heap, count, sizeof(gt_build)),
         .build_count = (uint32_t)count,
+        .sets_block = cli_block_is_compiled_in(options),
         .compile = gt_nvcc_compile,
         .compile_ms = TYPICAL_COMPILE_MS,
         .parallel = options->toolchain.parallel ? options->toolchain.parallel : gt_core_count()};
@@ -115,6 +170,7 @@ gridtune_status cli_list_builds(cli_file_options *options, gt_nvcc_provider *nvc
                                               .state = GT_BUILD_PENDING,
                                               .space = &nvcc->builds[b].space};
     }
+    nvcc->instantiates = options->kernel && strchr(options->kernel, '<');
     lay_out(options, &nvcc->provider);
     return declare(options, nvcc, 0);
 }
@@ -140,13 +196,19 @@ gridtune_status cli_declare_builds(const cli_file_options *options, gt_nvcc_prov
 bool cli_macro_had_no_effect(const cli_file_options *options, const gt_nvcc_provider *nvcc,
                              size_t axis)
 {
-    size_t stride = 1;
+    uint64_t stride = 1;
     for (size_t i = 0; i < axis; i++)
         stride *= options->axes[i].count;
     bool compared = false;
     for (size_t other = 1; other < options->build_count; other++) {
-        /* These two differ in this macro alone. */
-        size_t first = other - stride * cli_value_index(options, other, axis);
+        if (nvcc->provider.builds[other].state == GT_BUILD_PENDING)
+            continue;
+        /* These two differ in this macro alone, if the constraints have left the first. */
+        uint64_t wanted =
+            options->combinations[other] - stride * cli_value_index(options, other, axis);
+        size_t first = other;
+        for (size_t b = 0; b < options->build_count; b++)
+            first = options->combinations[b] == wanted ? b : first;
         gt_build_state one = nvcc->provider.builds[first].state;
         gt_build_state two = nvcc->provider.builds[other].state;
         if (one == GT_BUILD_READY ? two == GT_BUILD_FAILED

@@ -2,10 +2,11 @@
 #include "cli/options/sweep_file.h"
 
 #include "cli/options/source.h"
+#include "space/axes.h"
 #include "space/expression.h"
-#include "space/space.h"
 
 #include <limits.h>
+#include <math.h>
 #include <string.h>
 
 typedef struct describer {
@@ -16,9 +17,10 @@ typedef struct describer {
 
 size_t cli_value_index(const cli_file_options *options, size_t build, size_t axis)
 {
+    uint64_t digits = options->combinations[build];
     for (size_t i = 0; i < axis; i++)
-        build /= options->axes[i].count;
-    return build % options->axes[axis].count;
+        digits /= options->axes[i].count;
+    return digits % options->axes[axis].count;
 }
 
 gt_bounds cli_bounds_of(const cli_file_options *options, size_t build)
@@ -85,11 +87,35 @@ static gridtune_status read_block_list(const describer *d, const char *list)
     return GRIDTUNE_OK;
 }
 
-static bool names_a_macro(const describer *d, const char *block)
+bool cli_block_is_compiled_in(const cli_file_options *options)
 {
-    describer without_macros = {d->heap, {0}, d->desc};
-    unsigned sides[3], dimensions;
-    return read_sides(&without_macros, "", block, sides, &dimensions) != GRIDTUNE_OK;
+    cli_size sides;
+    return strcmp(options->block, "any") != 0 &&
+           cli_sides_from_text(options->block, (gt_bindings){0}, &sides) != GRIDTUNE_OK;
+}
+
+int cli_side_named(const char *macro)
+{
+    for (int d = 0; d < 3; d++)
+        if (strcmp(macro, gt_axis_name(NULL, GT_AXIS_BLOCK_X + d)) == 0)
+            return d;
+    return -1;
+}
+
+/* In results, such a macro stands for the axis of the same name. */
+static gridtune_status check_named_sides(const describer *d, const cli_file_options *options)
+{
+    for (size_t i = 0; i < d->macros.count; i++) {
+        const gt_variable *macro = &d->macros.variables[i];
+        int side = cli_side_named(macro->name);
+        if (side >= 0 && (!cli_block_is_compiled_in(options) ||
+                          macro->value != fmax(d->desc->baseline.block[side], 1)))
+            return gt_fail(GRIDTUNE_ERROR_INVALID,
+                           "the macro %s must be that side of --block, as in --block "
+                           "block_size_x,block_size_y",
+                           macro->name);
+    }
+    return GRIDTUNE_OK;
 }
 
 static gridtune_status read_blocks(const describer *d, const cli_file_options *options)
@@ -100,7 +126,7 @@ static gridtune_status read_blocks(const describer *d, const cli_file_options *o
         desc->dimensions = options->size.dimensions;
     } else {
         GT_TRY(read_block(d, "--block", options->block, desc->baseline.block, &desc->dimensions));
-        if (names_a_macro(d, options->block)) {
+        if (cli_block_is_compiled_in(options)) {
             if (options->blocks)
                 return gt_fail(GRIDTUNE_ERROR_INVALID,
                                "a --block that is compiled in leaves no --blocks to choose from");
@@ -121,6 +147,7 @@ gridtune_status cli_describe_build(const cli_file_options *options, size_t build
     describer d = {options->toolchain.heap, {macros, options->macro_count}, desc};
     *desc = options->desc;
     GT_TRY(read_blocks(&d, options));
+    GT_TRY(check_named_sides(&d, options));
     unsigned dimensions;
     if (options->items_per_thread)
         GT_TRY(read_sides(&d, "--items-per-thread", options->items_per_thread,

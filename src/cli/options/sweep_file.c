@@ -7,9 +7,11 @@
 #include "cli/options/source.h"
 #include "cli/tuning.h"
 #include "compile/arch.h"
+#include "space/parameters.h"
 #include "space/space.h"
 
 #include <limits.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -39,6 +41,15 @@ static bool take_macro(const cli_value *value, void *request)
     for (const cli_axis *earlier = o->axes; earlier < axis; earlier++)
         if (strcmp(earlier->name, axis->name) == 0)
             return cli_fail(false, "%s %s is given twice", value->flag, axis->name);
+    return true;
+}
+
+static bool take_constraint(const cli_value *value, void *request)
+{
+    cli_file_options *o = request;
+    o->constraints =
+        gt_must_grow(o->toolchain.heap, o->constraints, o->constraint_count, sizeof(char *));
+    o->constraints[o->constraint_count++] = value->text;
     return true;
 }
 
@@ -113,6 +124,8 @@ static const cli_option table[] = {
 
     CLI_HEADING("What is compiled in. The baseline has each macro's first value, and no limit:"),
     {"define", "NAME=A,B,...", "a macro and its values", .parse = take_macro},
+    {"constraint", "E", "that the macros must meet, such as 'TILE % UNROLL == 0'",
+     .parse = take_constraint},
     {"max-registers", "N,...", "of a thread; replaces the file's own limits",
      .parse = take_register_caps},
     {"launch-bounds", "THREADS[xBLOCKS],...", "likewise, instead of --max-registers",
@@ -183,19 +196,64 @@ const cli_syntax cli_sweep_file_syntax = {
     "                          any of :tolerance=T, :zeros, :random[=LOW,HIGH] and :file=PATH\n"
     "\n" CLI_NVCC_NOTES};
 
+static int order_combinations(const void *left, const void *right)
+{
+    uint64_t a = *(const uint64_t *)left, b = *(const uint64_t *)right;
+    return (a > b) - (a < b);
+}
+
+static bool too_many_builds(void)
+{
+    return cli_fail(
+        false, "the compile-time axes make more than %d builds; narrow one, or add a --constraint",
+        CLI_MAX_BUILDS);
+}
+
+/* Each combination of the macros' values goes with every limit. */
+static bool keep_combinations(cli_file_options *o, const gt_parameters *macros)
+{
+    size_t limits = o->axis_count > o->macro_count ? o->axes[o->macro_count].count : 1;
+    o->build_count = macros->build_count * limits;
+    if (o->build_count > CLI_MAX_BUILDS)
+        return too_many_builds();
+    uint64_t *combinations = gt_must_array(o->toolchain.heap, o->build_count, sizeof *combinations);
+    for (size_t b = 0; b < o->build_count; b++) {
+        gt_places places = gt_build_places(macros, (uint32_t)(b % macros->build_count));
+        combinations[b] = b / macros->build_count;
+        for (size_t i = macros->count; i-- > 0;)
+            if (__builtin_mul_overflow(combinations[b], macros->items[i].count, &combinations[b]) ||
+                __builtin_add_overflow(combinations[b], macros->items[i].positions[places.of[i]],
+                                       &combinations[b]))
+                return too_many_builds();
+    }
+    qsort(combinations + 1, o->build_count - 1, sizeof *combinations, order_combinations);
+    o->combinations = combinations;
+    return true;
+}
+
+static bool apply_constraints(cli_file_options *o, gt_parameters *macros)
+{
+    for (size_t i = 0; i < o->macro_count; i++)
+        if (!cli_accepted("--define", gt_parameters_add(macros, o->axes[i].text)))
+            return false;
+    for (size_t i = 0; i < o->constraint_count; i++)
+        if (!cli_accepted("--constraint", gt_parameters_constrain(macros, o->constraints[i])))
+            return false;
+    gridtune_status status = gt_parameters_list_builds(macros);
+    if (status == GRIDTUNE_ERROR_TOO_LARGE && !o->constraint_count)
+        return too_many_builds();
+    return cli_accepted("--constraint", status) && keep_combinations(o, macros);
+}
+
 static bool count_builds(cli_file_options *o)
 {
     o->axis_count = o->macro_count;
     if (o->axes[CLI_MAX_MACROS].count)
         o->axes[o->axis_count++] = o->axes[CLI_MAX_MACROS];
-    o->build_count = 1;
-    for (size_t i = 0; i < o->axis_count; i++) {
-        o->build_count *= o->axes[i].count;
-        if (o->build_count > CLI_MAX_BUILDS)
-            return cli_fail(false, "the compile-time axes make more than %d builds",
-                            CLI_MAX_BUILDS);
-    }
-    return true;
+    gt_parameters macros = {0};
+    bool is_valid = apply_constraints(o, &macros);
+    gt_parameters_free(&macros);
+    return is_valid;
 }
 
 static bool read_arguments(cli_file_options *o)

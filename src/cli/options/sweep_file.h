@@ -16,9 +16,14 @@ typedef struct cli_file_options {
     size_t argument_count;
     const char *capture; /* NULL, or the file that they and their memory come from */
 
-    /* The macros, then any limit. Builds are numbered through them, and 0 is the baseline's. */
+    /* The macros, then any limit. A build is a combination of their values that meets the
+     * constraints, and 0 is the baseline's. */
     cli_axis axes[CLI_MAX_MACROS + 1];
     size_t macro_count, axis_count;
+    const char **constraints;
+    size_t constraint_count;
+    const uint64_t
+        *combinations; /* of each build: a digit for each axis, the first axis's lowest */
     size_t build_count;
 
     /* What every build has in common, and the expressions that may differ. */
@@ -47,6 +52,12 @@ static inline const cli_axis_value *cli_value_of(const cli_file_options *options
 {
     return &options->axes[axis].values[cli_value_index(options, build, axis)];
 }
+
+/* Whether --block names a macro. */
+bool cli_block_is_compiled_in(const cli_file_options *options);
+
+/* The side of the block that a macro such as block_size_x stands for, or -1. */
+int cli_side_named(const char *macro);
 
 gt_bounds cli_bounds_of(const cli_file_options *options, size_t build);
 

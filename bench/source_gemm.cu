@@ -25,7 +25,7 @@ extern "C" __global__ void __launch_bounds__(THREADS)
             b_slice[at / TILE_X][at % TILE_X] = b[(start + at / TILE_X) * n + at % TILE_X];
         }
         __syncthreads();
-#pragma unroll
+#pragma unroll 4
         for (int k = 0; k < DEPTH; k++)
 #pragma unroll
             for (int y = 0; y < ITEMS_Y; y++)

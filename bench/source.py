@@ -1,0 +1,207 @@
+"""How long gridtune and Kernel Tuner take to come within 2% of a matrix product's best build.
+
+sweep FILE      compiles and times every build, and writes them as Kernel Tuner's cache
+gridtune FILE   tunes with build/bench/source, from a cold start for each seed
+replay FILE     simulates Kernel Tuner's strategies, with no GPU. It compiles one build at a time,
+                so the sum of the recorded compile times is a lower bound on its wall time
+"""
+
+from __future__ import annotations
+
+import argparse
+import ctypes
+import itertools
+import json
+import math
+import multiprocessing
+import os
+import random
+import statistics
+import subprocess
+import time
+from functools import partial
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+HERE = Path(__file__).resolve().parent
+SOURCE = (HERE / "source_gemm.cu").read_text()
+SIZE = 2048
+NEAR = 1.02
+PARAMETERS = {
+    "block_size_x": [16, 8, 32, 64],
+    "block_size_y": [16, 4, 8, 32],
+    "ITEMS_X": [1, 2, 4, 8],
+    "ITEMS_Y": [1, 2, 4, 8],
+    "DEPTH": [16, 8, 32],
+    "PAD": [0, 1, 4],
+}
+# These read the same in C++ and in Python.
+CONSTRAINTS = [
+    "block_size_x * block_size_y >= 64",
+    "block_size_x * block_size_y <= 512",
+    "block_size_x * ITEMS_X <= 128",
+    "block_size_y * ITEMS_Y <= 128",
+    "DEPTH * ITEMS_X % block_size_y == 0",
+    "DEPTH * ITEMS_Y % block_size_x == 0",
+]
+STRATEGIES = "genetic_algorithm,pso,dual_annealing,greedy_ils,diff_evo,bayes_opt,random_sample"
+
+Build = dict[str, int]
+
+
+def builds() -> list[Build]:
+    every = (
+        dict(zip(PARAMETERS, values, strict=True))
+        for values in itertools.product(*PARAMETERS.values())
+    )
+    return [build for build in every if all(eval(rule, {}, build) for rule in CONSTRAINTS)]
+
+
+def key_of(build: Build) -> str:
+    return ",".join(str(build[name]) for name in PARAMETERS)
+
+
+def compile_build(arch: str, build: Build) -> tuple[Build, bytes, float]:
+    nvrtc = ctypes.CDLL(os.environ.get("GRIDTUNE_NVRTC", "libnvrtc.so"))
+    started = time.perf_counter()
+    words = [f"-arch={arch}", *(f"-D{name}={value}" for name, value in build.items())]
+    options = (ctypes.c_char_p * len(words))(*(word.encode() for word in words))
+    program, size = ctypes.c_void_p(), ctypes.c_size_t()
+    nvrtc.nvrtcCreateProgram(ctypes.byref(program), SOURCE.encode(), b"gemm.cu", 0, None, None)
+    if nvrtc.nvrtcCompileProgram(program, len(words), options):
+        raise RuntimeError(f"{build} does not compile")
+    nvrtc.nvrtcGetCUBINSize(program, ctypes.byref(size))
+    cubin = ctypes.create_string_buffer(size.value)
+    nvrtc.nvrtcGetCUBIN(program, cubin)
+    nvrtc.nvrtcDestroyProgram(ctypes.byref(program))
+    return build, cubin.raw, 1e3 * (time.perf_counter() - started)
+
+
+def arguments() -> tuple[Any, ...]:
+    numpy, cupy = import_module("numpy"), import_module("cupy")
+    matrix = (1 + numpy.arange(SIZE * SIZE) % 7).astype(numpy.float32)
+    return (*(cupy.asarray(matrix) for _ in "abc"), numpy.int32(SIZE))
+
+
+def time_build(build: Build, cubin: bytes, args: tuple[Any, ...], count: int) -> list[float]:
+    cuda = import_module("cupy").cuda
+    module = cuda.function.Module()
+    module.load(cubin)
+    kernel = module.get_function("gemm")
+    block = (build["block_size_x"], build["block_size_y"])
+    grid = (SIZE // block[0] // build["ITEMS_X"], SIZE // block[1] // build["ITEMS_Y"])
+    events = [cuda.Event() for _ in range(count + 1)]
+    for event in events:
+        kernel(grid, block, args)
+        event.record()
+    events[-1].synchronize()
+    return [cuda.get_elapsed_time(start, end) for start, end in itertools.pairwise(events)]
+
+
+def sweep(options: argparse.Namespace) -> None:
+    cache: dict[str, dict[str, Any]] = {}
+    code = {}
+    # The workers start before CUDA does.
+    with multiprocessing.get_context("fork").Pool() as pool:
+        compiled = pool.imap_unordered(partial(compile_build, options.arch), builds())
+        cupy = import_module("cupy")
+        args = arguments()
+        for build, cubin, compile_ms in compiled:
+            times = time_build(build, cubin, args, 2)
+            code[key_of(build)] = (build, cubin)
+            cache[key_of(build)] = {**build, "time": min(times), "times": times}
+            cache[key_of(build)]["compile_time"] = compile_ms
+    for key in sorted(cache, key=lambda key: cache[key]["time"])[:60]:
+        times = time_build(*code[key], args, 15)
+        cache[key].update(time=statistics.median(times), times=times)
+    record = {
+        "device_name": cupy.cuda.runtime.getDeviceProperties(0)["name"].decode(),
+        "kernel_name": "gemm",
+        "problem_size": [SIZE, SIZE],
+        "tune_params_keys": list(PARAMETERS),
+        "tune_params": PARAMETERS,
+        "objective": "time",
+        "cache": cache,
+    }
+    options.file.write_text(json.dumps(record))
+
+
+def slowdowns(path: Path) -> dict[str, float]:
+    cache = json.loads(path.read_text())["cache"]
+    best = min(entry["time"] for entry in cache.values())
+    return {key: entry["time"] / best for key, entry in cache.items()}
+
+
+def gridtune(options: argparse.Namespace) -> None:
+    parameters = [f"{name}={','.join(map(str, values))}" for name, values in PARAMETERS.items()]
+    command = [options.program, str(SIZE), SOURCE, " && ".join(CONSTRAINTS), *parameters]
+    slowdown = slowdowns(options.file)
+    for seed in range(1, options.seeds + 1):
+        settings = {**os.environ, "GRIDTUNE_CACHE": ":memory:", "GRIDTUNE_SEED": str(seed)}
+        lines = subprocess.check_output(command, env=settings, text=True).splitlines()
+        near_since = math.inf
+        for seconds, config in map(str.split, lines):
+            own = slowdown[",".join(pair.split("=")[1] for pair in config.split(","))]
+            near_since = min(near_since, float(seconds)) if own <= NEAR else math.inf
+        print(f"seed {seed}: within 2% from {near_since} s; {own:.3f} of the best at {seconds} s")
+
+
+def simulate(path: Path, strategy: str, seed: int, most: int) -> list[str]:
+    """The builds that a strategy of Kernel Tuner's asks for, in order."""
+    random.seed(seed)
+    import_module("numpy").random.seed(seed)
+    results, _ = import_module("kernel_tuner").tune_kernel(
+        "gemm",
+        SOURCE,
+        (SIZE, SIZE),
+        [],
+        PARAMETERS,
+        restrictions=CONSTRAINTS,
+        strategy=strategy,
+        strategy_options={"max_fevals": most},
+        cache=str(path),
+        simulation_mode=True,
+        quiet=True,
+    )
+    return list(dict.fromkeys(key_of(result) for result in results))
+
+
+def replay(options: argparse.Namespace) -> None:
+    cache = json.loads(options.file.read_text())["cache"]
+    slowdown = slowdowns(options.file)
+    print(f"{sum(own <= NEAR for own in slowdown.values())} of {len(slowdown)} are within 2%")
+    for strategy in options.strategies.split(","):
+        seconds = []
+        for seed in range(options.seeds):
+            asked = simulate(options.file, strategy, seed, options.builds)
+            spent = itertools.accumulate(cache[key]["compile_time"] / 1e3 for key in asked)
+            near = (
+                round(so_far, 1)
+                for key, so_far in zip(asked, spent, strict=True)
+                if slowdown[key] <= NEAR
+            )
+            seconds.append(next(near, math.inf))
+        print(f"{strategy}: a median of {statistics.median(seconds)} s, of {sorted(seconds)}")
+
+
+def main() -> None:
+    steps = {step.__name__: step for step in (sweep, gridtune, replay)}
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("step", choices=steps)
+    parser.add_argument("file", type=Path)
+    parser.add_argument("--arch", default="sm_90")
+    parser.add_argument("--program", default=str(HERE.parent / "build/bench/source"))
+    parser.add_argument("--seeds", type=int, default=9)
+    parser.add_argument("--strategies", default=STRATEGIES)
+    parser.add_argument("--builds", type=int, default=200, help="the limit of a replayed run")
+    options = parser.parse_args()
+    # Nothing is to come from an earlier compile.
+    os.environ["CUDA_CACHE_DISABLE"] = "1"
+    steps[options.step](options)
+
+
+if __name__ == "__main__":
+    main()
