@@ -13,9 +13,21 @@ cd "$work"
 pip() { env/bin/pip --quiet --disable-pip-version-check "$@"; }
 pip install pytest numpy pandas
 
+# The command carries the library that it preloads, which has its own copy of SQLite.
+check_run() {
+    local -x LD_LIBRARY_PATH=$GRIDTUNE_BUILD/tests/driver GRIDTUNE_CACHE=$work/cache.db
+    local -x STAND_IN_SCRIPT=$GRIDTUNE_BUILD/tests/scripts/scale.so
+    rm -f "$GRIDTUNE_CACHE"
+    for mode in tune cached; do
+        env/bin/gridtune run --mode $mode --summary summary.json -- \
+            "$GRIDTUNE_BUILD/tests/scale_program" >log 2>&1 || { cat log; exit 1; }
+    done
+    env/bin/python -c 'import json; assert json.load(open("summary.json"))["kernels"][0]["gain"] > 1'
+}
+
 check_installation() {
     env/bin/python -c 'import gridtune; assert "site-packages" in gridtune.__file__'
-    env/bin/gridtune replay "$checkout/data/recordings/transpose-4096.json" >/dev/null
+    check_run
     readelf -d env/bin/gridtune env/lib/*/site-packages/gridtune/*.so >needed
     if grep NEEDED needed | grep -vE '\[(lib(c|m|dl|rt|pthread)\.so|ld-linux)'; then
         echo "The wheel must need only glibc." >&2
