@@ -258,8 +258,18 @@ START_TEST(only_a_cufunction_is_asked_for_again_after_a_reset)
 }
 END_TEST
 
+START_TEST(missing_arguments_are_left_for_cuda_to_refuse)
+{
+    set_up(false);
+    ck_assert(!gridtune_try_derived(program.scene->tuner, program.kernel, function_of,
+                                    (dim3){16, 1, 1}, (dim3){256, 1, 1}, NULL, 0, NULL));
+    assert_contains(program.scene->log, "args is NULL");
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
+    tcase_add_test(tests, missing_arguments_are_left_for_cuda_to_refuse);
     tcase_add_test(tests, a_tuner_that_is_opened_again_loads_no_code_again);
     tcase_add_loop_test(tests, only_a_cufunction_is_asked_for_again_after_a_reset, 0, 2);
     tcase_add_loop_test(tests, the_first_launch_tunes_on_a_copy_and_a_later_start_needs_no_compiler,

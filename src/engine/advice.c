@@ -45,7 +45,7 @@ typedef struct wrong_ones {
     unsigned count, risks;
     uint32_t example;
     bool in_other_variants;
-    bool follow_the_grid; /* any of them does */
+    bool follow_the_grid; /* any of them writes more elements, with more blocks */
 } wrong_ones;
 
 static void write_advice(const wrong_ones *wrong, gt_text *text)

@@ -37,8 +37,8 @@ static const gt_derived_build *build_of(const stage *searched, uint32_t candidat
     return searched->provider.details[searched->problem.notes[candidate].build];
 }
 
-/* The search would ask for each of these builds at once. Together they overlap the worker's start.
- */
+/* The search soon needs every one of these builds, so they are compiled together while the worker
+ * starts. */
 static gridtune_status compile_pending(const deriving *state, gt_provider *provider)
 {
     uint32_t pending[GT_MAX_DERIVED_BUILDS];

@@ -45,6 +45,8 @@ static gridtune_status tune(live_tune *state, const gridtune_tune_options *optio
     const gt_launch *launch = state->launch;
     gt_derived_source *source = &state->source;
     gridtune_status status = gt_original_code(original, &source->heap, &state->code);
+    if (status == GRIDTUNE_OK && state->code.parameter_count && !launch->args)
+        return gt_fail(GRIDTUNE_ERROR_INVALID, "args is NULL");
     if (status == GRIDTUNE_OK)
         status = gt_derived_source_open(source, launch->grid, launch->block, launch->args);
     if (status != GRIDTUNE_OK)
@@ -94,7 +96,7 @@ static bool needs_tuning(gt_derived_entry *entry, const gridtune_tune_options *o
            (entry->tunes == 0 && can_improve_on(winner->record.winners, options));
 }
 
-/* What no later launch is likely to change is not tried again. */
+/* After a failure the wait doubles. A kernel that cannot be derived at all is not tried again. */
 static void schedule_next(gt_derived_entry *entry, gridtune_status status)
 {
     if (status == GRIDTUNE_OK) {

@@ -177,7 +177,7 @@ static gridtune_status add_single(gt_derived_provider *provider, const gt_recipe
     return add_build(provider, recipe, &desc);
 }
 
-/* No side need be more than the first that covers the extent. */
+/* A side of twice the extent or more only adds idle threads, unless it fills a warp. */
 static bool is_worth_trying(const gt_derived_source *source, const uint32_t block[3])
 {
     uint64_t extent[3];

@@ -6,7 +6,7 @@
 #include "trial/reach.h"
 #include "trial/workspace.h"
 
-/* An allocation is cut wherever a pointer leads into it, so that in a pool each range can be laid
+/* An allocation is cut wherever a pointer leads into it, so that in a pool each range belongs
  * to one argument. */
 typedef struct gt_range {
     char *start;

@@ -46,7 +46,7 @@ static gridtune_status leave_legacy_stream(gt_session *session)
 
 static gridtune_status set_up(gt_session *session)
 {
-    /* So that a fault in the program's own earlier work is not laid on a candidate. */
+    /* So that a fault in the program's own earlier work is not blamed on a candidate. */
     GT_TRY(gt_session_wait(session, NULL));
     /* Registration has done this, unless the device has been reset since. */
     GT_TRY(gt_cuda(gt_gpu_load_helpers(), "load the library's own kernels"));

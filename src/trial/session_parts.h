@@ -54,7 +54,7 @@ gridtune_status gt_session_launch(gt_session *session, gt_trial *trial, unsigned
 /* Whether the trial's function has been launched, and so is loaded. */
 bool gt_session_has_launched(const gt_session *session, const gt_trial *trial);
 
-/* Waits for the stream. A fault is laid on `suspect`, which may be NULL. */
+/* Waits for the stream. A fault is blamed on `suspect`, which may be NULL. */
 gridtune_status gt_session_wait(gt_session *session, gt_trial *suspect);
 
 /* Runs the trial once on restored inputs, and waits for it. */

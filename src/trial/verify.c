@@ -22,7 +22,7 @@ static gridtune_status run(gt_session *session, gt_trial *trial, gt_inspection i
     gridtune_status queued = queue_run(session, trial, inspection);
     gridtune_status waited = gt_session_wait(session, trial);
     gt_gpu_range_end();
-    /* A fault makes every call after it fail, so it beats whatever else went wrong. */
+    /* A fault makes every call after it fail, so it is reported before any other error. */
     return waited == GRIDTUNE_OK ? queued : waited;
 }
 

@@ -254,7 +254,7 @@ static gridtune_status make_ready(gt_worker *worker)
 }
 
 /* A wrong candidate may have written past its output and into the input. */
-static void stop_if_spoilt(gt_worker *worker)
+static void stop_if_inputs_changed(gt_worker *worker)
 {
     gt_trial baseline = worker->baseline, *trial = &baseline;
     if (attempt(worker, &(gt_task){.kind = GT_VERIFY}, &trial, 1, NULL, worker->limit_ms) ==
@@ -263,7 +263,7 @@ static void stop_if_spoilt(gt_worker *worker)
         stop(worker);
 }
 
-/* Alone, so that whatever ends the process is this trial's doing. */
+/* Runs one trial by itself, so that a fault or a time-out can be blamed on it. */
 static gridtune_status run_alone(gt_worker *worker, gt_task *task, gt_trial *trial, double *time_ms)
 {
     if (trial->outcome != GT_TRIAL_MEASURED)
@@ -281,7 +281,7 @@ static gridtune_status run_alone(gt_worker *worker, gt_task *task, gt_trial *tri
     if (status != GRIDTUNE_OK && trial->outcome == GT_TRIAL_MEASURED)
         reject(worker, trial, worker->end, gridtune_last_error());
     if (status == GRIDTUNE_OK && trial->outcome == GT_TRIAL_WRONG)
-        stop_if_spoilt(worker);
+        stop_if_inputs_changed(worker);
     return GRIDTUNE_OK;
 }
 
