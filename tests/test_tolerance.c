@@ -171,6 +171,27 @@ START_TEST(what_the_baseline_itself_varies_by_always_passes)
 }
 END_TEST
 
+/* Even elements are of any size, and one of them has cancelled. Odd ones are a field of ones. */
+START_TEST(sums_of_any_size_may_cancel_only_if_the_baselines_do_and_hide_no_other_field)
+{
+    static planted_values other_order;
+    uint64_t random = 7;
+    for (size_t i = 0; i < PLANTED_COUNT; i++) {
+        reference.f32[i] = i % 2 ? 1 : (float)pow(10, 9 * gt_random_unit(&random));
+        other_order.f32[i] = i % 2 ? 1 : nextafterf(reference.f32[i], 0);
+    }
+    reference.f32[1000] = 1;
+    other_order.f32[1000] = 1.5f;
+    candidate = other_order;
+    scene *s = scene_of_two_blocks();
+    ck_assert(!floats_win(s, GRIDTUNE_OUT, 0));
+    right_too = &other_order;
+    ck_assert_msg(floats_win(s, GRIDTUNE_OUT, 0), "%s", s->log);
+    candidate.f32[2001] = 1.001f;
+    ck_assert(!floats_win(s, GRIDTUNE_OUT, 0));
+}
+END_TEST
+
 typedef struct body {
     int16_t id, padding;
     float position[3];
@@ -278,6 +299,8 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, a_halved_step_is_seen_in_the_small_values);
     tcase_add_test(tests, terms_added_in_place_may_come_in_any_order);
     tcase_add_test(tests, what_the_baseline_itself_varies_by_always_passes);
+    tcase_add_test(tests,
+                   sums_of_any_size_may_cancel_only_if_the_baselines_do_and_hide_no_other_field);
     tcase_add_loop_test(tests, each_field_has_its_own_type_and_tolerance, 0, 4);
     tcase_add_test(tests, structs_may_lie_in_pitched_rows);
     tcase_add_test(tests, bad_fields_are_named);

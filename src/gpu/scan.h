@@ -24,7 +24,8 @@ typedef struct gt_counts {
     unsigned long long untouched;            /* poison in both */
     unsigned long long rounded;              /* floats that differ, and pass */
     unsigned long long cancelled;            /* those of them that are far off by their own size */
-    double noise; /* REPEAT: the largest difference that gt_is_cancellation does not explain */
+    double noise; /* REPEAT: the largest difference that cancellation does not explain */
+    unsigned long long among_other_sizes; /* REPEAT: elements that cancel where sizes vary */
 
     /* SURVEY. All but the first leave out the poison. */
     unsigned long long poison_left;
@@ -118,12 +119,15 @@ GT_ANYWHERE bool gt_accepts_value(const gt_scan *scan, uint64_t index, gt_counts
     double last_place = gt_last_place(scan->view.type, gt_values_at(&scan->view, index));
     counts->cancelled += error > 2 * GT_NOISE_MARGIN * last_place;
     /* Consulting the neighbours is slow, so it is skipped once it cannot change the verdict. */
-    if (scan->kind == GT_SCAN_COMPARE)
-        return counts->mismatches == 0 &&
-               gt_is_cancellation(&scan->view, scan->tolerance.relative, index, error);
-    if (error > counts->noise &&
-        !gt_is_cancellation(&scan->view, scan->tolerance.relative, index, error))
-        counts->noise = error;
+    bool is_repeat = scan->kind == GT_SCAN_REPEAT;
+    if (is_repeat ? error <= counts->noise : counts->mismatches > 0)
+        return is_repeat;
+    gt_cancellation found = gt_cancellation_of(&scan->view, scan->tolerance.relative, index, error);
+    if (!is_repeat)
+        return found == GT_CANCELLED ||
+               (found != GT_NOT_CANCELLED && scan->tolerance.cancels_at_any_size);
+    counts->among_other_sizes += found == GT_CANCELLED_AMONG_OTHER_SIZES;
+    counts->noise = found == GT_NOT_CANCELLED ? error : counts->noise;
     return true;
 }
 
@@ -205,6 +209,7 @@ GT_ANYWHERE void gt_scan_run(const gt_scan *scan, uint64_t thread, uint64_t thre
     gt_add_to(&total->rounded, own.rounded);
     gt_add_to(&total->cancelled, own.cancelled);
     gt_raise_to(&total->noise, own.noise);
+    gt_add_to(&total->among_other_sizes, own.among_other_sizes);
     gt_add_to(&total->poison_left, own.poison_left);
     gt_add_to(&total->informative, own.informative);
     gt_add_to(&total->finite, own.finite);

@@ -19,10 +19,11 @@ typedef struct gt_values_view {
 } gt_values_view;
 
 typedef struct gt_tolerance {
-    double relative; /* 0 demands identical bits */
-    double rms;      /* of the reference */
-    bool is_strict;  /* the user gave no tolerance, so the fields below apply too */
-    double noise;    /* by which the baseline's own runs differ; so much always passes */
+    double relative;          /* 0 demands identical bits */
+    double rms;               /* of the reference */
+    bool is_strict;           /* the user gave no tolerance, so the fields below apply too */
+    double noise;             /* by which the baseline's own runs differ; so much always passes */
+    bool cancels_at_any_size; /* the baseline's own runs show GT_CANCELLED_AMONG_OTHER_SIZES */
 
     /* An update can be as small as rounding, so an element that the reference moves by more than
      * this must not stay as it was. */
@@ -201,11 +202,17 @@ GT_ANYWHERE bool gt_neighbours_share_a_size(const gt_values_view *view, double r
            4 * most_alike >= 3 * distinct && 4 * large_enough >= 3 * distinct;
 }
 
+typedef enum gt_cancellation {
+    GT_NOT_CANCELLED,
+    GT_CANCELLED_AMONG_OTHER_SIZES, /* or wrong, and hidden by a larger neighbour */
+    GT_CANCELLED
+} gt_cancellation;
+
 /* A sum that cancels keeps the rounding error of its terms, and its neighbours show how large that
  * is. A plain array may really hold structs, and only at their length do the neighbours all belong
  * to the element's own field. So they must excuse it at every period, and share a size at one. */
-GT_ANYWHERE bool gt_is_cancellation(const gt_values_view *view, double relative, uint64_t index,
-                                    double error)
+GT_ANYWHERE gt_cancellation gt_cancellation_of(const gt_values_view *view, double relative,
+                                               uint64_t index, double error)
 {
     gt_neighbour_walk walk;
     memset(&walk, 0, sizeof walk);
@@ -216,15 +223,15 @@ GT_ANYWHERE bool gt_is_cancellation(const gt_values_view *view, double relative,
         if (walk.period > 1 && walk.period * (walk.period <= 16 ? 16 : GT_NEIGHBOURS) > view->count)
             break;
         if (!gt_neighbours_excuse(view, relative, walk, error))
-            return false;
+            return GT_NOT_CANCELLED;
         has_size = has_size || gt_neighbours_share_a_size(view, relative, walk, error);
     }
-    return has_size;
+    return has_size ? GT_CANCELLED : GT_CANCELLED_AMONG_OTHER_SIZES;
 }
 
 typedef enum gt_closeness {
     GT_CLOSE,
-    GT_CLOSE_IF_CANCELLED, /* see gt_is_cancellation */
+    GT_CLOSE_IF_CANCELLED, /* see gt_cancellation_of */
     GT_FAR
 } gt_closeness;
 

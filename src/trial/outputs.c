@@ -343,6 +343,7 @@ static gridtune_status learn_from_repeat(gt_outputs *outputs, size_t index)
         return learn_spread(outputs, index);
     gt_tolerance *tolerance = &repeated->scan.tolerance;
     tolerance->noise = fmax(tolerance->noise, GT_NOISE_MARGIN * counts->noise);
+    tolerance->cancels_at_any_size |= counts->among_other_sizes > 0;
     repeated->often_cancels |= has_many_cancelled(counts);
     if (outputs->latest.poison == GT_FAINT_POISON) {
         repeated->resembles_poison |= counts->untouched < repeated->unwritten;
