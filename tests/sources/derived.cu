@@ -112,18 +112,18 @@ template <unsigned SEED> __device__ __forceinline__ void generated(PARAMETERS)
     {                                                                                              \
         generated<seed>(out, in, fields, n, small, large, scale);                                  \
     }
+// clang-format off
 #define EIGHT(tens)                                                                                \
-    GENERATED(tens##0)                                                                             \
-    GENERATED(tens##1)                                                                             \
-    GENERATED(tens##2) GENERATED(tens##3) GENERATED(tens##4) GENERATED(tens##5) GENERATED(tens##6) \
-        GENERATED(tens##7)
+    GENERATED(tens##0) GENERATED(tens##1) GENERATED(tens##2) GENERATED(tens##3)                    \
+    GENERATED(tens##4) GENERATED(tens##5) GENERATED(tens##6) GENERATED(tens##7)
 EIGHT(1)
 EIGHT(2)
 EIGHT(3)
+// clang-format on
 
-    // ---- Threads that keep to themselves ----
+// ---- Threads that keep to themselves ----
 
-    KERNEL(any_no_bounds_check)
+KERNEL(any_no_bounds_check)
 {
     out[slot()] += blockIdx.x * blockDim.x + threadIdx.x;
 }
