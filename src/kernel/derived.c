@@ -303,6 +303,8 @@ static bool is_within(const uint32_t grid[3], const unsigned most[3])
 bool gt_derived_plan_of(gt_derived_entry *entry, const gt_launch *launch, gt_derived_plan *derived)
 {
     gt_derived_winner *winner = entry->winner;
+    if (winner && winner->conditions.parameter_count && !launch->args)
+        return false;
     const gt_loaded_variant *variant = winner ? choose(entry, winner, launch) : NULL;
     if (!variant || !is_within(launch->grid, variant->space.device.max_grid))
         return false;

@@ -22,20 +22,8 @@ static gridtune_status wait_a_while(cudaStream_t stream)
 static gridtune_status find_memory(gt_reach *reach, cudaKernel_t kernel, const gt_code *code,
                                    const gt_launch *launch)
 {
-    for (size_t i = 0; i < code->variable_count; i++) {
-        const gt_code_variable *variable = &code->variables[i];
-        void *data;
-        size_t bytes;
-        if (gt_gpu_find_variable(kernel, variable->name, &data, &bytes) == cudaSuccess)
-            GT_TRY(gt_reach_add_variable(reach, variable->name, data, bytes, variable->constant));
-    }
-    gt_gpu_parameter *parameters =
-        gt_heap_array(&reach->heap, code->parameter_count, sizeof *parameters);
-    if (!parameters)
-        return gt_no_memory();
-    for (size_t i = 0; i < code->parameter_count; i++)
-        parameters[i] = (gt_gpu_parameter){code->parameters[i].offset, code->parameters[i].size};
-    GT_TRY(gt_reach_add_arguments(reach, launch->args, parameters, code->parameter_count));
+    GT_TRY(gt_reach_add_code(reach, kernel, code));
+    GT_TRY(gt_reach_add_arguments(reach, launch->args, reach->parameters, reach->parameter_count));
     return gt_reach_follow(reach, GT_REACH_MAX_READS, launch->stream);
 }
 
