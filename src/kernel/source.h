@@ -8,6 +8,8 @@
 #include "kernel/kernel.h"
 #include "space/source.h"
 
+#define GT_MAX_JOBS 256
+
 typedef struct gt_loaded_build {
     struct gt_loaded_build *next;
     gt_compiled compiled;
@@ -44,6 +46,10 @@ void gt_source_free(gt_source_builds *builds); /* NULL is harmless */
 /* Once the device is known: finds the compiler and the fingerprint. `kernel->rows` are the stored
  * winners of its name. */
 gridtune_status gt_source_identify(gridtune_kernel *kernel);
+
+/* "TILE=16,UNROLL=2". Returns `label`. */
+const char *gt_source_label(const gt_source_builds *builds, uint32_t build,
+                            char label[GRIDTUNE_MAX_CONFIG_TEXT]);
 
 /* Takes over code from the cache. If it cannot be loaded, the build stays pending. */
 gridtune_status gt_source_adopt(const gridtune_kernel *kernel, uint32_t build,
