@@ -98,6 +98,7 @@ START_TEST(a_variant_is_served_however_it_is_launched_and_errors_stay)
     assert_output(run_script("$0 run --mode cached -- $0 run --mode cached -- sh -c $1"),
                   "40 variants");
     assert_nothing_is_left();
+    assert_output(run_cached("no-more-cache"), "40 variants");
 }
 END_TEST
 
@@ -124,6 +125,10 @@ START_TEST(a_winner_that_does_not_deliver_is_withdrawn)
     program_run later = run_with(PROGRAM);
     assert_output(later, "0 variants");
     assert_contains(later.err, "withdrawn");
+
+    /* With no variant to serve, the driver is asked nothing more than without gridtune. */
+    ck_assert_str_eq(run_cached("count").out,
+                     run_program(build_path("tests/scale_program"), "count", NULL).out);
 }
 END_TEST
 
@@ -175,15 +180,33 @@ START_TEST(the_summary_says_why_a_kernel_was_left_alone)
 END_TEST
 
 /* The ptxas that tuning starts stands for a user who presses Ctrl-C. */
-START_TEST(an_interrupt_ends_tuning_and_leaves_the_status_and_no_capture)
+static program_run run_interrupted(const char *script)
 {
-    set_up();
     signal(SIGINT, SIG_DFL);
     setenv("PID_FILE", scratch_path("pid"), 1);
     write_scratch("ptxas", "#!/bin/sh\nkill -INT $(cat \"$PID_FILE\")\nexit 127\n");
-    program_run run =
-        run_with("--", "sh", "-c", "echo $PPID >\"$PID_FILE\"; $0; $0 small once; exit 7",
-                 build_path("tests/scale_program"));
+    return run_with("--", "sh", "-c", format_text("echo $PPID >\"$PID_FILE\"; %s", script),
+                    build_path("tests/scale_program"));
+}
+
+START_TEST(an_unfinished_winner_is_confirmed_and_outlasts_a_shorter_search)
+{
+    set_up();
+    kernel_after(run_with(PROGRAM));
+    cache_value("UPDATE derived_winners SET state = 'unfinished'");
+    program_run run = run_interrupted("$0");
+    assert_contains(run.err, "tuning scale");
+    const json_t *kernel = kernel_after(run);
+    ck_assert(json_is_true(json_object_get(kernel, "confirmed")));
+    ck_assert_double_gt(cli_number_in(kernel, "gain"), 4);
+    assert_output(run_cached("once"), "1 variants, 1 specialised");
+}
+END_TEST
+
+START_TEST(an_interrupt_ends_tuning_and_leaves_the_status_and_no_capture)
+{
+    set_up();
+    program_run run = run_interrupted("$0; $0 small once; exit 7");
     assert_exit(run, 7);
     assert_contains(read_file(scratch_path("summary.json"), NULL), "tuning was interrupted");
     assert_nothing_is_left();
@@ -306,6 +329,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, a_warm_up_on_zeros_is_not_what_is_tuned);
     tcase_add_test(tests, a_launch_whose_result_is_already_there_is_tuned_and_checked);
     tcase_add_test(tests, the_summary_says_why_a_kernel_was_left_alone);
+    tcase_add_test(tests, an_unfinished_winner_is_confirmed_and_outlasts_a_shorter_search);
     tcase_add_test(tests, an_interrupt_ends_tuning_and_leaves_the_status_and_no_capture);
     tcase_add_loop_test(tests, the_program_keeps_its_input_output_flags_status_and_signals, 0, 2);
     tcase_add_test(tests, what_gridtune_launches_inside_the_program_is_not_seen);

@@ -6,6 +6,7 @@
 #include "kernel/derived.h"
 #include "kernel/store_derived.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 
 #define TRIAL_LIMIT_MS 10000.0
@@ -185,6 +186,25 @@ static bool has_wrong(const gt_problem *problem)
     return false;
 }
 
+/* A search that was cut short may not have got as far as an earlier one. */
+static bool gains_less_than_stored(gridtune *tuner, const gt_winner_record *record,
+                                   const gt_conditions *conditions)
+{
+    gt_device device = {0};
+    snprintf(device.identity, sizeof device.identity, "%s", record->identity.device);
+    gt_contents found = {0};
+    const gt_winner_record *stored =
+        gt_store_read_derived(tuner, &device, &record->identity, &found) == GRIDTUNE_OK
+            ? gt_derived_winner_in(&found, conditions->block,
+                                   gt_derived_buckets(conditions->grid, conditions->block))
+            : NULL;
+    bool gains_less =
+        stored && gt_derived_has_code(stored) &&
+        record->baseline_ms * stored->time_ms <= stored->baseline_ms * record->time_ms;
+    gt_contents_free(&found);
+    return gains_less;
+}
+
 static gridtune_status derive(deriving *state, gt_winner_record *record)
 {
     const gt_derivation *given = state->given;
@@ -206,7 +226,9 @@ static gridtune_status derive(deriving *state, gt_winner_record *record)
     GT_TRY(gt_record_builds(&last->problem, &state->shapes.problem, last->loop.winner, &finding,
                             gt_now_ms() - state->started_ms, &given->source->heap, record));
     GT_TRY(record_code(state, last, general, record));
-    if (record->state == GT_NOISY)
+    if (record->state == GT_NOISY ||
+        (record->state == GT_UNFINISHED &&
+         gains_less_than_stored(given->tuner, record, &given->source->conditions)))
         return GRIDTUNE_OK;
     return gt_store_put_derived(given->tuner, record, record->state == GT_FINAL);
 }

@@ -23,7 +23,8 @@ typedef struct gt_derivation {
 
 /* First searches the launch shapes, which share a few builds, and then the register bounds of the
  * fastest shapes. The record, with its code, lives in the source's heap. If the original wins it
- * has no code, and if the timings were too noisy it is not stored. */
+ * has no code, and if the timings were too noisy it is not stored. Nor is an unfinished one that
+ * gains no more than the stored winner. */
 gridtune_status gt_derive(const gt_derivation *derivation, gt_winner_record *record);
 
 #endif

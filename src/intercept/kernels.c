@@ -73,6 +73,7 @@ static gridtune_status find_original(gt_seen_kernel *kernel)
                                           .kernel = kernel->handle,
                                           .image = function->module->image,
                                           .symbol = function->symbol,
+                                          .snapshot = gt_process.snapshot,
                                           .context = kernel->context},
                            &original));
     if (original->is_refused)

@@ -2,6 +2,8 @@
 
 #include "code/hash.h"
 #include "kernel/caches.h"
+#include "kernel/derived.h"
+#include "kernel/store_derived.h"
 #include "kernel/tuner.h"
 
 #include <dlfcn.h>
@@ -11,6 +13,8 @@
 #include <unistd.h>
 
 gt_process_state gt_process;
+
+enum { MOST_WINNERS_IN_SNAPSHOT = 256 };
 
 /* A bit for the hash of each stored kernel's name. A collision only costs a look at the cache. */
 enum { NAME_BITS = 1 << 18 };
@@ -46,12 +50,38 @@ static size_t bit_of(const char *symbol)
     return gt_hash(symbol, strnlen(symbol, GRIDTUNE_MAX_NAME), 0) % NAME_BITS;
 }
 
+typedef struct census {
+    bool wants_all; /* and not only the winners that have a variant */
+    size_t wanted, winners;
+} census;
+
 static gridtune_status note_name(void *user, const gt_winner_record *winner)
 {
-    (void)user;
+    census *counts = user;
+    counts->winners++;
+    if (!counts->wants_all && !gt_derived_has_code(winner))
+        return GRIDTUNE_OK;
     size_t bit = bit_of(winner->identity.kernel);
     stored_names[bit / 8] |= 1U << bit % 8;
+    counts->wanted++;
     return GRIDTUNE_OK;
+}
+
+/* A kernel's first launch may lie in a loop that the program times, so the caches are read now.
+ * Large ones would delay the start, and a damaged one is left to the read that warns of it. */
+static void read_caches(const gt_profile *profile)
+{
+    static gt_contents snapshot;
+    census counts = {.wants_all = profile->has_rows};
+    gt_caches_visit(gt_process.tuner, GT_WAIT_ONCE, (gt_cache_query){0},
+                    &(gt_cache_visitor){.derived = note_name, .user = &counts});
+    if (counts.winners > MOST_WINNERS_IN_SNAPSHOT)
+        return;
+    if (!counts.wanted || (gt_store_snapshot_derived(gt_process.tuner, &snapshot) == GRIDTUNE_OK &&
+                           !snapshot.left_out))
+        gt_process.snapshot = &snapshot;
+    else
+        gt_contents_free(&snapshot);
 }
 
 static void leave(void)
@@ -74,8 +104,7 @@ static void start(void)
     if (gt_tuner_open(&options, ignored, &gt_process.tuner) != GRIDTUNE_OK ||
         pthread_atfork(NULL, NULL, leave) != 0)
         return;
-    gt_caches_visit(gt_process.tuner, GT_WAIT_ONCE, (gt_cache_query){0},
-                    &(gt_cache_visitor){.derived = note_name});
+    read_caches(profile);
     gt_process.profile = profile;
 }
 

@@ -11,6 +11,7 @@ typedef struct gt_process_state {
      * has used CUDA, in which CUDA no longer works. */
     gt_profile *profile;
     gridtune *tuner;
+    const gt_contents *snapshot; /* of the caches at the start; NULL if they are too large */
     char folder[PATH_MAX];
 } gt_process_state;
 
@@ -19,7 +20,7 @@ extern gt_process_state gt_process __attribute__((visibility("hidden")));
 /* Sets the above, once. Returns whether the process takes part. */
 bool gt_process_start(void);
 
-/* Whether the caches held a derived winner for a kernel of this name, at the start. */
+/* Whether the caches held a derived winner that matters for a kernel of this name, at the start. */
 bool gt_process_knows(const char *symbol);
 
 /* A zeroed row, or NULL if there is no room. */

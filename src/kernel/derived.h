@@ -78,9 +78,10 @@ typedef struct gt_original {
     const void *host; /* its host function, or NULL and its `image` */
     gt_span image;
     const char *symbol;
-    uint64_t context;       /* unless 0, it is only ever used with this context current */
-    gt_identity identity;   /* without a space */
-    atomic_bool is_refused; /* its code cannot be read */
+    uint64_t context;            /* unless 0, it is only ever used with this context current */
+    const gt_contents *snapshot; /* unless NULL, its winners come from here, not from the caches */
+    gt_identity identity;        /* without a space */
+    atomic_bool is_refused;      /* its code cannot be read */
 
     pthread_mutex_t lock; /* for all that follows, and for adding an entry or a winner */
     gt_heap heap;
@@ -101,9 +102,9 @@ typedef struct gt_derived_space {
 /* The rest of that identity. */
 gt_derived_space gt_derived_space_of(const uint32_t block[3]);
 
-/* On the current device. Of `given`, it takes the handle, the kernel, any symbol and context, and
- * the host function or else the image, all of which must outlive the tuner. A kernel whose code
- * cannot be read is refused. */
+/* On the current device. Of `given`, it takes the handle, the kernel, any symbol, context and
+ * snapshot, and the host function or else the image, all of which must outlive the tuner. A kernel
+ * whose code cannot be read is refused. */
 gridtune_status gt_original_add(gridtune *tuner, const gt_original *given, gt_original **original);
 
 /* NULL if none has been added for the current device. */

@@ -104,6 +104,9 @@ static gridtune_status identify(gt_original *original)
                           : gt_code_fingerprint(original->image, original->symbol, arch, &hash));
     GT_TRY(gt_derived_identity(&original->heap, original->tuner, original->device, original->symbol,
                                hash, &original->identity));
+    if (original->snapshot)
+        return gt_store_select_derived(original->tuner, original->snapshot, original->device,
+                                       &original->identity, &original->stored);
     return gt_store_read_derived(original->tuner, original->device, &original->identity,
                                  &original->stored);
 }
@@ -134,6 +137,7 @@ gridtune_status gt_original_add(gridtune *tuner, const gt_original *given, gt_or
                       .host = given->host,
                       .image = given->image,
                       .symbol = given->symbol,
+                      .snapshot = given->snapshot,
                       .context = given->context ? given->context : context_of(given->kernel),
                       .lock = PTHREAD_MUTEX_INITIALIZER};
     keep_loaded(original->host);

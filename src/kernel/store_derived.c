@@ -98,6 +98,45 @@ gridtune_status gt_store_read_derived(gridtune *tuner, const gt_device *device,
     return found->winner_count ? GRIDTUNE_OK : gt_warn_of_other_device(tuner, device);
 }
 
+static gridtune_status add_fault(void *snapshot, const gt_fault_record *fault)
+{
+    return gt_contents_add_fault(snapshot, fault);
+}
+
+static gridtune_status add_winner(void *snapshot, const gt_winner_record *winner)
+{
+    return gt_contents_add_winner(snapshot, winner);
+}
+
+gridtune_status gt_store_snapshot_derived(gridtune *tuner, gt_contents *snapshot)
+{
+    gt_cache_visitor visitor = {.fault = add_fault,
+                                .derived = add_winner,
+                                .user = snapshot,
+                                .left_out = &snapshot->left_out};
+    return gt_caches_visit(tuner, GT_WAIT_ONCE, (gt_cache_query){.with_code = true}, &visitor);
+}
+
+static bool is_of(const gt_identity *stored, const gt_device *device, const char *kernel)
+{
+    return strcmp(stored->kernel, kernel) == 0 && gt_device_is(device, stored->device);
+}
+
+gridtune_status gt_store_select_derived(gridtune *tuner, const gt_contents *snapshot,
+                                        const gt_device *device, const gt_identity *identity,
+                                        gt_contents *found)
+{
+    gathering state = {identity, found};
+    for (size_t i = 0; i < snapshot->fault_count; i++)
+        if (is_of(&snapshot->faults[i].identity, device, identity->kernel))
+            GT_TRY(gather_fault(&state, &snapshot->faults[i]));
+    for (size_t i = 0; i < snapshot->winner_count; i++)
+        if (is_of(&snapshot->winners[i].identity, device, identity->kernel))
+            GT_TRY(gather_winner(&state, &snapshot->winners[i]));
+    keep_prevailing(found);
+    return found->winner_count ? GRIDTUNE_OK : gt_warn_of_other_device(tuner, device);
+}
+
 typedef struct code_search {
     const gt_winner_record *winner;
     gt_code_kind kind;
@@ -157,7 +196,7 @@ gridtune_status gt_store_withdraw_derived(gridtune *tuner, const gt_winner_recor
     memset(original.code, 0, sizeof original.code);
     original.config = winner->baseline_config;
     original.time_ms = winner->baseline_ms;
-    original.state = GT_FINAL;
+    original.state = winner->state == GT_UNFINISHED ? GT_UNFINISHED : GT_FINAL;
     original.narrowed = 0;
     original.tuned_at = time(NULL);
     original.trials = &trial;

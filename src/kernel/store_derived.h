@@ -12,6 +12,14 @@
 gridtune_status gt_store_read_derived(gridtune *tuner, const gt_device *device,
                                       const gt_identity *identity, gt_contents *found);
 
+/* Adds every fault and derived winner of the caches, with the code, in the order of reading. */
+gridtune_status gt_store_snapshot_derived(gridtune *tuner, gt_contents *snapshot);
+
+/* As gt_store_read_derived, but from a snapshot, and so with the code. */
+gridtune_status gt_store_select_derived(gridtune *tuner, const gt_contents *snapshot,
+                                        const gt_device *device, const gt_identity *identity,
+                                        gt_contents *found);
+
 /* The code of a winner from gt_store_read_derived, from malloc. `*bytes` is NULL if the winner
  * names none, and also, after one warning, if the code is missing or is not this winner's. */
 gridtune_status gt_store_read_code(gridtune *tuner, const gt_winner_record *winner,
@@ -24,7 +32,7 @@ gridtune_status gt_store_put_derived(gridtune *tuner, const gt_winner_record *wi
 
 /* Replaces a winner that did not deliver with one that says the original won: its
  * `baseline_config`, and no code. That also hides a shipped winner, and keeps the key from being
- * tuned again. */
+ * tuned again, unless its search was unfinished. */
 gridtune_status gt_store_withdraw_derived(gridtune *tuner, const gt_winner_record *winner,
                                           const char *reason);
 

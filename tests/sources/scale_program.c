@@ -131,6 +131,10 @@ int main(int argc, char **argv)
     fake.next_address = (uintptr_t)0x200 << 36;
     fake.device_count = asks("devices") ? 2 : 1;
     CHECK(cuInit(0));
+    const char *cache = getenv("GRIDTUNE_CACHE");
+    if (cache && asks("no-more-cache"))
+        unlink(cache);
+    long calls_at_start = fake.calls;
     if (asks("slow"))
         fake.load = load_slow;
     CUlibrary library;
@@ -146,6 +150,8 @@ int main(int argc, char **argv)
         exit(0);
     wait(NULL);
     printf("%d variants, %d specialised, %ld stalls\n", variants, specialised, fake.stalls);
+    if (asks("count"))
+        printf("%ld calls\n", fake.calls - calls_at_start);
     fflush(stdout);
     if (asks("killed"))
         raise(SIGKILL);

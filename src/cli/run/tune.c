@@ -74,6 +74,27 @@ static const char *reason_for(gridtune_status status)
                : gridtune_last_error();
 }
 
+/* The cache may have kept an earlier winner, or there may be no cache. */
+static void take_winner(cli_shapes *shapes, cli_shape *shape, gt_contents *found)
+{
+    const gt_winner_record *winner = found->winners;
+    if (cli_shape_reread(shapes, shape) == GRIDTUNE_OK && shape->winner &&
+        shape->winner->tune_ms != winner->tune_ms)
+        return;
+    gt_contents earlier = shape->stored;
+    shape->stored = *found;
+    *found = earlier;
+    shape->winner =
+        gt_conditions_read(&shapes->heap, winner->conditions, &shape->conditions) == GRIDTUNE_OK
+            ? winner
+            : NULL;
+    shape->is_new = true;
+    if (cli_shape_has_variant(shape) && winner->baseline_ms - winner->time_ms < LEAST_SAVING_MS &&
+        gt_store_withdraw_derived(shapes->tuner, winner,
+                                  "the best variant saves under 1 us a launch") == GRIDTUNE_OK)
+        cli_shape_reread(shapes, shape);
+}
+
 static void tune_shape(cli_shapes *shapes, cli_shape *shape, const cli_run_tuning *tuning,
                        double budget_ms)
 {
@@ -91,24 +112,12 @@ static void tune_shape(cli_shapes *shapes, cli_shape *shape, const cli_run_tunin
         if (status != GRIDTUNE_OK)
             shape->reason = gt_must_format(&shapes->heap, "%s", reason_for(status));
     }
-    if (!found.winner_count) {
-        gt_contents_free(&found);
-        return;
+    if (found.winner_count) {
+        shape->capture = tune.path;
+        shape->reason = NULL;
+        take_winner(shapes, shape, &found);
     }
-    gt_contents_free(&shape->stored);
-    shape->stored = found;
-    shape->winner = found.winners;
-    shape->capture = tune.path;
-    shape->is_new = true;
-    shape->reason = NULL;
-    gt_must(gt_conditions_read(&shapes->heap, found.winners->conditions, &shape->conditions)
-                ? NULL
-                : shape);
-    if (cli_shape_has_variant(shape) &&
-        shape->winner->baseline_ms - shape->winner->time_ms < LEAST_SAVING_MS &&
-        gt_store_withdraw_derived(shapes->tuner, shape->winner,
-                                  "the best variant saves under 1 us a launch") == GRIDTUNE_OK)
-        cli_shape_reread(shapes, shape);
+    gt_contents_free(&found);
 }
 
 static const char *why_stop(const cli_run_tuning *tuning, double deadline_ms)
