@@ -45,13 +45,14 @@ static void small_kernel()
     check(cudaMalloc(&out, n * sizeof *out));
     check(cudaMemset(in, 3, n * sizeof *in));
     void *args[] = {&n, &by, &in, &out};
+    cudaStream_t stream = nullptr;
     gridtune *tuner = nullptr;
     auto derived = [&] {
         if (!gridtune_try_derived(tuner, (void *)divide, gridtune_function_of, n / 128, 128, args,
-                                  0, nullptr))
+                                  0, stream))
             throw std::runtime_error("no variant won");
     };
-    std::vector<double> tunes_ms, ratios;
+    std::vector<double> tunes_ms;
     for (int i = 0; i < 3; i++) {
         check(cudaMemset(out, 0, n * sizeof *out));
         gridtune_close(tuner);
@@ -60,35 +61,35 @@ static void small_kernel()
         derived();
         tunes_ms.push_back((now_ns() - start) / 1e6);
     }
-    for (int i = 0; i < 101; i++)
-        ratios.push_back(host_ns(derived) / host_ns([&] {
-                             cudaLaunchKernel((void *)divide, n / 128, 128, args, 0, nullptr);
-                         }));
     std::printf("A first launch, which derives and tunes: %.0f ms\n", median(tunes_ms));
-    std::printf("A derived launch over cudaLaunchKernel: %.3f\n", median(ratios));
+    auto raw = [&] { cudaLaunchKernel((void *)divide, n / 128, 128, args, 0, stream); };
+    for (const char *where : {"the default stream", "another stream"}) {
+        std::vector<double> ratios;
+        for (int i = 0; i < 101; i++)
+            ratios.push_back(host_ns(derived) / host_ns(raw));
+        std::printf("A derived launch over cudaLaunchKernel, on %s: %.3f\n", where, median(ratios));
+        check(cudaStreamCreate(&stream));
+    }
     gridtune_close(tuner);
 }
 
-// The GPU's time for a launch in a loop. A graph keeps the host's speed out of it.
+// The GPU's time for a launch in a loop. These kernels last long enough for the host to keep ahead.
 static double gpu_us(cudaStream_t stream, const std::function<void()> &launch)
 {
     const int launches = 10;
-    cudaGraph_t graph;
-    cudaGraphExec_t ready;
-    check(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal));
-    for (int i = 0; i < launches; i++)
-        launch();
-    check(cudaStreamEndCapture(stream, &graph));
-    check(cudaGraphInstantiate(&ready, graph, 0));
+    auto loop = [&] {
+        for (int i = 0; i < launches; i++)
+            launch();
+    };
     cudaEvent_t start, stop;
     check(cudaEventCreate(&start));
     check(cudaEventCreate(&stop));
     std::vector<double> times;
     for (int i = 0; i < 7; i++) {
         float ms;
-        check(cudaGraphLaunch(ready, stream));
+        loop();
         check(cudaEventRecord(start, stream));
-        check(cudaGraphLaunch(ready, stream));
+        loop();
         check(cudaEventRecord(stop, stream));
         check(cudaEventSynchronize(stop));
         check(cudaEventElapsedTime(&ms, start, stop));

@@ -2,6 +2,7 @@
 #include "scale_program.h"
 
 #include <signal.h>
+#include <sqlite3.h>
 #include <sys/wait.h>
 
 START_TEST(the_first_launch_tunes_on_a_copy_and_a_later_start_needs_no_compiler)
@@ -95,6 +96,38 @@ START_TEST(nothing_is_tuned_during_a_capture_without_ptx_or_in_a_mode_that_forbi
     }
     ck_assert_int_eq(logged("PTX"), 1);
     ck_assert_int_eq(fake.copies, 0);
+}
+END_TEST
+
+START_TEST(a_graph_gets_the_original_even_if_a_winner_is_known)
+{
+    set_up(false);
+    cudaStream_t stream = fake_stream_new(FAKE_NON_BLOCKING);
+    ck_assert_ptr_nonnull(launch_on(stream));
+    fake_begin_capture(stream, cudaStreamCaptureModeGlobal);
+    ck_assert_ptr_null(launch_on(stream));
+    ck_assert(fake_end_capture(stream));
+    ck_assert_int_eq(fake.captured, 0);
+}
+END_TEST
+
+START_TEST(the_tuner_of_the_process_writes_at_exit_what_met_a_lock)
+{
+    set_up(false);
+    assert_ok(scene_tune(program.scene));
+    scene_close(program.scene);
+    pid_t child = fork();
+    if (child == 0) {
+        sqlite3 *holder;
+        sqlite3_open(cache_file(), &holder);
+        sqlite3_exec(holder, "BEGIN IMMEDIATE", NULL, NULL, NULL);
+        bool is_served = launch();
+        sqlite3_close(holder);
+        exit(!is_served);
+    }
+    int status;
+    ck_assert(waitpid(child, &status, 0) == child && status == 0);
+    ck_assert_str_ne(cache_value("SELECT count(*) FROM code"), "0");
 }
 END_TEST
 
@@ -280,6 +313,8 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, output_that_says_nothing_is_tried_again_at_doubling_intervals);
     tcase_add_test(tests,
                    nothing_is_tuned_during_a_capture_without_ptx_or_in_a_mode_that_forbids_it);
+    tcase_add_test(tests, a_graph_gets_the_original_even_if_a_winner_is_known);
+    tcase_add_test(tests, the_tuner_of_the_process_writes_at_exit_what_met_a_lock);
     tcase_add_test(tests, code_that_was_changed_in_the_cache_is_not_loaded);
     tcase_add_test(tests, memory_of_the_host_is_never_replayed);
     tcase_add_test(tests, the_flag_derives_for_launches_but_never_for_lookups);

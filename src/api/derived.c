@@ -1,12 +1,24 @@
 /* gridtune_try_derived: a launch that is adopted in one line. */
 #include "engine/derive_live.h"
+#include "kernel/caches.h"
 #include "kernel/tuner.h"
 #include "trial/device_lock.h"
 
+#include <unistd.h>
+
 static gridtune *process_tuner;
+static pid_t opened_by;
+
+/* Nothing closes this tuner, and winners that met a locked cache are still to be written. */
+__attribute__((destructor)) static void flush_process_tuner(void)
+{
+    if (process_tuner && opened_by == getpid())
+        gt_store_flush(process_tuner);
+}
 
 static void open_process_tuner(void)
 {
+    opened_by = getpid();
     gt_tuner_open(NULL, NULL, &process_tuner);
 }
 

@@ -320,9 +320,17 @@ bool gt_derived_plan_of(gt_derived_entry *entry, const gt_launch *launch, gt_der
     return gt_shape_cover(&variant->shape, &call, &derived->plan) == GT_LEGAL;
 }
 
+/* The legacy stream never is, which saves asking. */
+static bool may_be_captured(cudaStream_t stream)
+{
+    bool capturing = false;
+    return stream && (gt_gpu_is_capturing(stream, &capturing) != cudaSuccess || capturing);
+}
+
+/* A graph gets the original, since the program may change the node's arguments or grid later. */
 bool gt_derived_launch(gt_derived_entry *entry, const gt_launch *launch)
 {
     gt_derived_plan derived;
-    return gt_derived_plan_of(entry, launch, &derived) &&
+    return gt_derived_plan_of(entry, launch, &derived) && !may_be_captured(launch->stream) &&
            gt_gpu_launch(&derived.plan, &(gridtune_call){.stream = launch->stream}) == cudaSuccess;
 }

@@ -151,7 +151,7 @@ START_TEST(a_string_literal_is_read_right)
 }
 END_TEST
 
-START_TEST(a_graph_capture_is_not_tuned_but_is_served)
+START_TEST(a_graph_gets_the_original_whether_or_not_a_winner_is_known)
 {
     start(GRIDTUNE_MODE_TUNE);
     unsigned *data = counting();
@@ -162,7 +162,7 @@ START_TEST(a_graph_capture_is_not_tuned_but_is_served)
         cudaGraph_t graph;
         cudaGraphExec_t ready;
         CUDA(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal));
-        ck_assert_int_eq(launch((void *)in_place, {&n, &rounds, &data}, stream), is_tuned);
+        ck_assert(!launch((void *)in_place, {&n, &rounds, &data}, stream));
         CUDA(cudaStreamEndCapture(stream, &graph));
         CUDA(cudaGraphInstantiate(&ready, graph, 0));
         CUDA(cudaGraphLaunch(ready, stream));
@@ -245,7 +245,7 @@ void add_tests(TCase *tests)
                         MEMORY_KINDS);
     tcase_add_loop_test(tests, tables_and_variables_are_the_programs_own_also_after_a_reset, 0, 2);
     tcase_add_test(tests, a_string_literal_is_read_right);
-    tcase_add_test(tests, a_graph_capture_is_not_tuned_but_is_served);
+    tcase_add_test(tests, a_graph_gets_the_original_whether_or_not_a_winner_is_known);
     tcase_add_test(tests, without_ptxas_the_driver_compiles);
     tcase_add_test(tests, the_flag_derives_where_the_declared_space_has_one_block);
     tcase_add_test(tests, a_file_sweep_derives);
