@@ -54,7 +54,7 @@ START_TEST(two_passes_in_cpp)
     data.assert_summed();
 
     gridtune_result result = sum.tune(n, stream, second, n, x, gtune::scratch(partial, 1024));
-    ck_assert_msg(result.verified && result.config.grid_multiple > 0, "%.900s", t.log.c_str());
+    ck_assert_msg(result.verified && result.time_ms < result.baseline_ms, "%.900s", t.log.c_str());
     ck_assert_ptr_null(strstr(t.log.c_str(), "disagree"));
 }
 END_TEST
@@ -94,7 +94,8 @@ START_TEST(two_passes_in_c)
     ck_assert_uint_eq(plan.grid.x, 64);
     gridtune_result result = tune(kernel, call);
     ck_assert_uint_eq(result.rejected, 0);
-    ck_assert_uint_gt(result.config.grid_multiple, 0);
+    assert_ok(gridtune_lookup(kernel, &call, &plan));
+    ck_assert(plan.grid.x > 64 && plan.grid.x <= 1024);
     assert_ok(gridtune_launch(kernel, &call));
     data.assert_summed();
 }
