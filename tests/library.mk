@@ -43,6 +43,7 @@ fuzzers: $(FUZZ_NAMES:%=fuzz-%)
 fuzz-%: $(BUILD)/tests/fuzz_%
 	@mkdir -p $(BUILD)/corpus/$*
 	@$< -max_total_time=$(FUZZ_SECONDS) -close_fd_mask=3 -verbosity=0 -artifact_prefix=$(BUILD)/ \
-		$(BUILD)/corpus/$* tests/fuzz/seeds/$* && echo "fuzz_$*: no failure"
+		$(BUILD)/corpus/$* tests/fuzz/seeds/$* 2> $<.log || { cat $<.log; false; }
+	@echo "fuzz_$*: no failure"
 check-fuzz:
 	$(MAKE) BUILD=$(BUILD)/fuzz CC=clang SANITIZE=fuzzer-no-link,address,undefined fuzzers
