@@ -53,7 +53,6 @@
     X(EventRecord, 2000)                                                                           \
     X(EventQuery, 2000)                                                                            \
     X(EventElapsedTime, 2000)                                                                      \
-    X(MemGetInfo, 3020)                                                                            \
     X(MemAlloc, 3020)                                                                              \
     X(MemFree, 3020)                                                                               \
     X(MemHostAlloc, 2020)                                                                          \

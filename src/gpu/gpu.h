@@ -150,8 +150,6 @@ void gt_gpu_free(gt_memory kind, void *data); /* waits for every stream; NULL is
 cudaError_t gt_gpu_allocate_mapped(gt_memory kind, size_t *bytes, void **data);
 void gt_gpu_free_mapped(void *data, size_t bytes); /* NULL is harmless */
 
-cudaError_t gt_gpu_available_memory(size_t *bytes);
-
 typedef enum gt_allocation_kind {
     GT_ALLOCATION_NONE, /* pageable host memory, or no pointer at all */
     GT_ALLOCATION_DEVICE,

@@ -27,13 +27,6 @@ void gt_gpu_free(gt_memory kind, void *data)
         gt_driver.MemFree(gt_address_of(data));
 }
 
-cudaError_t gt_gpu_available_memory(size_t *bytes)
-{
-    size_t total;
-    GT_CUDA_TRY(gt_driver_enter());
-    return GT_DRIVER(MemGetInfo, bytes, &total);
-}
-
 typedef struct pointer_facts {
     unsigned type, is_managed, can_export;
     CUcontext context;
