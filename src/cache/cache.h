@@ -207,6 +207,9 @@ typedef struct gt_contents {
 /* These add copies. */
 gridtune_status gt_contents_add_winner(gt_contents *contents, const gt_winner_record *winner);
 gridtune_status gt_contents_add_fault(gt_contents *contents, const gt_fault_record *fault);
+
+/* Adds every winner and fault that it is shown to `contents`. */
+gt_cache_visitor gt_contents_visitor(gt_contents *contents);
 gridtune_status gt_cache_load(const char *path, const gt_cache_query *query, gt_contents *contents);
 
 void gt_contents_free(gt_contents *contents);

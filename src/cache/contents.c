@@ -62,13 +62,18 @@ static gridtune_status add_fault(void *contents, const gt_fault_record *fault)
     return gt_contents_add_fault(contents, fault);
 }
 
+gt_cache_visitor gt_contents_visitor(gt_contents *contents)
+{
+    return (gt_cache_visitor){.fault = add_fault,
+                              .winner = add_winner,
+                              .derived = add_winner,
+                              .user = contents,
+                              .left_out = &contents->left_out};
+}
+
 gridtune_status gt_cache_load(const char *path, const gt_cache_query *query, gt_contents *contents)
 {
-    gt_cache_visitor visitor = {.fault = add_fault,
-                                .winner = add_winner,
-                                .derived = add_winner,
-                                .user = contents,
-                                .left_out = &contents->left_out};
+    gt_cache_visitor visitor = gt_contents_visitor(contents);
     return gt_cache_read(path, query, &visitor);
 }
 

@@ -98,22 +98,10 @@ gridtune_status gt_store_read_derived(gridtune *tuner, const gt_device *device,
     return found->winner_count ? GRIDTUNE_OK : gt_warn_of_other_device(tuner, device);
 }
 
-static gridtune_status add_fault(void *snapshot, const gt_fault_record *fault)
-{
-    return gt_contents_add_fault(snapshot, fault);
-}
-
-static gridtune_status add_winner(void *snapshot, const gt_winner_record *winner)
-{
-    return gt_contents_add_winner(snapshot, winner);
-}
-
 gridtune_status gt_store_snapshot_derived(gridtune *tuner, gt_contents *snapshot)
 {
-    gt_cache_visitor visitor = {.fault = add_fault,
-                                .derived = add_winner,
-                                .user = snapshot,
-                                .left_out = &snapshot->left_out};
+    gt_cache_visitor visitor = gt_contents_visitor(snapshot);
+    visitor.winner = NULL;
     return gt_caches_visit(tuner, GT_WAIT_ONCE, (gt_cache_query){.with_code = true}, &visitor);
 }
 
