@@ -162,8 +162,8 @@ static gridtune_status verify_leaders(gt_loop *loop)
 }
 
 /* Whether more samples would not pay. In a long race, once it is settled whether the baseline
- * stays, the finalists that are left hardly differ. And a slow kernel makes every sample dear, so
- * its search ends if a fair share of the space has shown next to no gain. */
+ * stays, the finalists that are left hardly differ. And a slow kernel makes every sample costly,
+ * so its search ends if a fair share of the space has shown next to no gain. */
 static bool has_little_to_win(const gt_loop *loop)
 {
     const gt_problem *problem = loop->problem;
