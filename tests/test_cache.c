@@ -32,8 +32,8 @@ START_TEST(a_winner_and_a_fault_come_back_whole)
     winner.trial_count = GT_COUNT(trials);
     gt_fault_record fault = sample_fault("saxpy");
     store(winner);
-    assert_ok(gt_cache_put_fault(cache_path(), &fault));
-    assert_ok(gt_cache_put_fault(cache_path(), &fault));
+    store_fault(fault);
+    store_fault(fault);
 
     const gt_contents *contents = load_all(cache_path());
     ck_assert_uint_eq(contents->winner_count, 1);
@@ -226,7 +226,7 @@ END_TEST
 START_TEST(an_impossible_winner_is_refused)
 {
     gt_winner_record winner = sample_winner("saxpy", 0);
-    assert_status(gt_cache_put_winner(cache_path(), &winner), GRIDTUNE_ERROR_CACHE);
+    assert_status(put_winner(cache_path(), &winner), GRIDTUNE_ERROR_CACHE);
     assert_contains(gridtune_last_error(), "extent must be from 1");
     ck_assert(!file_exists(cache_path()));
 }
@@ -282,7 +282,7 @@ START_TEST(triggers_in_the_file_do_not_run)
     store(sample_winner("a", 1));
     run_sql(cache_path(),
             "CREATE TRIGGER t AFTER INSERT ON winners BEGIN DELETE FROM winners; END");
-    assert_status(gt_cache_put_winner(cache_path(), &winner),
+    assert_status(put_winner(cache_path(), &winner),
                   can_disable ? GRIDTUNE_OK : GRIDTUNE_ERROR_CACHE);
     ck_assert_str_eq(run_sql(cache_path(), "SELECT count(*) FROM winners"),
                      can_disable ? "2" : "1");
@@ -328,15 +328,14 @@ START_TEST(a_path_is_taken_literally)
     ck_assert_int_eq(chdir(scratch_path("")), 0);
     gt_winner_record winner = sample_winner("saxpy", 4096);
     for (size_t i = 0; i < GT_COUNT(paths); i++) {
-        assert_ok(gt_cache_put_winner(paths[i], &winner));
+        assert_ok(put_winner(paths[i], &winner));
         ck_assert_msg(file_exists(paths[i]), "%s was not created", paths[i]);
         ck_assert_uint_eq(
             json_array_size(json_output(run_gridtune("show", "--json", "--cache", paths[i]))), 1);
     }
-    assert_ok(gt_cache_put_winner(GRIDTUNE_NO_CACHE, &winner));
+    assert_ok(put_winner(GRIDTUNE_NO_CACHE, &winner));
     ck_assert(!file_exists(GRIDTUNE_NO_CACHE));
-    assert_status(gt_cache_put_winner(format_text("%5000s", "long"), &winner),
-                  GRIDTUNE_ERROR_CACHE);
+    assert_status(put_winner(format_text("%5000s", "long"), &winner), GRIDTUNE_ERROR_CACHE);
 }
 END_TEST
 

@@ -33,7 +33,7 @@ static gridtune_status try_to_read(const char *path)
 static gridtune_status try_to_write(const char *path)
 {
     gt_winner_record winner = sample_winner("late", 1);
-    return gt_cache_put_winner(path, &winner);
+    return put_winner(path, &winner);
 }
 
 static const char *journal_path(void)
@@ -56,7 +56,7 @@ static bool write_round(const char *path, int writer)
     for (int key = 0; key <= SHARED_KEYS; key++) {
         gt_winner_record winner = sample_winner(key ? "shared" : own, UINT64_C(1) << key);
         winner.candidates = winner.trial_count = 1 + (size_t)writer % 5;
-        if (gt_cache_put_winner(path, &winner) != GRIDTUNE_OK ||
+        if (put_winner(path, &winner) != GRIDTUNE_OK ||
             (key == 0 && try_to_read(path) != GRIDTUNE_OK)) {
             fprintf(stderr, "%s\n", gridtune_last_error());
             return false;
@@ -232,7 +232,7 @@ START_TEST(import_onto_a_disk_without_room_fails_and_changes_nothing)
 {
     gt_winner_record winner = sample_winner("large", 1);
     give_trials(&winner, 5000);
-    assert_ok(gt_cache_put_winner(scratch_path("large.db"), &winner));
+    assert_ok(put_winner(scratch_path("large.db"), &winner));
     store(sample_winner("saxpy", 4096));
     file_bytes before = remember_file(cache_path());
 

@@ -99,7 +99,7 @@ static const char *cache_of_rank(int rank)
     winner.tuned_at = ranking[rank].tuned_at;
     winner.time_ms = ranking[rank].time_ms;
     const char *path = scratch_path(format_text("%d.db", rank));
-    assert_ok(gt_cache_put_winner(path, &winner));
+    assert_ok(put_winner(path, &winner));
     return path;
 }
 

@@ -236,7 +236,7 @@ static void store_build(const char *source, const char *fingerprint, int64_t at,
     if (source)
         store(winner);
     gt_fault_record fault = {winner.identity, "block_size_x=32", "a fault", at};
-    assert_ok(gt_cache_put_fault(cache_path(), &fault));
+    store_fault(fault);
 }
 
 START_TEST(only_a_later_build_of_the_same_function_supersedes)

@@ -77,7 +77,7 @@ static void store_hostile(void)
     winner.trial_count = GT_COUNT(trials);
     store(winner);
     gt_fault_record fault = {winner.identity, trials[1].config, HOSTILE, 0};
-    assert_ok(gt_cache_put_fault(cache_path(), &fault));
+    store_fault(fault);
 }
 
 START_TEST(the_page_draws_every_shape_of_space_and_answers_the_pointer)

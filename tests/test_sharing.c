@@ -91,7 +91,7 @@ START_TEST(a_winner_that_it_stores_inherits_no_notes)
     gt_winner_record later = noted_winner();
     later.tuned_at++;
     store(noted_winner());
-    assert_ok(gt_cache_put_winner(scratch_path("later.db"), &later));
+    assert_ok(put_winner(scratch_path("later.db"), &later));
     assert_quiet(run_old("import", scratch_path("later.db")));
     ck_assert_str_eq(
         run_sql(cache_path(), "SELECT count(*) FROM winners JOIN winner_notes USING (id)"), "1");

@@ -9,11 +9,6 @@
 #include <time.h>
 #include <unistd.h>
 
-static void store_fault(gt_fault_record fault)
-{
-    assert_ok(gt_cache_put_fault(cache_path(), &fault));
-}
-
 /* On the A100: saxpy at two sizes, one of them under an old fingerprint with a fault, and a fresh
  * reduce with a fault. On an A10: saxpy under the old fingerprint, which there is the latest. */
 static void store_fleet(void)

@@ -158,7 +158,7 @@ START_TEST(the_file_may_change_between_two_tunes)
 {
     const char *other = scratch_path("other.db");
     gt_winner_record first = sample_winner("first", 1);
-    assert_ok(gt_cache_put_winner(other, &first));
+    assert_ok(put_winner(other, &first));
     scene *s = tuned_scene();
     s->call.keys[0] = 1;
     if (_i == DELETED)

@@ -189,7 +189,6 @@ gridtune_status gt_cache_write(const char *path, const gt_change *changes, gt_ca
 
 /* One change. */
 gridtune_status gt_cache_put_winner(const char *path, const gt_winner_record *winner);
-gridtune_status gt_cache_put_fault(const char *path, const gt_fault_record *fault);
 
 /* ---- Many records at once -------------------------------------------------------------------- */
 

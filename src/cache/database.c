@@ -121,6 +121,14 @@ gridtune_status gt_step(gt_database *database, sqlite3_stmt *statement, bool *ha
     return check(database, code);
 }
 
+bool gt_next_row(gt_database *database, sqlite3_stmt *rows, gridtune_status *status)
+{
+    bool has_row = false;
+    if (*status == GRIDTUNE_OK)
+        *status = gt_step(database, rows, &has_row);
+    return has_row;
+}
+
 /* While the file keeps changing, the lock is passing from hand to hand and will come to us. */
 static bool has_waited_enough(gt_database *database, double now_ms)
 {

@@ -61,6 +61,9 @@ void gt_reset_statements(gt_database *database);
 /* `has_row` may be NULL. */
 gridtune_status gt_step(gt_database *database, sqlite3_stmt *statement, bool *has_row);
 
+/* For loops over rows. False after the last row, or once `*status` is a failure. */
+bool gt_next_row(gt_database *database, sqlite3_stmt *rows, gridtune_status *status);
+
 gridtune_status gt_execute(gt_database *database, const char *sql);
 
 gridtune_status gt_has_table(gt_database *database, const char *name, bool *exists);

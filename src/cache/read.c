@@ -78,9 +78,27 @@ static gridtune_status add_trial(sqlite3_stmt *row, const char *compared, int64_
     return GRIDTUNE_OK;
 }
 
+/* `sql` has a statement for each table of trials, and `row` is their winner's. */
+static gridtune_status select_trials(gt_database *database, sqlite3_stmt *row,
+                                     const gt_winner_record *winner, const char *const sql[2],
+                                     sqlite3_stmt **trials)
+{
+    GT_TRY(gt_prepare(database, sql[gt_is_derived(winner)], trials));
+    sqlite3_bind_int64(*trials, 1, sqlite3_column_int64(row, GT_ID_AT));
+    return GRIDTUNE_OK;
+}
+
+#define TRIALS_SQL(columns, rest)                                                                  \
+    {                                                                                              \
+        "SELECT " columns " FROM trials WHERE winner = ? " rest,                                   \
+            "SELECT " columns " FROM derived_trials WHERE winner = ? " rest                        \
+    }
+
 /* The 0 stands for `compared`, which the winner's row holds. */
-#define SELECT_TRIALS(table)                                                                       \
-    "SELECT position, " GT_TRIAL_COLUMNS ", 0 FROM " table " WHERE winner = ? ORDER BY position"
+static const char *const all_trials[] =
+    TRIALS_SQL("position, " GT_TRIAL_COLUMNS ", 0", "ORDER BY position");
+static const char *const wrong_trials[] =
+    TRIALS_SQL("config", "AND outcome = 'wrong' AND typeof(config) = 'text'");
 
 gridtune_status gt_attach_trials(gt_database *database, sqlite3_stmt *row, gt_winner_record *winner,
                                  gt_attachments *attached)
@@ -90,17 +108,11 @@ gridtune_status gt_attach_trials(gt_database *database, sqlite3_stmt *row, gt_wi
     if (!compared)
         return gt_no_memory();
     int64_t positions = (int64_t)strlen(compared);
-    sqlite3_stmt *rows;
-    GT_TRY(gt_prepare(
-        database, gt_is_derived(winner) ? SELECT_TRIALS("derived_trials") : SELECT_TRIALS("trials"),
-        &rows));
-    sqlite3_bind_int64(rows, 1, sqlite3_column_int64(row, GT_ID_AT));
-    for (bool has_row;;) {
-        GT_TRY(gt_step(database, rows, &has_row));
-        if (!has_row)
-            return GRIDTUNE_OK;
-        GT_TRY(add_trial(rows, compared, positions, winner, attached));
-    }
+    sqlite3_stmt *rows = NULL;
+    gridtune_status status = select_trials(database, row, winner, all_trials, &rows);
+    while (gt_next_row(database, rows, &status))
+        status = add_trial(rows, compared, positions, winner, attached);
+    return status;
 }
 
 /* The bytes last until the next search. Bad code is GRIDTUNE_ERROR_INVALID. */
@@ -178,6 +190,7 @@ gridtune_status gt_cache_read_code(const char *path, const gt_winner_record *win
 typedef struct reading {
     const gt_cache_query *query;
     const gt_cache_visitor *visitor;
+    bool lacks_wrong_trials; /* of winners that are not derived */
 } reading;
 
 static gridtune_status leave_out(const reading *read, gridtune_status why)
@@ -189,25 +202,17 @@ static gridtune_status leave_out(const reading *read, gridtune_status why)
     return GRIDTUNE_OK;
 }
 
-#define SELECT_WRONG(table)                                                                        \
-    "SELECT config FROM " table                                                                    \
-    " WHERE winner = ? AND outcome = 'wrong' AND typeof(config) = 'text'"
-
 static gridtune_status visit_wrong(gt_database *database, const reading *read, sqlite3_stmt *row,
                                    const gt_winner_record *winner)
 {
-    sqlite3_stmt *rows;
-    GT_TRY(gt_prepare(
-        database, gt_is_derived(winner) ? SELECT_WRONG("derived_trials") : SELECT_WRONG("trials"),
-        &rows));
-    sqlite3_bind_int64(rows, 1, sqlite3_column_int64(row, GT_ID_AT));
-    for (bool has_row;;) {
-        GT_TRY(gt_step(database, rows, &has_row));
-        if (!has_row)
-            return GRIDTUNE_OK;
+    sqlite3_stmt *rows = NULL;
+    gridtune_status status = select_trials(database, row, winner, wrong_trials, &rows);
+    while (gt_next_row(database, rows, &status)) {
         const char *config = (const char *)sqlite3_column_text(rows, 0);
-        GT_TRY(config ? read->visitor->wrong(read->visitor->user, winner, config) : gt_no_memory());
+        status =
+            config ? read->visitor->wrong(read->visitor->user, winner, config) : gt_no_memory();
     }
+    return status;
 }
 
 static gridtune_status read_winner(gt_database *database, const reading *read, sqlite3_stmt *row,
@@ -231,7 +236,8 @@ static gridtune_status visit_either(gt_database *database, const reading *read, 
     if (status != GRIDTUNE_OK) {
         status = leave_out(read, status);
     } else {
-        status = visitor->wrong ? visit_wrong(database, read, row, &winner) : GRIDTUNE_OK;
+        if (visitor->wrong && (derived || !read->lacks_wrong_trials))
+            status = visit_wrong(database, read, row, &winner);
         if (status == GRIDTUNE_OK)
             status = (derived ? visitor->derived : visitor->winner)(visitor->user, &winner);
     }
@@ -269,12 +275,10 @@ static gridtune_status visit_rows_of(gt_database *database, const reading *read,
     sqlite3_bind_text(rows, 2, read->query->kernel, -1, SQLITE_STATIC);
     for (int i = 0; read->query->keys && i < GRIDTUNE_MAX_KEYS; i++)
         sqlite3_bind_int64(rows, 3 + i, read->query->keys[i]);
-    for (bool has_row;;) {
-        GT_TRY(gt_step(database, rows, &has_row));
-        if (!has_row)
-            return GRIDTUNE_OK;
-        GT_TRY(visit(database, read, rows));
-    }
+    gridtune_status status = GRIDTUNE_OK;
+    while (gt_next_row(database, rows, &status))
+        status = visit(database, read, rows);
+    return status;
 }
 
 /* For `device IN (?, ?)` SQLite would build a table, which costs more than a second search. */
@@ -295,9 +299,22 @@ static gridtune_status visit_rows(gt_database *database, const reading *read, co
     ((query)->keys ? select " WHERE kernel = ?2 AND (" GT_KEY_COLUMNS ") = (?3, ?4, ?5, ?6)"       \
                    : MATCHING(select, query))
 
+/* Most caches have none, which an index tells at once. That saves a search for each winner. */
+static gridtune_status look_for_wrong_trials(gt_database *database, reading *read)
+{
+    sqlite3_stmt *rows;
+    bool has_row;
+    GT_TRY(gt_prepare(database, "SELECT 1 FROM trials WHERE outcome = 'wrong'", &rows));
+    GT_TRY(gt_step(database, rows, &has_row));
+    read->lacks_wrong_trials = !has_row;
+    return GRIDTUNE_OK;
+}
+
 static gridtune_status visit_all(gt_database *database, void *user)
 {
-    const reading *read = user;
+    reading *read = user;
+    if (read->visitor->winner && read->visitor->wrong && database->has_added_tables)
+        GT_TRY(look_for_wrong_trials(database, read));
     const char *winners = database->has_added_tables
                               ? MATCHING_KEYS(GT_SELECT_WINNERS, read->query)
                               : MATCHING_KEYS(GT_SELECT_WINNERS_WITHOUT_NOTES, read->query);
@@ -314,6 +331,6 @@ gridtune_status gt_cache_read(const char *path, const gt_cache_query *query,
                               const gt_cache_visitor *visitor)
 {
     static const gt_cache_query everything = {0};
-    reading read = {query ? query : &everything, visitor};
+    reading read = {.query = query ? query : &everything, .visitor = visitor};
     return gt_transact(path, GT_READ, read.query->client, visit_all, &read);
 }

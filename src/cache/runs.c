@@ -36,20 +36,18 @@ typedef struct run_visitor {
 static gridtune_status visit_all(gt_database *database, void *user)
 {
     const run_visitor *visitor = user;
-    sqlite3_stmt *rows;
-    bool has_row;
-    GT_TRY(gt_prepare(database, "SELECT 1 FROM sqlite_master WHERE name = 'runs'", &rows));
-    GT_TRY(gt_step(database, rows, &has_row));
-    if (!has_row)
+    sqlite3_stmt *rows = NULL;
+    bool exists;
+    GT_TRY(gt_has_table(database, "runs", &exists));
+    if (!exists)
         return GRIDTUNE_OK;
-    GT_TRY(gt_prepare(database, "SELECT summary FROM runs ORDER BY id DESC", &rows));
-    for (;;) {
-        GT_TRY(gt_step(database, rows, &has_row));
-        if (!has_row)
-            return GRIDTUNE_OK;
+    gridtune_status status =
+        gt_prepare(database, "SELECT summary FROM runs ORDER BY id DESC", &rows);
+    while (gt_next_row(database, rows, &status)) {
         const char *summary = (const char *)sqlite3_column_text(rows, 0);
         visitor->visit(visitor->user, summary ? summary : "");
     }
+    return status;
 }
 
 gridtune_status gt_cache_read_runs(const char *path, void (*visit)(void *user, const char *summary),

@@ -280,11 +280,6 @@ gridtune_status gt_cache_put_winner(const char *path, const gt_winner_record *wi
     return gt_cache_write(path, &(gt_change){.winner = winner}, NULL);
 }
 
-gridtune_status gt_cache_put_fault(const char *path, const gt_fault_record *fault)
-{
-    return gt_cache_write(path, &(gt_change){.fault = fault}, NULL);
-}
-
 static bool prevails(const gt_winner_record *incoming, const gt_winner_record *stored)
 {
     if (standing_of(incoming) != standing_of(stored))
@@ -410,30 +405,24 @@ static gridtune_status remove_if_impossible(gt_database *database, sqlite3_stmt 
 
 static gridtune_status remove_impossible_winners(gt_database *database, bool derived)
 {
-    sqlite3_stmt *rows;
-    GT_TRY(gt_prepare(database, tables[derived].select_all, &rows));
-    for (bool has_row;;) {
-        GT_TRY(gt_step(database, rows, &has_row));
-        if (!has_row)
-            return GRIDTUNE_OK;
-        GT_TRY(remove_if_impossible(database, rows, derived));
-    }
+    sqlite3_stmt *rows = NULL;
+    gridtune_status status = gt_prepare(database, tables[derived].select_all, &rows);
+    while (gt_next_row(database, rows, &status))
+        status = remove_if_impossible(database, rows, derived);
+    return status;
 }
 
 static gridtune_status remove_impossible_faults(gt_database *database)
 {
-    sqlite3_stmt *rows;
-    GT_TRY(gt_prepare(database, GT_SELECT_FAULTS, &rows));
-    for (bool has_row;;) {
-        GT_TRY(gt_step(database, rows, &has_row));
-        if (!has_row)
-            return GRIDTUNE_OK;
-        gridtune_status status = gt_row_to_fault(rows, &(gt_fault_record){0});
+    sqlite3_stmt *rows = NULL;
+    gridtune_status status = gt_prepare(database, GT_SELECT_FAULTS, &rows);
+    while (gt_next_row(database, rows, &status)) {
+        status = gt_row_to_fault(rows, &(gt_fault_record){0});
         if (status == GRIDTUNE_ERROR_INVALID)
             status = run_with_id(database, "DELETE FROM faults WHERE id = ?",
                                  sqlite3_column_int64(rows, GT_ID_AT));
-        GT_TRY(status);
     }
+    return status;
 }
 
 typedef struct removal {

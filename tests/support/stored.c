@@ -98,9 +98,19 @@ const char *cache_path(void)
     return scratch_path("cache.db");
 }
 
+gridtune_status put_winner(const char *path, const gt_winner_record *winner)
+{
+    return gt_cache_write(path, &(gt_change){.winner = winner}, NULL);
+}
+
 void store(gt_winner_record winner)
 {
-    assert_ok(gt_cache_put_winner(cache_path(), &winner));
+    assert_ok(put_winner(cache_path(), &winner));
+}
+
+void store_fault(gt_fault_record fault)
+{
+    assert_ok(gt_cache_write(cache_path(), &(gt_change){.fault = &fault}, NULL));
 }
 
 const gt_contents *load_all(const char *path)

@@ -17,7 +17,9 @@ gt_fault_record sample_fault(const char *kernel);
 void give_trials(gt_winner_record *winner, size_t count);
 
 const char *cache_path(void); /* what GRIDTUNE_CACHE names */
+gridtune_status put_winner(const char *path, const gt_winner_record *winner);
 void store(gt_winner_record winner);
+void store_fault(gt_fault_record fault);
 
 /* Everything, trials too. It lasts until the next call. */
 const gt_contents *load_all(const char *path);
