@@ -29,6 +29,7 @@ typedef struct gt_variant {
     unsigned fixed_block[3]; /* zeros if it has none */
     size_t shared_fixed, shared_per_thread;
     uint64_t size_multiple;
+    bool overlaps; /* it is launched as in gpu/overlap.h */
     gt_function_limits limits;
 } gt_variant;
 
