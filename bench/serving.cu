@@ -2,8 +2,11 @@
 #include "library.cuh"
 
 #include <array>
+#include <cmath>
 #include <cuda.h>
 #include <dlfcn.h>
+#include <functional>
+#include <random>
 #include <sqlite3.h>
 #include <string>
 #include <sys/wait.h>
@@ -80,24 +83,22 @@ static gridtune_options options_for(const char *cache, gridtune_mode mode)
     return options;
 }
 
-static void time_first_start(const char *label, const char *cache, int *out)
+static const char *name_of(const char *cache)
 {
+    return std::string(cache) == GRIDTUNE_NO_CACHE ? "with no cache" : "stored";
+}
+
+static void time_first_start(const char *cache)
+{
+    int *out = start_cuda();
     double start = now_ns();
     gtune::tuner tuner(options_for(cache, GRIDTUNE_MODE_TUNE));
     std::vector<counter> kernels = register_all(tuner);
     for (const counter &kernel : kernels)
         kernel.tune(items, 0, items, gtune::out(out, items));
-    std::printf("a first start with %d kernels at quick effort, %s: %.0f ms\n", kernel_count, label,
-                (now_ns() - start) / 1e6);
+    std::printf("a first start with %d kernels at quick effort, %s: %.0f ms\n", kernel_count,
+                name_of(cache), (now_ns() - start) / 1e6);
     kernels[0].tune({items, 2}, 0, items, gtune::out(out, items));
-}
-
-static void fill_cache(const char *cache)
-{
-    print_device();
-    int *out = start_cuda();
-    time_first_start("stored", cache, out);
-    time_first_start("with no cache", GRIDTUNE_NO_CACHE, out);
 }
 
 static void time_cached_start(const char *cache)
@@ -109,93 +110,152 @@ static void time_cached_start(const char *cache)
     double first = now_ns();
     for (int i = 1; i < kernel_count; i++)
         register_one(tuner, i);
-    std::printf("a cached start with %d kernels: %.2f ms, of which %.2f ms up to the first\n",
-                kernel_count, (now_ns() - start) / 1e6, (first - start) / 1e6);
+    std::printf("a cached start with %d kernels, %s: %.2f ms, of which %.2f ms up to the first\n",
+                kernel_count, name_of(cache), (now_ns() - start) / 1e6, (first - start) / 1e6);
+}
+
+// One of several things that are timed in turn, so that a change of the host's speed hits them all.
+struct contender {
+    const char *label;
+    std::function<double()> time_round;
+    std::vector<double> times = {};
+    size_t allocations = 0;
+};
+
+// The order changes at every round, so that none always follows the same other.
+static void interleave(std::vector<contender> &contenders, int rounds)
+{
+    std::vector<contender *> order;
+    for (contender &each : contenders)
+        order.push_back(&each);
+    std::mt19937 random;
+    for (int round = 0; round < rounds; round++) {
+        std::shuffle(order.begin(), order.end(), random);
+        for (contender *each : order) {
+            size_t before = allocations;
+            double time = each->time_round();
+            each->allocations += allocations - before;
+            each->times.push_back(time);
+        }
+    }
 }
 
 // The size changes at every call, so that nothing can be hoisted or remembered.
-static void time_lookups(const char *label, gridtune_kernel *kernel, gtune::extent size,
-                         int64_t key = 0, int calls = 1000000)
+static contender lookups(const char *label, gridtune_kernel *kernel, gtune::extent size,
+                         gridtune_origin origin, int64_t key = 0)
 {
-    gridtune_call call = gtune::call(size, 0);
-    call.keys[0] = key;
-    gridtune_plan plan = GRIDTUNE_PLAN_INIT;
-    std::vector<double> rounds(21);
-    size_t before = allocations;
-    for (double &round : rounds) {
-        int failures = 0;
-        double start = now_ns();
-        for (int i = 0; i < calls; i++) {
-            call.extent[0] = size.x + i % 256;
-            failures |= gridtune_lookup(kernel, &call, &plan);
-        }
-        gtune::check(gridtune_status(failures));
-        round = (now_ns() - start) / calls;
+    return {label, [=] {
+                constexpr unsigned calls = 50000;
+                gridtune_call call = gtune::call(size, 0);
+                call.keys[0] = key;
+                gridtune_plan plan = GRIDTUNE_PLAN_INIT;
+                int failures = 0;
+                double start = now_ns();
+                for (unsigned i = 0; i < calls; i++) {
+                    call.extent[0] = size.x + i % 256;
+                    failures |= gridtune_lookup(kernel, &call, &plan);
+                }
+                double time = (now_ns() - start) / calls;
+                gtune::check(gridtune_status(failures));
+                if (plan.origin != origin)
+                    throw std::runtime_error(std::string(label) + " was served otherwise");
+                return time;
+            }};
+}
+
+static void time_lookups(std::vector<contender> contenders, int rounds)
+{
+    interleave(contenders, rounds);
+    for (contender &each : contenders) {
+        std::sort(each.times.begin(), each.times.end());
+        std::printf("lookup, %s: %.1f ns (p10 %.1f, p90 %.1f), %zu allocations\n", each.label,
+                    median(each.times), each.times[rounds / 10], each.times[rounds * 9 / 10],
+                    each.allocations);
     }
-    size_t made = allocations - before;
-    std::printf("lookup, %s (%s): %.1f ns, %zu allocations\n", label,
-                gridtune_origin_name(plan.origin), median(rounds), made);
 }
 
-// Bursts are short enough that the queue never fills, so this is the host's time alone.
-template <class Launch> static double time_burst(Launch launch)
+// Bursts are so short that the queue never fills, and that the host's speed seldom changes within a
+// round. The first launch after a wait is slower, and is not timed.
+template <class Launch> static contender bursts(const char *label, Launch launch)
 {
-    constexpr int launches = 100;
-    check(cudaDeviceSynchronize());
-    double start = now_ns();
-    for (int i = 0; i < launches; i++)
-        launch();
-    return (now_ns() - start) / launches;
+    return {label, [=] {
+                constexpr int launches = 10;
+                check(cudaDeviceSynchronize());
+                launch();
+                double start = now_ns();
+                for (int i = 0; i < launches; i++)
+                    launch();
+                return (now_ns() - start) / launches;
+            }};
 }
 
-static void time_launches(const char *label, gridtune_kernel *kernel, int *out)
+// The median of the rounds' ratios, and half the width of its 95% confidence interval.
+static void print_ratio(const contender &of, const contender &to)
+{
+    std::vector<double> ratios;
+    for (size_t round = 0; round < of.times.size(); round++)
+        ratios.push_back(of.times[round] / to.times[round]);
+    std::sort(ratios.begin(), ratios.end());
+    size_t middle = ratios.size() / 2, reach = size_t(std::sqrt(ratios.size()));
+    std::printf("; %.3f +- %.3f of %s", ratios[middle],
+                (ratios[middle + reach] - ratios[middle - reach]) / 2, to.label);
+}
+
+static void time_launches(gridtune_kernel *cached, gridtune_kernel *online, int *out)
 {
     int n = items;
     void *args[] = {&n, &out};
     gridtune_buffer written = gridtune_out(out, n, GRIDTUNE_I32);
     gridtune_call call = gridtune_call_1d(n, args, &written, 1, 0);
     gridtune_plan plan = GRIDTUNE_PLAN_INIT;
-    gtune::check(gridtune_lookup(kernel, &call, &plan));
-    gtune::check(gridtune_launch(kernel, &call));
+    gtune::check(gridtune_lookup(cached, &call, &plan));
+    gtune::check(gridtune_launch(online, &call));
 
     auto launch = reinterpret_cast<decltype(&cuLaunchKernel)>(
         dlsym(dlopen("libcuda.so.1", RTLD_NOW), "cuLaunchKernel"));
     cudaFunction_t function;
     check(cudaGetFuncBySymbol(&function, (const void *)functions[0]));
-    auto time_raw = [&](CUfunction handle) {
-        return time_burst([&] {
+    auto raw = [&](CUfunction handle) {
+        return [&, handle] {
             check(cudaError_t(
                 launch(handle, plan.grid.x, 1, 1, plan.block.x, 1, 1, 0, 0, args, nullptr)));
-        });
+        };
     };
-    std::vector<double> raw(501), by_kernel(raw.size()), served(raw.size());
-    size_t made = 0;
-    for (size_t round = 0; round < raw.size(); round++) {
-        raw[round] = time_raw(function);
-        by_kernel[round] = time_raw(CUfunction(plan.function));
-        size_t before = allocations;
-        served[round] = time_burst([&] { gtune::check(gridtune_launch(kernel, &call)); });
-        made += allocations - before;
+    auto served = [&](gridtune_kernel *kernel) {
+        return [&, kernel] { gtune::check(gridtune_launch(kernel, &call)); };
+    };
+    std::vector<contender> contenders = {
+        bursts("a CUfunction", raw(function)),
+        bursts("a CUkernel", raw(CUfunction(plan.function))),
+        bursts("the CUfunction again, to show the noise", raw(function)),
+        bursts("cached mode", served(cached)),
+        bursts("online mode, settled", served(online)),
+    };
+    interleave(contenders, 5001);
+    for (const contender &each : contenders) {
+        std::printf("launch, %s: %.0f ns, %zu allocations", each.label, median(each.times),
+                    each.allocations);
+        print_ratio(each, contenders[0]);
+        print_ratio(each, contenders[1]);
+        std::printf("\n");
     }
-    std::printf("launch, %s: %.0f ns, %zu allocations; %.3f times cuLaunchKernel of a CUfunction, "
-                "%.3f of a CUkernel\n",
-                label, median(served), made, median(served) / median(raw),
-                median(served) / median(by_kernel));
 }
 
 static void time_serving(const char *cache)
 {
+    print_device();
     int *out = start_cuda();
     gtune::tuner tuner(options_for(cache, GRIDTUNE_MODE_CACHED));
     gridtune_kernel *kernel = register_one(tuner, 0).get();
-    time_lookups("the tuned size", kernel, items);
-    time_lookups("twice that", kernel, 2 * items);
-    time_lookups("100 times that", kernel, 100 * items);
-    time_lookups("a 2-D extent", kernel, {items, 2});
-    time_lookups("twice that", kernel, {2 * items, 4});
-    time_launches("cached mode", kernel, out);
+    time_lookups({lookups("1-D, exact", kernel, items, GRIDTUNE_ORIGIN_EXACT),
+                  lookups("1-D, nearest", kernel, 2 * items, GRIDTUNE_ORIGIN_NEAREST),
+                  lookups("1-D, baseline", kernel, 100 * items, GRIDTUNE_ORIGIN_BASELINE),
+                  lookups("2-D, exact", kernel, {items, 2}, GRIDTUNE_ORIGIN_EXACT),
+                  lookups("2-D, nearest", kernel, {2 * items, 4}, GRIDTUNE_ORIGIN_NEAREST),
+                  lookups("2-D, baseline", kernel, {items, 1000}, GRIDTUNE_ORIGIN_BASELINE)},
+                 201);
     gtune::tuner online(options_for(cache, GRIDTUNE_MODE_ONLINE));
-    time_launches("online mode, settled", register_one(online, 0).get(), out);
+    time_launches(kernel, register_one(online, 0).get(), out);
 }
 
 // Copies of one winner, because tuning them all would take minutes.
@@ -224,8 +284,9 @@ static void time_many_keys(const char *cache)
     gtune::tuner tuner(options_for(cache, GRIDTUNE_MODE_CACHED));
     gridtune_kernel *kernel = register_one(tuner, 1).get();
     std::printf("a cached start with %d keys: %.0f ms\n", key_count, (now_ns() - start) / 1e6);
-    time_lookups("one of those keys", kernel, items, key_count / 2, 1000);
-    time_lookups("another key", kernel, items, 2 * key_count, 1000);
+    time_lookups({lookups("one of those keys", kernel, items, GRIDTUNE_ORIGIN_EXACT, key_count / 2),
+                  lookups("another key", kernel, items, GRIDTUNE_ORIGIN_BASELINE, 2 * key_count)},
+                 21);
 }
 
 // Each step has a process of its own, so that it starts cold.
@@ -234,11 +295,15 @@ int main()
     char cache[] = "/tmp/gridtune-serving-XXXXXX";
     close(mkstemp(cache));
     unsetenv("GRIDTUNE_CACHE");
+    const std::pair<void (*)(const char *), const char *> steps[] = {
+        {time_first_start, cache},  {time_first_start, GRIDTUNE_NO_CACHE},
+        {time_cached_start, cache}, {time_cached_start, GRIDTUNE_NO_CACHE},
+        {time_cached_start, cache}, {time_cached_start, cache},
+        {time_serving, cache},      {time_many_keys, cache}};
     int status = 0;
-    for (auto step : {fill_cache, time_cached_start, time_cached_start, time_cached_start,
-                      time_serving, time_many_keys}) {
+    for (const auto &step : steps) {
         if (status == 0 && fork() == 0)
-            return run_benchmark([&] { step(cache); });
+            return run_benchmark([&] { step.first(step.second); });
         wait(&status);
     }
     unlink(cache);

@@ -36,6 +36,12 @@ START_TEST(text_counts_what_did_not_fit)
     gt_text_add(&text, "x");
     ck_assert_str_eq(buffer, "abcd1");
     ck_assert_uint_eq(text.length, 9);
+
+    text = gt_text_in(buffer, sizeof buffer);
+    for (int i = 0; i < 3; i++)
+        gt_text_put(&text, "abc");
+    ck_assert_str_eq(buffer, "abcab");
+    ck_assert_uint_eq(text.length, 9);
 }
 END_TEST
 

@@ -215,7 +215,9 @@ START_TEST(a_pin_beats_the_winner_and_the_environment_beats_the_pin)
 {
     scene *s = tuned(scene_new());
     gridtune_config pin = {.block = {64}};
+    assert_served(s, s->n, "exact", BEST_BLOCK);
     assert_ok(gridtune_pin(s->kernel, &pin));
+    assert_served(s, s->n, "pinned", 64);
     assert_served(s, 1, "pinned", 64);
     s->call.keys[0] = 1;
     assert_ok(scene_tune(s));

@@ -17,8 +17,8 @@ gridtune_status gridtune_pin(gridtune_kernel *kernel, const gridtune_config *con
         if (!(pin = gt_winners_keep(&kernel->winners, &kernel->space, &shape.config)))
             return gt_no_memory();
     }
-    if (!kernel->pinned_by_setting)
-        kernel->pin = pin;
+    if (!kernel->pinned_by_setting && atomic_exchange(&kernel->pin, pin) != pin)
+        gt_winners_empty_memos(&kernel->winners);
     return GRIDTUNE_OK;
 }
 

@@ -61,9 +61,11 @@ gridtune_status gridtune_flush(gridtune *tuner)
     GT_TRY(gt_check_given(tuner));
     gridtune_status status = GRIDTUNE_OK;
     pthread_mutex_lock(&tuner->lock);
-    for (gridtune_kernel *kernel = tuner->kernels; kernel; kernel = kernel->next) {
-        gridtune_status own = gt_online_flush(kernel);
-        status = own == GRIDTUNE_OK ? status : own;
+    for (size_t i = 0; i < GT_KERNEL_CHAINS; i++) {
+        for (gridtune_kernel *kernel = tuner->kernels[i]; kernel; kernel = kernel->next) {
+            gridtune_status own = gt_online_flush(kernel);
+            status = own == GRIDTUNE_OK ? status : own;
+        }
     }
     pthread_mutex_unlock(&tuner->lock);
     gridtune_status stored = gt_store_flush(tuner);
@@ -86,10 +88,12 @@ void gridtune_close(gridtune *tuner)
         return;
     gt_logged(&tuner->settings.logger, gridtune_flush(tuner));
     warn_of_unused_pins(&tuner->settings);
-    for (gridtune_kernel *kernel = tuner->kernels, *next; kernel; kernel = next) {
-        next = kernel->next;
-        gt_online_free(kernel);
-        gt_kernel_destroy(kernel);
+    for (size_t i = 0; i < GT_KERNEL_CHAINS; i++) {
+        for (gridtune_kernel *kernel = tuner->kernels[i], *next; kernel; kernel = next) {
+            next = kernel->next;
+            gt_online_free(kernel);
+            gt_kernel_destroy(kernel);
+        }
     }
     gt_originals_free(tuner);
     gt_tuner_free(tuner);

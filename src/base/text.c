@@ -24,6 +24,16 @@ void gt_text_add(gt_text *text, const char *format, ...)
         text->length += (size_t)added;
 }
 
+void gt_text_put(gt_text *text, const char *string)
+{
+    size_t length = strlen(string);
+    if (text->length < text->capacity) {
+        size_t room = text->capacity - text->length - 1;
+        *(char *)mempcpy(text->data + text->length, string, length < room ? length : room) = '\0';
+    }
+    text->length += length;
+}
+
 char *gt_trim(char *text)
 {
     static const char blanks[] = " \t\r\n";

@@ -15,6 +15,9 @@ typedef struct gt_text {
 gt_text gt_text_in(char *buffer, size_t capacity);
 void gt_text_add(gt_text *text, const char *format, ...) GT_PRINTF(2, 3);
 
+/* Adds a string as it is, several times faster than "%s" does. */
+void gt_text_put(gt_text *text, const char *string);
+
 /* Cuts the blanks off both ends, in place. */
 char *gt_trim(char *text);
 

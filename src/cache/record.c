@@ -110,15 +110,29 @@ size_t gt_character_length(const char *text)
     return code >= smallest[length] && code <= 0x10ffff && !surrogate ? length : 0;
 }
 
-static bool is_name(const char *text)
+enum { RUN = 16 };
+
+/* With a fixed count and no early exit, the compiler checks all the bytes at once. */
+static bool is_printable_run(const char *text)
 {
+    unsigned char others = 0;
+    for (int i = 0; i < RUN; i++)
+        others |= (unsigned char)(text[i] - ' ') > '~' - ' ';
+    return !others;
+}
+
+static bool is_name(const char *text, size_t length)
+{
+    const char *end = text + length;
+    while (end - text >= RUN && is_printable_run(text))
+        text += RUN;
     for (;;) {
         while (*text >= ' ' && *text <= '~')
             text++;
-        size_t length = gt_character_length(text);
-        if (length < 2)
-            return *text == '\0';
-        text += length;
+        size_t bytes = gt_character_length(text);
+        if (bytes < 2)
+            return text == end;
+        text += bytes;
     }
 }
 
@@ -150,17 +164,17 @@ bool gt_same_axis(const gt_setting *a, const gt_setting *b)
 
 static gridtune_status check_config(const char *what, const char *config)
 {
-    gt_setting setting, earlier;
+    gt_setting setting, earlier[MAX_SETTINGS];
     int count = 0;
     for (const char *cursor = config; gt_next_setting(&cursor, ',', &setting);) {
-        if (++count > MAX_SETTINGS)
+        if (count == MAX_SETTINGS)
             return impossible("%s is past the limit of %d axes", what, MAX_SETTINGS);
         if (!setting.name_length || !setting.value_length)
             return impossible("%s must read name=value,name=value, not '%.200s'", what, config);
-        for (const char *again = config;
-             gt_next_setting(&again, ',', &earlier) && earlier.name != setting.name;)
-            if (gt_same_axis(&earlier, &setting))
+        for (int i = 0; i < count; i++)
+            if (gt_same_axis(&earlier[i], &setting))
                 return impossible("%s sets %.*s twice", what, setting.name_length, setting.name);
+        earlier[count++] = setting;
     }
     return GRIDTUNE_OK;
 }
@@ -204,7 +218,7 @@ static gridtune_status check_text(const gt_field *field, const char *text)
     if (length > field->most)
         return impossible("%s has %lld bytes; the limit is %lld", field->name, (long long)length,
                           (long long)field->most);
-    if (field->type != GT_FIELD_PROSE && !is_name(text))
+    if (field->type != GT_FIELD_PROSE && !is_name(text, (size_t)length))
         return impossible("%s has a control character, or is not UTF-8", field->name);
     return field->type == GT_FIELD_CONFIG ? check_config(field->name, text) : GRIDTUNE_OK;
 }

@@ -42,14 +42,14 @@ typedef struct gt_cache_use {
     atomic_bool has_been_locked, has_lacked_code; /* each is logged once */
 } gt_cache_use;
 
-enum { GT_ORIGINAL_CHAINS = 256 };
+enum { GT_KERNEL_CHAINS = 256, GT_ORIGINAL_CHAINS = 256 };
 
 struct gridtune {
     gt_settings settings;
     pthread_mutex_t lock; /* for registration */
     gt_heap heap;
     gt_device *devices;
-    _Atomic(gridtune_kernel *) kernels;
+    gridtune_kernel *kernels[GT_KERNEL_CHAINS]; /* by the hash of their names; under the lock */
     gt_cache_use caches;
     _Atomic(struct gt_original *) originals[GT_ORIGINAL_CHAINS]; /* see derived.h */
 };

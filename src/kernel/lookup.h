@@ -26,22 +26,27 @@ gridtune_status gt_plan_exactly(const gridtune_kernel *kernel, const gt_shape *s
 gridtune_status gt_lookup_fully(gridtune_kernel *kernel, const gridtune_call *call,
                                 gridtune_plan *plan);
 
-/* gt_bucket for a size up to 2^32, in fewer instructions: a double's exponent and first bit. */
-static inline unsigned gt_small_bucket(uint64_t size)
+/* The buckets of the sizes from 1 to 2^32 - 1, which are those that a ready plan can take. */
+enum { GT_SMALL_BUCKETS = 64 };
+
+/* gt_bucket for those sizes, in fewer instructions: a double's exponent and first bit. Any other
+ * size, 0 too, gives GT_SMALL_BUCKETS or more. */
+static inline size_t gt_small_bucket(uint64_t size)
 {
     double real = (double)(int64_t)size;
     uint64_t bits;
     memcpy(&bits, &real, sizeof bits);
-    return (unsigned)(bits >> 51) - 2 * 1023;
+    return (bits >> 51) - UINT64_C(2) * 1023;
 }
 
 static inline bool gt_serve_memo(gridtune_kernel *kernel, uint64_t x, uint64_t y, uint64_t z,
                                  void **args, gridtune_plan *plan)
 {
-    if (GT_RARELY(((x - 1) | (y - 1) | (z - 1)) >> 32))
+    size_t bucket_x = gt_small_bucket(x), bucket_y = gt_small_bucket(y),
+           bucket_z = gt_small_bucket(z);
+    if (GT_RARELY((bucket_x | bucket_y | bucket_z) >= GT_SMALL_BUCKETS))
         return false;
-    unsigned bucket_y = gt_small_bucket(y), bucket_z = gt_small_bucket(z);
-    gt_memo memo = *gt_memo_of(&kernel->winners, gt_small_bucket(x), bucket_y, bucket_z);
+    gt_memo memo = *gt_memo_of(&kernel->winners, bucket_x, bucket_y, bucket_z);
     if (GT_RARELY((uint16_t)memo != gt_memo_tag(bucket_y, bucket_z)))
         return false;
     /* NOLINTNEXTLINE(performance-no-int-to-ptr) */
@@ -56,7 +61,7 @@ static inline bool gt_lookup_quickly(gridtune_kernel *kernel, const gridtune_cal
 {
     const int64_t *keys = call->keys;
     uint64_t x = call->extent[0], y = call->extent[1], z = call->extent[2];
-    if (GT_RARELY(call->attribute_count | call->shared_bytes | (uintptr_t)kernel->pin |
+    if (GT_RARELY(call->attribute_count | call->shared_bytes |
                   (uint64_t)(keys[0] | keys[1] | keys[2] | keys[3])))
         return false;
     /* With constants, the compiler leaves out the work for the sides that are 1. */

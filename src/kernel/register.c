@@ -2,6 +2,7 @@
 #include "kernel/kernel.h"
 
 #include "base/input.h"
+#include "code/hash.h"
 #include "gpu/helpers.h"
 #include "kernel/identity.h"
 #include "kernel/source.h"
@@ -129,12 +130,17 @@ static bool is_same_kernel(const gridtune_kernel *a, const gridtune_kernel *b)
     return true;
 }
 
+static gridtune_kernel **chain_of(const gridtune_kernel *kernel)
+{
+    const char *name = kernel->identity.kernel;
+    return &kernel->tuner->kernels[gt_hash(name, strlen(name), 0) % GT_KERNEL_CHAINS];
+}
+
 /* Takes `*fresh` over, unless an earlier registration is the same. */
 static gridtune_status add_to_tuner(gridtune_kernel **fresh, gridtune_kernel **handle)
 {
-    gridtune_kernel *kernel = *fresh;
-    gridtune *tuner = kernel->tuner;
-    for (*handle = tuner->kernels; *handle; *handle = (*handle)->next) {
+    gridtune_kernel *kernel = *fresh, **chain = chain_of(kernel);
+    for (*handle = *chain; *handle; *handle = (*handle)->next) {
         if (is_same_kernel(*handle, kernel)) {
             (*handle)->registrations++;
             return GRIDTUNE_OK;
@@ -143,8 +149,8 @@ static gridtune_status add_to_tuner(gridtune_kernel **fresh, gridtune_kernel **h
     GT_TRY(apply_pin_setting(kernel));
     GT_TRY(gt_store_load(kernel));
     kernel->registrations = 1;
-    kernel->next = tuner->kernels;
-    tuner->kernels = *handle = kernel;
+    kernel->next = *chain;
+    *chain = *handle = kernel;
     *fresh = NULL;
     return GRIDTUNE_OK;
 }
@@ -154,11 +160,11 @@ bool gt_kernel_unregister(gridtune_kernel *kernel)
     gridtune *tuner = kernel->tuner;
     pthread_mutex_lock(&tuner->lock);
     bool is_last = --kernel->registrations == 0;
-    if (is_last && tuner->kernels == kernel)
-        tuner->kernels = kernel->next;
-    for (gridtune_kernel *other = tuner->kernels; is_last && other; other = other->next)
-        if (other->next == kernel)
-            other->next = kernel->next;
+    gridtune_kernel **link = chain_of(kernel);
+    while (*link != kernel)
+        link = &(*link)->next;
+    if (is_last)
+        *link = kernel->next;
     pthread_mutex_unlock(&tuner->lock);
     return is_last;
 }

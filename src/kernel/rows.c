@@ -110,7 +110,8 @@ static gridtune_status read_cache(const char *path, gt_cache_client *client, voi
 static int order_rows(const void *first, const void *second)
 {
     const gt_row *a = *(const gt_row *const *)first, *b = *(const gt_row *const *)second;
-    int order = strcmp(a->identity.kernel, b->identity.kernel);
+    const char *name = a->identity.kernel, *other = b->identity.kernel;
+    int order = name == other ? 0 : strcmp(name, other);
     order = order ? order : ORDER(a->kind != GT_ROW_FAULT, b->kind != GT_ROW_FAULT);
     order = order ? order : ORDER(a->cache, b->cache);
     order = order ? order : ORDER(a->stored_at, b->stored_at);

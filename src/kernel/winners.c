@@ -213,6 +213,13 @@ void gt_winners_withdraw(gt_winners *winners, const gt_key *key, const gridtune_
     pthread_mutex_unlock(&winners->lock);
 }
 
+void gt_winners_empty_memos(gt_winners *winners)
+{
+    pthread_mutex_lock(&winners->lock);
+    empty_memos(winners);
+    pthread_mutex_unlock(&winners->lock);
+}
+
 void gt_winners_forget(gt_winners *winners, const gt_key *key)
 {
     pthread_mutex_lock(&winners->lock);

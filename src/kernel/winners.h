@@ -116,12 +116,12 @@ static inline unsigned gt_key_distance(const gt_key *a, const gt_key *b)
 
 /* Among the buckets that share a tag, each has a memo of its own. Squares and cubes of different
  * sizes have different ones too. */
-static inline _Atomic gt_memo *gt_memo_of(gt_winners *winners, unsigned x, unsigned y, unsigned z)
+static inline _Atomic gt_memo *gt_memo_of(gt_winners *winners, size_t x, size_t y, size_t z)
 {
     return &winners->memos[(x + 22 * y + 100 * z) % GT_MEMOS];
 }
 
-static inline uint16_t gt_memo_tag(unsigned y, unsigned z)
+static inline uint16_t gt_memo_tag(size_t y, size_t z)
 {
     return (uint16_t)(z << 8 | y << 1 | 1);
 }
@@ -147,6 +147,9 @@ const gt_shape *gt_winners_keep(gt_winners *winners, const gt_space *space,
 /* Serves the finding from now on, unless it has faulted or the key has one of higher standing. */
 gridtune_status gt_winners_offer(gt_winners *winners, const gt_space *space, const gt_key *key,
                                  const gt_finding *finding);
+
+/* After a change to what is served that was made elsewhere: a pin. */
+void gt_winners_empty_memos(gt_winners *winners);
 
 /* Lets the next offer replace the key's finding, whatever its standing. */
 void gt_winners_forget(gt_winners *winners, const gt_key *key);

@@ -78,7 +78,7 @@ void gt_insert_value(int *items, size_t *count, int value)
 void gt_axis_write_value(const gt_space *space, unsigned axis, int value, gt_text *text)
 {
     if (axis == GT_AXIS_VARIANT)
-        gt_text_add(text, "%s", space->variants[value].name);
+        gt_text_put(text, space->variants[value].name);
     else
         gt_text_add(text, "%d", value);
 }
@@ -94,7 +94,9 @@ const char *gt_config_write(const gt_space *space, const gridtune_config *config
     for (unsigned axis = 0; axis < GT_AXIS_COUNT; axis++) {
         if (!gt_axis_exists(space, axis))
             continue;
-        gt_text_add(&text, "%s%s=", text.length ? "," : "", gt_axis_name(space, axis));
+        gt_text_put(&text, text.length ? "," : "");
+        gt_text_put(&text, gt_axis_name(space, axis));
+        gt_text_put(&text, "=");
         gt_axis_write_value(space, axis, gt_axis_value(config, axis), &text);
     }
     return buffer->text;

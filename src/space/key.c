@@ -12,18 +12,18 @@ static void write_flags(unsigned flags, gt_text *text)
         unsigned flag;
         const char *word;
     } words[] = {
-        {GRIDTUNE_GRID_STRIDE, "grid_stride"},
-        {GRIDTUNE_Y_SPLIT, "y_split"},
-        {GRIDTUNE_BLOCK_PER_ITEM, "block_per_item"},
-        {GRIDTUNE_WHOLE_BLOCKS, "whole_blocks"},
-        {GRIDTUNE_POWERS_OF_TWO, "powers_of_two"},
-        {GRIDTUNE_BITWISE, "bitwise"},
-        {GRIDTUNE_COLD_L2, "cold_l2"},
-        {GRIDTUNE_WARM_L2, "warm_l2"},
+        {GRIDTUNE_GRID_STRIDE, " grid_stride"},
+        {GRIDTUNE_Y_SPLIT, " y_split"},
+        {GRIDTUNE_BLOCK_PER_ITEM, " block_per_item"},
+        {GRIDTUNE_WHOLE_BLOCKS, " whole_blocks"},
+        {GRIDTUNE_POWERS_OF_TWO, " powers_of_two"},
+        {GRIDTUNE_BITWISE, " bitwise"},
+        {GRIDTUNE_COLD_L2, " cold_l2"},
+        {GRIDTUNE_WARM_L2, " warm_l2"},
     };
     for (size_t i = 0; i < GT_COUNT(words); i++)
         if (flags & words[i].flag)
-            gt_text_add(text, " %s", words[i].word);
+            gt_text_put(text, words[i].word);
 }
 
 static void write_number(const char *name, uint64_t value, uint64_t usual, gt_text *text)
@@ -47,8 +47,8 @@ static void write_values(const char *name, const gt_values *values, gt_text *tex
 static void write_variant(const gt_variant *variant, gt_text *text)
 {
     const unsigned *items = variant->items_per_thread;
-    gt_text_add(text, "; %s%s", variant->name ? "variant " : "kernel",
-                variant->name ? variant->name : "");
+    gt_text_put(text, variant->name ? "; variant " : "; kernel");
+    gt_text_put(text, variant->name ? variant->name : "");
     write_flags(variant->flags, text);
     if (items[0] > 1 || items[1] > 1 || items[2] > 1)
         write_sides(" items_per_thread=", items, text);
@@ -63,17 +63,19 @@ static void write_variant(const gt_variant *variant, gt_text *text)
 static void write_source(const gt_source_space *source, gt_text *text)
 {
     write_variant(&source->common, text);
-    gt_text_add(text, "; parameters ");
+    gt_text_put(text, "; parameters ");
     gt_write_parameters(&source->parameters, text);
-    gt_text_add(text, "%s", source->rules);
+    gt_text_put(text, source->rules);
 }
 
 void gt_space_key(const gt_space *space, gt_text *text)
 {
     gt_config_text baseline;
-    gt_text_add(text, "baseline %s", gt_config_write(space, &space->baseline, &baseline));
+    gt_text_put(text, "baseline ");
+    gt_text_put(text, gt_config_write(space, &space->baseline, &baseline));
     write_flags(space->flags & (GRIDTUNE_BITWISE | GRIDTUNE_COLD_L2 | GRIDTUNE_WARM_L2), text);
-    gt_text_add(text, "%s%s", space->prepare ? " prepare" : "", space->launcher ? " launcher" : "");
+    gt_text_put(text, space->prepare ? " prepare" : "");
+    gt_text_put(text, space->launcher ? " launcher" : "");
     write_number("baseline_blocks", space->baseline_blocks, 0, text);
     write_number("min_threads", space->min_threads, 0, text);
     write_number("max_threads", space->max_threads, GT_MAX_THREADS, text);
