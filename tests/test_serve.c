@@ -24,6 +24,36 @@ START_TEST(a_launch_is_one_gpu_call_and_a_lookup_none)
 }
 END_TEST
 
+static int launches_of_a_cufunction;
+static bool refuses_a_cufunction;
+
+static cudaError_t note_handle(const gridtune_plan *plan)
+{
+    if (fake_launching->function == plan->function)
+        return cudaSuccess;
+    launches_of_a_cufunction++;
+    return refuses_a_cufunction ? cudaErrorInvalidResourceHandle : cudaSuccess;
+}
+
+/* A reset ends the context. A stream of another context makes the driver refuse the function. */
+START_TEST(a_cufunction_is_launched_only_while_its_context_serves)
+{
+    scene *s = tuned(scene_new());
+    s->function.outcome = note_handle;
+    assert_ok(gridtune_launch(s->kernel, &s->call));
+    ck_assert_int_eq(launches_of_a_cufunction, 1);
+
+    refuses_a_cufunction = _i;
+    if (!refuses_a_cufunction)
+        fake_reset_device();
+    fake.launches = 0;
+    for (int i = 0; i < 3; i++)
+        assert_ok(gridtune_launch(s->kernel, &s->call));
+    ck_assert_int_eq(fake.launches, 3);
+    ck_assert_int_eq(launches_of_a_cufunction, 1 + refuses_a_cufunction);
+}
+END_TEST
+
 static double best_follows_the_size(const gridtune_plan *plan)
 {
     return plan->block.x == (plan->grid.x * plan->block.x > 10000 ? 512u : 64u) ? 0.1 : 0.2;
@@ -352,6 +382,7 @@ START_TEST(the_quick_lookup_agrees_with_the_full_one)
                   {0, {16, 16}, "block_size_x=32,block_size_y=4"},
                   {GRIDTUNE_Y_SPLIT, {16, 16}, "block_size_x=32,block_size_y=4,y_split=2"},
                   {0, {8, 8, 4}, "block_size_x=32,block_size_y=4,block_size_z=2"}};
+    static const uint64_t edges[] = {0, UINT32_MAX, 1ull << 32, INT64_MAX, 1ull << 63, UINT64_MAX};
     scene *quick = scene_new(), *full = scene_new();
     quick->desc.flags = spaces[_i].flags;
     quick->desc.shared_per_thread = 8;
@@ -371,6 +402,11 @@ START_TEST(the_quick_lookup_agrees_with_the_full_one)
             assert_same_lookup(quick, full, (uint64_t[]){whole, other, 1});
             assert_same_lookup(quick, full, (uint64_t[]){whole + 1, other + 1, 1});
             assert_same_lookup(quick, full, (uint64_t[]){x / 64 + 1, 3, other + x % 2});
+        }
+        for (size_t i = 0; i < GT_COUNT(edges); i++) {
+            assert_same_lookup(quick, full, (uint64_t[]){edges[i], other, 1});
+            assert_same_lookup(quick, full, (uint64_t[]){other, edges[i], 1});
+            assert_same_lookup(quick, full, (uint64_t[]){1, other, edges[i]});
         }
     }
 }
@@ -411,6 +447,7 @@ END_TEST
 void add_tests(TCase *tests)
 {
     tcase_add_test(tests, a_launch_is_one_gpu_call_and_a_lookup_none);
+    tcase_add_loop_test(tests, a_cufunction_is_launched_only_while_its_context_serves, 0, 2);
     tcase_add_test(tests, the_nearest_bucket_within_a_factor_of_four_is_served);
     tcase_add_test(tests, a_winner_that_is_illegal_for_the_call_gives_way);
     tcase_add_loop_test(tests, any_change_of_key_loses_the_old_winner, 0, 8);

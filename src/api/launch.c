@@ -16,12 +16,17 @@ HOT gridtune_status gridtune_lookup(gridtune_kernel *kernel, const gridtune_call
 }
 
 /* With one device in the process there is no other that could be current. */
-static inline gridtune_status check_launch(const gridtune_kernel *kernel, const gridtune_call *call)
+static inline gridtune_status check_device(const gridtune_kernel *kernel)
 {
-    GT_TRY(gt_check_call(kernel, call));
     if (kernel->checks_device)
         return gt_about(kernel->identity.kernel, gt_check_device(kernel->device->ordinal));
     return GRIDTUNE_OK;
+}
+
+static gridtune_status check_launch(const gridtune_kernel *kernel, const gridtune_call *call)
+{
+    GT_TRY(gt_check_call(kernel, call));
+    return check_device(kernel);
 }
 
 static inline gridtune_status clear_zeroed(const gridtune_kernel *kernel, const gridtune_call *call)
@@ -51,6 +56,30 @@ static inline gridtune_status clear_and_launch(const gridtune_kernel *kernel,
     return error == cudaSuccess ? GRIDTUNE_OK : fail_to_launch(kernel, plan, error);
 }
 
+/* The stream may belong to another context than the current one, and then needs the CUkernel. */
+COLD static gridtune_status launch_unbound(gridtune_kernel *kernel, const gridtune_call *call,
+                                           const gridtune_plan *plan)
+{
+    cudaError_t error = gt_gpu_launch(plan, call);
+    if (error != cudaSuccess)
+        return fail_to_launch(kernel, plan, error);
+    kernel->bound_context = 0;
+    return GRIDTUNE_OK;
+}
+
+/* For when the kernel's bound context is current. */
+static inline gridtune_status clear_and_launch_bound(gridtune_kernel *kernel,
+                                                     const gridtune_call *call, gridtune_plan *plan)
+{
+    GT_TRY(clear_zeroed(kernel, call));
+    const void *unbound = plan->function;
+    plan->function = kernel->bound[plan->config->variant];
+    if (!plan->grid.x || gt_gpu_launch(plan, call) == cudaSuccess)
+        return GRIDTUNE_OK;
+    plan->function = unbound;
+    return launch_unbound(kernel, call, plan);
+}
+
 __attribute__((noinline)) static gridtune_status clear_and_launch_derived(gridtune_kernel *kernel,
                                                                           const gridtune_call *call,
                                                                           const gridtune_plan *plan)
@@ -74,7 +103,11 @@ static inline gridtune_status log_first_failure(gridtune_kernel *kernel, gridtun
 
 static inline gridtune_status launch(gridtune_kernel *kernel, const gridtune_call *call)
 {
-    GT_TRY(check_launch(kernel, call));
+    GT_TRY(gt_check_call(kernel, call));
+    uint64_t context = kernel->bound_context;
+    bool is_bound = context && context == gt_gpu_context_id();
+    if (!is_bound)
+        GT_TRY(check_device(kernel));
     gridtune_plan plan = GRIDTUNE_PLAN_INIT;
     if (kernel->learns && gt_online_begin(kernel, call, &plan, GT_WE_LAUNCH)) {
         gridtune_status status = clear_and_launch(kernel, call, &plan);
@@ -87,7 +120,8 @@ static inline gridtune_status launch(gridtune_kernel *kernel, const gridtune_cal
     GT_TRY(gridtune_lookup(kernel, call, &plan));
     if (kernel->space.flags & GRIDTUNE_DERIVE)
         return clear_and_launch_derived(kernel, call, &plan);
-    return clear_and_launch(kernel, call, &plan);
+    return is_bound ? clear_and_launch_bound(kernel, call, &plan)
+                    : clear_and_launch(kernel, call, &plan);
 }
 
 HOT gridtune_status gridtune_launch(gridtune_kernel *kernel, const gridtune_call *call)

@@ -70,6 +70,8 @@ struct gridtune_kernel {
     /* What every launch reads comes first. */
     _Atomic(const gt_shape *) pin;
     bool checks_device, learns, logs_serving;
+    _Atomic uint64_t bound_context; /* its id, or 0: see bind_variants in register.c */
+    cudaKernel_t *bound;            /* each variant's function in that context */
     _Atomic uintptr_t last_logged;
     gt_winners winners;
     gt_shape baseline;

@@ -28,6 +28,23 @@ static gridtune_status describe_variant(const gt_device *device, gt_variant *var
     return gt_cuda(error, "load its function");
 }
 
+/* A CUkernel outlives a device reset, but takes 2% longer to launch than the CUfunction that it has
+ * in one context. So launches use that for as long as its context is current. */
+static gridtune_status bind_variants(gridtune_kernel *kernel)
+{
+    gt_space *space = &kernel->space;
+    kernel->bound = gt_heap_array(&space->heap, space->variant_count, sizeof(cudaKernel_t));
+    if (!kernel->bound)
+        return gt_no_memory();
+    for (size_t i = 0; i < space->variant_count; i++) {
+        kernel->bound[i] = space->variants[i].function.kernel;
+        GT_TRY(gt_cuda(gt_gpu_bind_to_context(&kernel->bound[i]), "load its function"));
+    }
+    if (kernel->bound[0] != space->variants[0].function.kernel)
+        kernel->bound_context = gt_gpu_context_id();
+    return GRIDTUNE_OK;
+}
+
 /* One that names the kernel must fit it, and beats one that names none. */
 static gridtune_status apply_pin_setting(gridtune_kernel *kernel)
 {
@@ -75,6 +92,8 @@ static gridtune_status describe(gridtune_kernel *kernel, const char *name,
         else
             GT_TRY(describe_variant(kernel->device, &space->variants[i]));
     }
+    if (!description && !kernel->builds && !space->launcher)
+        GT_TRY(bind_variants(kernel));
     /* Loaded during a tune, they would wait for every other stream. A tune reports a failure. */
     gridtune_mode mode = kernel->tuner->settings.mode;
     if (!description && mode != GRIDTUNE_MODE_CACHED && mode != GRIDTUNE_MODE_OFF)
