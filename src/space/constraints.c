@@ -25,9 +25,10 @@ typedef struct lister {
     size_t capacity;
     uint32_t members;
     unsigned order[GRIDTUNE_MAX_PARAMETERS], size;
+    uint16_t latest[GRIDTUNE_MAX_PARAMETERS]; /* by depth: the last place of the previous listing */
 } lister;
 
-/* NOLINTBEGIN(misc-no-recursion): no deeper than the text is long, or 13 halvings a parameter. */
+/* NOLINTBEGIN(misc-no-recursion): no deeper than the text is long, or 15 cuts a parameter. */
 static gridtune_status add_constraint(gt_parameters *parameters, const gt_expression *expression)
 {
     /* The two sides may concern different groups. */
@@ -120,6 +121,15 @@ static void set_bounds(lister *state, unsigned parameter, size_t first, size_t e
         state->bounds[parameter] = (gt_interval){numbers[first], numbers[end - 1]};
 }
 
+/* The values that meet a constraint move little from one combination to the next. So a range is
+ * first cut on either side of the latest such place, and only then halved. */
+static size_t split_of(size_t first, size_t end, size_t latest)
+{
+    if (first + 1 < latest && latest <= end)
+        return latest - 1;
+    return first < latest + 2 && latest + 2 < end ? latest + 2 : first + (end - first) / 2;
+}
+
 static gridtune_status list_from(lister *state, unsigned depth, uint32_t unfixed,
                                  const constraint_set *open);
 
@@ -142,7 +152,7 @@ static gridtune_status list_range(lister *state, unsigned depth, size_t first, s
         state->places.of[parameter] = (uint16_t)first;
         return list_from(state, depth + 1, unfixed, &open);
     }
-    size_t middle = first + (end - first) / 2;
+    size_t middle = split_of(first, end, state->latest[depth]);
     GT_TRY(list_range(state, depth, first, middle, unfixed, &open));
     return list_range(state, depth, middle, end, unfixed, &open);
 }
@@ -154,6 +164,7 @@ static gridtune_status list_from(lister *state, unsigned depth, uint32_t unfixed
         return add_combination(state);
     unsigned parameter = state->order[depth];
     size_t count = state->parameters->items[parameter].count;
+    state->latest[depth] = state->places.of[parameter];
     gridtune_status status = list_range(state, depth, 0, count, unfixed, open);
     set_bounds(state, parameter, 0, count);
     return status;
