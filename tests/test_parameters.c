@@ -154,6 +154,7 @@ START_TEST(bad_parameters_and_constraints_are_named)
                                            {"Z=2", "1", "Z is given twice"},
                                            {"A=float", "A == 1", "it may use numbers, Z and"},
                                            {"A=1", "0 <= A <= 5", "chains comparisons"},
+                                           {"A=1", "not A > 2", "write not (...)"},
                                            {"A=1", "A > 1", "no values meet"},
                                            {"A=1", "1 / 0", "no values meet"}};
     for (size_t i = 0; i < GT_COUNT(cases); i++) {

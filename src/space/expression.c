@@ -12,7 +12,8 @@ typedef struct reader {
     gt_heap *heap;
     const char *at;
     gt_bindings scope;
-    bool lacks_memory, chains_comparisons;
+    bool lacks_memory;
+    const char *ambiguity; /* NULL, or what reads otherwise in Python than in C */
 } reader;
 
 enum { OR_LEVEL, AND_LEVEL, EQUALITY_LEVEL, ORDER_LEVEL, SUM_LEVEL, PRODUCT_LEVEL };
@@ -79,6 +80,14 @@ static const gt_expression *read_number(reader *r)
     return keep(r, (gt_expression){.number = ldexpl(value, exponent)});
 }
 
+static const struct binary *take_binary(reader *r, int level)
+{
+    for (size_t i = 0; i < GT_COUNT(binaries); i++)
+        if (binaries[i].level >= level && take(r, binaries[i].token))
+            return &binaries[i];
+    return NULL;
+}
+
 /* NOLINTBEGIN(misc-no-recursion): no deeper than the text is long. */
 static const gt_expression *read_level(reader *r, int level);
 
@@ -101,8 +110,15 @@ static const gt_expression *read_operand(reader *r)
             return keep(r, (gt_expression){.kind = GT_VARIABLE, .uses = UINT32_C(1) << i});
     if (take(r, "-"))
         return join(r, GT_SUBTRACT, &zero, read_operand(r));
-    if (take(r, "!") || take(r, "not"))
+    if (take(r, "!"))
         return join(r, GT_EQUAL, &zero, read_operand(r));
+    if (take(r, "not")) {
+        const gt_expression *negated = read_operand(r);
+        if (!negated || !take_binary(r, EQUALITY_LEVEL))
+            return join(r, GT_EQUAL, &zero, negated);
+        r->ambiguity = "leaves open what 'not' applies to; write not (...)";
+        return NULL;
+    }
     if (take(r, "("))
         return read_until(r, ")");
     if (take(r, "min"))
@@ -110,14 +126,6 @@ static const gt_expression *read_operand(reader *r)
     if (take(r, "max"))
         return read_call(r, GT_MAX);
     return take(r, "true") ? &one : take(r, "false") ? &zero : read_number(r);
-}
-
-static const struct binary *take_binary(reader *r, int level)
-{
-    for (size_t i = 0; i < GT_COUNT(binaries); i++)
-        if (binaries[i].level >= level && take(r, binaries[i].token))
-            return &binaries[i];
-    return NULL;
 }
 
 /* Reads on while the operators bind at least as tightly as `level`. */
@@ -129,7 +137,7 @@ static const gt_expression *read_level(reader *r, int level)
         /* 32 <= N <= 64 is always true in C, which nobody means. */
         if (last && last->level == next->level &&
             (next->level == EQUALITY_LEVEL || next->level == ORDER_LEVEL)) {
-            r->chains_comparisons = true;
+            r->ambiguity = "chains comparisons; join them with &&";
             return NULL;
         }
         const gt_expression *right = read_level(r, next->level + 1);
@@ -209,9 +217,8 @@ gridtune_status gt_expression_read(gt_heap *heap, const char *text, gt_bindings 
     *expression = read_level(&r, OR_LEVEL);
     if (r.lacks_memory)
         return gt_no_memory();
-    if (r.chains_comparisons)
-        return gt_fail(GRIDTUNE_ERROR_INVALID, "'%.64s' chains comparisons; join them with &&",
-                       text);
+    if (r.ambiguity)
+        return gt_fail(GRIDTUNE_ERROR_INVALID, "'%.64s' %s", text, r.ambiguity);
     return *expression && !*r.at ? GRIDTUNE_OK : refuse(text, scope, false);
 }
 
