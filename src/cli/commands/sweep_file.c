@@ -207,10 +207,7 @@ static gridtune_status open_problem(cli_file_sweep *sweep)
 static void show_progress(void *user, const gt_loop *loop)
 {
     cli_file_sweep *sweep = user;
-    gridtune_result so_far = gt_loop_result(loop);
-    gt_config_text text;
-    cli_progress_update(&sweep->progress, &so_far,
-                        gt_problem_text(loop->problem, loop->winner, &text));
+    cli_progress_follow(&sweep->progress, loop);
 }
 
 static void keep_sample(void *user, uint32_t candidate, double time_ms)

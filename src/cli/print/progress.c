@@ -80,6 +80,13 @@ void cli_progress_clear(cli_progress *progress)
     fflush(progress->stream);
 }
 
+void cli_progress_follow(void *progress, const gt_loop *loop)
+{
+    gridtune_result so_far = gt_loop_result(loop);
+    gt_config_text text;
+    cli_progress_update(progress, &so_far, gt_problem_text(loop->problem, loop->winner, &text));
+}
+
 void cli_progress_finish(cli_progress *progress, const gridtune_result *result)
 {
     if (!progress->terminal && result && result->tried > 0)

@@ -2,8 +2,8 @@
 #ifndef GT_CLI_PRINT_PROGRESS_H
 #define GT_CLI_PRINT_PROGRESS_H
 
-#include <gridtune.h>
-#include <stdbool.h>
+#include "engine/loop.h"
+
 #include <stdio.h>
 
 typedef struct cli_progress {
@@ -21,6 +21,9 @@ cli_progress cli_progress_start(FILE *stream, const char *label);
 /* `best` is so_far->config as text, or NULL; it is shown once so_far->time_ms is known. Cheap to
  * call often: so_far->elapsed_ms limits the bar to 20 updates a second, and lines to one. */
 void cli_progress_update(cli_progress *progress, const gridtune_result *so_far, const char *best);
+
+/* The same as a loop's `progress`, whose user is the cli_progress. */
+void cli_progress_follow(void *progress, const gt_loop *loop);
 
 /* Wipes the bar, so that a message can be printed. The next update draws it again. */
 void cli_progress_clear(cli_progress *progress);

@@ -13,13 +13,6 @@ typedef struct tuning {
     gt_derivation derivation;
 } tuning;
 
-static void show_progress(void *user, const gt_loop *loop)
-{
-    gridtune_result so_far = gt_loop_result(loop);
-    gt_config_text text;
-    cli_progress_update(user, &so_far, gt_problem_text(loop->problem, loop->winner, &text));
-}
-
 static gridtune_status open_source(tuning *state)
 {
     const gt_capture_file *file = &state->file;
@@ -57,7 +50,7 @@ static gridtune_status derive(tuning *state, gt_contents *found)
                                         .effort = given->effort,
                                         .budget_ms = given->budget_ms,
                                         .cancel = given->cancel,
-                                        .progress = show_progress,
+                                        .progress = cli_progress_follow,
                                         .user = given->progress};
     GT_TRY(gt_worker_create(given->uuid, &state->file.capture, &state->derivation.worker));
     GT_TRY(open_source(state));
