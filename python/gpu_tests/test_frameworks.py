@@ -1,5 +1,6 @@
 """The package on a real GPU, with the real CuPy, cuda.core and PyTorch."""
 
+import gc
 import os
 import pathlib
 import signal
@@ -168,6 +169,7 @@ def test_graph_of_cupy_with_a_zeroed_view() -> None:
 
 def test_scratch_comes_from_the_pool() -> None:
     x = values()
+    gc.collect()  # or the tensors of earlier tests may be freed during this one
     torch.cuda.reset_peak_memory_stats()
     before = torch.cuda.memory_allocated()
     wrap().tune(N, N, 2.0, inout(x))

@@ -137,10 +137,33 @@ START_TEST(a_grid_stride_sum_with_shared_memory_is_swept)
 }
 END_TEST
 
+START_TEST(a_template_for_kernel_tuner_is_swept_within_its_constraint)
+{
+    const char *source = write_scratch("fill.cu", R"(
+        template <class T, int ITEMS> __global__ void fill(int n, T *out)
+        {
+            int i = blockIdx.x * block_size_x * ITEMS + threadIdx.x;
+            for (int k = 0; k < ITEMS && i < n; k++, i += block_size_x)
+                out[i] = i;
+        }
+    )");
+    json_t *results = results_of(
+        run_gridtune("sweep", source, "--kernel", "fill<float, ITEMS>", "--size", "1M", "--define",
+                     "block_size_x=64,128", "--block", "block_size_x", "--define", "ITEMS=1,4",
+                     "--items-per-thread", "ITEMS", "--constraint", "block_size_x * ITEMS <= 256",
+                     "--arg", "i32=n", "--arg", "f32:n:out", "--json"));
+    ck_assert_uint_eq(json_array_size(json_object_get(results, "trials")), 3);
+    assert_outcome(results, "block_size_x=64,ITEMS=4", "measured");
+    assert_outcome(results, "block_size_x=128,ITEMS=1", "measured");
+    json_decref(results);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
     tcase_add_test(tests, the_example_is_swept_and_its_program_is_served_the_winner);
     tcase_add_test(tests, a_compile_failure_a_trap_and_a_time_limit_are_survived);
     tcase_add_test(tests, launch_bounds_are_swept_on_a_template_that_updates_in_place);
     tcase_add_test(tests, a_grid_stride_sum_with_shared_memory_is_swept);
+    tcase_add_test(tests, a_template_for_kernel_tuner_is_swept_within_its_constraint);
 }
