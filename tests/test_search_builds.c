@@ -50,6 +50,43 @@ START_TEST(few_builds_are_compiled_and_all_cores_work)
 }
 END_TEST
 
+/* The oldest compile ends first, and its candidate is the next to be told. */
+START_TEST(each_compile_that_ends_is_replaced_until_the_budget_is_spent)
+{
+    landscape *land = with_builds((uint64_t)_i, 1000);
+    assert_ok(gt_search_create(&land->problem, &land->search));
+    uint32_t started[BUILDS];
+    enum { NEW, COMPILING, READY } states[BUILDS] = {NEW};
+    size_t begun = 0, ended = 0, begun_when_idle = 0;
+    for (bool goes_on = true; goes_on;) {
+        gt_search_batch batch =
+            begun > ended ? gt_search_ask_ahead(land->search, started + ended, begun - ended)
+                          : gt_search_ask(land->search);
+        for (const uint32_t *c = batch.candidates; c < batch.candidates + batch.count; c++) {
+            uint32_t build = land->problem.builds.of[*c];
+            ck_assert_int_ne(states[build], COMPILING);
+            if (states[build] == READY) {
+                gt_search_tell(land->search, *c, land->times[*c]);
+            } else {
+                states[build] = COMPILING;
+                started[begun++] = *c;
+            }
+        }
+        ck_assert_uint_le(begun - ended, PARALLEL);
+        goes_on = batch.count > 0 || begun > ended;
+        if (batch.count > 0 || !goes_on)
+            continue;
+        begun_when_idle = begun_when_idle || begun - ended == PARALLEL ? begun_when_idle : begun;
+        states[land->problem.builds.of[started[ended]]] = READY;
+        gt_search_tell(land->search, started[ended], land->times[started[ended]]);
+        ended++;
+    }
+    ck_assert_uint_eq(begun, begun_when_idle);
+    ck_assert_uint_le(begun, BUILDS / 2);
+    ck_assert_double_le(regret_of(land, gt_search_verdict(land->search).winner), 1.02);
+}
+END_TEST
+
 START_TEST(builds_that_fail_do_not_use_up_the_budget)
 {
     for (uint64_t seed = 0; seed < SEEDS; seed++) {
@@ -94,6 +131,8 @@ END_TEST
 void add_tests(TCase *tests)
 {
     tcase_add_test(tests, few_builds_are_compiled_and_all_cores_work);
+    tcase_add_loop_test(tests, each_compile_that_ends_is_replaced_until_the_budget_is_spent, 0,
+                        SEEDS);
     tcase_add_test(tests, builds_that_fail_do_not_use_up_the_budget);
     tcase_add_test(tests, builds_that_cost_less_than_a_sample_change_nothing);
     tcase_add_loop_test(tests, rejecting_each_winner_in_turn_reaches_every_build,

@@ -53,15 +53,19 @@ gt_pool_scope gt_budget_next_scope(gt_pool *pool)
 {
     const gt_history *history = pool->history;
     double samples_spent = history->timed / sample_budget(pool);
-    if (!builds_are_costly(pool))
-        return samples_spent < 1 && history->asked_count < history->count ? GT_POOL_ALL
-                                                                          : GT_POOL_NONE;
     gt_builds *builds = &pool->builds;
+    if (!builds_are_costly(pool))
+        return samples_spent < 1 && history->asked_count < history->count && !builds->waited_for
+                   ? GT_POOL_ALL
+                   : GT_POOL_NONE;
     gt_builds_update(builds, history);
-    double builds_spent = builds->working / fmin(build_budget(pool), builds->count);
-    bool may_compile = builds_spent < 1 && builds->available < history->count;
-    if (history->asked_count < builds->available &&
-        samples_spent < (may_compile ? SHARE_BETWEEN_COMPILES * builds_spent : 1))
+    double budget = fmin(build_budget(pool), builds->count);
+    bool may_compile =
+        builds->working + builds->waited_for < budget && builds->available < history->count;
+    bool is_compiling = may_compile || builds->waited_for > 0;
+    if (history->asked_count + builds->held_back < builds->available &&
+        samples_spent < (is_compiling ? SHARE_BETWEEN_COMPILES * builds->working / budget : 1))
         return GT_POOL_COMPILED;
-    return may_compile ? GT_POOL_UNCOMPILED : GT_POOL_NONE;
+    return may_compile && builds->waited_for < pool->problem->builds.parallel ? GT_POOL_UNCOMPILED
+                                                                              : GT_POOL_NONE;
 }

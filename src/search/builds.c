@@ -31,6 +31,24 @@ void gt_builds_note(gt_builds *builds, const gt_history *history, uint32_t candi
     build->compiled = true;
 }
 
+void gt_builds_set_waiting(gt_builds *builds, const uint32_t *candidates, size_t count)
+{
+    for (size_t i = 0; i < builds->waiting_count; i++)
+        builds->records[builds->of[builds->waiting[i]]].is_waited_for = false;
+    builds->waiting = candidates;
+    builds->waiting_count = (uint32_t)count;
+    builds->waited_for = builds->held_back = 0;
+    for (size_t i = 0; i < count; i++) {
+        gt_build_record *build = &builds->records[builds->of[candidates[i]]];
+        if (!build->is_waited_for) {
+            builds->waited_for++;
+            builds->held_back += build->size;
+        }
+        builds->held_back--;
+        build->is_waited_for = true;
+    }
+}
+
 void gt_builds_update(gt_builds *builds, const gt_history *history)
 {
     for (uint32_t i = 0; i < history->asked_count; i++)

@@ -9,9 +9,10 @@
 #define BATCH 6
 #define POINTS_A_FILL 64 /* when the pool holds only a part of the space */
 
-#define LINEAR_GAP 0.04 /* in log time: gaps to the leader beyond this are compressed */
-#define FAILED 0.6f     /* the slowness that a rejected candidate counts as */
-#define OPTIMISM 2.75f  /* a candidate is judged as if this many standard deviations faster */
+#define LINEAR_GAP 0.04          /* in log time: gaps to the leader beyond this are compressed */
+#define LINEAR_GAP_OF_BUILDS 0.3 /* which differ far more than launch shapes do */
+#define FAILED 0.6f              /* the slowness that a rejected candidate counts as */
+#define OPTIMISM 2.75f /* a candidate is judged as if this many standard deviations faster */
 
 static size_t least(size_t a, size_t b)
 {
@@ -43,15 +44,16 @@ static bool refill(gt_explorer *explorer, gt_pool_scope scope)
     for (uint32_t slot = 0; slot < pool->count; slot++) {
         if (slot < pool->known)
             gt_model_add_point(&explorer->model, slot);
-        else
+        else if (slot >= pool->known + pool->waiting)
             explorer->open[explorer->open_count++] = slot;
     }
     bool partial = pool->history->count > GT_POOL_MAX_SLOTS;
-    explorer->point_limit = partial ? pool->known + POINTS_A_FILL : GT_MODEL_MAX_POINTS;
+    explorer->point_limit =
+        least(GT_MODEL_MAX_POINTS, partial ? pool->known + POINTS_A_FILL : SIZE_MAX);
     return true;
 }
 
-_Static_assert(GT_POOL_MAX_KNOWN + POINTS_A_FILL <= GT_MODEL_MAX_POINTS, "a fill must fit");
+_Static_assert(GT_POOL_MAX_BUILDS < GT_MODEL_MAX_POINTS, "a fill must leave room for a pick");
 
 /* The model sees slowness: the gap to the leader, compressed so that a candidate 20 times slower
  * does not hide differences of 2% among the fast ones, and scaled to a standard deviation of 1. */
@@ -60,6 +62,7 @@ static void fit(gt_explorer *explorer)
     const gt_model *model = &explorer->model;
     const gt_history *history = explorer->pool.history;
     float slowness[GT_MODEL_MAX_POINTS];
+    double linear_gap = explorer->features.are_builds ? LINEAR_GAP_OF_BUILDS : LINEAR_GAP;
     double sum = 0, squares = 0, timed = 0;
     for (size_t p = 0; p < model->point_count; p++) {
         const gt_record *record = &history->records[explorer->pool.members[model->slots[p]]];
@@ -67,7 +70,7 @@ static void fit(gt_explorer *explorer)
         if (!gt_record_is_timed(record))
             continue;
         double gap = record->log_time - gt_history_best_log_time(history);
-        slowness[p] = logf((float)(1 + gap / LINEAR_GAP));
+        slowness[p] = logf((float)(1 + gap / linear_gap));
         sum += slowness[p];
         squares += slowness[p] * slowness[p];
         timed++;
@@ -148,8 +151,12 @@ static size_t pick_batch(gt_explorer *explorer, uint32_t *batch)
 {
     gt_pool *pool = &explorer->pool;
     bool compiles = pool->scope == GT_POOL_UNCOMPILED;
-    size_t count = 0, most = compiles ? pool->problem->builds.parallel : BATCH;
+    size_t count = 0;
+    size_t most = compiles ? pool->problem->builds.parallel - pool->builds.waited_for : BATCH;
     fit(explorer);
+    /* Builds that are being compiled have no time yet, but the picks should keep away from them. */
+    for (size_t i = 0; i < pool->waiting; i++)
+        gt_model_add_point(&explorer->model, (uint32_t)(pool->known + i));
     while (count < most && can_pick(explorer)) {
         uint32_t candidate = batch[count] = take_most_promising(explorer);
         count += gt_history_mark_asked(pool->history, candidate);

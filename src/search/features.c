@@ -18,6 +18,8 @@ enum { THREADS = GT_SEARCH_MAX_AXES, LOAD, BUSY };
  * around them. */
 static const gt_correlation unordered_axis = {0.45f, 0};
 static const gt_correlation ordered_axis = {0.45f, 0.25f};
+static const gt_correlation unordered_parameter = {0.6f, 0};
+static const gt_correlation ordered_parameter = {0.4f, 0.4f};
 static const gt_correlation derived_feature = {0.6f, 0.4f};
 
 /* Distances: from end to end of an axis, and from an idle GPU to a full one. Twice the threads are
@@ -66,12 +68,14 @@ void gt_features_init(gt_features *features, const gt_search_problem *problem)
                   find_axis(problem, "block_size_z")},
         .grid_multiple = find_axis(problem, "grid_multiple"),
         .y_split = find_axis(problem, "y_split"),
+        .are_builds = problem->builds.count >= problem->candidate_count,
     };
     for (size_t axis = 0; axis < problem->axis_count; axis++) {
         if (is_ordered(&problem->axes[axis]))
-            add_feature(features, axis, ordered_axis);
+            add_feature(features, axis, features->are_builds ? ordered_parameter : ordered_axis);
         else if (varies(features, (int)axis))
-            add_feature(features, axis, unordered_axis);
+            add_feature(features, axis,
+                        features->are_builds ? unordered_parameter : unordered_axis);
     }
 
     int sides = 0;
@@ -147,6 +151,7 @@ float gt_features_describe(const gt_features *features, uint32_t candidate, floa
         positions[t] = (float)(source >= THREADS ? derived[source - THREADS]
                                                  : position_on(features, candidate, source));
     }
-    return (float)-(PER_LOG_BUSY * log(fmax(busy, 0.01)) + PER_SPLIT_DOUBLING * log2(split) +
-                    block_advantage(threads));
+    /* A build with fewer threads gives each more work, and is as often faster as slower. */
+    double busy_advantage = features->are_builds ? 0 : PER_LOG_BUSY * log(fmax(busy, 0.01));
+    return (float)-(busy_advantage + PER_SPLIT_DOUBLING * log2(split) + block_advantage(threads));
 }

@@ -19,6 +19,7 @@ typedef struct gt_features {
     int block[3]; /* the standard axes' indices, or -1 */
     int grid_multiple;
     int y_split;
+    bool are_builds; /* each candidate is a build of its own */
     size_t count;
     uint8_t source[GT_MAX_FEATURES]; /* an axis, or one of the derived quantities */
     gt_correlation correlation[GT_MAX_FEATURES];

@@ -4,12 +4,16 @@
 
 #include <stdlib.h>
 
-#define KNOWN_FAST 32 /* of the known members; the others show the model where it is slow */
+#define KNOWN_FAST 32  /* of the known members; the others show the model where it is slow */
+#define MAX_WAITING 32 /* the latest */
 
 bool gt_pool_init(gt_pool *pool, const gt_search_problem *problem, gt_history *history)
 {
     uint32_t count = problem->candidate_count;
-    *pool = (gt_pool){.problem = problem, .history = history, .random = problem->seed};
+    *pool = (gt_pool){.problem = problem,
+                      .history = history,
+                      .random = problem->seed,
+                      .measured_from = GT_NO_CANDIDATE};
     pool->order = calloc(count, sizeof *pool->order);
     pool->distances = calloc(count, sizeof *pool->distances);
     if (!pool->order || !pool->distances || !gt_builds_init(&pool->builds, problem))
@@ -71,17 +75,22 @@ bool gt_pool_admits(const gt_pool *pool, uint32_t candidate)
 {
     if (pool->history->records[candidate].is_asked)
         return false;
-    return pool->scope == GT_POOL_ALL ||
-           gt_build_of(&pool->builds, candidate)->compiled == (pool->scope == GT_POOL_COMPILED);
+    if (pool->scope == GT_POOL_ALL)
+        return true;
+    const gt_build_record *build = gt_build_of(&pool->builds, candidate);
+    return !build->is_waited_for && build->compiled == (pool->scope == GT_POOL_COMPILED);
 }
 
 /* When builds are being chosen, each one that is compiled is represented by its fastest candidate.
  * The many samples of the leader's build would otherwise crowd the others out. */
 static bool informs_model(const gt_pool *pool, uint32_t candidate)
 {
-    return pool->history->records[candidate].is_asked &&
-           (pool->scope != GT_POOL_UNCOMPILED ||
-            gt_build_of(&pool->builds, candidate)->fastest == candidate);
+    bool is_asked = pool->history->records[candidate].is_asked;
+    if (!is_asked || pool->scope == GT_POOL_ALL)
+        return is_asked;
+    const gt_build_record *build = gt_build_of(&pool->builds, candidate);
+    return !build->is_waited_for &&
+           (pool->scope != GT_POOL_UNCOMPILED || build->fastest == candidate);
 }
 
 /* Keeps the members sorted, and drops the slowest beyond KNOWN_FAST. */
@@ -97,7 +106,7 @@ static void add_if_fast(gt_pool *pool, uint32_t candidate)
 }
 
 /* Returns how many of them, the first, are the fastest so far. */
-static size_t add_known(gt_pool *pool)
+static size_t add_known(gt_pool *pool, size_t most)
 {
     const gt_history *history = pool->history;
     pool->count = 0;
@@ -107,11 +116,16 @@ static size_t add_known(gt_pool *pool)
             add_if_fast(pool, c);
     }
     size_t fast = pool->count;
-    uint32_t start = gt_random_below(&pool->random, history->count);
-    for (uint32_t i = 0; i < history->count && pool->count < GT_POOL_MAX_KNOWN; i++) {
-        uint32_t c = pool->order[(start + i) % history->count];
-        if (informs_model(pool, c) && !gt_contains(pool->members, fast, c))
-            pool->members[pool->count++] = c;
+    /* The others are a reservoir sample. */
+    for (uint32_t i = 0, seen = 0; i < history->asked_count; i++) {
+        uint32_t c = history->asked[i];
+        if (!informs_model(pool, c) || gt_contains(pool->members, fast, c))
+            continue;
+        seen++;
+        size_t place =
+            pool->count < most ? pool->count++ : fast + gt_random_below(&pool->random, seen);
+        if (place < most)
+            pool->members[place] = c;
     }
     pool->known = pool->count;
     return fast;
@@ -126,18 +140,25 @@ static uint32_t choose_centre(const gt_pool *pool, size_t fast)
     return GT_NO_CANDIDATE;
 }
 
+/* While builds are being chosen the pool is filled after each compile, mostly around one centre. */
+static void measure_distances(gt_pool *pool, uint32_t centre)
+{
+    for (uint32_t c = 0; centre != pool->measured_from && c < pool->history->count; c++)
+        pool->distances[c] = centre == GT_NO_CANDIDATE ? 0 : distance(pool->problem, c, centre);
+    pool->measured_from = centre;
+}
+
 static void add_fresh(gt_pool *pool, uint32_t centre)
 {
-    uint32_t count = pool->history->count;
-    size_t quotas[GT_SEARCH_MAX_AXES + 1] = {0}; /* by distance */
-    for (uint32_t c = 0; c < count; c++) {
-        pool->distances[c] = centre == GT_NO_CANDIDATE ? 0 : distance(pool->problem, c, centre);
-        quotas[pool->distances[c]] += gt_pool_admits(pool, c);
-    }
-
     /* Half of the room goes to the nearest, and half to any. */
     size_t any = GT_POOL_MAX_SLOTS - pool->count;
     size_t near = any / 2;
+    uint32_t count = pool->history->count;
+    size_t quotas[GT_SEARCH_MAX_AXES + 1] = {0}; /* by distance */
+    measure_distances(pool, centre);
+    for (uint32_t c = 0; c < count; c++)
+        if (quotas[pool->distances[c]] < near)
+            quotas[pool->distances[c]] += gt_pool_admits(pool, c);
     for (size_t d = 0; d <= GT_SEARCH_MAX_AXES; d++) {
         quotas[d] = quotas[d] < near ? quotas[d] : near;
         near -= quotas[d];
@@ -145,7 +166,7 @@ static void add_fresh(gt_pool *pool, uint32_t centre)
     }
     uint32_t start = gt_random_below(&pool->random, count);
     for (uint32_t i = 0; i < count && pool->count < GT_POOL_MAX_SLOTS; i++) {
-        uint32_t c = pool->order[(start + i) % count];
+        uint32_t c = pool->order[start + i < count ? start + i : start + i - count];
         size_t *quota = quotas[pool->distances[c]] ? &quotas[pool->distances[c]] : &any;
         if (*quota && gt_pool_admits(pool, c)) {
             --*quota;
@@ -161,8 +182,15 @@ bool gt_pool_fill(gt_pool *pool, gt_pool_scope scope)
     pool->scope = scope;
     if (pool->fills == GT_POOL_MAX_FILLS)
         return false;
-    uint32_t centre = choose_centre(pool, add_known(pool));
+    const gt_builds *builds = &pool->builds;
+    bool compiles = scope == GT_POOL_UNCOMPILED;
+    size_t waiting = compiles ? builds->waiting_count : 0;
+    pool->waiting = waiting < MAX_WAITING ? waiting : MAX_WAITING;
+    size_t most_known = compiles ? GT_POOL_MAX_BUILDS - pool->waiting : GT_POOL_MAX_KNOWN;
+    uint32_t centre = choose_centre(pool, add_known(pool, most_known));
     pool->centres[pool->fills++] = centre;
+    for (size_t i = waiting - pool->waiting; i < waiting; i++)
+        pool->members[pool->count++] = builds->waiting[i];
     add_fresh(pool, centre);
     return true;
 }

@@ -8,6 +8,7 @@
 
 #define GT_POOL_MAX_SLOTS 640
 #define GT_POOL_MAX_KNOWN 48
+#define GT_POOL_MAX_BUILDS 96 /* known and waiting, when builds are being chosen */
 #define GT_POOL_MAX_FILLS 96
 
 /* Which of the candidates that have not been asked for may enter. */
@@ -27,14 +28,16 @@ typedef struct gt_pool {
 
     uint32_t members[GT_POOL_MAX_SLOTS];
     size_t count;
-    size_t known; /* this many members, the first, were asked for before the pool was filled */
+    size_t known;   /* this many members, the first, were asked for before the pool was filled */
+    size_t waiting; /* and the next this many too, but their builds are still being compiled */
 
     uint32_t centres[GT_POOL_MAX_FILLS];
     size_t fills;
 
     uint32_t *order;      /* every candidate, shuffled */
     uint32_t next_random; /* all before this place in `order` have been asked for */
-    uint8_t *distances;   /* of every candidate from the centre */
+    uint8_t *distances;   /* of every candidate */
+    uint32_t measured_from;
 } gt_pool;
 
 bool gt_pool_init(gt_pool *pool, const gt_search_problem *problem, gt_history *history);

@@ -257,6 +257,15 @@ gt_search_batch gt_search_ask(gt_search *search)
     return (gt_search_batch){search->batch, count, search->phase == FINAL};
 }
 
+gt_search_batch gt_search_ask_ahead(gt_search *search, const uint32_t *waiting, size_t count)
+{
+    gt_builds *builds = &search->explorer.pool.builds;
+    gt_builds_set_waiting(builds, waiting, count);
+    size_t picked = gt_explorer_next(&search->explorer, search->batch);
+    gt_builds_set_waiting(builds, NULL, 0);
+    return (gt_search_batch){search->batch, picked, false};
+}
+
 void gt_search_tell(gt_search *search, uint32_t candidate, double time)
 {
     if (!(time > 0 && isfinite(time)) || search->history.records[candidate].rejected)

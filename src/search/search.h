@@ -79,6 +79,11 @@ void gt_search_destroy(gt_search *search);
  * shared out among ranks. Ask again only when each has been told, or its candidate rejected. */
 gt_search_batch gt_search_ask(gt_search *search);
 
+/* Takes the place of gt_search_ask while candidates of earlier batches wait for their builds, so
+ * that a core need not be idle until the slowest compile ends. An empty batch here means only that
+ * there is nothing to do before one of them has been told. */
+gt_search_batch gt_search_ask_ahead(gt_search *search, const uint32_t *waiting, size_t count);
+
 /* One sample, in any positive unit. A sample of a rejected candidate is ignored. */
 void gt_search_tell(gt_search *search, uint32_t candidate, double time);
 
