@@ -1,14 +1,15 @@
 """How long gridtune and Kernel Tuner take to come within 2% of a matrix product's best build.
 
-sweep FILE      compiles and times every build, and writes them as Kernel Tuner's cache
-gridtune FILE   tunes with build/bench/source, from a cold start for each seed
-replay FILE     simulates Kernel Tuner's strategies, with no GPU. It compiles one build at a time,
-                so the sum of the recorded compile times is a lower bound on its wall time
+sweep FILE         compiles and times every build, and writes them as Kernel Tuner's cache
+gridtune FILE      tunes with build/bench/source, from a cold start for each seed
+kernel_tuner FILE  runs Kernel Tuner's strategies on the GPU, until they come within 2%
+replay FILE        simulates them, with no GPU, and sums the compile times that `sweep` recorded
 """
 
 from __future__ import annotations
 
 import argparse
+import contextlib
 import ctypes
 import itertools
 import json
@@ -45,7 +46,7 @@ CONSTRAINTS = [
     "DEPTH * ITEMS_X % block_size_y == 0",
     "DEPTH * ITEMS_Y % block_size_x == 0",
 ]
-STRATEGIES = "genetic_algorithm,pso,dual_annealing,greedy_ils,diff_evo,bayes_opt,random_sample"
+STRATEGIES = "bayes_opt,hybrid_vndx,genetic_algorithm,pso,dual_annealing,adaptive_tabu_greywolf"
 
 Build = dict[str, int]
 
@@ -79,9 +80,9 @@ def compile_build(arch: str, build: Build) -> tuple[Build, bytes, float]:
 
 
 def arguments() -> tuple[Any, ...]:
-    numpy, cupy = import_module("numpy"), import_module("cupy")
+    numpy = import_module("numpy")
     matrix = (1 + numpy.arange(SIZE * SIZE) % 7).astype(numpy.float32)
-    return (*(cupy.asarray(matrix) for _ in "abc"), numpy.int32(SIZE))
+    return (matrix, matrix, matrix, numpy.int32(SIZE))
 
 
 def time_build(build: Build, cubin: bytes, args: tuple[Any, ...], count: int) -> list[float]:
@@ -106,7 +107,8 @@ def sweep(options: argparse.Namespace) -> None:
     with multiprocessing.get_context("fork").Pool() as pool:
         compiled = pool.imap_unordered(partial(compile_build, options.arch), builds())
         cupy = import_module("cupy")
-        args = arguments()
+        *matrices, size = arguments()
+        args = (*map(cupy.asarray, matrices), size)
         for build, cubin, compile_ms in compiled:
             times = time_build(build, cubin, args, 2)
             code[key_of(build)] = (build, cubin)
@@ -133,38 +135,83 @@ def slowdowns(path: Path) -> dict[str, float]:
     return {key: entry["time"] / best for key, entry in cache.items()}
 
 
+def seeds(options: argparse.Namespace) -> range:
+    return range(options.first_seed, options.first_seed + options.seeds)
+
+
 def gridtune(options: argparse.Namespace) -> None:
     parameters = [f"{name}={','.join(map(str, values))}" for name, values in PARAMETERS.items()]
     command = [options.program, str(SIZE), SOURCE, " && ".join(CONSTRAINTS), *parameters]
     slowdown = slowdowns(options.file)
-    for seed in range(1, options.seeds + 1):
+    for seed in seeds(options):
         settings = {**os.environ, "GRIDTUNE_CACHE": ":memory:", "GRIDTUNE_SEED": str(seed)}
         lines = subprocess.check_output(command, env=settings, text=True).splitlines()
         near_since = math.inf
         for seconds, config in map(str.split, lines):
             own = slowdown[",".join(pair.split("=")[1] for pair in config.split(","))]
             near_since = min(near_since, float(seconds)) if own <= NEAR else math.inf
-        print(f"seed {seed}: within 2% from {near_since} s; {own:.3f} of the best at {seconds} s")
+        print(f"seed {seed}: within 2% from {near_since} s; {own:.3f} of the best at {seconds} s", flush=True)
 
 
-def simulate(path: Path, strategy: str, seed: int, most: int) -> list[str]:
-    """The builds that a strategy of Kernel Tuner's asks for, in order."""
+def tune(strategy: str, seed: int, limits: dict[str, float], **settings: Any) -> list[Build]:
     random.seed(seed)
     import_module("numpy").random.seed(seed)
+    results: list[Build]
     results, _ = import_module("kernel_tuner").tune_kernel(
         "gemm",
         SOURCE,
         (SIZE, SIZE),
-        [],
+        list(arguments()),
         PARAMETERS,
+        grid_div_x=["block_size_x", "ITEMS_X"],
+        grid_div_y=["block_size_y", "ITEMS_Y"],
         restrictions=CONSTRAINTS,
         strategy=strategy,
-        strategy_options={"max_fevals": most},
-        cache=str(path),
-        simulation_mode=True,
+        strategy_options=limits,
         quiet=True,
+        **settings,
     )
-    return list(dict.fromkeys(key_of(result) for result in results))
+    return results
+
+
+class NearError(Exception):
+    """Ends a run of Kernel Tuner's that has come within 2%."""
+
+
+def run_kernel_tuner(options: argparse.Namespace, strategy: str, seed: int) -> None:
+    slowdown = slowdowns(options.file)
+    seen = {}
+
+    def judge(build: Build) -> float:
+        seen[key_of(build)] = slowdown[key_of(build)]
+        if min(seen.values()) <= NEAR:
+            raise NearError
+        return 0
+
+    # As for gridtune, the code and the context are there before the clock starts.
+    import_module(f"kernel_tuner.strategies.{strategy}")
+    import_module("cupy").empty(1)
+    started = time.perf_counter()
+    limits = {"max_fevals": len(slowdown), "time_limit": options.seconds}
+    with contextlib.suppress(NearError):
+        live = {"lang": "cupy", "compiler_options": ["--std=c++17"], "metrics": {"judged": judge}}
+        tune(strategy, seed, limits, **live)
+    print(
+        f"{strategy}, seed {seed}: {min(seen.values()):.3f} of the best after {len(seen)} builds"
+        f" and {time.perf_counter() - started:.1f} s",
+        flush=True,
+    )
+
+
+def kernel_tuner(options: argparse.Namespace) -> None:
+    import_module("kernel_tuner")
+    for seed, strategy in itertools.product(seeds(options), options.strategies.split(",")):
+        # A process for each run, since CuPy keeps what it has compiled.
+        run = multiprocessing.get_context("fork").Process(
+            target=run_kernel_tuner, args=(options, strategy, seed)
+        )
+        run.start()
+        run.join()
 
 
 def replay(options: argparse.Namespace) -> None:
@@ -173,8 +220,10 @@ def replay(options: argparse.Namespace) -> None:
     print(f"{sum(own <= NEAR for own in slowdown.values())} of {len(slowdown)} are within 2%")
     for strategy in options.strategies.split(","):
         seconds = []
-        for seed in range(options.seeds):
-            asked = simulate(options.file, strategy, seed, options.builds)
+        for seed in seeds(options):
+            limits = {"max_fevals": options.builds}
+            results = tune(strategy, seed, limits, cache=str(options.file), simulation_mode=True)
+            asked = list(dict.fromkeys(map(key_of, results)))
             spent = itertools.accumulate(cache[key]["compile_time"] / 1e3 for key in asked)
             near = (
                 round(so_far, 1)
@@ -186,7 +235,7 @@ def replay(options: argparse.Namespace) -> None:
 
 
 def main() -> None:
-    steps = {step.__name__: step for step in (sweep, gridtune, replay)}
+    steps = {step.__name__: step for step in (sweep, gridtune, kernel_tuner, replay)}
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
@@ -194,12 +243,14 @@ def main() -> None:
     parser.add_argument("file", type=Path)
     parser.add_argument("--arch", default="sm_90")
     parser.add_argument("--program", default=str(HERE.parent / "build/bench/source"))
+    parser.add_argument("--first-seed", type=int, default=0)
     parser.add_argument("--seeds", type=int, default=9)
     parser.add_argument("--strategies", default=STRATEGIES)
     parser.add_argument("--builds", type=int, default=200, help="the limit of a replayed run")
+    parser.add_argument("--seconds", type=float, default=60, help="the limit of a run on the GPU")
     options = parser.parse_args()
     # Nothing is to come from an earlier compile.
-    os.environ["CUDA_CACHE_DISABLE"] = "1"
+    os.environ["CUDA_CACHE_DISABLE"] = os.environ["CUPY_CACHE_IN_MEMORY"] = "1"
     steps[options.step](options)
 
 
