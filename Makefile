@@ -69,7 +69,7 @@ group = -Wl,--start-group $(1) -Wl,--end-group
 
 CORE_FOLDERS := base space search cache code kernel trial engine online ranks api
 WORKER_MAIN := $(BUILD)/obj/src/trial/worker_main.c.o
-WORKER_IMAGE := $(BUILD)/obj/src/trial/worker_image.c.o
+WORKER_IMAGE := $(BUILD)/obj/src/base/worker_image.c.o
 CORE_OBJECTS := $(filter-out $(WORKER_MAIN),$(call objects,$(CORE_FOLDERS:%=src/%/*.c)))
 COMPILE_OBJECTS := $(call objects,src/compile/*.c)
 GPU_OBJECTS := $(call objects,src/gpu/*.c)

@@ -2,9 +2,13 @@
 #include "compile/nvrtc.h"
 #include "stand_in/scene.h"
 
+#include <errno.h>
+#include <signal.h>
+#include <spawn.h>
 #include <sqlite3.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #define LIST(field, ...)                                                                           \
@@ -26,6 +30,9 @@ static char symbols[1024], trials[1 << 14];
 
 static long allocations_left = -1;
 
+static bool can_spawn = true;
+static pid_t latest_child;
+
 static bool may_allocate(void)
 {
     return allocations_left < 0 || allocations_left-- > 0;
@@ -37,6 +44,16 @@ void *__real_calloc(size_t count, size_t size);
 void *__wrap_calloc(size_t count, size_t size)
 {
     return may_allocate() ? __real_calloc(count, size) : NULL;
+}
+
+__typeof__(posix_spawn) __real_posix_spawn;
+
+int __wrap_posix_spawn(pid_t *child, const char *path, const posix_spawn_file_actions_t *files,
+                       const posix_spawnattr_t *attributes, char *const *words, char *const *env)
+{
+    int error = can_spawn ? __real_posix_spawn(child, path, files, attributes, words, env) : EACCES;
+    latest_child = error ? 0 : *child;
+    return error;
 }
 /* NOLINTEND(bugprone-reserved-identifier) */
 
@@ -174,6 +191,63 @@ START_TEST(launch_shapes_share_a_build)
 }
 END_TEST
 
+/* The preprocessor would take days over ITEMS=2. */
+static void make_one_build_endless(void)
+{
+    const char *macros = "#define A0 0\n";
+    for (int i = 0; i < 40; i++)
+        macros = format_text("%s#define A%d A%d + A%d\n", macros, i + 1, i, i);
+    source.text = format_text("%s#if ITEMS == 2\n#if A40\n#endif\n#endif\n%s", macros, text);
+}
+
+static int has_loaded_five(void *user)
+{
+    (void)user;
+    return strcmp(symbols, "twice twice twice twice twice ") == 0;
+}
+
+START_TEST(an_endless_compile_holds_no_other_back_and_is_cancelled)
+{
+    LIST(parameter, "BLOCK=96", "ITEMS=1,2,4,5,6,7");
+    make_one_build_endless();
+    source.jobs = 2;
+    s->options.effort = (gridtune_effort)_i;
+    s->tune_options.cancel = has_loaded_five;
+    assert_ok(start());
+    scene_tune(s);
+    ck_assert_int_eq(s->result.outcome, GRIDTUNE_OUTCOME_UNFINISHED);
+    ck_assert_uint_eq(s->result.compiled, 4);
+    ck_assert(waitpid(-1, NULL, WNOHANG) < 0 && errno == ECHILD);
+}
+END_TEST
+
+static int crash_the_compiler(void *user)
+{
+    (void)user;
+    if (latest_child)
+        kill(latest_child, SIGTERM);
+    latest_child = 0;
+    return 0;
+}
+
+START_TEST(a_compiler_that_crashes_fails_its_build)
+{
+    LIST(parameter, "BLOCK=96", "ITEMS=1,2");
+    make_one_build_endless();
+    s->tune_options.cancel = crash_the_compiler;
+    ck_assert_str_eq(tuned(), "tuned");
+    assert_contains(trials, "ITEMS=2 compile_failed the compiler crashed");
+}
+END_TEST
+
+START_TEST(a_program_that_may_start_no_process_compiles_itself)
+{
+    can_spawn = false;
+    ck_assert_str_eq(tuned(), "tuned");
+    ck_assert_str_eq(served(), "BLOCK=96,ITEMS=2");
+}
+END_TEST
+
 START_TEST(a_cached_start_needs_no_compiler_even_after_an_export)
 {
     ck_assert_str_eq(tuned(), "tuned");
@@ -181,7 +255,11 @@ START_TEST(a_cached_start_needs_no_compiler_even_after_an_export)
     const char *exported = write_scratch("winners.json", run_gridtune("export").out);
     ck_assert_int_eq(unlink(cache_file()), 0);
     assert_exit(run_gridtune("import", exported), 0);
-    assert_contains(run_gridtune("show").out, "BLOCK=96,ITEMS=2");
+    assert_contains(run_gridtune("show").out, "BLOCK=96,ITEMS=2  (from source)");
+    const char *shown = run_gridtune("show", "doubling").out;
+    assert_contains(shown, "GRIDTUNE_PIN='doubling:BLOCK=96,ITEMS=2'");
+    ck_assert_ptr_null(strstr(shown, "derived"));
+    assert_contains(run_gridtune("show", "--json").out, "\"derived\": false");
 
     lose_the_compiler();
     ck_assert_str_eq(tuned(), "cached");
@@ -370,6 +448,17 @@ END_TEST
     } while (0)
 #define assert_invalid(change, message) assert_refused(change, GRIDTUNE_ERROR_INVALID, message)
 
+START_TEST(a_text_as_windows_saves_it_compiles)
+{
+    gridtune_header header = {"name.h", "\xEF\xBB\xBF#define NAME \\\r\n twice\r\n"};
+    source.headers = &header;
+    source.header_count = 1;
+    source.text = "\xEF\xBB\xBF#include \"name.h\"\r\n"
+                  "__global__ void NAME(size_t, const float *, float *) {} // no line end";
+    ck_assert_str_eq(tuned(), "tuned");
+}
+END_TEST
+
 START_TEST(the_compilers_message_is_the_error)
 {
     assert_refused(source.text = "\n\nbad", GRIDTUNE_ERROR_COMPILE, "doubling.cu(3): error");
@@ -411,6 +500,10 @@ void add_tests(TCase *tests)
     }
     tcase_add_test(tests, the_fastest_build_that_compiles_and_is_right_wins);
     tcase_add_test(tests, launch_shapes_share_a_build);
+    tcase_add_loop_test(tests, an_endless_compile_holds_no_other_back_and_is_cancelled,
+                        GRIDTUNE_EFFORT_DEFAULT, GRIDTUNE_EFFORT_EXHAUSTIVE + 1);
+    tcase_add_test(tests, a_compiler_that_crashes_fails_its_build);
+    tcase_add_test(tests, a_program_that_may_start_no_process_compiles_itself);
     tcase_add_test(tests, a_cached_start_needs_no_compiler_even_after_an_export);
     tcase_add_test(tests, damaged_code_is_compiled_and_tuned_again);
     tcase_add_test(tests, the_key_covers_the_source_its_headers_and_its_options);
@@ -421,5 +514,6 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, a_space_of_a_million_builds_compiles_one_to_register);
     tcase_add_test(tests, the_last_release_unloads_the_code);
     tcase_add_test(tests, each_failed_allocation_is_survived);
+    tcase_add_test(tests, a_text_as_windows_saves_it_compiles);
     tcase_add_test(tests, the_compilers_message_is_the_error);
 }

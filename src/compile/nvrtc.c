@@ -4,7 +4,7 @@
 
 #include <dlfcn.h>
 #include <limits.h>
-#include <signal.h>
+#include <link.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -78,29 +78,52 @@ static gridtune_status find_calls(void *library, calls *found)
     return GRIDTUNE_OK;
 }
 
-gridtune_status gt_nvrtc_load(gt_heap *heap, int driver_version, gt_nvrtc *nvrtc)
+static gridtune_status describe(gt_heap *heap, void *library, gt_nvrtc *nvrtc)
 {
-    const char *named = secure_getenv("GRIDTUNE_NVRTC");
-    int major = driver_version / 1000, minor = 0;
-    void *library = named && *named ? open_file(named, 0) : open_usual(major);
-    if (!library)
-        return gt_fail(GRIDTUNE_ERROR_COMPILE,
-                       "NVRTC cannot be loaded (%s); install libnvrtc.so.%d, or set GRIDTUNE_NVRTC "
-                       "to its path",
-                       dlerror(), major);
     calls *found = gt_heap_array(heap, 1, sizeof *found);
     GT_TRY(found ? find_calls(library, found) : gt_no_memory());
+    int major = 0, minor = 0;
     found->Version(&major, &minor);
+    /* The folder is absolute, even if the library was opened by a relative path. */
     char folder[PATH_MAX] = "";
+    struct link_map *map = NULL;
     dlinfo(library, RTLD_DI_ORIGIN, folder);
+    dlinfo(library, RTLD_DI_LINKMAP, (void *)&map);
+    /* NVRTC opens this by its bare name, which the dynamic linker may not find. */
+    const char *builtins =
+        gt_heap_format(heap, "%s/libnvrtc-builtins.so.%d.%d", folder, major, minor);
+    if (!builtins)
+        return gt_no_memory();
+    open_file(builtins, 0);
     *nvrtc = (gt_nvrtc){found,
+                        gt_heap_format(heap, "%s/%s", folder, basename(map->l_name)),
                         gt_heap_format(heap, "%d.%d", major, minor),
                         {gt_heap_format(heap, "-I%s/../include", folder)},
                         1};
     /* From 12.9 it would fill the driver's cache with builds that lost. */
     if (major * 1000 + minor * 10 >= 12090)
         nvrtc->options[nvrtc->option_count++] = "--no-cache";
-    return nvrtc->version && nvrtc->options[0] ? GRIDTUNE_OK : gt_no_memory();
+    return nvrtc->path && nvrtc->version && nvrtc->options[0] ? GRIDTUNE_OK : gt_no_memory();
+}
+
+gridtune_status gt_nvrtc_load(gt_heap *heap, int driver_version, gt_nvrtc *nvrtc)
+{
+    const char *named = secure_getenv("GRIDTUNE_NVRTC");
+    int major = driver_version / 1000;
+    void *library = named && *named ? open_file(named, 0) : open_usual(major);
+    if (!library)
+        return gt_fail(GRIDTUNE_ERROR_COMPILE,
+                       "NVRTC cannot be loaded (%s); install libnvrtc.so.%d, or set GRIDTUNE_NVRTC "
+                       "to its path",
+                       dlerror(), major);
+    return describe(heap, library, nvrtc);
+}
+
+gridtune_status gt_nvrtc_load_file(gt_heap *heap, const char *path, gt_nvrtc *nvrtc)
+{
+    void *library = open_file(path, 0);
+    return library ? describe(heap, library, nvrtc)
+                   : gt_fail(GRIDTUNE_ERROR_COMPILE, "NVRTC cannot be loaded (%s)", dlerror());
 }
 
 bool gt_compiled_symbols(gt_compiled compiled, const char **symbol, const char **typed_symbol)
@@ -136,7 +159,8 @@ static char *log_of(const calls *call, program unit, int result)
 }
 
 /* The first name is the kernel's, and the last has its types. */
-static int take_code(gt_nvrtc_job *job, program unit, const char *const names[2])
+static int take_code(const gt_nvrtc_job *job, program unit, const char *const names[2],
+                     gt_nvrtc_result *made)
 {
     const calls *call = job->nvrtc->calls;
     const char *symbol, *typed;
@@ -147,7 +171,7 @@ static int take_code(gt_nvrtc_job *job, program unit, const char *const names[2]
         (result = call->GetCUBINSize(unit, &size)))
         return result;
     if (size == 0) {
-        job->log = strdup("the options ask for no machine code; -arch must name an sm_ target");
+        made->log = strdup("the options ask for no machine code; -arch must name an sm_ target");
         return SUCCESS;
     }
     gt_compiled compiled = {.size = size + strlen(symbol) + strlen(typed) + 3};
@@ -157,12 +181,14 @@ static int take_code(gt_nvrtc_job *job, program unit, const char *const names[2]
         return result;
     }
     snprintf(compiled.bytes + size, compiled.size - size, "%c%s%c%s", '\0', symbol, '\0', typed);
-    job->compiled = compiled;
+    made->compiled = compiled;
     return SUCCESS;
 }
 
-static void compile_text(gt_nvrtc_job *job, const char *text, const char *const names[2])
+static gt_nvrtc_result compile_text(const gt_nvrtc_job *job, const char *text,
+                                    const char *const names[2])
 {
+    gt_nvrtc_result made = {0};
     const calls *call = job->nvrtc->calls;
     const gt_nvrtc_input *input = job->input;
     program unit = NULL;
@@ -173,16 +199,16 @@ static void compile_text(gt_nvrtc_job *job, const char *text, const char *const 
     if (result == SUCCESS)
         result = call->CompileProgram(unit, (int)input->option_count, input->options);
     if (result == SUCCESS)
-        result = take_code(job, unit, names);
+        result = take_code(job, unit, names, &made);
     if (result != SUCCESS)
-        job->log = log_of(call, unit, result);
+        made.log = log_of(call, unit, result);
     if (unit)
         call->DestroyProgram(&unit);
+    return made;
 }
 
-static void *run_job(void *user)
+gt_nvrtc_result gt_nvrtc_compile(const gt_nvrtc_job *job)
 {
-    gt_nvrtc_job *job = user;
     gt_heap heap = {0};
     const char *text = gt_heap_format(
         &heap, "template <class> __global__ void " GT_SIGNATURE_TEMPLATE "() {}\n%s#line 1\n%s\n",
@@ -190,29 +216,7 @@ static void *run_job(void *user)
     const char *names[2] = {
         job->function,
         gt_heap_format(&heap, GT_SIGNATURE_TEMPLATE "<decltype(&%s)>", job->function)};
-    if (text && names[1])
-        compile_text(job, text, names);
+    gt_nvrtc_result made = text && names[1] ? compile_text(job, text, names) : (gt_nvrtc_result){0};
     gt_heap_free(&heap);
-    return NULL;
-}
-
-void gt_nvrtc_run(const gt_nvrtc *nvrtc, const gt_nvrtc_input *input, gt_nvrtc_job *jobs,
-                  size_t count)
-{
-    /* The program's signals must not be handled on threads that it does not know of. */
-    sigset_t all, before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    for (gt_nvrtc_job *job = jobs; job < jobs + count; job++) {
-        job->nvrtc = nvrtc;
-        job->input = input;
-        job->has_thread = job > jobs && pthread_create(&job->thread, NULL, run_job, job) == 0;
-    }
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    for (gt_nvrtc_job *job = jobs; job < jobs + count; job++) {
-        if (job->has_thread)
-            pthread_join(job->thread, NULL);
-        else
-            run_job(job);
-    }
+    return made;
 }

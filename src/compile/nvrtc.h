@@ -6,11 +6,12 @@
 #include "base/error.h"
 #include "base/heap.h"
 
-#include <pthread.h>
 #include <stdbool.h>
+#include <stdint.h>
 
 typedef struct gt_nvrtc {
     const struct gt_nvrtc_calls *calls;
+    const char *path;
     const char *version; /* "13.0" */
 
     /* For every compile. One finds its toolkit's headers, such as cuda_fp16.h. */
@@ -21,6 +22,7 @@ typedef struct gt_nvrtc {
 /* The file that GRIDTUNE_NVRTC names, or else the newest NVRTC whose code a driver of this version
  * (12010 for 12.1) runs. Fails with GRIDTUNE_ERROR_COMPILE. The result points into `heap`. */
 gridtune_status gt_nvrtc_load(gt_heap *heap, int driver_version, gt_nvrtc *nvrtc);
+gridtune_status gt_nvrtc_load_file(gt_heap *heap, const char *path, gt_nvrtc *nvrtc);
 
 /* What all the builds of a source have in common. */
 typedef struct gt_nvrtc_input {
@@ -41,23 +43,19 @@ typedef struct gt_compiled {
 bool gt_compiled_symbols(gt_compiled compiled, const char **symbol, const char **typed_symbol);
 
 typedef struct gt_nvrtc_job {
+    const gt_nvrtc *nvrtc;
+    const gt_nvrtc_input *input;
     const char *prelude;  /* goes ahead of the text */
     const char *function; /* "gemm<16>" */
     bool wants_types;     /* even if the kernel is extern "C" */
-
-    /* One of these is set afterwards, unless memory was short. Both are from malloc. */
-    gt_compiled compiled;
-    char *log;
-
-    /* Private. */
-    const gt_nvrtc *nvrtc;
-    const gt_nvrtc_input *input;
-    pthread_t thread;
-    bool has_thread;
 } gt_nvrtc_job;
 
-/* Runs all the jobs side by side. A compile cannot be interrupted. */
-void gt_nvrtc_run(const gt_nvrtc *nvrtc, const gt_nvrtc_input *input, gt_nvrtc_job *jobs,
-                  size_t count);
+/* One of these is set, unless memory was short. Both are from malloc. */
+typedef struct gt_nvrtc_result {
+    gt_compiled compiled;
+    char *log;
+} gt_nvrtc_result;
+
+gt_nvrtc_result gt_nvrtc_compile(const gt_nvrtc_job *job);
 
 #endif

@@ -45,8 +45,9 @@ typedef struct gt_provider {
     bool builds_are_variants;
     bool sets_block; /* each build has one block, which its axes decide */
 
-    /* Compiles up to `parallel` pending builds side by side. Each ends ready or failed, or stays
-     * pending if `cancel` returns nonzero. NULL if no build is pending. */
+    /* Compiles up to `parallel` pending builds side by side, and returns when at least one is ready
+     * or failed, or `cancel` returns nonzero. The others may go on compiling; the next call names
+     * them again. NULL if no build is pending. */
     gridtune_status (*compile)(struct gt_provider *provider, const uint32_t *builds, size_t count,
                                int (*cancel)(void *user), void *user);
     unsigned parallel;

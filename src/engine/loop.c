@@ -21,8 +21,7 @@ enum {
     CHECKS_AFTER_STOPPING = 4,   /* before falling back on what is verified already */
     LAUNCHES_AFTER_STOPPING = 3, /* about what it takes to verify the winner and restore the data */
     FEWEST_SAMPLES = 3,
-    MAX_RUN = 2048,
-    MAX_COMPILES = 256
+    MAX_RUN = 2048
 };
 
 static double remaining_ms(const gt_loop *loop)
@@ -50,33 +49,6 @@ static void report_progress(gt_loop *loop)
         return;
     loop->winner = leader;
     loop->progress(loop->user, loop);
-}
-
-static bool awaits_compiling(const gt_problem *problem, uint32_t candidate)
-{
-    return gt_problem_is_open(problem, candidate) &&
-           gt_problem_build(problem, candidate)->state == GT_BUILD_PENDING;
-}
-
-/* Compiles the next builds that the batch needs, as many as run side by side. */
-static gridtune_status compile_ahead(gt_loop *loop, const uint32_t *candidates, size_t count)
-{
-    gt_problem *problem = loop->problem;
-    gt_provider *provider = problem->options.provider;
-    uint32_t builds[MAX_COMPILES] = {0};
-    size_t chosen = 0;
-    for (size_t i = 0; i < count && chosen < provider->parallel && chosen < MAX_COMPILES; i++) {
-        bool is_needed = awaits_compiling(problem, candidates[i]);
-        builds[chosen] = problem->notes[candidates[i]].build;
-        for (size_t earlier = 0; earlier < chosen; earlier++)
-            is_needed = is_needed && builds[earlier] != builds[chosen];
-        chosen += is_needed;
-    }
-    GT_TRY(provider->compile(provider, builds, chosen, should_stop, loop));
-    for (size_t i = 0; i < chosen; i++)
-        if (provider->builds[builds[i]].state != GT_BUILD_PENDING)
-            GT_TRY(gt_problem_admit(problem, builds[i], loop->call));
-    return GRIDTUNE_OK;
 }
 
 static gt_sampling sampling_of(const gt_loop *loop, bool racing)
@@ -114,7 +86,7 @@ static gridtune_status sample(gt_loop *loop, const uint32_t *candidates, size_t 
     return GRIDTUNE_OK;
 }
 
-/* How many of these go into the next run. The first needs no compiling. */
+/* How many of these go into the next run. */
 static size_t run_length(const gt_loop *loop, const uint32_t *candidates, size_t count, bool racing)
 {
     const gt_problem *problem = loop->problem;
@@ -122,8 +94,7 @@ static size_t run_length(const gt_loop *loop, const uint32_t *candidates, size_t
     size_t most = !shared ? GT_TASK_TRIALS : shared < MAX_RUN ? shared : MAX_RUN;
     double unknown_ms = problem->trials[GT_BASELINE].estimate_ms, expected_ms = 0;
     double run_ms = fmin(RUN_MS, remaining_ms(loop));
-    while (length < count && length < most && (shared || length == 0 || expected_ms < run_ms) &&
-           !awaits_compiling(problem, candidates[length])) {
+    while (length < count && length < most && (shared || length == 0 || expected_ms < run_ms)) {
         uint32_t candidate = candidates[length++];
         double known_ms = problem->trials[candidate].estimate_ms;
         expected_ms += known_ms > 0 ? known_ms : unknown_ms > 0 ? unknown_ms : RUN_MS;
@@ -136,8 +107,6 @@ static size_t run_length(const gt_loop *loop, const uint32_t *candidates, size_t
 
 static gridtune_status run_next(gt_loop *loop, gt_search_batch *batch)
 {
-    if (awaits_compiling(loop->problem, batch->candidates[0]))
-        return compile_ahead(loop, batch->candidates, batch->count);
     size_t length = run_length(loop, batch->candidates, batch->count, batch->racing);
     if (loop->verifies_all)
         GT_TRY(gt_verify(loop, batch->candidates[length - 1]));
@@ -198,7 +167,9 @@ static gridtune_status run_search(gt_loop *loop)
     loop->race_rounds = 0;
     loop->has_little_to_win = false;
     while (!loop->stopped && !loop->is_contended && !loop->has_little_to_win) {
-        gt_search_batch batch = gt_search_ask(loop->problem->search);
+        gt_search_batch batch;
+        GT_TRY(gt_compile_queue_next(&loop->queue, loop->problem, loop->call, should_stop, loop,
+                                     &batch));
         if (batch.count == 0)
             break;
         uint64_t rejected = loop->problem->rejected;

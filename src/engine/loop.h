@@ -3,7 +3,7 @@
 #ifndef GT_ENGINE_LOOP_H
 #define GT_ENGINE_LOOP_H
 
-#include "engine/problem.h"
+#include "engine/compile_queue.h"
 #include "trial/runner.h"
 
 typedef struct gt_loop {
@@ -29,6 +29,7 @@ typedef struct gt_loop {
     uint64_t launches;
 
     /* The loop's own. */
+    gt_compile_queue queue;
     uint32_t best_verified;
     unsigned race_rounds;
     double sampled_ms; /* the sum of the samples */

@@ -4,7 +4,7 @@
 #include "base/clock.h"
 #include "code/mangled.h"
 
-enum { LONGEST_FUNCTION = 1024, TYPICAL_COMPILE_MS = 200 };
+enum { LONGEST_FUNCTION = 1024, TYPICAL_COMPILE_MS = 200, CANCEL_POLL_MS = 10 };
 
 const char *gt_source_label(const gt_source_builds *builds, uint32_t build,
                             char label[GRIDTUNE_MAX_CONFIG_TEXT])
@@ -85,13 +85,15 @@ static gridtune_status load(const gridtune_kernel *kernel, uint32_t index, gt_co
     return status;
 }
 
-/* A build that fails is no failure of this. */
-static gridtune_status finish_job(const gridtune_kernel *kernel, uint32_t index, gt_nvrtc_job *job)
+/* Takes the result over. A build that fails is no failure of this. */
+static gridtune_status finish_job(const gridtune_kernel *kernel, uint32_t index,
+                                  gt_nvrtc_result result)
 {
-    gridtune_status status = job->compiled.bytes ? load(kernel, index, job->compiled)
-                             : job->log          ? gt_fail(GRIDTUNE_ERROR_COMPILE, "%s", job->log)
-                                                 : gt_no_memory();
-    free(job->log);
+    kernel->builds->compiles++;
+    gridtune_status status = result.compiled.bytes ? load(kernel, index, result.compiled)
+                             : result.log ? gt_fail(GRIDTUNE_ERROR_COMPILE, "%s", result.log)
+                                          : gt_no_memory();
+    free(result.log);
     if (status != GRIDTUNE_ERROR_COMPILE)
         return status;
     gt_loaded_build failed = {.failure =
@@ -102,6 +104,8 @@ static gridtune_status finish_job(const gridtune_kernel *kernel, uint32_t index,
 static gridtune_status describe_job(const gt_source_builds *builds, uint32_t index, gt_heap *heap,
                                     gt_nvrtc_job *job)
 {
+    if (builds->no_compiler)
+        return gt_fail(GRIDTUNE_ERROR_COMPILE, "%s", builds->no_compiler);
     const gt_parameters *parameters = &builds->source.parameters;
     gt_places places = gt_build_places(parameters, index);
     char function[LONGEST_FUNCTION];
@@ -109,7 +113,8 @@ static gridtune_status describe_job(const gt_source_builds *builds, uint32_t ind
     uint32_t in_template = gt_write_substituted(parameters, &places, builds->function, &text);
     if (text.length >= text.capacity)
         return gt_fail(GRIDTUNE_ERROR_TOO_LARGE, "source.function, with its values, is too long");
-    *job = (gt_nvrtc_job){"", gt_heap_string(heap, function), .wants_types = index == 0};
+    *job = (gt_nvrtc_job){&builds->nvrtc, &builds->input, "", gt_heap_string(heap, function),
+                          .wants_types = index == 0};
     for (size_t i = 0; i < parameters->count && job->prelude; i++)
         if (!(in_template >> i & 1))
             job->prelude =
@@ -118,44 +123,53 @@ static gridtune_status describe_job(const gt_source_builds *builds, uint32_t ind
     return job->prelude && job->function ? GRIDTUNE_OK : gt_no_memory();
 }
 
-static gridtune_status run_jobs(const gridtune_kernel *kernel, const uint32_t *indices,
-                                size_t count, gt_heap *heap)
+static gridtune_status compile_here(const gridtune_kernel *kernel, uint32_t index)
 {
     gt_source_builds *builds = kernel->builds;
-    if (builds->no_compiler)
-        return gt_fail(GRIDTUNE_ERROR_COMPILE, "%s", builds->no_compiler);
-    gt_nvrtc_job *jobs = gt_heap_array(heap, count, sizeof *jobs);
-    if (!jobs)
-        return gt_no_memory();
-    for (size_t i = 0; i < count; i++)
-        GT_TRY(describe_job(builds, indices[i], heap, &jobs[i]));
-    double started_ms = gt_now_ms();
-    gt_gpu_range_begin("gridtune compile");
-    gt_nvrtc_run(&builds->nvrtc, &builds->input, jobs, count);
-    gt_gpu_range_end();
-    builds->compile_ms = count == 1 ? gt_now_ms() - started_ms : builds->compile_ms;
-    builds->compiles += count;
-    gridtune_status status = GRIDTUNE_OK;
-    for (size_t i = 0; i < count; i++) {
-        gridtune_status own = finish_job(kernel, indices[i], &jobs[i]);
-        status = own == GRIDTUNE_OK ? status : own;
+    gt_heap heap = {0};
+    gt_nvrtc_job job;
+    gridtune_status status = describe_job(builds, index, &heap, &job);
+    if (status == GRIDTUNE_OK) {
+        double started_ms = gt_now_ms();
+        gt_gpu_range_begin("gridtune compile");
+        gt_nvrtc_result result = gt_nvrtc_compile(&job);
+        gt_gpu_range_end();
+        builds->compile_ms = gt_now_ms() - started_ms;
+        status = finish_job(kernel, index, result);
     }
+    gt_heap_free(&heap);
     return status;
 }
 
-/* Those of at most GT_MAX_JOBS builds that are pending. */
-static gridtune_status compile(const gridtune_kernel *kernel, const uint32_t *indices, size_t count)
+/* Where no worker can run, as in some sandboxes, this process compiles. */
+static gridtune_status start_compiling(const gridtune_kernel *kernel, uint32_t index)
 {
-    uint32_t pending[GT_MAX_JOBS];
-    size_t pending_count = 0;
-    for (size_t i = 0; i < count; i++)
-        if (!kernel->builds->loaded[indices[i]])
-            pending[pending_count++] = indices[i];
     gt_heap heap = {0};
-    gridtune_status status =
-        pending_count ? run_jobs(kernel, pending, pending_count, &heap) : GRIDTUNE_OK;
+    gt_nvrtc_job job;
+    gridtune_status status = describe_job(kernel->builds, index, &heap, &job);
+    if (status == GRIDTUNE_OK && !gt_nvrtc_workers_start(&kernel->builds->workers, index, &job))
+        status = compile_here(kernel, index);
     gt_heap_free(&heap);
     return status;
+}
+
+/* Loads every build that a worker has finished, after waiting this long for the first. */
+static gridtune_status collect(const gridtune_kernel *kernel, int limit_ms)
+{
+    uint32_t index;
+    gt_nvrtc_result result;
+    for (; gt_nvrtc_workers_collect(&kernel->builds->workers, limit_ms, &index, &result);
+         limit_ms = 0) {
+        /* A callback may have pinned it in the meantime. */
+        if (kernel->builds->loaded[index]) {
+            free(result.compiled.bytes);
+            free(result.log);
+        } else {
+            GT_TRY(result.compiled.bytes || result.log ? finish_job(kernel, index, result)
+                                                       : compile_here(kernel, index));
+        }
+    }
+    return GRIDTUNE_OK;
 }
 
 gridtune_status gt_source_adopt(const gridtune_kernel *kernel, uint32_t build, gt_compiled compiled)
@@ -176,7 +190,7 @@ gridtune_status gt_source_require(const gridtune_kernel *kernel, uint32_t build)
     if (!builds->loaded[build]) {
         GT_TRY(gt_check_device(kernel->device->ordinal));
         pthread_mutex_lock(&builds->lock);
-        gridtune_status status = compile(kernel, &build, 1);
+        gridtune_status status = builds->loaded[build] ? GRIDTUNE_OK : compile_here(kernel, build);
         pthread_mutex_unlock(&builds->lock);
         GT_TRY(status);
     }
@@ -196,8 +210,8 @@ void gt_source_lock(const gridtune_kernel *kernel)
     if (!builds)
         return;
     pthread_mutex_lock(&builds->lock);
-    /* Until a build is compiled, the baseline's registers are the best guess at what is resident.
-     */
+    builds->lock_depth++;
+    /* Until a build is compiled, the baseline's registers are the best guess at its own. */
     const gt_space *space = &kernel->space;
     gt_function_limits guess = {.registers = space->variants[0].limits.registers,
                                 .max_threads = GT_MAX_THREADS,
@@ -214,8 +228,12 @@ void gt_source_lock(const gridtune_kernel *kernel)
 
 void gt_source_unlock(const gridtune_kernel *kernel)
 {
-    if (kernel->builds)
-        pthread_mutex_unlock(&kernel->builds->lock);
+    gt_source_builds *builds = kernel->builds;
+    if (!builds)
+        return;
+    if (--builds->lock_depth == 0)
+        gt_nvrtc_workers_stop(&builds->workers);
+    pthread_mutex_unlock(&builds->lock);
 }
 
 typedef struct source_provider {
@@ -223,19 +241,35 @@ typedef struct source_provider {
     const gridtune_kernel *kernel;
 } source_provider;
 
+/* Returns whether any of them has ended. */
+static bool update_states(gt_provider *provider, const uint32_t *indices, size_t count)
+{
+    const gt_source_builds *builds = ((source_provider *)provider)->kernel->builds;
+    bool has_ended = false;
+    for (size_t i = 0; i < count; i++) {
+        const gt_loaded_build *loaded = builds->loaded[indices[i]];
+        if (!loaded)
+            continue;
+        provider->builds[indices[i]].failure = loaded->failure;
+        provider->builds[indices[i]].state = loaded->failure ? GT_BUILD_FAILED : GT_BUILD_READY;
+        has_ended = true;
+    }
+    return has_ended;
+}
+
 static gridtune_status provide(gt_provider *provider, const uint32_t *indices, size_t count,
                                int (*cancel)(void *user), void *user)
 {
     const gridtune_kernel *kernel = ((source_provider *)provider)->kernel;
-    if (cancel && cancel(user))
-        return GRIDTUNE_OK;
-    GT_TRY(compile(kernel, indices, count));
-    for (size_t i = 0; i < count; i++) {
-        gt_build *build = &provider->builds[indices[i]];
-        build->failure = kernel->builds->loaded[indices[i]]->failure;
-        build->state = build->failure ? GT_BUILD_FAILED : GT_BUILD_READY;
-    }
-    return GRIDTUNE_OK;
+    for (size_t i = 0; i < count && !cancel(user); i++)
+        if (!kernel->builds->loaded[indices[i]])
+            GT_TRY(start_compiling(kernel, indices[i]));
+    gridtune_status status = GRIDTUNE_OK;
+    gt_gpu_range_begin("gridtune compile");
+    while (status == GRIDTUNE_OK && !update_states(provider, indices, count) && !cancel(user))
+        status = collect(kernel, CANCEL_POLL_MS);
+    gt_gpu_range_end();
+    return status;
 }
 
 gt_provider *gt_source_provider(gt_heap *heap, const gridtune_kernel *kernel,

@@ -3,12 +3,10 @@
 #ifndef GT_KERNEL_SOURCE_H
 #define GT_KERNEL_SOURCE_H
 
-#include "compile/nvrtc.h"
+#include "compile/nvrtc_workers.h"
 #include "compile/provider.h"
 #include "kernel/kernel.h"
 #include "space/source.h"
-
-#define GT_MAX_JOBS 256
 
 typedef struct gt_loaded_build {
     struct gt_loaded_build *next;
@@ -30,6 +28,8 @@ typedef struct gt_source_builds {
     /* For the rest, and for the space's variants until their builds are loaded. It is recursive: a
      * tune holds it throughout, and its callbacks may pin a configuration. */
     pthread_mutex_t lock;
+    unsigned lock_depth;
+    gt_nvrtc_workers workers; /* there are none between tunes */
     gt_heap heap;
     _Atomic(const gt_loaded_build *) *loaded; /* for each build, NULL while it is pending */
     gt_loaded_build *newest;

@@ -5,7 +5,7 @@
 #include "code/hash.h"
 #include "compile/jobs.h"
 #include "compile/source_hash.h"
-#include "kernel/rows.h"
+#include "kernel/store_source.h"
 
 #include <inttypes.h>
 
@@ -14,6 +14,12 @@
 static bool keep_text(gt_source_builds *builds, const char *text, const char **kept)
 {
     return (*kept = gt_heap_string(&builds->heap, text)) != NULL;
+}
+
+/* NVRTC takes no byte order mark, which a text keeps from a file that Windows saved. */
+static bool keep_code(gt_source_builds *builds, const char *text, const char **kept)
+{
+    return keep_text(builds, text + (strncmp(text, "\xef\xbb\xbf", 3) == 0 ? 3 : 0), kept);
 }
 
 static gridtune_status copy_headers(gt_source_builds *builds, const gridtune_source *source)
@@ -31,7 +37,7 @@ static gridtune_status copy_headers(gt_source_builds *builds, const gridtune_sou
         if (!source->headers || !source->headers[i].name || !source->headers[i].text)
             return gt_fail(GRIDTUNE_ERROR_INVALID, "source.headers[%zu] lacks a name or a text", i);
         if (!keep_text(builds, source->headers[i].name, &input->header_names[i]) ||
-            !keep_text(builds, source->headers[i].text, &input->header_texts[i]))
+            !keep_code(builds, source->headers[i].text, &input->header_texts[i]))
             return gt_no_memory();
     }
     return GRIDTUNE_OK;
@@ -48,7 +54,7 @@ static gridtune_status copy_input(gt_source_builds *builds, const char *name,
     input->options = gt_heap_array(
         &builds->heap, source->option_count + GT_COUNT(builds->nvrtc.options) + 1, sizeof(char *));
     char *file_name = gt_heap_format(&builds->heap, "%s.cu", name);
-    if (!input->options || !file_name || !keep_text(builds, source->text, &input->text) ||
+    if (!input->options || !file_name || !keep_code(builds, source->text, &input->text) ||
         !keep_text(builds, source->function, &builds->function))
         return gt_no_memory();
     /* A folder in the name would be searched for headers. */
@@ -128,7 +134,8 @@ gridtune_status gt_source_identify(gridtune_kernel *kernel)
     uint64_t hash = gt_hash(baseline, strlen(baseline), 0);
     hash = gt_hash(builds->function, strlen(builds->function), hash);
     GT_TRY(gt_hash_source(&builds->input, &hash));
-    const char *start = gt_heap_format(&builds->heap, "source:%016" PRIx64 " nvrtc ", hash);
+    const char *start =
+        gt_heap_format(&builds->heap, GT_SOURCE_FINGERPRINT "%016" PRIx64 " nvrtc ", hash);
     gridtune_status status =
         start ? gt_nvrtc_load(&builds->heap, gt_gpu_driver_version(), &builds->nvrtc)
               : gt_no_memory();

@@ -6,6 +6,14 @@
 
 #include "kernel/rows.h"
 
+#define GT_SOURCE_FINGERPRINT "source:" /* how each of theirs starts */
+
+static inline bool gt_is_from_source(const gt_winner_record *winner)
+{
+    return gt_is_derived(winner) && strncmp(winner->identity.fingerprint, GT_SOURCE_FINGERPRINT,
+                                            strlen(GT_SOURCE_FINGERPRINT)) == 0;
+}
+
 /* Once the device is known: reads the kernel's rows, finds its fingerprint, and loads or compiles
  * its baseline. */
 gridtune_status gt_store_open_builds(gridtune_kernel *kernel, const char *name);

@@ -1,14 +1,12 @@
 #include "trial/worker.h"
 
 #include "base/clock.h"
-#include "trial/worker_image.h"
+#include "base/worker_image.h"
 #include "trial/worker_message.h"
 
 #include <errno.h>
 #include <poll.h>
-#include <signal.h>
 #include <stdlib.h>
-#include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -35,8 +33,7 @@ struct gt_worker {
     size_t names_size;
 
     /* Of the present process. */
-    pid_t process; /* 0 while there is none */
-    int socket;
+    gt_worker_process process;
     bool has_device, has_reference;
     const gt_space **loaded;
     size_t loaded_count, loaded_capacity;
@@ -49,20 +46,9 @@ struct gt_worker {
 /* Returns the status that waitpid gives. */
 static int stop(gt_worker *worker)
 {
-    int status = 0;
-    if (!worker->process)
-        return status;
-    /* If the program reaps its children, the number may be another process's by now. */
-    if (waitpid(worker->process, &status, WNOHANG) == 0) {
-        kill(worker->process, SIGKILL);
-        while (waitpid(worker->process, &status, 0) < 0 && errno == EINTR)
-            continue;
-    }
-    close(worker->socket);
-    worker->process = 0;
     worker->has_device = worker->has_reference = false;
     worker->loaded_count = 0;
-    return status;
+    return gt_worker_kill(&worker->process);
 }
 
 static bool replies_within(int socket, double limit_ms)
@@ -79,8 +65,8 @@ static bool replies_within(int socket, double limit_ms)
 static gridtune_status await_reply(gt_worker *worker, double limit_ms)
 {
     gt_message *message = &worker->message;
-    bool is_late = !replies_within(worker->socket, limit_ms);
-    worker->has_died = !is_late && !gt_receive(worker->socket, message, sizeof *message);
+    bool is_late = !replies_within(worker->process.socket, limit_ms);
+    worker->has_died = !is_late && !gt_receive(worker->process.socket, message, sizeof *message);
     if (!is_late && !worker->has_died) {
         worker->end = message->status == GRIDTUNE_ERROR_DEVICE_FAULT ? GT_TRIAL_FAULTED
                                                                      : GT_TRIAL_LAUNCH_FAILED;
@@ -99,24 +85,14 @@ static gridtune_status await_reply(gt_worker *worker, double limit_ms)
 static void send_request(gt_worker *worker, gt_message_kind kind)
 {
     worker->message.kind = kind;
-    gt_send(worker->socket, &worker->message, sizeof worker->message);
+    gt_send(worker->process.socket, &worker->message, sizeof worker->message);
 }
 
 static gridtune_status start(gt_worker *worker)
 {
-    int ends[2];
-    int error = socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) == 0 ? 0 : errno;
-    if (!error) {
-        error = gt_worker_spawn(ends[1], worker->capture->file, &worker->process);
-        close(ends[1]);
-        if (error)
-            close(ends[0]);
-    }
-    if (error) {
-        worker->process = 0;
+    int error = gt_worker_spawn(worker->capture->file, &worker->process);
+    if (error)
         return gt_fail(GRIDTUNE_ERROR_NO_MEMORY, "cannot start a worker: %s", strerror(error));
-    }
-    worker->socket = ends[0];
     worker->message.has_uuid = worker->has_uuid;
     worker->message.device = worker->device;
     send_request(worker, GT_CHOOSE_DEVICE);
@@ -125,7 +101,7 @@ static gridtune_status start(gt_worker *worker)
 
 gridtune_status gt_worker_device(gt_worker *worker, gt_gpu_device *device)
 {
-    if (!worker->process)
+    if (!worker->process.id)
         GT_TRY(start(worker));
     if (!worker->has_device) {
         gridtune_status status = await_reply(worker, SETUP_LIMIT_MS);
@@ -158,8 +134,8 @@ static gridtune_status load(gt_worker *worker, const gt_space *space, uint32_t *
     message->symbol_size = strlen(image->symbol) + 1;
     message->image_size = image->size;
     send_request(worker, GT_LOAD);
-    gt_send(worker->socket, image->symbol, message->symbol_size);
-    gt_send(worker->socket, image->bytes, image->size);
+    gt_send(worker->process.socket, image->symbol, message->symbol_size);
+    gt_send(worker->process.socket, image->bytes, image->size);
     GT_TRY(await_reply(worker, SETUP_LIMIT_MS));
     loaded[worker->loaded_count++] = space;
     return GRIDTUNE_OK;
@@ -224,7 +200,7 @@ static gridtune_status replay(gt_worker *worker)
     memcpy(worker->message.grid, worker->grid, sizeof worker->grid);
     worker->message.names_size = worker->names_size;
     send_request(worker, GT_REPLAY);
-    gt_send(worker->socket, worker->names, worker->names_size);
+    gt_send(worker->process.socket, worker->names, worker->names_size);
     return with_context("cannot set up the arguments", await_reply(worker, SETUP_LIMIT_MS));
 }
 

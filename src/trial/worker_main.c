@@ -1,4 +1,5 @@
 /* The worker's program. It frees nothing: its parent kills it when the tune is over. */
+#include "compile/nvrtc_message.h"
 #include "trial/replay.h"
 #include "trial/worker_message.h"
 
@@ -136,13 +137,10 @@ static gridtune_status answer(worker_state *state, gt_message *message)
     }
 }
 
-int main(void)
+static void serve_trials(void)
 {
     static worker_state state;
     static gt_message message;
-    /* A kernel that never ends would otherwise outlive the parent. */
-    prctl(PR_SET_PDEATHSIG, SIGKILL);
-    prctl(PR_SET_NAME, "gridtune-worker");
     while (gt_receive(GT_WORKER_SOCKET, &message, sizeof message)) {
         message.status = answer(&state, &message);
         if (message.status != GRIDTUNE_OK)
@@ -150,5 +148,16 @@ int main(void)
         if (!gt_send(GT_WORKER_SOCKET, &message, sizeof message))
             break;
     }
+}
+
+int main(int argc, char **argv)
+{
+    /* A kernel that never ends would otherwise outlive the parent. */
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    prctl(PR_SET_NAME, "gridtune-worker");
+    if (argc > 1 && strcmp(argv[1], GT_WORKER_COMPILES) == 0)
+        gt_nvrtc_serve();
+    else
+        serve_trials();
     _exit(EXIT_SUCCESS);
 }

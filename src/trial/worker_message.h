@@ -3,10 +3,8 @@
 #ifndef GT_TRIAL_WORKER_MESSAGE_H
 #define GT_TRIAL_WORKER_MESSAGE_H
 
+#include "base/worker_socket.h"
 #include "trial/runner.h"
-
-/* The worker's descriptors. */
-enum { GT_WORKER_SOCKET = 3, GT_WORKER_CAPTURE = 4 };
 
 typedef enum gt_message_kind {
     GT_CHOOSE_DEVICE, /* the one with the UUID of `device`, or the first; the reply describes it */
@@ -43,9 +41,5 @@ typedef struct gt_message {
     size_t count;
     gt_sent_trial trials[GT_TASK_TRIALS];
 } gt_message;
-
-/* These return false once the other side has gone. */
-bool gt_send(int socket, const void *bytes, size_t size);
-bool gt_receive(int socket, void *bytes, size_t size);
 
 #endif

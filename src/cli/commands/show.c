@@ -5,6 +5,7 @@
 #include "cli/print/listing.h"
 #include "cli/print/terminal.h"
 #include "cli/run/stored.h"
+#include "kernel/store_source.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -133,7 +134,9 @@ static gridtune_status print_summary(const cli_winner *entry)
     print_line("space", winner->identity.space, "");
     if (*winner->identity.tag)
         print_line("tag", winner->identity.tag, "");
-    if (!gt_is_derived(winner))
+    if (gt_is_from_source(winner))
+        print_line("from source", "its code is in the cache", "");
+    if (!gt_is_derived(winner) || gt_is_from_source(winner))
         return print_pin(winner);
     print_derivation(winner);
     return GRIDTUNE_OK;

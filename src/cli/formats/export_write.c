@@ -4,6 +4,7 @@
 #include "cache/record.h"
 #include "cli/formats/export.h"
 #include "cli/print/listing.h"
+#include "kernel/store_source.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -121,7 +122,8 @@ static void write_code(writer *out, const gt_winner_record *winner)
 
 static void write_computed_fields(writer *out, const gt_winner_record *winner)
 {
-    fprintf(out->stream, NEXT_FIELD "\"derived\": %s", gt_is_derived(winner) ? "true" : "false");
+    bool is_derived = gt_is_derived(winner) && !gt_is_from_source(winner);
+    fprintf(out->stream, NEXT_FIELD "\"derived\": %s", is_derived ? "true" : "false");
     if (cli_speedup(winner) > 0)
         fprintf(out->stream, NEXT_FIELD "\"speedup\": %.6g", cli_speedup(winner));
     else

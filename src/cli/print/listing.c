@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "cli/print/terminal.h"
 #include "compile/ptx.h"
+#include "kernel/store_source.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -60,7 +61,7 @@ static void add_winner_row(cli_table *table, const cli_winner *entry)
     char buffer[GT_MESSAGE_SIZE];
     gt_text notes = gt_text_in(buffer, sizeof buffer);
     note(&notes, entry->superseded, "", "superseded");
-    note(&notes, gt_is_derived(winner), "", "derived");
+    note(&notes, gt_is_derived(winner), "", gt_is_from_source(winner) ? "from source" : "derived");
     note(&notes, !winner->verified, "", "unverified");
     note(&notes, winner->state != GT_FINAL, "", gt_name_of(&gt_state_names, winner->state));
     note(&notes, *winner->identity.tag, "tag ", winner->identity.tag);

@@ -1,14 +1,18 @@
-#include "trial/worker_image.h"
+#include "base/worker_image.h"
 
-#include "trial/worker_message.h"
+#include "base/worker_socket.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
 #include <spawn.h>
+#include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 __asm__(".pushsection .rodata\n"
@@ -58,7 +62,8 @@ static int spawn(const int files[FILES], char **environment, pid_t *process)
     posix_spawn_file_actions_t actions;
     posix_spawn_file_actions_init(&actions);
     int error = posix_spawn_file_actions_adddup2(&actions, files[SOCKET], GT_WORKER_SOCKET);
-    if (!error)
+    bool compiles = files[CAPTURE] == GT_NO_CAPTURE;
+    if (!error && !compiles)
         error = posix_spawn_file_actions_adddup2(&actions, files[CAPTURE], GT_WORKER_CAPTURE);
     for (int standard = 0; standard <= STDERR_FILENO && !error; standard++)
         error = posix_spawn_file_actions_addopen(&actions, standard, "/dev/null", O_RDWR, 0);
@@ -68,17 +73,21 @@ static int spawn(const int files[FILES], char **environment, pid_t *process)
     char path[32];
     snprintf(path, sizeof path, "/proc/self/fd/%d", files[PROGRAM]);
     if (!error)
-        error = posix_spawn(process, path, &actions, &attributes,
-                            (char *[]){"gridtune-worker", NULL}, environment);
+        error = posix_spawn(
+            process, path, &actions, &attributes,
+            (char *[]){"gridtune-worker", compiles ? GT_WORKER_COMPILES : NULL, NULL}, environment);
     posix_spawnattr_destroy(&attributes);
     posix_spawn_file_actions_destroy(&actions);
     return error;
 }
 
-int gt_worker_spawn(int socket, int capture, pid_t *process)
+static int spawn_with(int socket, int capture, pid_t *process)
 {
-    int files[FILES] = {program_file(), high_copy(socket), high_copy(capture)};
-    int error = files[PROGRAM] < 0 || files[SOCKET] < 0 || files[CAPTURE] < 0 ? errno : 0;
+    bool has_capture = capture != GT_NO_CAPTURE;
+    int files[FILES] = {program_file(), high_copy(socket),
+                        has_capture ? high_copy(capture) : GT_NO_CAPTURE};
+    int error =
+        files[PROGRAM] < 0 || files[SOCKET] < 0 || (has_capture && files[CAPTURE] < 0) ? errno : 0;
     char **environment = environment_without_preload();
     if (!error)
         error = environment ? spawn(files, environment, process) : ENOMEM;
@@ -87,4 +96,35 @@ int gt_worker_spawn(int socket, int capture, pid_t *process)
         if (files[i] >= 0)
             close(files[i]);
     return error;
+}
+
+int gt_worker_spawn(int capture, gt_worker_process *process)
+{
+    int ends[2];
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
+        return errno;
+    pid_t id = 0;
+    int error = spawn_with(ends[1], capture, &id);
+    close(ends[1]);
+    if (error)
+        close(ends[0]);
+    else
+        *process = (gt_worker_process){id, ends[0]};
+    return error;
+}
+
+int gt_worker_kill(gt_worker_process *process)
+{
+    int status = 0;
+    if (!process->id)
+        return status;
+    /* If the program reaps its children, the number may be another process's by now. */
+    if (waitpid(process->id, &status, WNOHANG) == 0) {
+        kill(process->id, SIGKILL);
+        while (waitpid(process->id, &status, 0) < 0 && errno == EINTR)
+            continue;
+    }
+    close(process->socket);
+    process->id = 0;
+    return status;
 }

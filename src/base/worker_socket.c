@@ -1,4 +1,4 @@
-#include "trial/worker_message.h"
+#include "base/worker_socket.h"
 
 #include <errno.h>
 #include <sys/socket.h>
