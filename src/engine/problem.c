@@ -146,13 +146,16 @@ static gridtune_status find_seeds(gt_problem *problem)
     return GRIDTUNE_OK;
 }
 
-static void admit_ready(gt_problem *problem, uint32_t build, const gridtune_call *call)
+static gridtune_status admit_ready(gt_problem *problem, uint32_t build, const gridtune_call *call)
 {
     const gt_space *space = problem->options.provider->builds[build].space;
     gridtune_config choice;
-    if (gt_occupancy_choice(space, call, &choice) == GRIDTUNE_OK)
-        problem->ranges[build].occupancy_choice = choice;
     gt_skip_stored_faults(problem, build);
+    if (gt_occupancy_choice(space, call, &choice) != GRIDTUNE_OK)
+        return GRIDTUNE_OK;
+    problem->ranges[build].occupancy_choice =
+        gt_heap_copy(&problem->heap, &choice, 1, sizeof choice);
+    return problem->ranges[build].occupancy_choice ? GRIDTUNE_OK : gt_no_memory();
 }
 
 gridtune_status gt_problem_admit(gt_problem *problem, uint32_t build, const gridtune_call *call)
@@ -173,9 +176,7 @@ gridtune_status gt_problem_admit(gt_problem *problem, uint32_t build, const grid
             return gt_no_memory();
         gt_problem_reject(problem, i, GT_TRIAL_ILLEGAL, reason);
     }
-    if (compiled->state == GT_BUILD_READY)
-        admit_ready(problem, build, call);
-    return GRIDTUNE_OK;
+    return compiled->state == GT_BUILD_READY ? admit_ready(problem, build, call) : GRIDTUNE_OK;
 }
 
 /* The heap may hold the provider already. */
@@ -193,7 +194,7 @@ static gridtune_status set_up(gt_problem *problem, const gt_problem_options *opt
     GT_TRY(gt_search_create(&problem->layout, &problem->search));
     for (uint32_t b = 0; b < options->provider->build_count; b++)
         if (options->provider->builds[b].state == GT_BUILD_READY)
-            admit_ready(problem, b, call);
+            GT_TRY(admit_ready(problem, b, call));
     return GRIDTUNE_OK;
 }
 

@@ -40,7 +40,7 @@ typedef struct gt_notes {
 /* A build's candidates. The first has the baseline's launch shape, if that is legal. */
 typedef struct gt_build_range {
     uint32_t first, end;
-    gridtune_config occupancy_choice; /* all zeros if there is none */
+    const gridtune_config *occupancy_choice; /* NULL if there is none */
 } gt_build_range;
 
 typedef struct gt_problem {

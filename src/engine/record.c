@@ -125,21 +125,21 @@ gridtune_status gt_record_build(const gt_problem *problem, uint32_t baseline,
 {
     const gt_space *space = problem->trials[baseline].space;
     uint32_t build = problem->notes[baseline].build;
-    const gridtune_config *choice = &problem->ranges[build].occupancy_choice;
-    *record = (gt_winner_record){
-        .config = shape_text(heap, space, &finding->config),
-        .state = finding->state,
-        .verified = finding->verified,
-        .effort = finding->effort,
-        .time_ms = finding->time_ms,
-        .spread = finding->spread,
-        .baseline_ms = finding->baseline_ms,
-        .tune_ms = elapsed_ms,
-        .tuned_at = time(NULL),
-        .narrowed = problem->narrowed,
-        .declared_bytes = finding->declared_bytes,
-        .baseline_config = shape_text(heap, space, &problem->trials[baseline].config),
-        .occupancy_config = choice->block[0] ? shape_text(heap, space, choice) : ""};
+    const gridtune_config *choice = problem->ranges[build].occupancy_choice;
+    *record = (gt_winner_record){.config = shape_text(heap, space, &finding->config),
+                                 .state = finding->state,
+                                 .verified = finding->verified,
+                                 .effort = finding->effort,
+                                 .time_ms = finding->time_ms,
+                                 .spread = finding->spread,
+                                 .baseline_ms = finding->baseline_ms,
+                                 .tune_ms = elapsed_ms,
+                                 .tuned_at = time(NULL),
+                                 .narrowed = problem->narrowed,
+                                 .declared_bytes = finding->declared_bytes,
+                                 .baseline_config =
+                                     shape_text(heap, space, &problem->trials[baseline].config),
+                                 .occupancy_config = choice ? shape_text(heap, space, choice) : ""};
     memcpy(record->extent, problem->extent, sizeof record->extent);
     memcpy(record->keys, problem->keys, sizeof record->keys);
     if (!record->config || !record->baseline_config || !record->occupancy_config)
