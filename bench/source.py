@@ -150,13 +150,15 @@ def gridtune(options: argparse.Namespace) -> None:
         for seconds, config in map(str.split, lines):
             own = slowdown[",".join(pair.split("=")[1] for pair in config.split(","))]
             near_since = min(near_since, float(seconds)) if own <= NEAR else math.inf
-        print(f"seed {seed}: within 2% from {near_since} s; {own:.3f} of the best at {seconds} s", flush=True)
+        print(
+            f"seed {seed}: within 2% from {near_since} s; {own:.3f} of the best at {seconds} s",
+            flush=True,
+        )
 
 
-def tune(strategy: str, seed: int, limits: dict[str, float], **settings: Any) -> list[Build]:
+def tune(strategy: str, seed: int, limits: dict[str, float], **settings: object) -> list[Build]:
     random.seed(seed)
     import_module("numpy").random.seed(seed)
-    results: list[Build]
     results, _ = import_module("kernel_tuner").tune_kernel(
         "gemm",
         SOURCE,
@@ -171,7 +173,7 @@ def tune(strategy: str, seed: int, limits: dict[str, float], **settings: Any) ->
         quiet=True,
         **settings,
     )
-    return results
+    return list(results)
 
 
 class NearError(Exception):
