@@ -35,6 +35,7 @@ typedef struct kernel_index {
 typedef struct binary {
     struct binary *next;
     const void *segments;
+    gt_span file; /* stays mapped, since unmapping takes as long as fingerprinting 100 kernels */
     gt_span code; /* its .nv_fatbin section, where it is loaded */
     bool hashed;
     uint64_t hash;
@@ -168,6 +169,7 @@ static void forget_binaries(void)
             free_index(index);
         }
         known.binaries = first->next;
+        gt_unmap_file(first->file);
         free(first);
     }
 }
@@ -185,10 +187,12 @@ static gridtune_status get_binary(const search *found, binary **result)
     gt_elf elf;
     gt_span code;
     GT_TRY(open_binary(found, &elf, &code));
-    gt_unmap_file(elf.file);
-    if (!(*result = malloc(sizeof **result)))
+    if (!(*result = malloc(sizeof **result))) {
+        gt_unmap_file(elf.file);
         return gt_no_memory();
-    **result = (binary){.next = known.binaries, .segments = found->info.dlpi_phdr, .code = code};
+    }
+    **result = (binary){
+        .next = known.binaries, .segments = found->info.dlpi_phdr, .file = elf.file, .code = code};
     known.binaries = *result;
     return GRIDTUNE_OK;
 }
