@@ -166,6 +166,7 @@ static void built_in_kernels()
 int main()
 {
     return run_benchmark([] {
+        std::setvbuf(stdout, nullptr, _IOLBF, 0);
         print_device();
         small_kernel();
         built_in_kernels();

@@ -131,7 +131,7 @@ START_TEST(ptxas_accepts_the_variants)
         gt_derivable derivable = analyze(module, gt_span_string(&heap, module->functions[i].name));
         gt_scalar scalars[GT_MAX_SCALARS];
         gt_derive_request requests[MAX_REQUESTS];
-        size_t listed = list_requests(&derivable, grids[i % 2], blocks[i % 2], scalars,
+        size_t listed = list_requests(&derivable, 90, grids[i % 2], blocks[i % 2], scalars,
                                       gt_derive_scalars(&derivable, args, scalars), requests);
         for (size_t r = i % 3; r < listed; r += 3)
             all[count++].ptx = variant(&derivable, &requests[r]);
@@ -141,6 +141,91 @@ START_TEST(ptxas_accepts_the_variants)
     ck_assert_uint_gt(count, 80);
     for (size_t i = 0; i < count; i++)
         ck_assert_msg(all[i].state == GT_JOB_DONE, "%s%.900s", ptxas.reason, all[i].log);
+}
+END_TEST
+
+/* How often `word` stands in the variant with two blocks in one, or 0 if there is no such variant.
+ */
+static size_t count_when_coarsened(const char *declarations, const char *body, const char *word)
+{
+    static const char indices[] = "ld.param.u64 %rd1, [p]; mov.u32 %r1, %ctaid.x;"
+                                  "mov.u32 %r2, %tid.x; setp.eq.u32 %p1, %r1, 3;"
+                                  "setp.eq.u32 %p2, %r2, 3;";
+    gt_derivable derivable = analyze_text(declarations, format_text("%s%s", indices, body));
+    gt_derive_request request = {.block = {64, 1, 1}, .grid = {8, 1, 1}, .coarsen = {2}};
+    char *ptx;
+    gridtune_status status = gt_derive_write(&derivable, &request, &ptx);
+    ck_assert(status == GRIDTUNE_OK || status == GRIDTUNE_ERROR_ILLEGAL);
+    size_t count = 0;
+    for (const char *at = ptx; at && (at = strstr(at, word)); at++)
+        count++;
+    free(ptx);
+    return count;
+}
+
+START_TEST(parts_share_only_what_is_the_same_for_them)
+{
+    static const struct {
+        const char *code, *word;
+        size_t count;
+    } cases[] = {
+        {"ld.global.u32 %r3, [%rd1];", "ld.global", 1},
+        {"cvt.u64.u32 %rd2, %r1; ld.global.u32 %r3, [%rd2];", "ld.global", 2},
+        {"red.global.add.u32 [%rd1], 1;", "red.global", 2},
+        {".shared .u32 cell; ld.shared.u32 %r3, [cell]; bar.sync 0;", "ld.shared", 2},
+        {".shared .u32 cell; ld.shared.u32 %r3, [cell]; bar.sync 0;", "bar.sync", 1},
+        {".local .u32 cell; ld.local.u32 %r3, [cell];", "ld.local", 2},
+        {"{ .reg .b32 t; mov.u32 t, %r1; } { .reg .b32 t; neg.s32 t, %r2; }", "neg", 1},
+        {"{ .reg .b32 %r1; neg.s32 %r1, %r2; } abs.s32 %r4, %r1;", "neg", 1},
+        {"{ .reg .b32 %r1; neg.s32 %r1, %r2; } abs.s32 %r4, %r1;", "abs", 2},
+        /* Once together, and once for each part alone. */
+        {"@%p1 bra L; neg.s32 %r3, %r2; L: abs.s32 %r4, %r2;", "neg", 3},
+        {"@%p1 bra L; neg.s32 %r3, %r2; L: abs.s32 %r4, %r2;", "abs", 1},
+        {"mov.u32 %r3, 0; @%p1 bra L; mov.u32 %r3, 1; L: abs.s32 %r4, %r3;", "abs", 2},
+        {"mov.u32 %r3, 0; @%p2 bra L; mov.u32 %r3, 1; L: abs.s32 %r4, %r3;", "abs", 1},
+        {"mov.u32 %r3, 0; @%p1 mov.u32 %r3, 1; abs.s32 %r4, %r3;", "abs", 2},
+        {"neg.s32 %r3, 1; L: add.u32 %r3, %r3, 1; setp.lt.u32 %p1, %r3, %r1; @%p1 bra L;", "neg",
+         2},
+    };
+    for (size_t i = 0; i < GT_COUNT(cases); i++)
+        ck_assert_msg(count_when_coarsened("", cases[i].code, cases[i].word) == cases[i].count,
+                      "%s in %s", cases[i].word, cases[i].code);
+}
+END_TEST
+
+START_TEST(coarsening_never_separates_threads_that_wait_for_each_other)
+{
+    static const struct {
+        const char *declarations, *code;
+        bool is_allowed;
+    } cases[] = {
+        {"", "@%p1 ret; bar.sync 0;", true},
+        {"", "@%p2 ret; bar.sync 0;", true},
+        {"", "@%p1 ret; @%p2 ret; bar.sync 0;", false},
+        {"", "and.pred %p1, %p1, %p2; @%p1 ret; bar.sync 0;", false},
+        {"", "and.pred %p1, %p1, %p2; @%p1 bra L; st.global.u32 [%rd1], 1; L: bar.sync 0;", true},
+        {"", "@%p1 ret; @%p2 ret; bar.warp.sync -1;", false},
+        {"", "mov.u32 %r3, %tid.y; setp.eq.u32 %p1, %r1, %r3; @%p1 ret; bar.warp.sync -1;", true},
+        {"", "mov.u32 %r3, %tid.y; setp.eq.u32 %p1, %r1, %r3; @%p1 ret; bar.sync 0;", false},
+        {"",
+         "mov.u32 %r3, 0; @%p2 bra L; mov.u32 %r3, 1; L: setp.eq.u32 %p1, %r1, %r3;"
+         "@%p1 ret; bar.sync 0;",
+         false},
+        {"", "@%p1 ret; @%p2 ret; ld.volatile.shared.u32 %r3, [%r2];", false},
+        {"", "bar.arrive 1, 64;", false},
+        {"", "mov.u32 %r3, %dynamic_smem_size;", false},
+        {"", "add.cc.u32 %r3, %r1, 1; addc.u32 %r4, 0, 0;", false},
+        {"", "{ @%p1 bra L; } L: ret;", false},
+        {"", "{ @%p1 exit; }", false},
+        {"", "{ .reg .b32 %r<2>; }", false},
+        {".func f() { ret; }", "call f;", true},
+        {".func f() { bar.sync 0; ret; }", "call f;", false},
+        {".func f() { exit; }", "call f;", false},
+    };
+    for (size_t i = 0; i < GT_COUNT(cases); i++)
+        ck_assert_msg(count_when_coarsened(cases[i].declarations, cases[i].code, ".entry") ==
+                          cases[i].is_allowed,
+                      "%s", cases[i].code);
 }
 END_TEST
 
@@ -323,6 +408,8 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, each_kernel_allows_what_its_name_says);
     tcase_add_test(tests, odd_ptx_is_left_alone);
     tcase_add_test(tests, ptxas_accepts_the_variants);
+    tcase_add_test(tests, parts_share_only_what_is_the_same_for_them);
+    tcase_add_test(tests, coarsening_never_separates_threads_that_wait_for_each_other);
     tcase_add_test(tests, only_the_true_position_is_folded);
     tcase_add_test(tests, scalars_become_constants_and_addresses_do_not);
     tcase_add_test(tests, division_by_a_constant_is_exact);

@@ -132,6 +132,37 @@ START_TEST(a_winner_that_does_not_deliver_is_withdrawn)
 }
 END_TEST
 
+START_TEST(a_short_kernel_gets_a_variant_to_overlap_and_keeps_it_only_if_runs_are_faster)
+{
+    set_up();
+    setenv("SCALE_VARIANT_US", "8.5", 1);
+    assert_contains(cli_text_in(kernel_after(run_with(PROGRAM)), "reason"), "no variant is faster");
+    setenv("SCALE_VARIANT_US", "8.1", 1);
+    const json_t *kernel = kernel_after(run_with("--mode", "retune", PROGRAM));
+    assert_contains(cli_text_in(kernel, "config"), "constants=0");
+    ck_assert_double_eq(cli_number_in(kernel, "gain"), 1);
+
+    setenv("SCALE_VARIANT_US", _i ? "7" : "8", 1);
+    kernel = kernel_after(run_with(PROGRAM));
+    ck_assert_int_eq(json_is_true(json_object_get(kernel, "confirmed")), _i);
+    ck_assert_double_eq_tol(cli_number_in(kernel, "gain"), _i ? 8.0 / 7 : 1, 0.02);
+    ck_assert_double_eq(cli_number_in(kernel, "served"), 20);
+}
+END_TEST
+
+/* A launch saves 1.1 us, so it takes 455 to pay for loading the variant. */
+START_TEST(a_variant_that_a_short_run_could_not_pay_for_is_loaded_only_in_a_longer_one)
+{
+    set_up();
+    setenv("SCALE_VARIANT_US", "6.9", 1);
+    kernel_after(run_with(PROGRAM));
+    assert_output(run_cached("short"), "0 variants");
+    assert_output(run_cached("long"), "146 variants");
+    kernel_after(run_with("--mode", "retune", PROGRAM, "long"));
+    assert_output(run_cached("short"), "40 variants");
+}
+END_TEST
+
 START_TEST(an_argument_that_varies_is_not_compiled_in_whenever_that_is_seen)
 {
     set_up();
@@ -326,6 +357,10 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, a_winner_that_does_not_deliver_is_withdrawn);
     tcase_add_loop_test(tests, an_argument_that_varies_is_not_compiled_in_whenever_that_is_seen, 0,
                         2);
+    tcase_add_loop_test(
+        tests, a_short_kernel_gets_a_variant_to_overlap_and_keeps_it_only_if_runs_are_faster, 0, 2);
+    tcase_add_test(tests,
+                   a_variant_that_a_short_run_could_not_pay_for_is_loaded_only_in_a_longer_one);
     tcase_add_test(tests, a_warm_up_on_zeros_is_not_what_is_tuned);
     tcase_add_test(tests, a_launch_whose_result_is_already_there_is_tuned_and_checked);
     tcase_add_test(tests, the_summary_says_why_a_kernel_was_left_alone);

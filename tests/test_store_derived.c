@@ -133,7 +133,7 @@ START_TEST(a_winner_without_its_code_is_refused)
 {
     gt_winner_record winner = sample_derived("saxpy", 4096);
     winner.code[GT_GENERAL].bytes = _i ? NULL : specialised_code;
-    assert_status(gt_cache_put_winner(cache_path(), &winner), GRIDTUNE_ERROR_CACHE);
+    assert_status(put_winner(cache_path(), &winner), GRIDTUNE_ERROR_CACHE);
     assert_contains(gridtune_last_error(), "its code is missing or damaged");
     ck_assert(!file_exists(cache_path()));
 }
@@ -167,7 +167,7 @@ START_TEST(a_withdrawn_winner_gives_way_to_the_original_even_if_shipped)
 {
     gt_winner_record winner = sample_derived("saxpy", 4096);
     const char *shipped = scratch_path("shipped.db");
-    assert_ok(gt_cache_put_winner(_i ? shipped : cache_path(), &winner));
+    assert_ok(put_winner(_i ? shipped : cache_path(), &winner));
     if (_i)
         setenv("GRIDTUNE_SHIPPED_CACHE", shipped, 1);
     start();

@@ -21,10 +21,13 @@ typedef struct analysis {
     gt_code_variable *variables;
     bool *reached; /* for each function of the module */
     limit_level level;
+    bool in_callee;
 } analysis;
 
 GT_PRINTF(3, 4) static void limit(analysis *state, limit_level level, const char *reason, ...)
 {
+    /* Only the kernel's own statements are repeated for each part. */
+    state->result->coarsens &= !state->in_callee && level < NO_VARIANT;
     if (level <= state->level)
         return;
     state->level = level;
@@ -42,6 +45,12 @@ static void limit_to_scope(analysis *state, gt_scope scope, gt_span what)
         limit(state, KEEP_BLOCK, "uses shared memory, barriers or clusters (%.*s)", GT_SPAN(what));
     else if (scope == GT_SCOPE_UNKNOWN)
         limit(state, NO_VARIANT, "uses %.*s, which is not known to be harmless", GT_SPAN(what));
+}
+
+static void limit_to_clusters(analysis *state)
+{
+    state->result->coarsens = false;
+    limit(state, KEEP_BLOCK, "uses clusters");
 }
 
 static void check_call(analysis *state, const gt_ptx_statement *call)
@@ -124,6 +133,7 @@ static gridtune_status check_instruction(analysis *state, const gt_ptx_function 
     unsigned *needs = &state->kernel->needs[function - state->kernel->module->functions];
     limit_to_scope(state, gt_instruction_scope(statement), statement->head->text);
     state->result->atomics |= gt_ptx_does(statement, "atom") || gt_ptx_does(statement, "red");
+    state->result->coarsens &= gt_can_interleave(statement);
     state->result->textures |= gt_uses_texture(statement);
     if (gt_ptx_does(statement, "call"))
         check_call(state, statement);
@@ -149,7 +159,7 @@ static void check_directive(analysis *state, gt_span word)
         limit(state, KEEP_BLOCK, "uses shared memory");
     else if (gt_span_is(word, ".explicitcluster") || gt_span_is(word, ".reqnctapercluster") ||
              gt_span_is(word, ".maxclusterrank"))
-        limit(state, KEEP_BLOCK, "uses clusters");
+        limit_to_clusters(state);
     else if (gt_span_is(word, ".callprototype") || gt_span_is(word, ".calltargets"))
         limit(state, NO_VARIANT, "makes an indirect call");
     else
@@ -159,6 +169,7 @@ static void check_directive(analysis *state, gt_span word)
 static gridtune_status check_function(analysis *state, gt_ptx_body *body)
 {
     const gt_ptx_function *function = body->function;
+    state->in_callee = !function->kernel;
     gridtune_status status = gt_ptx_read_body(state->heap, state->kernel->module, function, body);
     if (status == GRIDTUNE_ERROR_INVALID) {
         limit(state, NO_VARIANT, "has PTX that cannot be read");
@@ -236,6 +247,14 @@ static gridtune_status check_kernel(analysis *state, const gt_ptx_function *func
     return GRIDTUNE_OK;
 }
 
+/* Code for sm_70 or later means the same for sm_90, which came with version 7.8 of PTX. */
+static bool can_overlap(const gt_ptx_module *module)
+{
+    char version[16];
+    snprintf(version, sizeof version, "%.*s", GT_SPAN(module->version));
+    return module->arch >= 70 && strverscmp(version, "7.8") >= 0;
+}
+
 gridtune_status gt_derive_analyze(gt_heap *heap, const gt_ptx_module *module, const char *symbol,
                                   gt_derivable *derivable)
 {
@@ -256,12 +275,14 @@ gridtune_status gt_derive_analyze(gt_heap *heap, const gt_ptx_module *module, co
     if (!kernel.bodies || !kernel.needs || !kernel.uses || !state.kernel || !state.variables ||
         !state.reached)
         return gt_no_memory();
+    derivable->coarsens = true;
     GT_TRY(check_kernel(&state, function));
 
     derivable->allowed = state.level < NO_VARIANT;
     derivable->loops = state.level < NO_LOOPS;
     if (state.level < KEEP_BLOCK)
         derivable->reshape = state.level < KEEP_WARPS ? GT_RESHAPE_ANY : GT_RESHAPE_WARPS;
+    derivable->can_overlap = can_overlap(module);
     derivable->parameter_count = function->parameter_count;
     derivable->variables = state.variables;
     derivable->kernel = state.kernel;

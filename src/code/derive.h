@@ -18,11 +18,12 @@ typedef struct gt_derivable {
     bool allowed;                     /* registers and constants; if false, no variant at all */
     gt_reshape reshape;               /* which other blocks */
     bool loops;                       /* a real thread may run several original ones */
-    char reason[GT_CODE_REASON_SIZE]; /* for the strongest limit, as in "uses shared memory"; or ""
-                                       */
+    bool coarsens;                    /* or several at once, if its branches allow: coarsen.h */
+    char reason[GT_CODE_REASON_SIZE]; /* for the strongest limit ("uses shared memory"), or "" */
 
-    bool atomics;  /* its results may depend on the order of threads */
-    bool textures; /* its arguments may hold handles of this process */
+    bool can_overlap; /* its PTX may be compiled for sm_90, which can wait for the kernel before */
+    bool atomics;     /* its results may depend on the order of threads */
+    bool textures;    /* its arguments may hold handles of this process */
     size_t parameter_count;
     const gt_code_variable *variables; /* those that it uses */
     size_t variable_count;
@@ -60,6 +61,14 @@ typedef struct gt_derive_request {
     int dimensions; /* with reshape: past these, the extent and the real block are 1 */
     bool wide;      /* with reshape: positions in x have 64 bits */
 
+    /* Optional, without `loop`: a real block stands for this many along each side, of the reshaped
+     * blocks or else of the original ones, and the grid shrinks to match. Only one side exceeds 1.
+     */
+    uint32_t coarsen[3];
+    uint32_t shared_bytes; /* with that: the most dynamic shared memory of an original block */
+
+    bool overlaps; /* it begins by waiting for the kernel before it, and needs sm_90 */
+
     uint32_t real_block[3]; /* optional, with reshape: the only block that it is launched with */
     uint32_t max_threads;   /* optional, for a block that is not compiled in: .maxntid */
     uint32_t min_blocks;    /* optional, for a known or bounded block: .minnctapersm */
@@ -67,11 +76,25 @@ typedef struct gt_derive_request {
     size_t constant_count;
 } gt_derive_request;
 
+static inline unsigned gt_derive_parts(const gt_derive_request *request)
+{
+    unsigned parts = 1;
+    for (int d = 0; d < 3; d++)
+        parts *= request->coarsen[d] ? request->coarsen[d] : 1;
+    return parts;
+}
+
+/* The distance between the dynamic shared memory of one part and the next. */
+static inline uint32_t gt_shared_stride(uint32_t shared_bytes)
+{
+    return (shared_bytes + 127) / 128 * 128;
+}
+
 /* A request for a launch with this grid and block: `block`, `dimensions` and `wide` are set. */
 gt_derive_request gt_derive_request_for(const uint32_t grid[3], const uint32_t block[3]);
 
 /* Whether the variant can stand for a launch with this original grid and block: check it at every
- * launch. Only the constants are left for the caller to compare. */
+ * launch. Only the constants and `shared_bytes` are left for the caller to compare. */
 bool gt_derive_serves(const gt_derive_request *request, const uint32_t grid[3],
                       const uint32_t block[3]);
 

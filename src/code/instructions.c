@@ -80,6 +80,19 @@ gt_scope gt_special_register_scope(gt_span name)
     return is_listed(block_registers, name) ? GT_SCOPE_BLOCK : GT_SCOPE_UNKNOWN;
 }
 
+bool gt_can_interleave(const gt_ptx_statement *instruction)
+{
+    static const char *const modifiers[] = {".cc", ".cluster", ".async", ".bulk", ".arrive"};
+    for (size_t i = 0; i < GT_COUNT(modifiers); i++)
+        if (gt_ptx_modifier(instruction, modifiers[i]))
+            return false;
+    for (const gt_ptx_token *token = gt_ptx_first_token(instruction);
+         token < gt_ptx_operands_end(instruction); token++)
+        if (token->name && gt_special_register_scope(token->name->text) == GT_SCOPE_BLOCK)
+            return false;
+    return !is_listed(" mbarrier mapa getctarank ", gt_ptx_operation(instruction));
+}
+
 int gt_index_register(const gt_ptx_token *token)
 {
     const gt_ptx_name *name = token->name;

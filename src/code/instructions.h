@@ -10,6 +10,10 @@ typedef enum gt_scope { GT_SCOPE_THREAD, GT_SCOPE_WARP, GT_SCOPE_BLOCK, GT_SCOPE
 gt_scope gt_instruction_scope(const gt_ptx_statement *instruction);
 gt_scope gt_special_register_scope(gt_span name);
 
+/* Whether other threads' instructions may come between this and the next, in the same real thread,
+ * and it knows of no shared memory but what it addresses. */
+bool gt_can_interleave(const gt_ptx_statement *instruction);
+
 bool gt_uses_texture(const gt_ptx_statement *instruction);
 
 /* An index register is numbered 3 * kind + dimension. */

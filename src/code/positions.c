@@ -1,5 +1,6 @@
 #include "code/positions.h"
 
+#include "code/divergence.h"
 #include "code/division.h"
 
 #include <stdio.h>
@@ -41,9 +42,9 @@ static void write_sizes(gt_text *out, const gt_derive_request *request, int d)
                 request->block[d]);
     if (request->grid[0])
         write_lines(out, request, d, "\tmov.u32 %__gt_nctaid_#, ?;\n", request->grid[d]);
-    else if (!request->reshape)
+    else if (!request->reshape && request->coarsen[d] <= 1)
         write_lines(out, request, d, "\tmov.u32 %__gt_nctaid_#, %nctaid.#;\n", 0);
-    else if (d >= request->dimensions)
+    else if (request->reshape && d >= request->dimensions)
         write_lines(out, request, d, "\tmov.u32 %__gt_nctaid_#, 1;\n", 0);
     else
         write_lines(out, request, d, "\tld.param.u32 %__gt_nctaid_#, [__gt_grid+?];\n",
@@ -65,14 +66,17 @@ static void write_first_position(gt_text *out, const gt_derive_request *request,
                 request->real_block[0] ? "\tmov.u* %__gt_side_#, ?;\n"
                                        : "\tcvt.u*.u32 %__gt_side_#, %ntid.#;\n",
                 request->real_block[d]);
+    write_lines(out, request, d, "\tcvt.u*.u32 %__gt_block_#, %ctaid.#;\n", 0);
+    if (request->coarsen[d] > 1)
+        write_lines(out, request, d, "\tmad.lo.u* %__gt_block_#, %__gt_block_#, ?, " GT_PART ";\n",
+                    request->coarsen[d]);
     write_lines(out, request, d,
-                "\tcvt.u*.u32 %__gt_block_#, %ctaid.#;\n"
                 "\tcvt.u*.u32 %__gt_thread_#, %tid.#;\n"
                 "\tmad.lo.u* %__gt_first_#, %__gt_block_#, %__gt_side_#, %__gt_thread_#;\n"
                 "\tcvt.u*.u32 %__gt_end_#, %__gt_nctaid_#;\n"
                 "\tmul.lo.u* %__gt_end_#, %__gt_end_#, ?;\n"
-                "\tsetp.ge.u* %__gt_p, %__gt_first_#, %__gt_end_#;\n"
-                "\t@%__gt_p ret;\n",
+                "\tsetp.ge.u* %__gt_p_#, %__gt_first_#, %__gt_end_#;\n"
+                "\t@%__gt_p_# ret;\n",
                 request->block[d]);
 }
 
@@ -107,16 +111,44 @@ static void write_indices(gt_text *out, const gt_derive_request *request, int d)
                 (gt_division){.divisor = side, .remainder = true});
 }
 
+/* The last real block may have parts beyond the original grid. */
+static void write_own_indices(gt_text *out, const gt_derive_request *request, int d)
+{
+    uint32_t parts = request->coarsen[d];
+    write_lines(out, request, d,
+                "\tmov.u32 %__gt_tid_#, %tid.#;\n\tmov.u32 %__gt_ctaid_#, %ctaid.#;\n", 0);
+    if (parts > 1)
+        write_lines(out, request, d, "\tmad.lo.u32 %__gt_ctaid_#, %__gt_ctaid_#, ?, " GT_PART ";\n",
+                    parts);
+    if (parts > 1 && (!request->grid[d] || request->grid[d] % parts))
+        write_lines(out, request, d,
+                    "\tsetp.ge.u32 %__gt_p_#, %__gt_ctaid_#, %__gt_nctaid_#;\n\t@%__gt_p_# ret;\n",
+                    0);
+}
+
+/* ptxas may move a read-only load up past the wait, but not past a loop. This one never repeats,
+ * since no grid is empty. */
+static void write_wait(gt_text *out)
+{
+    gt_text_add(out, "\t{\n\t.reg .b32 %%__gt_width;\n\t.reg .pred %%__gt_empty;\n"
+                     "\tld.param.u32 %%__gt_width, [__gt_grid];\n"
+                     "$__gt_wait:\n\tgriddepcontrol.wait;\n"
+                     "\tsetp.eq.u32 %%__gt_empty, %%__gt_width, 0;\n"
+                     "\tadd.u32 %%__gt_width, %%__gt_width, 1;\n"
+                     "\t@%%__gt_empty bra $__gt_wait;\n\t}\n");
+}
+
 void gt_write_prologue(gt_text *out, const gt_derive_request *request)
 {
-    gt_text_add(out, "\t.reg .pred %%__gt_p;\n");
+    gt_text_add(out, "\t.reg .pred %%__gt_p_x, %%__gt_p_y, %%__gt_p_z;\n");
+    if (request->overlaps)
+        write_wait(out);
     for (int d = 0; d < 3; d++) {
         write_sizes(out, request, d);
         if (request->reshape)
             write_first_position(out, request, d);
         else
-            write_lines(out, request, d,
-                        "\tmov.u32 %__gt_tid_#, %tid.#;\n\tmov.u32 %__gt_ctaid_#, %ctaid.#;\n", 0);
+            write_own_indices(out, request, d);
     }
     for (int d = 2; request->reshape && d >= 0; d--)
         write_indices(out, request, d);
@@ -131,8 +163,8 @@ void gt_write_epilogue(gt_text *out, const gt_derive_request *request)
             out, request, d,
             "\tcvt.u*.u32 %__gt_blocks_#, %nctaid.#;\n"
             "\tmad.lo.u* %__gt_position_#, %__gt_blocks_#, %__gt_side_#, %__gt_position_#;\n"
-            "\tsetp.lt.u* %__gt_p, %__gt_position_#, %__gt_end_#;\n"
-            "\t@%__gt_p bra $__gt_loop_#;\n",
+            "\tsetp.lt.u* %__gt_p_#, %__gt_position_#, %__gt_end_#;\n"
+            "\t@%__gt_p_# bra $__gt_loop_#;\n",
             0);
     gt_text_add(out, "\tret;\n");
 }

@@ -62,6 +62,17 @@ typedef struct gt_ptx_body {
 gridtune_status gt_ptx_read_body(gt_heap *heap, const gt_ptx_module *module,
                                  const gt_ptx_function *function, gt_ptx_body *body);
 
+/* The guard, or else the first operand. From here to the operands' end lie all of its names. */
+static inline const gt_ptx_token *gt_ptx_first_token(const gt_ptx_statement *statement)
+{
+    return statement->guard ? statement->guard : statement->operands;
+}
+
+static inline const gt_ptx_token *gt_ptx_operands_end(const gt_ptx_statement *statement)
+{
+    return statement->operands + statement->operand_count;
+}
+
 /* The first part of an instruction's head: "ld" for "ld.global.f32". */
 gt_span gt_ptx_operation(const gt_ptx_statement *statement);
 bool gt_ptx_does(const gt_ptx_statement *statement, const char *operation);

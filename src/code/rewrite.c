@@ -2,6 +2,7 @@
  * index registers and of the module's variables. Callees get those as further arguments. */
 #include "code/derive.h"
 
+#include "code/coarsen.h"
 #include "code/fold.h"
 #include "code/instructions.h"
 #include "code/positions.h"
@@ -11,7 +12,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-enum { MAX_SIDE = 1024 };
+enum { MAX_SIDE = 1024, MAX_PARTS = 16, OVERLAP_ARCH = 90 };
 
 typedef struct writer {
     gt_text out;
@@ -137,7 +138,6 @@ static void write_folded(writer *w, const gt_ptx_statement *statement, const gt_
 static void write_statements(writer *w, const gt_ptx_body *body)
 {
     bool in_kernel = body->function->kernel;
-    gt_text_add(&w->out, "{\n");
     for (size_t i = 0; i < body->statement_count; i++) {
         const gt_ptx_statement *statement = &body->statements[i];
         gt_parameter_load load;
@@ -150,7 +150,6 @@ static void write_statements(writer *w, const gt_ptx_body *body)
         if (in_kernel && !statement->guard && gt_loads_parameter(body->function, statement, &load))
             write_constants(w, &load);
     }
-    gt_text_add(&w->out, "}\n");
 }
 
 static void write_parameters(writer *w, const gt_ptx_variable *parameters, size_t count)
@@ -172,11 +171,12 @@ static void write_callee_head(writer *w, const gt_ptx_function *callee)
 
 static bool keeps_directive(const gt_derive_request *request, gt_span word)
 {
+    bool has_other_needs = request->min_blocks || gt_derive_parts(request) > 1;
     if (gt_span_is(word, ".maxntid") || gt_span_is(word, ".reqntid"))
         return false;
     if (gt_span_is(word, ".minnctapersm") || gt_span_is(word, ".maxnctapersm"))
-        return !request->reshape && !request->min_blocks;
-    return !gt_span_is(word, ".maxnreg") || !request->min_blocks;
+        return !request->reshape && !has_other_needs;
+    return !gt_span_is(word, ".maxnreg") || !has_other_needs;
 }
 
 static void write_directives(writer *w, const gt_ptx_function *kernel)
@@ -227,8 +227,10 @@ static void write_module(writer *w)
 {
     const gt_ptx_kernel *kernel = w->kernel;
     const gt_ptx_module *module = kernel->module;
+    gt_span target =
+        w->request->overlaps && module->arch < OVERLAP_ARCH ? gt_span_of("sm_90") : module->target;
     gt_text_add(&w->out, ".version %.*s\n.target %.*s\n.address_size 64\n",
-                GT_SPAN(module->version), GT_SPAN(module->target));
+                GT_SPAN(module->version), GT_SPAN(target));
     for (size_t i = 0; i < module->variable_count; i++) {
         if (kernel->uses[i].copied)
             gt_text_add(&w->out, "%.*s;\n", GT_SPAN(module->variables[i].text));
@@ -239,7 +241,9 @@ static void write_module(writer *w)
     }
     for (size_t i = 1; i < kernel->body_count; i++) {
         write_callee_head(w, kernel->bodies[i].function);
+        gt_text_add(&w->out, "{\n");
         write_statements(w, &kernel->bodies[i]);
+        gt_text_add(&w->out, "}\n");
     }
     write_kernel(w, kernel->bodies);
 }
@@ -259,12 +263,24 @@ static bool is_absent(const uint32_t sides[3])
     return !sides[0] && !sides[1] && !sides[2];
 }
 
+static bool has_valid_parts(const gt_derive_request *request)
+{
+    int sides = 0;
+    for (int d = 0; d < 3; d++) {
+        if (request->coarsen[d] > 1 && (request->loop || request->coarsen[d] > MAX_PARTS ||
+                                        (request->reshape && d >= request->dimensions)))
+            return false;
+        sides += request->coarsen[d] > 1;
+    }
+    return sides <= 1;
+}
+
 static bool is_consistent(const gt_derive_request *request)
 {
     static const uint32_t one[3] = {1, 1, 1};
     const uint32_t *grid = is_absent(request->grid) ? one : request->grid;
     const uint32_t *real = request->real_block;
-    if (!is_block(request->block) || !is_given(grid) ||
+    if (!is_block(request->block) || !is_given(grid) || !has_valid_parts(request) ||
         !gt_derive_serves(request, grid, request->block))
         return false;
     if (!request->reshape)
@@ -285,6 +301,10 @@ static gridtune_status check_request(const gt_derivable *derivable,
         (request->reshape && request->real_block[0] &&
          !gt_derive_allows_block(derivable, request->block, request->real_block)))
         return gt_fail(GRIDTUNE_ERROR_ILLEGAL, "the kernel %s", derivable->reason);
+    if (gt_derive_parts(request) > 1 && !derivable->coarsens)
+        return gt_fail(GRIDTUNE_ERROR_ILLEGAL, "the kernel cannot be coarsened");
+    if (request->overlaps && !derivable->can_overlap)
+        return gt_fail(GRIDTUNE_ERROR_ILLEGAL, "the kernel's PTX is too old to overlap");
     return GRIDTUNE_OK;
 }
 
@@ -305,5 +325,9 @@ gridtune_status gt_derive_write(const gt_derivable *derivable, const gt_derive_r
         write_module(&w);
     }
     gt_heap_free(&heap);
-    return *ptx ? GRIDTUNE_OK : gt_no_memory();
+    if (!*ptx)
+        return gt_no_memory();
+    return gt_derive_parts(request) > 1
+               ? gt_coarsen(request, derivable->kernel->bodies->function->name, ptx)
+               : GRIDTUNE_OK;
 }

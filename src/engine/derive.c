@@ -17,7 +17,12 @@
 /* Constants narrow what a variant serves, so they must beat the general one by this much. */
 #define LEAST_GAIN_OF_CONSTANTS 1.01
 
-enum { FINALISTS = 4 };
+/* Overlapping saves about a microsecond, which a trial shows only if it repeats the launch. So a
+ * variant of a short kernel need only be about as fast as the original. */
+#define SHORT_KERNEL_MS 0.05
+#define OVERLAP_ALLOWANCE_MS 0.0002
+
+enum { FINALISTS = 5 };
 
 typedef struct stage {
     gt_derived_provider provider;
@@ -76,9 +81,9 @@ static gridtune_status search(deriving *state, stage *next, gridtune_effort effo
     return gt_loop_run(&next->loop);
 }
 
-typedef enum wanted { ANY_VARIANT, GENERAL, SAME_BLOCK, OTHER_BLOCK } wanted;
+typedef enum wanted { ANY_VARIANT, GENERAL, SAME_BLOCK, OTHER_BLOCK, OTHER_PARTS } wanted;
 
-/* GT_NO_CANDIDATE if none has a time. `other` is what OTHER_BLOCK must differ from. */
+/* GT_NO_CANDIDATE if none has a time. `other` is what the last two kinds must differ from. */
 static uint32_t fastest(const stage *searched, wanted kind, uint32_t other)
 {
     const gt_problem *problem = &searched->problem;
@@ -90,6 +95,9 @@ static uint32_t fastest(const stage *searched, wanted kind, uint32_t other)
         if (!problem->notes[i].tried || !gt_problem_is_open(problem, i) ||
             (kind == GENERAL && recipe->constants) ||
             (kind == SAME_BLOCK && recipe->arrangement != GT_SAME_BLOCK) ||
+            (kind == OTHER_PARTS &&
+             memcmp(recipe->coarsen, build_of(searched, other)->recipe.coarsen,
+                    sizeof recipe->coarsen) == 0) ||
             (kind == OTHER_BLOCK &&
              memcmp(block, problem->trials[other].config.block, 3 * sizeof *block) == 0))
             continue;
@@ -110,6 +118,7 @@ static gridtune_status provide_finalists(deriving *state)
     if (leader == GT_NO_CANDIDATE)
         return GRIDTUNE_OK;
     uint32_t finalists[FINALISTS] = {leader, fastest(shapes, OTHER_BLOCK, leader),
+                                     fastest(shapes, OTHER_PARTS, leader),
                                      fastest(shapes, GENERAL, 0), fastest(shapes, SAME_BLOCK, 0)};
     for (size_t i = 0; i < FINALISTS; i++) {
         bool is_new = finalists[i] != GT_NO_CANDIDATE;
@@ -128,22 +137,35 @@ static bool beats(const gt_problem *problem, uint32_t candidate, uint32_t other,
            gain * gt_median_of(problem, candidate) < gt_median_of(problem, other);
 }
 
+static bool is_worth_serving(const stage *last, uint32_t candidate)
+{
+    const gt_problem *problem = &last->problem;
+    if (candidate == GT_BASELINE || candidate == GT_NO_CANDIDATE)
+        return false;
+    double original_ms = gt_median_of(problem, GT_BASELINE);
+    if (!last->provider.source->conditions.overlaps || original_ms > SHORT_KERNEL_MS)
+        return beats(problem, candidate, GT_BASELINE, LEAST_GAIN);
+    return gt_problem_is_open(problem, candidate) &&
+           gt_median_of(problem, candidate) < original_ms + OVERLAP_ALLOWANCE_MS;
+}
+
 /* Settles the winner, and the verified variant that serves when its constants do not suit a launch.
  * That is GT_BASELINE if there is none. */
 static gridtune_status choose(stage *last, uint32_t *general)
 {
     gt_loop *loop = &last->loop;
-    if (!beats(&last->problem, loop->winner, GT_BASELINE, LEAST_GAIN))
+    if (!is_worth_serving(last, loop->winner))
         loop->winner = GT_BASELINE;
     *general = loop->winner;
-    if (!build_of(last, loop->winner)->recipe.constants)
+    if (loop->winner != GT_BASELINE && !build_of(last, loop->winner)->recipe.constants)
         return GRIDTUNE_OK;
     *general = fastest(last, GENERAL, 0);
-    if (*general != GT_NO_CANDIDATE)
+    if (is_worth_serving(last, *general))
         GT_TRY(gt_loop_measure(loop, *general));
-    if (*general == GT_NO_CANDIDATE || !beats(&last->problem, *general, GT_BASELINE, LEAST_GAIN))
+    if (!is_worth_serving(last, *general))
         *general = GT_BASELINE;
-    else if (!beats(&last->problem, loop->winner, *general, LEAST_GAIN_OF_CONSTANTS))
+    else if (loop->winner == GT_BASELINE ||
+             !beats(&last->problem, loop->winner, *general, LEAST_GAIN_OF_CONSTANTS))
         loop->winner = *general;
     /* Under GRIDTUNE_BITWISE, a general variant that is wrong rules out other shapes. */
     if (!gt_problem_is_open(&last->problem, loop->winner))
@@ -242,7 +264,7 @@ gridtune_status gt_derive(const gt_derivation *derivation, gt_winner_record *rec
     state->given = derivation;
     state->started_ms = gt_now_ms();
     state->call = gridtune_call_1d(0, NULL, NULL, 0, NULL);
-    state->call.shared_bytes = derivation->shared_bytes;
+    state->call.shared_bytes = conditions->shared_bytes;
     gt_launch_extent(conditions->grid, conditions->block, state->call.extent);
     state->runner = gt_worker_runner(derivation->worker, &state->call, TRIAL_LIMIT_MS);
     gridtune_status status = gt_worker_add_derived(

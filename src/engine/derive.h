@@ -11,7 +11,6 @@ typedef struct gt_derivation {
     gt_identity identity;      /* from gt_derived_identity */
     gt_derived_source *source; /* open, with what varies noted in its conditions */
     gt_worker *worker;         /* new, for a capture with the kernel's own arguments */
-    size_t shared_bytes;
     gridtune_effort effort;
     double budget_ms;
 

@@ -48,7 +48,7 @@ static gridtune_status tune(live_tune *state, const gridtune_tune_options *optio
     if (status == GRIDTUNE_OK && state->code.parameter_count && !launch->args)
         return gt_fail(GRIDTUNE_ERROR_INVALID, "args is NULL");
     if (status == GRIDTUNE_OK)
-        status = gt_derived_source_open(source, launch->grid, launch->block, launch->args);
+        status = gt_derived_source_open(source, launch);
     if (status != GRIDTUNE_OK)
         return status == GRIDTUNE_ERROR_NO_MEMORY ? status : GRIDTUNE_ERROR_ILLEGAL;
     note_what_varies(&source->conditions, state->entry);
@@ -61,7 +61,6 @@ static gridtune_status tune(live_tune *state, const gridtune_tune_options *optio
                                 .identity = original->identity,
                                 .source = source,
                                 .worker = state->worker,
-                                .shared_bytes = launch->shared_bytes,
                                 .effort = options->effort,
                                 .budget_ms = budget_of(options),
                                 .cancel = options->cancel,

@@ -14,8 +14,9 @@
 #define LEAST_SHARE 0.02
 
 /* Zeros among other data may be a warm-up, but are more often an output. So that is worth another
- * capture only while it is cheap. */
-#define CHEAP_BYTES ((uint64_t)64 << 20)
+ * capture only while it is cheap, and more than one only if it is very cheap. */
+#define CHEAP_BYTES ((uint64_t)512 << 20)
+#define VERY_CHEAP_BYTES ((uint64_t)64 << 20)
 
 /* Attempts are at a row's launches 1, 2, 8, 32, 128 and 512. */
 enum { MAX_ATTEMPTS = 6, ATTEMPT_SPACING = 4 };
@@ -24,7 +25,8 @@ static void note_what_varies(gt_watched *watched, const gt_launch *launch)
 {
     const gt_seen_kernel *kernel = watched->kernel;
     gt_launch_facts *facts = &watched->row->facts;
-    facts->grid_varies |= memcmp(facts->grid, launch->grid, sizeof facts->grid) != 0;
+    facts->grid_varies |= memcmp(facts->grid, launch->grid, sizeof facts->grid) != 0 ||
+                          facts->shared_bytes != launch->shared_bytes;
     for (size_t i = 0; i < kernel->parameter_count; i++) {
         const gt_code_parameter *parameter = &kernel->parameters[i];
         const char *now = launch->args[i];
@@ -87,7 +89,7 @@ static gridtune_status write_capture(const gt_watched *watched, const gt_launch 
     gt_derived_source source = {.symbol = kernel->function->symbol, .code = &code};
     gridtune_status status = gt_original_code(kernel->original, &source.heap, &code);
     if (status == GRIDTUNE_OK)
-        status = gt_derived_source_open(&source, launch->grid, launch->block, launch->args);
+        status = gt_derived_source_open(&source, launch);
     if (status != GRIDTUNE_OK)
         status = GRIDTUNE_ERROR_ILLEGAL;
     uint64_t room = status == GRIDTUNE_OK ? room_for(watched, &code) : 0;
@@ -127,7 +129,8 @@ static bool capture(gt_watched *watched, const gt_launch *launch)
     if (slot == GT_FIRST_CAPTURE)
         row->first_is_all_zero = made.other_regions == 0;
     row->has_capture[slot] = true;
-    return made.zero_regions > 0 && made.size <= CHEAP_BYTES;
+    return made.zero_regions > 0 &&
+           made.size <= (slot == GT_FIRST_CAPTURE ? CHEAP_BYTES : VERY_CHEAP_BYTES);
 }
 
 void gt_capture_if_due(gt_watched *watched, const gt_derived_entry *entry, const gt_launch *launch)

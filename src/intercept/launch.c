@@ -4,6 +4,9 @@
 #include "intercept/process.h"
 #include "intercept/streams.h"
 
+/* Overlapping may account for most of a saving below this. */
+#define SMALL_SAVING_MS 0.002
+
 static _Thread_local int reasons_to_ignore;
 static atomic_bool has_ignored; /* spares other programs the look at thread-local storage */
 
@@ -78,24 +81,28 @@ static CUresult launch_either(gt_seen_kernel *kernel, const gt_program_launch *g
                               const understood *launch, const gt_derived_plan *derived,
                               bool *use_variant)
 {
-    if (*use_variant) {
-        gridtune_call call = {.stream = given->launch.stream,
-                              .attributes = (const cudaLaunchAttribute *)given->attributes,
-                              .attribute_count = given->attribute_count};
-        if ((*use_variant = gt_gpu_launch(&derived->plan, &call) == cudaSuccess))
-            return CUDA_SUCCESS;
-    }
+    *use_variant =
+        *use_variant && gt_derived_launch_plan(derived, given->launch.stream,
+                                               (const cudaLaunchAttribute *)given->attributes,
+                                               given->attribute_count) == cudaSuccess;
+    if (*use_variant)
+        return CUDA_SUCCESS;
     CUresult result = given->pass_on(given);
     if (result == CUDA_SUCCESS && launch->packed_bytes)
         kernel->packed_bytes = launch->packed_bytes;
     return result;
 }
 
-static bool is_confirming(gt_watched *watched, const gt_derived_entry *entry)
+static gt_confirming confirming_of(gt_watched *watched, const gt_derived_entry *entry)
 {
     const gt_derived_winner *winner = entry->winner;
-    watched->row->served_tuned_at = winner->record.winners->tuned_at;
-    return gt_process.profile->mode == GT_RUN_TUNE && !winner->conditions.confirmed_gain;
+    const gt_winner_record *record = winner->record.winners;
+    watched->row->served_tuned_at = record->tuned_at;
+    if (gt_process.profile->mode != GT_RUN_TUNE || winner->conditions.confirmed_gain)
+        return GT_NOT_CONFIRMING;
+    double saving_ms = record->baseline_ms - record->time_ms;
+    return winner->conditions.overlaps && saving_ms < SMALL_SAVING_MS ? GT_CONFIRMING_RUNS
+                                                                      : GT_CONFIRMING_LAUNCHES;
 }
 
 static CUresult launch_watched(gt_watched *watched, const gt_program_launch *given,
@@ -110,11 +117,14 @@ static CUresult launch_watched(gt_watched *watched, const gt_program_launch *giv
             gt_watched_set_reason(watched, launch->obstacle);
         gt_capture_if_due(watched, entry, launch->launch);
         is_timed = gt_sample_begin(&watched->sampler, stream,
-                                   is_suited && is_confirming(watched, entry), &use_variant);
+                                   is_suited ? confirming_of(watched, entry) : GT_NOT_CONFIRMING,
+                                   &use_variant);
     }
     CUresult result = launch_either(watched->kernel, given, launch, &derived, &use_variant);
     if (is_timed && result == CUDA_SUCCESS)
         gt_sample_end(&watched->sampler, stream, use_variant);
+    else if (is_timed)
+        gt_sample_abandon(&watched->sampler);
     if (has_lock)
         pthread_mutex_unlock(&watched->lock);
     if (result == CUDA_SUCCESS)

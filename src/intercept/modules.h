@@ -23,7 +23,8 @@ typedef struct gt_function {
     gt_module *module;                        /* NULL if its loading was not seen */
     _Atomic(struct gt_seen_kernel *) kernels; /* one for each context */
     atomic_uint attribute_changes;
-    atomic_bool is_ignored; /* there is nothing to serve or to note */
+    atomic_uint early_launches; /* before it was first looked up */
+    atomic_bool is_ignored;     /* there is nothing to serve or to note */
     char symbol[];
 } gt_function;
 

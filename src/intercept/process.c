@@ -16,9 +16,15 @@ gt_process_state gt_process;
 
 enum { MOST_WINNERS_IN_SNAPSHOT = 256 };
 
-/* A bit for the hash of each stored kernel's name. A collision only costs a look at the cache. */
-enum { NAME_BITS = 1 << 18 };
-static uint8_t stored_names[NAME_BITS / 8];
+/* Finding and loading a kernel's variants takes about this long. A launch takes the host so long
+ * that a shorter kernel saves only what overlapping saves the host. */
+#define LOADING_MS 0.5
+#define LAUNCH_MS 0.004
+#define LEAST_SAVING_MS 0.0004
+
+/* For the hash of each stored kernel's name, the number of the launch at which to look it up. A
+ * collision only costs a look at the cache. */
+static uint16_t first_served[1 << 16];
 
 /* It is not kept open, since a program may close or reuse any descriptor. */
 static int open_profile(void)
@@ -45,9 +51,24 @@ static gt_profile *map_profile(void)
     return mapped == MAP_FAILED ? NULL : mapped;
 }
 
-static size_t bit_of(const char *symbol)
+static uint16_t *place_of(const char *symbol)
 {
-    return gt_hash(symbol, strnlen(symbol, GRIDTUNE_MAX_NAME), 0) % NAME_BITS;
+    return &first_served[gt_hash(symbol, strnlen(symbol, GRIDTUNE_MAX_NAME), 0) %
+                         GT_COUNT(first_served)];
+}
+
+/* If the watched run was too short to pay for loading, this one must first prove longer. */
+static uint16_t first_launch_to_serve(const gt_winner_record *winner)
+{
+    double saving_ms =
+        fmax(winner->baseline_ms - fmax(winner->time_ms, LAUNCH_MS), LEAST_SAVING_MS);
+    double launches_to_pay = ceil(LOADING_MS / saving_ms);
+    gt_heap heap = {0};
+    gt_conditions conditions;
+    bool is_too_short = gt_conditions_read(&heap, winner->conditions, &conditions) == GRIDTUNE_OK &&
+                        conditions.launches && (double)conditions.launches < launches_to_pay;
+    gt_heap_free(&heap);
+    return is_too_short ? (uint16_t)launches_to_pay : 1;
 }
 
 typedef struct census {
@@ -61,8 +82,8 @@ static gridtune_status note_name(void *user, const gt_winner_record *winner)
     counts->winners++;
     if (!counts->wants_all && !gt_derived_has_code(winner))
         return GRIDTUNE_OK;
-    size_t bit = bit_of(winner->identity.kernel);
-    stored_names[bit / 8] |= 1U << bit % 8;
+    uint16_t *place = place_of(winner->identity.kernel), first = first_launch_to_serve(winner);
+    *place = *place && *place < first ? *place : first;
     counts->wanted++;
     return GRIDTUNE_OK;
 }
@@ -115,10 +136,9 @@ bool gt_process_start(void)
     return gt_process.profile != NULL;
 }
 
-bool gt_process_knows(const char *symbol)
+unsigned gt_process_first_served(const char *symbol)
 {
-    size_t bit = bit_of(symbol);
-    return stored_names[bit / 8] >> bit % 8 & 1;
+    return *place_of(symbol);
 }
 
 gt_profile_row *gt_process_add_row(void)

@@ -8,6 +8,8 @@
 #define GPU_MS_FOR_EACH_SAMPLE 0.4
 enum { FIRST_SAMPLES = 32, LONGEST_GAP = 128, MOST_WIDENING = 16 };
 
+enum { LAUNCHES_IN_A_RUN = 4 };
+
 /* The first launch also pays for setting the kernel up, so the second replaces it. */
 static void add_time(gt_sampled_time *time, double ms, double weight)
 {
@@ -20,7 +22,8 @@ static void add_time(gt_sampled_time *time, double ms, double weight)
 static void note(gt_launch_sampler *sampler, const gt_launch_sample *sample, double ms)
 {
     gt_profile_row *row = sampler->row;
-    add_time(sample->is_variant ? &row->variant : &row->original, ms, sample->weight);
+    if (!sample->is_run)
+        add_time(sample->is_variant ? &row->variant : &row->original, ms, sample->weight);
     double other_ms = sampler->last_read_ms;
     if (sample->pair && sample->pair == sampler->last_read.pair &&
         sample->is_variant != sampler->last_read.is_variant && ms > 0 && other_ms > 0 &&
@@ -73,10 +76,16 @@ static void join_pair(gt_launch_sampler *sampler, gt_launch_sample *sample, bool
     *use_variant = sampler->is_pair_open == sampler->pair_began_with_variant;
 }
 
-bool gt_sample_begin(gt_launch_sampler *sampler, cudaStream_t stream, bool is_confirming,
+bool gt_sample_begin(gt_launch_sampler *sampler, cudaStream_t stream, gt_confirming confirming,
                      bool *use_variant)
 {
-    is_confirming = is_confirming && *use_variant && sampler->row->gain_count < GT_CONFIRMING_PAIRS;
+    gt_launch_sample *sample = &sampler->samples[sampler->queued % GT_SAMPLES_IN_FLIGHT];
+    if (sampler->launches_left) {
+        *use_variant = *use_variant && sample->is_variant;
+        return true;
+    }
+    bool is_confirming = confirming != GT_NOT_CONFIRMING && *use_variant &&
+                         sampler->row->gain_count < GT_CONFIRMING_PAIRS;
     bool ends_pair = is_confirming && sampler->is_pair_open;
     if (++sampler->launches < sampler->next_at && !ends_pair)
         return false;
@@ -85,7 +94,6 @@ bool gt_sample_begin(gt_launch_sampler *sampler, cudaStream_t stream, bool is_co
     size_t needed = is_confirming && !ends_pair ? 2 : 1;
     if (sampler->queued - sampler->read + needed > GT_SAMPLES_IN_FLIGHT)
         return false;
-    gt_launch_sample *sample = &sampler->samples[sampler->queued % GT_SAMPLES_IN_FLIGHT];
     if ((!sample->start && gt_gpu_event_create(&sample->start) != cudaSuccess) ||
         (!sample->stop && gt_gpu_event_create(&sample->stop) != cudaSuccess) ||
         gt_gpu_event_record(sample->start, stream) != cudaSuccess)
@@ -95,20 +103,32 @@ bool gt_sample_begin(gt_launch_sampler *sampler, cudaStream_t stream, bool is_co
     sampler->launches_at_last = sampler->launches;
     if (is_confirming)
         join_pair(sampler, sample, use_variant);
+    sample->is_variant = *use_variant;
+    sample->is_run = is_confirming && confirming == GT_CONFIRMING_RUNS;
+    sampler->launches_left = sample->is_run ? LAUNCHES_IN_A_RUN : 1;
     return true;
 }
 
 void gt_sample_end(gt_launch_sampler *sampler, cudaStream_t stream, bool was_variant)
 {
     gt_launch_sample *sample = &sampler->samples[sampler->queued % GT_SAMPLES_IN_FLIGHT];
+    if (was_variant != sample->is_variant)
+        sample->pair = 0;
     sample->is_variant = was_variant;
-    sampler->queued += gt_gpu_event_record(sample->stop, stream) == cudaSuccess;
+    if (--sampler->launches_left == 0)
+        sampler->queued += gt_gpu_event_record(sample->stop, stream) == cudaSuccess;
+}
+
+void gt_sample_abandon(gt_launch_sampler *sampler)
+{
+    sampler->launches_left = 0;
 }
 
 void gt_sampler_flush(gt_launch_sampler *sampler)
 {
     read_ready(sampler);
     sampler->read = sampler->queued;
+    gt_sample_abandon(sampler);
     for (size_t i = 0; i < GT_SAMPLES_IN_FLIGHT; i++) {
         gt_gpu_event_destroy(sampler->samples[i].start);
         gt_gpu_event_destroy(sampler->samples[i].stop);

@@ -24,6 +24,7 @@ static void describe(gt_profile_row *row, const gt_seen_kernel *kernel, const gt
         row->fingerprint = strtoull(kernel->original->identity.fingerprint, NULL, 16);
     memcpy(row->facts.grid, launch->grid, sizeof launch->grid);
     memcpy(row->facts.block, launch->block, sizeof launch->block);
+    row->facts.shared_bytes = (uint32_t)launch->shared_bytes;
     row->is_ready = true;
 }
 

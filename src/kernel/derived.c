@@ -1,5 +1,6 @@
 #include "kernel/derived.h"
 
+#include "gpu/overlap.h"
 #include "kernel/libraries.h"
 #include "kernel/store_derived.h"
 
@@ -267,7 +268,9 @@ static bool suits(const gt_loaded_variant *variant, const gt_launch *launch)
     for (size_t i = 0; i < variant->request.constant_count; i++)
         if (!has_value(launch->args, &variant->constants[i]))
             return false;
-    return gt_derive_serves(&variant->request, launch->grid, launch->block);
+    return gt_derive_serves(&variant->request, launch->grid, launch->block) &&
+           (gt_derive_parts(&variant->request) == 1 ||
+            launch->shared_bytes <= variant->request.shared_bytes);
 }
 
 static void note_mismatch(gt_derived_entry *entry, const gt_conditions *conditions,
@@ -277,7 +280,8 @@ static void note_mismatch(gt_derived_entry *entry, const gt_conditions *conditio
     for (size_t i = 0; i < conditions->scalar_count; i++)
         changed |= (uint64_t)!has_value(launch->args, &conditions->scalars[i]) << i;
     atomic_store_explicit(&entry->changed_scalars, changed, memory_order_relaxed);
-    if (!same_sides(launch->grid, conditions->grid))
+    if (!same_sides(launch->grid, conditions->grid) ||
+        launch->shared_bytes > conditions->shared_bytes)
         atomic_store_explicit(&entry->changed_grid, true, memory_order_relaxed);
     atomic_store_explicit(&entry->mismatches, entry->mismatches + 1, memory_order_relaxed);
 }
@@ -312,12 +316,23 @@ bool gt_derived_plan_of(gt_derived_entry *entry, const gt_launch *launch, gt_der
     for (size_t i = 0; i < count; i++)
         derived->args[i] = launch->args[i];
     derived->args[count] = (void *)launch->grid;
+    derived->overlaps = winner->conditions.overlaps;
     if (winner->conditions.variable_count &&
         !(derived->args[count + 1] = addresses_of(entry->original, winner)))
         return false;
     gridtune_call call = {.args = derived->args, .shared_bytes = launch->shared_bytes};
     gt_launch_extent(launch->grid, launch->block, call.extent);
     return gt_shape_cover(&variant->shape, &call, &derived->plan) == GT_LEGAL;
+}
+
+cudaError_t gt_derived_launch_plan(const gt_derived_plan *derived, cudaStream_t stream,
+                                   const cudaLaunchAttribute *attributes, size_t attribute_count)
+{
+    if (derived->overlaps && attribute_count == 0)
+        return gt_gpu_launch_overlapping(&derived->plan, stream);
+    return gt_gpu_launch(&derived->plan, &(gridtune_call){.stream = stream,
+                                                          .attributes = attributes,
+                                                          .attribute_count = attribute_count});
 }
 
 /* The legacy stream never is, which saves asking. */
@@ -332,5 +347,5 @@ bool gt_derived_launch(gt_derived_entry *entry, const gt_launch *launch)
 {
     gt_derived_plan derived;
     return gt_derived_plan_of(entry, launch, &derived) && !may_be_captured(launch->stream) &&
-           gt_gpu_launch(&derived.plan, &(gridtune_call){.stream = launch->stream}) == cudaSuccess;
+           gt_derived_launch_plan(&derived, launch->stream, NULL, 0) == cudaSuccess;
 }

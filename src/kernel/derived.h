@@ -13,14 +13,6 @@
 #define GT_TRIAL_FLAGS                                                                             \
     (GRIDTUNE_REPEATABLE | GRIDTUNE_BITWISE | GRIDTUNE_COLD_L2 | GRIDTUNE_WARM_L2)
 
-/* A launch as the program makes it. */
-typedef struct gt_launch {
-    uint32_t grid[3], block[3];
-    size_t shared_bytes;
-    void **args;
-    cudaStream_t stream;
-} gt_launch;
-
 typedef struct gt_loaded_variant {
     gt_derive_request request;
     gt_scalar constants[GT_MAX_SCALARS];
@@ -140,11 +132,16 @@ gridtune_status gt_derived_adopt(gt_derived_entry *entry, const gt_winner_record
 
 typedef struct gt_derived_plan {
     gridtune_plan plan;
+    bool overlaps; /* it may be launched as in gpu/overlap.h */
     void *args[GT_MAX_DERIVED_PARAMETERS + 2];
 } gt_derived_plan;
 
 /* Whether a variant can stand for the launch, which must outlive the plan. */
 bool gt_derived_plan_of(gt_derived_entry *entry, const gt_launch *launch, gt_derived_plan *plan);
+
+/* A launch with attributes of its own does not overlap. */
+cudaError_t gt_derived_launch_plan(const gt_derived_plan *derived, cudaStream_t stream,
+                                   const cudaLaunchAttribute *attributes, size_t attribute_count);
 
 /* Whether a variant has been launched. If not, nothing has. */
 bool gt_derived_launch(gt_derived_entry *entry, const gt_launch *launch);

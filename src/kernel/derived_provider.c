@@ -9,18 +9,22 @@
 #define TYPICAL_COMPILE_MS 50.0
 #define COMPILE_LIMIT_MS 60000.0
 
-enum { MAX_BLOCKS = 512 };
+enum { MAX_BLOCKS = 512, MOST_PARTS = 4, MOST_COARSENED_THREADS = 512 };
+
+/* A block may have this much without an attribute that the original might lack. */
+enum { PLAIN_SHARED_BYTES = 48 << 10 };
 
 /* A loop pays most with a few original threads for each real one, whatever the size. */
 static const unsigned grid_multiples[] = {0, 1, 2, 4, 8, 16, 32, 128, 512};
 static const unsigned y_splits[] = {0, 1, 4, 16, 64, 256, 1024};
 
-static gridtune_status describe_launch(gt_derived_source *source, const uint32_t grid[3],
-                                       const uint32_t block[3], void *const *args)
+static gridtune_status describe_launch(gt_derived_source *source, const gt_launch *launch)
 {
     const gt_derivable *derivable = &source->derivable;
     gt_conditions *conditions = &source->conditions;
     *conditions = (gt_conditions){
+        .shared_bytes = (uint32_t)launch->shared_bytes,
+        .overlaps = derivable->can_overlap && source->device.major >= 9,
         .parameter_count = derivable->parameter_count,
         .variables = gt_heap_array(&source->heap, derivable->variable_count, sizeof(char *)),
         .variable_count = derivable->variable_count,
@@ -29,14 +33,13 @@ static gridtune_status describe_launch(gt_derived_source *source, const uint32_t
         return gt_no_memory();
     for (size_t i = 0; i < derivable->variable_count; i++)
         conditions->variables[i] = derivable->variables[i].name;
-    memcpy(conditions->grid, grid, sizeof conditions->grid);
-    memcpy(conditions->block, block, sizeof conditions->block);
-    conditions->scalar_count = gt_derive_scalars(derivable, args, conditions->scalars);
+    memcpy(conditions->grid, launch->grid, sizeof conditions->grid);
+    memcpy(conditions->block, launch->block, sizeof conditions->block);
+    conditions->scalar_count = gt_derive_scalars(derivable, launch->args, conditions->scalars);
     return GRIDTUNE_OK;
 }
 
-gridtune_status gt_derived_source_open(gt_derived_source *source, const uint32_t grid[3],
-                                       const uint32_t block[3], void *const *args)
+gridtune_status gt_derived_source_open(gt_derived_source *source, const gt_launch *launch)
 {
     const gt_code *code = source->code;
     if (!code->ptx)
@@ -62,7 +65,7 @@ gridtune_status gt_derived_source_open(gt_derived_source *source, const uint32_t
                                .options = code->ptxas_options,
                                .driver_version = gt_gpu_driver_version(),
                                .limits = {.limit_ms = COMPILE_LIMIT_MS}};
-    return describe_launch(source, grid, block, args);
+    return describe_launch(source, launch);
 }
 
 void gt_derived_source_free(gt_derived_source *source)
@@ -73,21 +76,26 @@ void gt_derived_source_free(gt_derived_source *source)
 }
 
 static gridtune_status write_ptx(gt_derived_source *source, const gt_recipe *recipe,
-                                 gt_assembly *assembly)
+                                 const char **kept)
 {
     gt_scalar constants[GT_MAX_SCALARS];
     gt_derive_request request = gt_request_of(recipe, &source->conditions, constants);
     char *ptx;
     GT_TRY(gt_derive_write(&source->derivable, &request, &ptx));
-    *assembly = (gt_assembly){.ptx = gt_heap_string(&source->heap, ptx), .entry = source->symbol};
+    *kept = gt_heap_string(&source->heap, ptx);
     free(ptx);
-    return assembly->ptx ? GRIDTUNE_OK : gt_no_memory();
+    return *kept ? GRIDTUNE_OK : gt_no_memory();
 }
 
 static void accept(const gt_derived_source *source, const gt_assembly *assembly, gt_build *build,
                    gt_variant *variant)
 {
-    if (assembly->state == GT_JOB_DONE) {
+    size_t shared =
+        assembly->usage.static_shared + variant->shared_fixed + source->conditions.shared_bytes;
+    if (variant->shared_fixed && shared > PLAIN_SHARED_BYTES) {
+        build->failure = "the variant has too much shared memory";
+        build->state = GT_BUILD_FAILED;
+    } else if (assembly->state == GT_JOB_DONE) {
         variant->image = (gt_image){assembly->cubin, assembly->cubin_size, source->symbol};
         variant->limits = gt_usage_limits(&assembly->usage, &source->device, 0);
         variant->limits.max_threads =
@@ -109,7 +117,8 @@ static gridtune_status compile(gt_provider *provider, const uint32_t *builds, si
     gt_derived_source *source = derived->source;
     gt_assembly assemblies[GT_MAX_DERIVED_BUILDS];
     for (size_t i = 0; i < count; i++)
-        GT_TRY(write_ptx(source, &derived->details[builds[i]]->recipe, &assemblies[i]));
+        assemblies[i] =
+            (gt_assembly){.ptx = derived->details[builds[i]]->ptx, .entry = source->symbol};
     source->ptxas.limits.cancel = cancel;
     source->ptxas.limits.user = user;
     GT_TRY(gt_ptxas_assemble(&source->ptxas, &source->heap, assemblies, count));
@@ -121,7 +130,10 @@ static gridtune_status compile(gt_provider *provider, const uint32_t *builds, si
 
 static void start(gt_derived_provider *provider, gt_derived_source *source)
 {
+    static const double factors[] = {1, 2, MOST_PARTS};
     static const gt_build_axis axes[] = {{"code", GT_ARRANGEMENTS, NULL},
+                                         {"coarsen_x", GT_COUNT(factors), factors},
+                                         {"coarsen_y", GT_COUNT(factors), factors},
                                          {"constants", 2, NULL},
                                          {"min_blocks", GT_MAX_MIN_BLOCKS + 1, NULL}};
     *provider = (gt_derived_provider){.provider = {.builds = provider->builds,
@@ -133,24 +145,34 @@ static void start(gt_derived_provider *provider, gt_derived_source *source)
                                       .source = source};
 }
 
+/* Adds nothing if the kernel does not allow the recipe. */
 static gridtune_status add_build(gt_derived_provider *provider, const gt_recipe *recipe,
                                  gridtune_kernel_desc *desc)
 {
     gt_derived_source *source = provider->source;
-    char label[64];
+    const char *ptx = NULL;
+    gridtune_status status =
+        recipe->arrangement == GT_ORIGINAL_CODE ? GRIDTUNE_OK : write_ptx(source, recipe, &ptx);
+    if (status != GRIDTUNE_OK)
+        return status == GRIDTUNE_ERROR_ILLEGAL ? GRIDTUNE_OK : status;
+    char label[80];
     gt_text text = gt_text_in(label, sizeof label);
     gt_recipe_write_label(recipe, &text);
     gt_derived_build *build = gt_heap_array(&source->heap, 1, sizeof *build);
     const char *kept_label = gt_heap_string(&source->heap, label);
     if (!build || !kept_label)
         return gt_no_memory();
-    *build = (gt_derived_build){
-        .older = source->builds,
-        .recipe = *recipe,
-        .coordinates = {recipe->arrangement, recipe->constants, (uint16_t)recipe->min_blocks}};
+    *build =
+        (gt_derived_build){.older = source->builds,
+                           .recipe = *recipe,
+                           .ptx = ptx,
+                           .coordinates = {recipe->arrangement, (uint16_t)(recipe->coarsen[0] / 2),
+                                           (uint16_t)(recipe->coarsen[1] / 2), recipe->constants,
+                                           (uint16_t)recipe->min_blocks}};
     source->builds = build;
     desc->flags |= source->flags;
     GT_TRY(gt_recipe_space(&build->space, desc, &source->device));
+    build->space.variants[0].overlaps = ptx && source->conditions.overlaps;
     provider->details[provider->provider.build_count] = build;
     provider->builds[provider->provider.build_count++] =
         (gt_build){.label = kept_label,
@@ -177,9 +199,16 @@ static gridtune_status add_single(gt_derived_provider *provider, const gt_recipe
     return add_build(provider, recipe, &desc);
 }
 
-/* A side of twice the extent or more only adds idle threads, unless it fills a warp. */
-static bool is_worth_trying(const gt_derived_source *source, const uint32_t block[3])
+/* A side of twice the extent or more only adds idle threads, unless it fills a warp. A coarsened
+ * build may get only one trial, which must not be spent on a narrow block, and it needs registers.
+ */
+static bool is_worth_trying(const gt_derived_source *source, const gt_recipe *recipe,
+                            const uint32_t block[3])
 {
+    if (recipe->coarsen[0] * recipe->coarsen[1] > 1 &&
+        (gt_threads(block) > MOST_COARSENED_THREADS ||
+         (block[0] < GT_WARP && block[0] < source->conditions.block[0])))
+        return false;
     uint64_t extent[3];
     gt_launch_extent(source->conditions.grid, source->conditions.block, extent);
     for (int d = 0; d < 3; d++)
@@ -191,14 +220,15 @@ static bool is_worth_trying(const gt_derived_source *source, const uint32_t bloc
 }
 
 /* Sides are powers of two, and in 1-D also three times one. Returns the number of blocks. */
-static size_t list_blocks(const gt_derived_source *source, unsigned dimensions, unsigned *list)
+static size_t list_blocks(const gt_derived_source *source, const gt_recipe *recipe,
+                          unsigned dimensions, unsigned *list)
 {
     size_t count = 0;
     unsigned most_y = dimensions > 1 ? GT_MAX_THREADS : 1, most_z = dimensions > 2 ? most_y : 1;
     for (unsigned x = 1; x <= GT_MAX_THREADS;) {
         for (unsigned y = 1; y <= most_y && x * y <= GT_MAX_THREADS; y *= 2)
             for (unsigned z = 1; z <= most_z && x * y * z <= GT_MAX_THREADS; z *= 2)
-                if (is_worth_trying(source, (uint32_t[]){x, y, z}))
+                if (is_worth_trying(source, recipe, (uint32_t[]){x, y, z}))
                     memcpy(list + dimensions * count++, (unsigned[]){x, y, z},
                            dimensions * sizeof *list);
         x += x % 3 == 0 ? x / 3 : dimensions == 1 && x >= 2 * GT_WARP ? x / 2 : x;
@@ -211,7 +241,7 @@ static gridtune_status add_shapes(gt_derived_provider *provider, const gt_recipe
     gridtune_kernel_desc desc = gt_recipe_desc(recipe, &provider->source->conditions);
     unsigned blocks[3 * MAX_BLOCKS];
     desc.blocks = blocks;
-    desc.block_count = list_blocks(provider->source, desc.dimensions, blocks);
+    desc.block_count = list_blocks(provider->source, recipe, desc.dimensions, blocks);
     if (desc.flags & GRIDTUNE_GRID_STRIDE) {
         desc.grid_multiples = grid_multiples;
         desc.grid_multiple_count = GT_COUNT(grid_multiples);
@@ -229,10 +259,35 @@ static bool has_constants(const gt_conditions *conditions)
            (size_t)__builtin_popcountll(conditions->varying.scalars) < conditions->scalar_count;
 }
 
+/* Threads that do not cooperate are coarsened in any block, and others by whole blocks. Blocks are
+ * not merged until SMs are left without one, or if their shared memory may grow. */
+static gridtune_status add_coarsened(gt_derived_provider *provider, gt_recipe recipe)
+{
+    const gt_derived_source *source = provider->source;
+    const gt_conditions *conditions = &source->conditions;
+    bool reshapes = source->derivable.reshape == GT_RESHAPE_ANY;
+    uint64_t units[3], all = 1;
+    for (int d = 0; d < 3; d++)
+        all *= units[d] = (uint64_t)conditions->grid[d] * (reshapes ? conditions->block[d] : 1);
+    uint64_t most = all / source->device.sm_count / (reshapes ? GT_WARP : 1);
+    if (conditions->shared_bytes && conditions->varying.grid)
+        return GRIDTUNE_OK;
+    recipe.arrangement = reshapes ? GT_RESHAPED : GT_SAME_BLOCK;
+    for (int d = 0; d < 2; d++) {
+        for (unsigned parts = 2; parts <= MOST_PARTS && parts <= most && parts <= units[d];
+             parts *= 2) {
+            recipe.coarsen[d] = parts;
+            GT_TRY(reshapes ? add_shapes(provider, &recipe) : add_single(provider, &recipe));
+        }
+        recipe.coarsen[d] = 1;
+    }
+    return GRIDTUNE_OK;
+}
+
 gridtune_status gt_provide_shapes(gt_derived_provider *provider, gt_derived_source *source)
 {
     start(provider, source);
-    gt_recipe recipe = {0};
+    gt_recipe recipe = {.coarsen = {1, 1}};
     memcpy(recipe.shape.block, source->conditions.block, sizeof recipe.shape.block);
     GT_TRY(add_single(provider, &recipe));
     provider->builds[0].state = GT_BUILD_READY;
@@ -250,7 +305,7 @@ gridtune_status gt_provide_shapes(gt_derived_provider *provider, gt_derived_sour
         if (source->derivable.loops)
             GT_TRY(add_shapes(provider, &recipe));
     }
-    return GRIDTUNE_OK;
+    return add_coarsened(provider, recipe);
 }
 
 void gt_provide_original(gt_derived_provider *provider, const gt_derived_provider *shapes)
@@ -275,8 +330,9 @@ gridtune_status gt_provide_bounds(gt_derived_provider *provider, const gt_derive
 
     gt_function_limits lightest = build->space.variants[0].limits;
     lightest.registers = 1;
-    unsigned most =
-        gt_resident_blocks(&provider->source->device, &lightest, gt_threads(shape->block), 0);
+    unsigned most = gt_resident_blocks(
+        &provider->source->device, &lightest, gt_threads(shape->block),
+        build->space.variants[0].shared_fixed + provider->source->conditions.shared_bytes);
     const unsigned bounds[] = {1, (most + 1) / 2, (3 * most + 3) / 4, most};
     for (size_t i = 0; i < GT_COUNT(bounds); i++) {
         if (bounds[i] <= recipe.min_blocks || bounds[i] > GT_MAX_MIN_BLOCKS)

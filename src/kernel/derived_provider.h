@@ -22,11 +22,12 @@ typedef struct gt_derived_source {
 typedef struct gt_derived_build {
     struct gt_derived_build *older;
     gt_recipe recipe; /* its shape is the space's baseline */
+    const char *ptx;  /* NULL for the original */
     gt_space space;
-    uint16_t coordinates[3];
+    uint16_t coordinates[5];
 } gt_derived_build;
 
-enum { GT_MAX_DERIVED_BUILDS = 32, GT_MAX_MIN_BLOCKS = 32 };
+enum { GT_MAX_DERIVED_BUILDS = 40, GT_MAX_MIN_BLOCKS = 32 };
 
 typedef struct gt_derived_provider {
     gt_provider provider;
@@ -37,8 +38,7 @@ typedef struct gt_derived_provider {
 
 /* Analyses the kernel, given the source's symbol, code, device and flags. One that allows no
  * variant gives GRIDTUNE_ERROR_ILLEGAL and the reason. Free the source whatever the status. */
-gridtune_status gt_derived_source_open(gt_derived_source *source, const uint32_t grid[3],
-                                       const uint32_t block[3], void *const *args);
+gridtune_status gt_derived_source_open(gt_derived_source *source, const gt_launch *launch);
 void gt_derived_source_free(gt_derived_source *source);
 
 /* The original, and a few builds that each serve all the launch shapes of their arrangement. */

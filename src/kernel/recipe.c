@@ -22,6 +22,9 @@ gt_derive_request gt_request_of(const gt_recipe *recipe, const gt_conditions *co
     request.reshape = recipe->arrangement >= GT_RESHAPED;
     request.loop = recipe->arrangement == GT_LOOPED;
     request.min_blocks = recipe->min_blocks;
+    memcpy(request.coarsen, recipe->coarsen, sizeof recipe->coarsen);
+    request.shared_bytes = conditions->shared_bytes;
+    request.overlaps = conditions->overlaps;
     if (request.reshape && recipe->min_blocks)
         memcpy(request.real_block, recipe->shape.block, sizeof request.real_block);
     if (recipe->constants && !conditions->varying.grid)
@@ -41,6 +44,10 @@ gridtune_kernel_desc gt_recipe_desc(const gt_recipe *recipe, const gt_conditions
         (unsigned)gt_derive_request_for(conditions->grid, conditions->block).dimensions;
     if (recipe->arrangement == GT_LOOPED)
         desc.flags = GRIDTUNE_GRID_STRIDE | (desc.dimensions > 1 ? GRIDTUNE_Y_SPLIT : 0);
+    memcpy(desc.items_per_thread, recipe->coarsen, sizeof recipe->coarsen);
+    gt_derive_request coarsened = {.coarsen = {recipe->coarsen[0], recipe->coarsen[1]}};
+    desc.shared_fixed =
+        (size_t)(gt_derive_parts(&coarsened) - 1) * gt_shared_stride(conditions->shared_bytes);
     return desc;
 }
 
@@ -61,7 +68,8 @@ gridtune_status gt_recipe_space(gt_space *space, const gridtune_kernel_desc *des
 
 void gt_recipe_write_label(const gt_recipe *recipe, gt_text *text)
 {
-    gt_text_add(text, "code=%s,constants=%d,min_blocks=%u", arrangement_words[recipe->arrangement],
+    gt_text_add(text, "code=%s,coarsen_x=%u,coarsen_y=%u,constants=%d,min_blocks=%u",
+                arrangement_words[recipe->arrangement], recipe->coarsen[0], recipe->coarsen[1],
                 recipe->constants, recipe->min_blocks);
 }
 
@@ -90,6 +98,7 @@ gridtune_status gt_recipe_read(const char *text, gt_recipe *recipe)
         .arrangement = (gt_arrangement)arrangement,
         .constants = number_of(text, "constants"),
         .min_blocks = number_of(text, "min_blocks"),
+        .coarsen = {number_of(text, "coarsen_x"), number_of(text, "coarsen_y")},
         .shape = {.block = {number_of(text, "block_size_x"), number_of(text, "block_size_y"),
                             number_of(text, "block_size_z")},
                   .grid_multiple = number_of(text, "grid_multiple"),
@@ -104,6 +113,10 @@ static void write_conditions(const gt_conditions *conditions, gt_text *text)
     gt_text_add(text, "%s:%ux%ux%u block:%ux%ux%u parameters:%zu",
                 conditions->varying.grid ? "varying_grid" : "grid", grid[0], grid[1], grid[2],
                 block[0], block[1], block[2], conditions->parameter_count);
+    if (conditions->shared_bytes)
+        gt_text_add(text, " shared:%u", conditions->shared_bytes);
+    if (conditions->overlaps)
+        gt_text_add(text, " overlaps:1");
     for (size_t i = 0; i < conditions->scalar_count; i++) {
         const gt_scalar *scalar = &conditions->scalars[i];
         gt_text_add(text, " %s:%u+%u:%u=%" PRIx64,
@@ -114,6 +127,8 @@ static void write_conditions(const gt_conditions *conditions, gt_text *text)
         gt_text_add(text, " variable:%s", conditions->variables[i]);
     if (*conditions->general)
         gt_text_add(text, " general:%s", conditions->general);
+    if (conditions->launches)
+        gt_text_add(text, " launches:%" PRIu64, conditions->launches);
     if (conditions->confirmed_gain)
         gt_text_add(text, " confirmed:%u", conditions->confirmed_gain);
 }
@@ -164,8 +179,14 @@ static bool read_word(const char *name, const char *value, gt_conditions *condit
                GT_MAX_DERIVED_PARAMETERS;
     if (strcmp(name, "variable") == 0)
         conditions->variables[conditions->variable_count++] = value;
+    else if (strcmp(name, "shared") == 0)
+        conditions->shared_bytes = (uint32_t)strtoul(value, NULL, 10);
+    else if (strcmp(name, "overlaps") == 0)
+        conditions->overlaps = *value == '1';
     else if (strcmp(name, "general") == 0)
         conditions->general = value;
+    else if (strcmp(name, "launches") == 0)
+        conditions->launches = strtoull(value, NULL, 10);
     else if (strcmp(name, "confirmed") == 0)
         conditions->confirmed_gain = (unsigned)strtoul(value, NULL, 10);
     else

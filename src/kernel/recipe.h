@@ -8,6 +8,14 @@
 /* A kernel with more parameters gets no variants. */
 #define GT_MAX_DERIVED_PARAMETERS 126
 
+/* A launch as the program makes it. */
+typedef struct gt_launch {
+    uint32_t grid[3], block[3];
+    size_t shared_bytes;
+    void **args;
+    cudaStream_t stream;
+} gt_launch;
+
 typedef enum gt_arrangement {
     GT_ORIGINAL_CODE,
     GT_SAME_BLOCK,
@@ -21,6 +29,7 @@ typedef struct gt_recipe {
     gt_arrangement arrangement;
     bool constants;      /* the grid and the scalars that do not vary are compiled in */
     unsigned min_blocks; /* resident, with the block compiled in; 0 leaves both to the compiler */
+    unsigned coarsen[2]; /* the original threads that a real one runs at once, in x and y */
     gridtune_config shape;
 } gt_recipe;
 
@@ -33,6 +42,8 @@ typedef struct gt_varying {
 /* The launch that variants are derived from, and all that serving them needs to know of it. */
 typedef struct gt_conditions {
     uint32_t grid[3], block[3];
+    uint32_t shared_bytes;
+    bool overlaps; /* the variants wait for the kernel before them: see gpu/overlap.h */
     size_t parameter_count;
     gt_scalar scalars[GT_MAX_SCALARS];
     size_t scalar_count;
@@ -40,6 +51,8 @@ typedef struct gt_conditions {
     const char **variables; /* whose addresses the variants take */
     size_t variable_count;
     const char *general; /* the recipe of a variant without constants, as text; or "" */
+
+    uint64_t launches; /* in the run that was watched, or 0 */
 
     /* The gain on the program's own launches, in thousandths; 0 until it has been confirmed. */
     unsigned confirmed_gain;
@@ -59,7 +72,7 @@ gridtune_kernel_desc gt_recipe_desc(const gt_recipe *recipe, const gt_conditions
 gridtune_status gt_recipe_space(gt_space *space, const gridtune_kernel_desc *desc,
                                 const gt_device_limits *device);
 
-/* "code=looped,constants=1,min_blocks=0": a recipe's text, up to its launch shape. */
+/* A recipe's text, up to its launch shape: "code=looped,coarsen_x=1,..." */
 void gt_recipe_write_label(const gt_recipe *recipe, gt_text *text);
 gridtune_status gt_recipe_read(const char *text, gt_recipe *recipe);
 

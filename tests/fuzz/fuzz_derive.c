@@ -9,8 +9,10 @@ static void check_variant(gt_heap *heap, const gt_derivable *derivable, gt_span 
 {
     char *ptx;
     gt_ptx_module module;
-    if (gt_derive_write(derivable, request, &ptx) != GRIDTUNE_OK ||
-        gt_ptx_read(heap, gt_span_of(ptx), &module) != GRIDTUNE_OK)
+    gridtune_status status = gt_derive_write(derivable, request, &ptx);
+    if (status != GRIDTUNE_OK && gt_derive_parts(request) > 1)
+        return;
+    if (status != GRIDTUNE_OK || gt_ptx_read(heap, gt_span_of(ptx), &module) != GRIDTUNE_OK)
         abort();
     const gt_ptx_function *kernel = gt_ptx_function_named(&module, symbol);
     if (!kernel ||
@@ -36,6 +38,10 @@ static void derive(gt_heap *heap, const gt_ptx_module *module, gt_span symbol)
                                  .loop = derivable.loops,
                                  .constants = scalars,
                                  .constant_count = gt_derive_scalars(&derivable, args, scalars)};
+    check_variant(heap, &derivable, symbol, &request);
+    request.loop = false;
+    request.coarsen[1] = 2;
+    request.overlaps = derivable.can_overlap;
     check_variant(heap, &derivable, symbol, &request);
 }
 

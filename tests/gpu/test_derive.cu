@@ -23,11 +23,9 @@ struct launch {
     sides grid, block;
 };
 
-static const launch ragged_launches[] = {{{7, 1, 1}, {96, 1, 1}},
-                                         {{13, 1, 1}, {37, 1, 1}},
-                                         {{3, 5, 1}, {16, 6, 1}},
-                                         {{5, 3, 1}, {32, 3, 1}},
-                                         {{3, 2, 3}, {5, 3, 2}}};
+static const launch ragged_launches[] = {{{7, 1, 1}, {96, 1, 1}},  {{13, 1, 1}, {37, 1, 1}},
+                                         {{12, 1, 1}, {64, 1, 1}}, {{3, 5, 1}, {16, 6, 1}},
+                                         {{5, 3, 1}, {32, 3, 1}},  {{3, 2, 3}, {5, 3, 2}}};
 
 static gt_heap heap;
 
@@ -84,11 +82,13 @@ class comparison
     std::vector<variant> variants;
     std::vector<gt_assembly> assemblies;
 
-    std::vector<unsigned> run(cudaKernel_t kernel, const sides &grid, const sides &block)
+    std::vector<unsigned> run(cudaKernel_t kernel, const sides &grid, const sides &block,
+                              unsigned parts = 1)
     {
         assert_cuda(cudaMemset(out.data, 0, OUTPUTS * sizeof *out.data));
         assert_cuda(cudaLaunchKernel((const void *)kernel, dim3(grid[0], grid[1], grid[2]),
-                                     dim3(block[0], block[1], block[2]), args, 4096, nullptr));
+                                     dim3(block[0], block[1], block[2]), args,
+                                     parts * gt_shared_stride(DERIVED_SHARED_BYTES), nullptr));
         return out.read();
     }
 
@@ -109,11 +109,13 @@ class comparison
     }
 
     // The smallest grid that covers the extent, with a `share` of its blocks in x and y.
-    static sides grid_of(const launch &given, const sides &block, uint32_t share)
+    static sides grid_of(const variant &v, const sides &block, uint32_t share)
     {
+        const launch &given = v.stands_for;
         sides grid;
         for (int d = 0; d < 3; d++) {
-            uint64_t step = (uint64_t)block[d] * (d < 2 ? share : 1);
+            uint64_t step =
+                (uint64_t)block[d] * (d < 2 ? share : 1) * std::max(v.request.coarsen[d], 1u);
             grid[d] = (uint32_t)(((uint64_t)given.grid[d] * given.block[d] + step - 1) / step);
         }
         return grid;
@@ -129,10 +131,12 @@ class comparison
         size_t launches = 0;
         for (const sides &block : blocks_of(v)) {
             for (uint32_t share = 1; share <= (v.request.loop ? 9 : 1); share *= 3, launches++)
-                ck_assert_msg(run(kernel, grid_of(v.stands_for, block, share), block) == expected,
-                              "%s differs as %ux%ux%u from %ux%ux%u, with share %u", v.of->symbol,
-                              block[0], block[1], block[2], v.request.block[0], v.request.block[1],
-                              v.request.block[2], share);
+                ck_assert_msg(run(kernel, grid_of(v, block, share), block,
+                                  gt_derive_parts(&v.request)) == expected,
+                              "%s differs as %ux%ux%u from %ux%ux%u, with share %u and %u parts",
+                              v.of->symbol, block[0], block[1], block[2], v.request.block[0],
+                              v.request.block[1], v.request.block[2], share,
+                              gt_derive_parts(&v.request));
         }
         return launches;
     }
@@ -184,8 +188,9 @@ public:
     {
         gt_scalar scalars[GT_MAX_SCALARS];
         gt_derive_request requests[MAX_REQUESTS];
-        size_t count = list_requests(&of->derivable, given.grid.data(), given.block.data(), scalars,
-                                     gt_derive_scalars(&of->derivable, args, scalars), requests);
+        size_t count =
+            list_requests(&of->derivable, device_arch(), given.grid.data(), given.block.data(),
+                          scalars, gt_derive_scalars(&of->derivable, args, scalars), requests);
         ck_assert_msg(count, "%s %s", of->symbol, of->derivable.reason);
         for (size_t i = 0; i < count; i++) {
             char *ptx;

@@ -53,9 +53,13 @@ static void run_scale(const gridtune_plan *plan)
     die_if_due();
 }
 
+/* With SCALE_VARIANT_US set, the original takes 8 us and every variant that long. */
 static double scale_ms(const gridtune_plan *plan)
 {
     const scale_kernel *script = plan->function;
+    const char *variant_us = getenv("SCALE_VARIANT_US");
+    if (variant_us)
+        return (script->is_variant ? strtod(variant_us, NULL) : 8) / 1000;
     bool covers = plan->grid.x * plan->block.x >= SCALE_ITEMS;
     if (!script->is_variant)
         return plan->block.x == 256 ? 1 : 1.5;

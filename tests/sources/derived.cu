@@ -217,6 +217,38 @@ extern "C" __global__ void __launch_bounds__(256, 2) any_bounded(PARAMETERS)
     out[slot()] += n;
 }
 
+// Neighbours leave the loops at different times, and `seen` is the same for all until they do.
+KERNEL(any_uneven_loops)
+{
+    unsigned value = slot() + 1, seen = 0;
+#pragma unroll 1
+    for (int round = 0; round < n % 7; round++) {
+#pragma unroll 1
+        while (value % 5 != 0 && seen < 40) {
+            value = value % 2 ? 3 * value + 1 : value / 2;
+            out[slot()] += __float_as_uint(in[seen++]);
+            if (value % 17 == 3)
+                break;
+        }
+        value += round;
+    }
+    out[slot()] += value + seen;
+}
+
+KERNEL(any_same_atomic_in_all)
+{
+    atomicAdd(out, n);
+    asm volatile("red.global.add.u32 [%0], 3;" ::"l"(__cvta_generic_to_global(out + 1)));
+}
+
+KERNEL(any_carry)
+{
+    unsigned low, high;
+    asm volatile("add.cc.u32 %0, %1, 0x80000000;" : "=r"(low) : "r"(slot() * 0x9e3779b9));
+    asm volatile("addc.u32 %0, 0, 0;" : "=r"(high));
+    out[slot()] += low + 3 * high;
+}
+
 KERNEL(any_huge)
 {
     size_t i = (size_t)blockIdx.x * blockDim.x + threadIdx.x;
@@ -295,6 +327,46 @@ KERNEL(block_dynamic_memory)
     cells[rank_in_block()] = slot() * n;
     __syncthreads();
     out[slot()] += cells[blockDim.x - 1 - threadIdx.x] + (unsigned)weights[2];
+}
+
+KERNEL(block_tree_sum)
+{
+    __shared__ unsigned cells[1024];
+    unsigned own = rank_in_block(), threads = blockDim.x * blockDim.y * blockDim.z;
+    cells[own] = slot() < n ? __float_as_uint(in[slot() % DERIVED_INPUTS]) : slot();
+    for (unsigned step = 1; step < threads; step *= 2) {
+        __syncthreads();
+        if (own % (2 * step) == 0 && own + step < threads)
+            cells[own] += cells[own + step];
+    }
+    out[slot()] += cells[own] + __syncthreads_count(slot() % 3);
+}
+
+__shared__ unsigned module_cells[1024];
+
+// Whole blocks leave early, or pass another number of barriers.
+KERNEL(block_uneven_barriers)
+{
+    if (blockIdx.x % 5 == 2)
+        return;
+    unsigned value = slot();
+#pragma unroll 1
+    for (unsigned round = 0; round <= (blockIdx.x + blockIdx.y) % 3; round++) {
+        module_cells[rank_in_block()] = value;
+        __syncthreads();
+        value = 3 * value + module_cells[(threadIdx.x + 1) % blockDim.x];
+        __syncthreads();
+    }
+    out[slot()] += value;
+}
+
+KERNEL(block_leaves_before_barrier)
+{
+    module_cells[rank_in_block()] = slot();
+    if (slot() % 4 == 1)
+        return;
+    __syncthreads();
+    out[slot()] += module_cells[rank_in_block()];
 }
 
 // ---- Nothing. These are never launched ----

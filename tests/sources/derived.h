@@ -2,7 +2,7 @@
 #ifndef GT_TESTS_SOURCES_DERIVED_H
 #define GT_TESTS_SOURCES_DERIVED_H
 
-enum { DERIVED_INPUTS = 251 };
+enum { DERIVED_SHARED_BYTES = 4000, DERIVED_INPUTS = 251 };
 
 typedef struct derived_fields {
     signed char tiny;

@@ -92,7 +92,7 @@ static void *work(void *device)
     CHECK(cuStreamCreate(&stream, CU_STREAM_NON_BLOCKING));
     fake_set_busy(stream, asks("busy"));
     unsigned *in = allocate(), *out = allocate(), items = asks("small") ? 1000 : SCALE_ITEMS;
-    for (unsigned round = 0; round < (asks("once") ? 1 : 40); round++) {
+    for (unsigned round = 0; round < (asks("once") ? 1 : asks("long") ? 600 : 40); round++) {
         unsigned factor = SCALE_FACTOR + (asks("varying") ? round : 0);
         for (unsigned i = 0; i < items; i++)
             in[i] = asks("zeros") || (asks("warm-up") && round < 3) ? 0 : i + round;

@@ -10,8 +10,8 @@ enum { DERIVED_PARAMETERS = 7, MAX_REQUESTS = 16 };
 void set_scalar_arguments(void *args[DERIVED_PARAMETERS]);
 
 /* Every kind of variant that the kernel allows for this launch. Returns their number. */
-size_t list_requests(const gt_derivable *derivable, const uint32_t grid[3], const uint32_t block[3],
-                     const gt_scalar *scalars, size_t scalar_count,
+size_t list_requests(const gt_derivable *derivable, int arch, const uint32_t grid[3],
+                     const uint32_t block[3], const gt_scalar *scalars, size_t scalar_count,
                      gt_derive_request requests[MAX_REQUESTS]);
 
 #endif

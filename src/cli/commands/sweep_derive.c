@@ -35,15 +35,16 @@ static gridtune_status open_source(cli_file_sweep *sweep, gt_derivation *derivat
     gt_shape shape = gt_shape_of(winner->space, &winner->config);
     gridtune_plan plan = GRIDTUNE_PLAN_INIT;
     gt_shape_plan(winner->space, &shape, &sweep->call, &plan);
-    derivation->shared_bytes = plan.shared_bytes;
     sweep->source = (gt_derived_source){.symbol = image->symbol,
                                         .code = &sweep->code,
                                         .device = *device,
                                         .flags = winner->space->flags &
                                                  (GT_TRIAL_FLAGS | GRIDTUNE_FIND_BUFFERS)};
-    return gt_derived_source_open(
-        &sweep->source, (uint32_t[]){plan.grid.x, plan.grid.y, plan.grid.z},
-        (uint32_t[]){plan.block.x, plan.block.y, plan.block.z}, arguments_of(sweep));
+    gt_launch launch = {.grid = {plan.grid.x, plan.grid.y, plan.grid.z},
+                        .block = {plan.block.x, plan.block.y, plan.block.z},
+                        .shared_bytes = plan.shared_bytes,
+                        .args = arguments_of(sweep)};
+    return gt_derived_source_open(&sweep->source, &launch);
 }
 
 int cli_derive_from_winner(cli_file_sweep *sweep)

@@ -32,7 +32,7 @@ static const char *edit_for(gt_heap *heap, const char *config, const uint32_t or
 {
     gt_recipe recipe;
     if (gt_recipe_read(config, &recipe) != GRIDTUNE_OK || recipe.constants ||
-        recipe.arrangement == GT_LOOPED)
+        recipe.arrangement == GT_LOOPED || recipe.coarsen[0] > 1 || recipe.coarsen[1] > 1)
         return NULL;
     uint32_t block[3];
     for (int d = 0; d < 3; d++)

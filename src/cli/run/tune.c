@@ -14,7 +14,7 @@
 /* The cheapest kernels, which together have less than this share of the time, are left alone. */
 #define LEAST_SHARE 0.01
 
-/* Less would not pay for choosing the variant at each launch, and for loading it. */
+/* Less would not pay for choosing the variant at each launch, unless that launch overlaps. */
 #define LEAST_SAVING_MS 0.001
 
 /* A kernel gets its share of the budget that is left, within these limits. */
@@ -89,7 +89,8 @@ static void take_winner(cli_shapes *shapes, cli_shape *shape, gt_contents *found
             ? winner
             : NULL;
     shape->is_new = true;
-    if (cli_shape_has_variant(shape) && winner->baseline_ms - winner->time_ms < LEAST_SAVING_MS &&
+    if (cli_shape_has_variant(shape) && !shape->conditions.overlaps &&
+        winner->baseline_ms - winner->time_ms < LEAST_SAVING_MS &&
         gt_store_withdraw_derived(shapes->tuner, winner,
                                   "the best variant saves under 1 us a launch") == GRIDTUNE_OK)
         cli_shape_reread(shapes, shape);
@@ -101,6 +102,7 @@ static void tune_shape(cli_shapes *shapes, cli_shape *shape, const cli_run_tunin
     cli_capture_tune tune = tuning->each;
     tune.uuid = shape->total.device.uuid;
     tune.budget_ms = budget_ms;
+    tune.launches = shape->total.launches;
     *tune.progress = cli_progress_start(stderr, cli_short_name(&shapes->heap, shape->name));
     if (!tune.progress->terminal)
         cli_say("tuning %s", tune.progress->label);

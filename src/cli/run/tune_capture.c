@@ -35,8 +35,12 @@ static gridtune_status open_source(tuning *state)
     void *args[GT_MAX_DERIVED_PARAMETERS];
     for (size_t i = 0; i < file->argument_count; i++)
         args[i] = (void *)gt_part_contents(file->arguments[i]);
-    GT_TRY(gt_derived_source_open(source, file->facts->grid, file->facts->block, args));
+    gt_launch launch = {.shared_bytes = file->facts->shared_bytes, .args = args};
+    memcpy(launch.grid, file->facts->grid, sizeof launch.grid);
+    memcpy(launch.block, file->facts->block, sizeof launch.block);
+    GT_TRY(gt_derived_source_open(source, &launch));
     source->conditions.varying = gt_capture_file_varying(file, &state->code, &source->conditions);
+    source->conditions.launches = state->given->launches;
     return GRIDTUNE_OK;
 }
 
@@ -46,7 +50,6 @@ static gridtune_status derive(tuning *state, gt_contents *found)
     GT_TRY(gt_capture_file_open(&state->file, given->path));
     state->derivation = (gt_derivation){.tuner = given->tuner,
                                         .source = &state->source,
-                                        .shared_bytes = state->file.facts->shared_bytes,
                                         .effort = given->effort,
                                         .budget_ms = given->budget_ms,
                                         .cancel = given->cancel,

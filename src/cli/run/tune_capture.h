@@ -9,6 +9,7 @@ typedef struct cli_capture_tune {
     gridtune *tuner;
     const char *path;
     const unsigned char *uuid; /* of the GPU; NULL for the first */
+    uint64_t launches;         /* that the capture stands for, or 0 */
     gridtune_effort effort;
     double budget_ms;
     int (*cancel)(void *user);
