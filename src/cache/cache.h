@@ -187,9 +187,6 @@ typedef struct gt_change {
  * impossible record is refused, and an impossible trial left out; record.h says which those are. */
 gridtune_status gt_cache_write(const char *path, const gt_change *changes, gt_cache_client *client);
 
-/* One change. */
-gridtune_status gt_cache_put_winner(const char *path, const gt_winner_record *winner);
-
 /* ---- Many records at once -------------------------------------------------------------------- */
 
 /* Records that own their text, trials and code. Derived winners are among the winners. Start from

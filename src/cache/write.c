@@ -275,11 +275,6 @@ gridtune_status gt_cache_write(const char *path, const gt_change *changes, gt_ca
     return gt_transact(path, GT_CREATE, client, write_all, (void *)changes);
 }
 
-gridtune_status gt_cache_put_winner(const char *path, const gt_winner_record *winner)
-{
-    return gt_cache_write(path, &(gt_change){.winner = winner}, NULL);
-}
-
 static bool prevails(const gt_winner_record *incoming, const gt_winner_record *stored)
 {
     if (standing_of(incoming) != standing_of(stored))
