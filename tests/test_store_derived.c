@@ -181,22 +181,6 @@ START_TEST(a_withdrawn_winner_gives_way_to_the_original_even_if_shipped)
 }
 END_TEST
 
-START_TEST(faults_narrow_a_winner_or_remove_it)
-{
-    gt_winner_record winner = sample_derived("saxpy", 4096);
-    start();
-    gt_store_put_derived_fault(tuner, &winner.identity, "block_size_x=32", "an illegal address");
-    winner.narrowed = 1;
-    winner.tuned_at = time(NULL);
-    assert_ok(gt_store_put_derived(tuner, &winner, false));
-    ck_assert_int_eq(served()->state, GT_FINAL);
-    assert_exit(run_gridtune("prune", "--faults"), 0);
-    ck_assert_int_eq(served()->state, GT_UNFINISHED);
-    gt_store_put_derived_fault(tuner, &winner.identity, winner.config, "an illegal address");
-    ck_assert_ptr_null(served());
-}
-END_TEST
-
 START_TEST(the_modes_apply)
 {
     gt_winner_record winner = sample_derived("saxpy", 4096);
@@ -223,6 +207,5 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, a_winner_without_its_code_is_refused, 0, 2);
     tcase_add_test(tests, code_is_merged_with_its_winners_and_goes_with_the_last);
     tcase_add_loop_test(tests, a_withdrawn_winner_gives_way_to_the_original_even_if_shipped, 0, 2);
-    tcase_add_test(tests, faults_narrow_a_winner_or_remove_it);
     tcase_add_test(tests, the_modes_apply);
 }

@@ -3,7 +3,6 @@
 #include "cache/code_hash.h"
 #include "kernel/caches.h"
 
-#include <stdio.h>
 #include <time.h>
 
 typedef struct gathering {
@@ -18,37 +17,12 @@ static bool is_wanted(const gt_identity *wanted, const gt_identity *stored)
            (!wanted->space || strcmp(wanted->space, stored->space) == 0);
 }
 
-static gridtune_status gather_fault(void *user, const gt_fault_record *fault)
-{
-    const gathering *state = user;
-    return is_wanted(state->wanted, &fault->identity) ? gt_contents_add_fault(state->found, fault)
-                                                      : GRIDTUNE_OK;
-}
-
 static gridtune_status gather_winner(void *user, const gt_winner_record *winner)
 {
     const gathering *state = user;
     return is_wanted(state->wanted, &winner->identity)
                ? gt_contents_add_winner(state->found, winner)
                : GRIDTUNE_OK;
-}
-
-/* False if the winner itself has faulted. */
-static bool apply_faults(const gt_contents *found, gt_winner_record *winner)
-{
-    unsigned earlier = 0;
-    for (size_t i = 0; i < found->fault_count; i++) {
-        const gt_fault_record *fault = &found->faults[i];
-        if (strcmp(fault->identity.space, winner->identity.space) != 0)
-            continue;
-        if (strcmp(fault->config, winner->config) == 0 &&
-            strcmp(fault->config, winner->baseline_config) != 0)
-            return false;
-        earlier += fault->faulted_at <= winner->tuned_at;
-    }
-    if (winner->state == GT_FINAL && earlier < winner->narrowed)
-        winner->state = GT_UNFINISHED;
-    return true;
 }
 
 static bool have_one_key(const gt_winner_record *a, const gt_winner_record *b)
@@ -74,8 +48,6 @@ static void keep_prevailing(gt_contents *found)
     size_t kept = 0;
     for (size_t i = 0; i < found->winner_count; i++) {
         gt_winner_record winner = found->winners[i];
-        if (!apply_faults(found, &winner))
-            continue;
         size_t place = 0;
         while (place < kept && !have_one_key(&found->winners[place], &winner))
             place++;
@@ -91,8 +63,7 @@ gridtune_status gt_store_read_derived(gridtune *tuner, const gt_device *device,
 {
     gt_cache_query query = {
         .device = device->identity, .device_alias = device->alias, .kernel = identity->kernel};
-    gt_cache_visitor visitor = {
-        .fault = gather_fault, .derived = gather_winner, .user = &(gathering){identity, found}};
+    gt_cache_visitor visitor = {.derived = gather_winner, .user = &(gathering){identity, found}};
     GT_TRY(gt_caches_visit(tuner, GT_WAIT_IN_LINE, query, &visitor));
     keep_prevailing(found);
     return found->winner_count ? GRIDTUNE_OK : gt_warn_of_other_device(tuner, device);
@@ -102,6 +73,7 @@ gridtune_status gt_store_snapshot_derived(gridtune *tuner, gt_contents *snapshot
 {
     gt_cache_visitor visitor = gt_contents_visitor(snapshot);
     visitor.winner = NULL;
+    visitor.fault = NULL;
     return gt_caches_visit(tuner, GT_WAIT_ONCE, (gt_cache_query){.with_code = true}, &visitor);
 }
 
@@ -115,9 +87,6 @@ gridtune_status gt_store_select_derived(gridtune *tuner, const gt_contents *snap
                                         gt_contents *found)
 {
     gathering state = {identity, found};
-    for (size_t i = 0; i < snapshot->fault_count; i++)
-        if (is_of(&snapshot->faults[i].identity, device, identity->kernel))
-            GT_TRY(gather_fault(&state, &snapshot->faults[i]));
     for (size_t i = 0; i < snapshot->winner_count; i++)
         if (is_of(&snapshot->winners[i].identity, device, identity->kernel))
             GT_TRY(gather_winner(&state, &snapshot->winners[i]));
@@ -185,19 +154,8 @@ gridtune_status gt_store_withdraw_derived(gridtune *tuner, const gt_winner_recor
     original.config = winner->baseline_config;
     original.time_ms = winner->baseline_ms;
     original.state = winner->state == GT_UNFINISHED ? GT_UNFINISHED : GT_FINAL;
-    original.narrowed = 0;
     original.tuned_at = time(NULL);
     original.trials = &trial;
     original.trial_count = 1;
     return gt_store_put_derived(tuner, &original, true);
-}
-
-void gt_store_put_derived_fault(gridtune *tuner, const gt_identity *identity, const char *config,
-                                const char *reason)
-{
-    char message[GT_MESSAGE_SIZE];
-    snprintf(message, sizeof message, "%s", gridtune_last_error());
-    gt_caches_write(
-        tuner, (gt_change){.fault = &(gt_fault_record){*identity, config, reason, time(NULL)}});
-    gt_set_error("%s", message);
 }

@@ -5,14 +5,13 @@
 
 #include "kernel/kernel.h"
 
-/* Adds to `found` the identity's faults and, for each of its keys, the derived winner that
+/* Adds to `found`, for each of the identity's keys, the derived winner that
  * prevails, without trials or code. The identity's device is not read, and a NULL space matches
- * any. A winner whose configuration has faulted is left out, and a narrowed one is unfinished once
- * its faults have gone. Free `found` whatever the status. */
+ * any. Free `found` whatever the status. */
 gridtune_status gt_store_read_derived(gridtune *tuner, const gt_device *device,
                                       const gt_identity *identity, gt_contents *found);
 
-/* Adds every fault and derived winner of the caches, with the code, in the order of reading. */
+/* Adds every derived winner of the caches, with the code, in the order of reading. */
 gridtune_status gt_store_snapshot_derived(gridtune *tuner, gt_contents *snapshot);
 
 /* As gt_store_read_derived, but from a snapshot, and so with the code. */
@@ -26,7 +25,7 @@ gridtune_status gt_store_read_code(gridtune *tuner, const gt_winner_record *winn
                                    gt_code_kind kind, void **bytes, size_t *size);
 
 /* The winner has `conditions`, and the bytes and size of whatever code it has; the hashes are
- * worked out here. `narrowed` is the number of faults that the search avoided. With `always`, it
+ * worked out here. With `always`, it
  * replaces even a winner of higher standing. */
 gridtune_status gt_store_put_derived(gridtune *tuner, const gt_winner_record *winner, bool always);
 
@@ -35,9 +34,5 @@ gridtune_status gt_store_put_derived(gridtune *tuner, const gt_winner_record *wi
  * tuned again, unless its search was unfinished. */
 gridtune_status gt_store_withdraw_derived(gridtune *tuner, const gt_winner_record *winner,
                                           const char *reason);
-
-/* Keeps gridtune_last_error(). */
-void gt_store_put_derived_fault(gridtune *tuner, const gt_identity *identity, const char *config,
-                                const char *reason);
 
 #endif
