@@ -1,6 +1,5 @@
 """The package on a real GPU, with the real CuPy, cuda.core and PyTorch."""
 
-import gc
 import os
 import pathlib
 import signal
@@ -52,7 +51,8 @@ __global__ void gemm(const float *a, const float *b, float *c, int m, int n, int
 
 
 @pytest.fixture(autouse=True)
-def empty_cache(tmp_path: pathlib.Path) -> None:
+def empty_cache(tmp_path: pathlib.Path, monkeypatch: pytest.MonkeyPatch) -> None:
+    monkeypatch.delenv("GRIDTUNE_CACHE", raising=False)  # it would beat the setting
     gridtune.configure(cache=tmp_path / "cache.db")
 
 
@@ -169,7 +169,6 @@ def test_graph_of_cupy_with_a_zeroed_view() -> None:
 
 def test_scratch_comes_from_the_pool() -> None:
     x = values()
-    gc.collect()  # or the tensors of earlier tests may be freed during this one
     torch.cuda.reset_peak_memory_stats()
     before = torch.cuda.memory_allocated()
     wrap().tune(N, N, 2.0, inout(x))
