@@ -191,7 +191,7 @@ def run_kernel_tuner(options: argparse.Namespace, strategy: str, seed: int) -> N
         return 0
 
     # As for gridtune, the code and the context are there before the clock starts.
-    import_module(f"kernel_tuner.strategies.{strategy}")
+    _ = import_module("kernel_tuner.interface").strategy_map[strategy].tune
     import_module("cupy").empty(1)
     started = time.perf_counter()
     limits = {"max_fevals": len(slowdown), "time_limit": options.seconds}
