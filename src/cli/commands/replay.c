@@ -100,8 +100,9 @@ static int print_summary(const request *asked, const cli_recording *recording,
     print_candidate("winner", recording, result->verdict.winner);
     print_candidate("best", recording, recording->best);
     printf("  %-7s %.4f (the winner's median time over the best's)\n", "regret", result->regret);
-    printf("  %-7s %.3f passes (%.4g ms of kernel time; every candidate once takes %.4g ms)\n",
-           "cost", result->cost, result->spent_ms, recording->pass_time);
+    printf("  %-7s %.3f passes (%s of kernel time; every candidate once takes %s)\n", "cost",
+           result->cost, cli_duration(result->spent_ms).text,
+           cli_duration(recording->pass_time).text);
     if (result->verdict.noisy)
         cli_say("the recorded samples are too noisy to separate the finalists");
     return CLI_DONE;
