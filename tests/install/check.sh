@@ -61,6 +61,16 @@ needs_no_runtime() {
     [ -z "$(readelf -d "$1/lib/libgridtune.so" | awk '/NEEDED.*lib(cuda|stdc|jansson)/')" ]
 }
 
+# gridtune run tunes a program on the scripted driver and then serves it, with no file of the build.
+serves_a_program() {
+    local tests=$work/archive/build/tests
+    local -x LD_LIBRARY_PATH=$tests/driver STAND_IN_SCRIPT=$tests/scripts/scale.so
+    rm -f "$GRIDTUNE_CACHE"
+    quietly "$1/bin/gridtune" run -- "$tests/scale_program"
+    quietly "$1/bin/gridtune" run --mode cached -- "$tests/scale_program"
+    grep -q '^40 variants' "$work/log"
+}
+
 check_installation() {
     local status=0
     quietly "$2/bin/gridtune" sweep saxpy || status=$?
@@ -79,6 +89,9 @@ mkdir archive
 tar -xf "$archive" -C archive --strip-components=1
 build archive install PREFIX="$work/my prefix"
 check_installation archive "$work/my prefix"
+build archive build/tests/scale_program build/tests/scripts/scale.so
+serves_a_program "$work/my prefix"
+pass "gridtune run, from the archive"
 use_release_headers archive "$work/my prefix"
 pass "a C++ program with release 1.0's headers (GPU: $has_gpu)"
 build archive release-executable
@@ -100,7 +113,7 @@ pass "uninstall leaves no file"
 
 build archive deb
 dpkg-deb --extract archive/build/gridtune_*.deb unpacked
-quietly unpacked/usr/bin/gridtune --version
+serves_a_program unpacked/usr
 grep -qx 'prefix=/usr' unpacked/usr/lib/pkgconfig/gridtune.pc
 dpkg-deb --field archive/build/gridtune_*.deb Depends | grep 'libsqlite3.*libzstd1' >/dev/null
 pass "the Debian package"
