@@ -150,6 +150,16 @@ START_TEST(a_short_kernel_gets_a_variant_to_overlap_and_keeps_it_only_if_runs_ar
 }
 END_TEST
 
+START_TEST(no_gain_is_claimed_below_the_time_of_a_launch_and_no_edit_for_overlapping)
+{
+    set_up();
+    setenv("SCALE_VARIANT_US", "1", 1);
+    const json_t *kernel = kernel_after(run_with(PROGRAM));
+    ck_assert_double_eq_tol(cli_number_in(kernel, "gain"), 2, 0.02);
+    ck_assert(json_is_null(json_object_get(kernel, "edit")));
+}
+END_TEST
+
 /* A launch saves 1.1 us, so it takes 455 to pay for loading the variant. */
 START_TEST(a_variant_that_a_short_run_could_not_pay_for_is_loaded_only_in_a_longer_one)
 {
@@ -361,6 +371,8 @@ void add_tests(TCase *tests)
         tests, a_short_kernel_gets_a_variant_to_overlap_and_keeps_it_only_if_runs_are_faster, 0, 2);
     tcase_add_test(tests,
                    a_variant_that_a_short_run_could_not_pay_for_is_loaded_only_in_a_longer_one);
+    tcase_add_test(tests,
+                   no_gain_is_claimed_below_the_time_of_a_launch_and_no_edit_for_overlapping);
     tcase_add_test(tests, a_warm_up_on_zeros_is_not_what_is_tuned);
     tcase_add_test(tests, a_launch_whose_result_is_already_there_is_tuned_and_checked);
     tcase_add_test(tests, the_summary_says_why_a_kernel_was_left_alone);

@@ -16,10 +16,9 @@ gt_process_state gt_process;
 
 enum { MOST_WINNERS_IN_SNAPSHOT = 256 };
 
-/* Finding and loading a kernel's variants takes about this long. A launch takes the host so long
- * that a shorter kernel saves only what overlapping saves the host. */
+/* Finding and loading a kernel's variants takes about this long. Even the shortest kernel
+ * saves a little, since an overlapping launch is quicker on the host too. */
 #define LOADING_MS 0.5
-#define LAUNCH_MS 0.004
 #define LEAST_SAVING_MS 0.0004
 
 /* For the hash of each stored kernel's name, the number of the launch at which to look it up. A
@@ -61,7 +60,7 @@ static uint16_t *place_of(const char *symbol)
 static uint16_t first_launch_to_serve(const gt_winner_record *winner)
 {
     double saving_ms =
-        fmax(winner->baseline_ms - fmax(winner->time_ms, LAUNCH_MS), LEAST_SAVING_MS);
+        fmax(winner->baseline_ms - fmax(winner->time_ms, GT_LAUNCH_MS), LEAST_SAVING_MS);
     double launches_to_pay = ceil(LOADING_MS / saving_ms);
     gt_heap heap = {0};
     gt_conditions conditions;

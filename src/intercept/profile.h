@@ -15,6 +15,9 @@
 
 enum { GT_PROFILE_ROWS = 16384, GT_PROFILE_SYMBOL = 2048, GT_CONFIRMING_PAIRS = 64 };
 
+/* A launch takes the host about this long, so a shorter kernel waits for the host. */
+#define GT_LAUNCH_MS 0.004
+
 typedef enum gt_run_mode { GT_RUN_TUNE, GT_RUN_CACHED, GT_RUN_SURVEY, GT_RUN_RETUNE } gt_run_mode;
 
 /* A kernel's first launch has the outputs still unwritten, and a later one is past any warm-up. */

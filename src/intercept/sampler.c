@@ -90,7 +90,9 @@ bool gt_sample_begin(gt_launch_sampler *sampler, cudaStream_t stream, gt_confirm
     if (++sampler->launches < sampler->next_at && !ends_pair)
         return false;
     read_ready(sampler);
-    schedule_next(sampler);
+    bool is_run = is_confirming && confirming == GT_CONFIRMING_RUNS;
+    if (!is_run)
+        schedule_next(sampler);
     size_t needed = is_confirming && !ends_pair ? 2 : 1;
     if (sampler->queued - sampler->read + needed > GT_SAMPLES_IN_FLIGHT)
         return false;
@@ -104,8 +106,8 @@ bool gt_sample_begin(gt_launch_sampler *sampler, cudaStream_t stream, gt_confirm
     if (is_confirming)
         join_pair(sampler, sample, use_variant);
     sample->is_variant = *use_variant;
-    sample->is_run = is_confirming && confirming == GT_CONFIRMING_RUNS;
-    sampler->launches_left = sample->is_run ? LAUNCHES_IN_A_RUN : 1;
+    sample->is_run = is_run;
+    sampler->launches_left = is_run ? LAUNCHES_IN_A_RUN : 1;
     return true;
 }
 

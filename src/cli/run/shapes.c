@@ -2,7 +2,6 @@
 
 #include "base/stats.h"
 #include "cache/record.h"
-#include "cli/print/listing.h"
 #include "compile/memory.h"
 #include "compile/ptx.h"
 #include "kernel/store_derived.h"
@@ -148,7 +147,8 @@ double cli_shape_gain(const cli_shape *shape)
     if (!cli_shape_has_variant(shape))
         return 1;
     unsigned confirmed = shape->conditions.confirmed_gain;
-    return confirmed ? (double)confirmed / GAIN_UNIT : fmax(cli_speedup(shape->winner), 1);
+    double tuned = shape->winner->baseline_ms / fmax(shape->winner->time_ms, GT_LAUNCH_MS);
+    return confirmed ? (double)confirmed / GAIN_UNIT : fmax(tuned, 1);
 }
 
 static double original_launch_ms(const cli_shape *shape)
