@@ -11,6 +11,9 @@
 #define MOST_BUDGET 2800.0
 #define BUDGET_POWER 0.67
 
+/* The model learns only between batches. */
+#define FEWEST_BATCHES 3
+
 /* In builds: a multiple of the fourth root of their number, and more for each core, since compiles
  * that run side by side take no longer than one. */
 #define BUILD_BUDGET 14.0
@@ -20,7 +23,10 @@
  * comes after the last compile. */
 #define SHARE_BETWEEN_COMPILES 0.3
 
+/* At quick effort. A large space has several regions that look good at first, and a search that
+ * sees too few of them ends far from the best; so what a space's size adds is cut less. */
 #define QUICK_SHARE 0.4
+#define QUICK_SHARE_OF_GROWTH 0.75
 
 static double effort_share(const gt_pool *pool)
 {
@@ -30,9 +36,12 @@ static double effort_share(const gt_pool *pool)
 static double sample_budget(const gt_pool *pool)
 {
     double count = pool->history->count;
-    double budget = LEAST_BUDGET * pow(fmax(1, count / SMALL_SPACE), BUDGET_POWER);
-    bool is_whole = count <= SAMPLED_WHOLE && pool->problem->effort != GRIDTUNE_EFFORT_QUICK;
-    return is_whole ? count : fmin(count, effort_share(pool) * fmin(MOST_BUDGET, budget));
+    double budget =
+        fmin(MOST_BUDGET, LEAST_BUDGET * pow(fmax(1, count / SMALL_SPACE), BUDGET_POWER));
+    if (pool->problem->effort != GRIDTUNE_EFFORT_QUICK)
+        return count <= SAMPLED_WHOLE ? count : budget;
+    return fmin(count,
+                QUICK_SHARE * LEAST_BUDGET + QUICK_SHARE_OF_GROWTH * (budget - LEAST_BUDGET));
 }
 
 static double build_budget(const gt_pool *pool)
@@ -68,4 +77,10 @@ gt_pool_scope gt_budget_next_scope(gt_pool *pool)
         return GT_POOL_COMPILED;
     return may_compile && builds->waited_for < pool->problem->builds.parallel ? GT_POOL_UNCOMPILED
                                                                               : GT_POOL_NONE;
+}
+
+size_t gt_budget_batch_limit(const gt_pool *pool)
+{
+    double budget = sample_budget(pool);
+    return (size_t)fmax(1, ceil(fmin(budget / FEWEST_BATCHES, budget - pool->history->timed)));
 }

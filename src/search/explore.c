@@ -6,7 +6,7 @@
 #include <string.h>
 
 #define GRADES 32 /* of the prior, from -1 to 3 standard deviations */
-#define BATCH 6
+#define BATCH 8
 #define POINTS_A_FILL 64 /* when the pool holds only a part of the space */
 
 #define LINEAR_GAP 0.04          /* in log time: gaps to the leader beyond this are compressed */
@@ -152,7 +152,8 @@ static size_t pick_batch(gt_explorer *explorer, uint32_t *batch)
     gt_pool *pool = &explorer->pool;
     bool compiles = pool->scope == GT_POOL_UNCOMPILED;
     size_t count = 0;
-    size_t most = compiles ? pool->problem->builds.parallel - pool->builds.waited_for : BATCH;
+    size_t most = compiles ? pool->problem->builds.parallel - pool->builds.waited_for
+                           : least(BATCH, gt_budget_batch_limit(pool));
     fit(explorer);
     /* Builds that are being compiled have no time yet, but the picks should keep away from them. */
     for (size_t i = 0; i < pool->waiting; i++)

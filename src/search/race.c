@@ -3,10 +3,11 @@
 #include <math.h>
 
 /* In log time, where 0.01 is 1%. */
-#define MARGIN 0.01       /* by which the baseline must be beaten */
-#define TIE 0.004         /* a gap that is not worth a sample */
-#define LEAST_NOISE 0.007 /* assumed until there are enough rounds to measure it */
-#define TOO_NOISY 0.07    /* a standard deviation that a quiet GPU does not reach */
+#define MARGIN 0.01           /* by which the baseline must be beaten */
+#define WORTH_CONFIRMING 0.02 /* a lead over the baseline that should not be missed */
+#define TIE 0.004             /* a gap that is not worth a sample */
+#define LEAST_NOISE 0.007     /* assumed until there are enough rounds to measure it */
+#define TOO_NOISY 0.07        /* a standard deviation that a quiet GPU does not reach */
 
 /* In standard errors. */
 #define CONFIRMED 2.75
@@ -220,6 +221,14 @@ static bool beats_baseline(const gt_race *race, const gt_finalist *baseline)
     return gap > margin && gap > confirming_gap(race, baseline);
 }
 
+/* Whether the baseline is beaten by the margin. A lead that seems too small is left at that, unless
+ * it may yet be one that matters. */
+static bool is_in_doubt(const gt_race *race, const gt_finalist *baseline)
+{
+    double gap = gap_of(race, baseline), reach = confirming_gap(race, baseline);
+    return fabs(gap - MARGIN) < reach && (gap > MARGIN || gap + reach > WORTH_CONFIRMING);
+}
+
 static bool is_decided(const gt_race *race)
 {
     if (race->rounds == GT_RACE_MAX_ROUNDS)
@@ -235,9 +244,7 @@ static bool is_decided(const gt_race *race)
     if (baseline && baseline->running && may_be_noisy(race))
         return false;
 
-    bool margin_in_doubt = baseline && baseline->running && baseline != leader &&
-                           fabs(gap_of(race, baseline) - MARGIN) < confirming_gap(race, baseline);
-    if (margin_in_doubt)
+    if (baseline && baseline->running && baseline != leader && is_in_doubt(race, baseline))
         return race->samples >= race->rules.most_samples + MARGIN_SAMPLES;
     return !rivals || race->samples >= race->rules.most_samples;
 }

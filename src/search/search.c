@@ -14,7 +14,8 @@
 #define WINDOW 0.12
 
 /* Screening is a race of many candidates, whose samples ranks can share. It keeps the final short,
- * and runs after an exhaustive pass, and after any other of SCREENING_FROM candidates or more. */
+ * and runs after an exhaustive pass, and after a default one of SCREENING_FROM candidates or more.
+ */
 #define SCREENING_FROM 100
 #define SCREENING_SHARE 0.12  /* of the timed candidates may enter */
 #define SCREENING_SAMPLES 0.6 /* for each timed candidate */
@@ -149,7 +150,8 @@ static void finish_exploring(gt_search *search)
 {
     gridtune_effort effort = search->problem.effort;
     uint32_t timed = search->history.timed;
-    bool crowded = timed >= (effort == GRIDTUNE_EFFORT_EXHAUSTIVE ? FINALISTS : SCREENING_FROM);
+    bool crowded = effort != GRIDTUNE_EFFORT_QUICK &&
+                   timed >= (effort == GRIDTUNE_EFFORT_EXHAUSTIVE ? FINALISTS : SCREENING_FROM);
     if (timed == 0) {
         search->phase = OVER;
     } else if (crowded && search->screening_samples < timed) {
