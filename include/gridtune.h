@@ -749,7 +749,7 @@ typedef struct gridtune_tune_options {
  * least this effort is cached. It waits for the call's stream, and tunes on one device take turns.
  * Afterwards every declared or found buffer but SCRATCH holds what it held before, whatever the
  * status, except GRIDTUNE_ERROR_DEVICE_FAULT. After any other failure the kernel can still be
- * launched. Up to 32 MiB of device memory are kept for later tunes. `options` may be NULL. */
+ * launched. Up to 64 MiB of device memory are kept for later tunes. `options` may be NULL. */
 gridtune_status gridtune_tune(gridtune_kernel *kernel, const gridtune_call *call,
                               const gridtune_tune_options *options);
 

@@ -33,17 +33,11 @@ START_TEST(work_is_done_only_once_its_own_stream_is_waited_for)
 }
 END_TEST
 
-START_TEST(streams_are_ordered_by_events_and_by_the_legacy_stream_alone)
+START_TEST(only_a_blocking_stream_is_ordered_with_the_legacy_stream)
 {
     cudaStream_t other;
-    cudaEvent_t filled;
-    assert_done(
-        gt_gpu_stream_create(_i == 1 ? GT_BLOCKING_STREAM : GT_NON_BLOCKING_STREAM, &other));
-    assert_done(gt_gpu_event_create(&filled));
+    assert_done(gt_gpu_stream_create(_i ? GT_BLOCKING_STREAM : GT_NON_BLOCKING_STREAM, &other));
     assert_done(gt_gpu_fill(&region_a, 7, NULL));
-    assert_done(gt_gpu_event_record(filled, NULL));
-    if (_i == 2)
-        assert_done(gt_gpu_stream_wait_event(other, filled));
     assert_done(gt_gpu_copy(&region_b, &region_a, other));
     assert_cuda(gt_gpu_stream_query(other), cudaErrorNotReady);
     assert_done(gt_gpu_wait(other));
@@ -268,7 +262,7 @@ END_TEST
 void add_tests(TCase *tests)
 {
     tcase_add_test(tests, work_is_done_only_once_its_own_stream_is_waited_for);
-    tcase_add_loop_test(tests, streams_are_ordered_by_events_and_by_the_legacy_stream_alone, 0, 3);
+    tcase_add_loop_test(tests, only_a_blocking_stream_is_ordered_with_the_legacy_stream, 0, 2);
     tcase_add_loop_test(tests, a_tune_follows_the_streams_earlier_work_and_leaves_none_behind, 0,
                         4);
     tcase_add_loop_test(

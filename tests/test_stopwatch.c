@@ -84,12 +84,12 @@ START_TEST(an_in_place_kernel_runs_on_its_own_output_only_if_that_is_known_to_be
 }
 END_TEST
 
-static long fills_seen, launches_in_a_warm_cache;
+static long evictions_seen, launches_in_a_warm_cache;
 
 static double note_eviction(const gridtune_plan *plan)
 {
-    launches_in_a_warm_cache += fake.fills == fills_seen;
-    fills_seen = fake.fills;
+    launches_in_a_warm_cache += fake.evictions == evictions_seen;
+    evictions_seen = fake.evictions;
     return three_us(plan);
 }
 
@@ -195,8 +195,8 @@ static unsigned largest_cold_loser;
 /* Smaller blocks are faster, but in a cold cache the smallest lose to all others. */
 static double warm_or_cold_ms(const gridtune_plan *plan)
 {
-    bool is_cold = fake.fills != fills_seen;
-    fills_seen = fake.fills;
+    bool is_cold = fake.evictions != evictions_seen;
+    evictions_seen = fake.evictions;
     if (is_cold)
         return plan->block.x <= largest_cold_loser ? 0.021 : 0.02;
     return 0.005 + 1e-5 * plan->block.x;
@@ -215,8 +215,62 @@ START_TEST(a_winner_does_not_lose_in_a_cold_l2_unless_it_is_said_to_be_warm)
     assert_ok(scene_tune(s));
     ck_assert_int_eq(s->result.outcome, GRIDTUNE_OUTCOME_TUNED);
     ck_assert_uint_eq(s->result.config.block[0], cases[_i].winner);
-    ck_assert(s->result.verified);
+    ck_assert(s->result.verified && scene_is_untouched(s));
     ck_assert_double_eq_tol(s->result.time_ms, 0.005 + 1e-5 * cases[_i].winner, 1e-6);
+}
+END_TEST
+
+/* The best block's cold times in turn, of which the last repeats. */
+static const double *cold_samples_ms;
+
+static double scripted_cold_ms(const gridtune_plan *plan)
+{
+    bool is_cold = fake.evictions != evictions_seen, is_best = plan->block.x == BEST_BLOCK;
+    evictions_seen = fake.evictions;
+    if (!is_cold)
+        return is_best ? 0.004 : 0.005;
+    return !is_best ? 0.008 : cold_samples_ms[1] > 0 ? *cold_samples_ms++ : *cold_samples_ms;
+}
+
+START_TEST(the_cold_check_takes_few_samples_and_fails_only_on_a_loss_that_it_can_resolve)
+{
+    const struct {
+        double samples_ms[3];
+        unsigned winner, evictions;
+    } cases[] = {{{0.0045}, BEST_BLOCK, 1}, /* ahead of the baseline's warm time */
+                 {{0.00815}, BEST_BLOCK, 4},
+                 {{0.009, 0.008}, BEST_BLOCK, 5},
+                 {{0.00825}, 256, 5}};
+    scene *s = scene_new();
+    s->function.time_ms = scripted_cold_ms;
+    cold_samples_ms = cases[_i].samples_ms;
+    scene_start(s);
+    assert_ok(scene_tune(s));
+    ck_assert_uint_eq(s->result.config.block[0], cases[_i].winner);
+    ck_assert_int_eq(fake.evictions, cases[_i].evictions);
+}
+END_TEST
+
+static long most_between_waits;
+
+static double count_between_waits(const gridtune_plan *plan)
+{
+    static long waits_seen, launches;
+    launches = fake.waits == waits_seen ? launches + 1 : 1;
+    waits_seen = fake.waits;
+    most_between_waits = launches > most_between_waits ? launches : most_between_waits;
+    return three_us(plan);
+}
+
+START_TEST(no_more_launches_are_queued_at_once_than_the_gpu_fetches_ahead)
+{
+    scene *s = scene_new();
+    s->function.time_ms = count_between_waits;
+    s->options.effort = _i ? GRIDTUNE_EFFORT_EXHAUSTIVE : GRIDTUNE_EFFORT_DEFAULT;
+    scene_start(s);
+    assert_ok(scene_tune(s));
+    ck_assert_int_ge(most_between_waits, 8);
+    ck_assert_int_le(most_between_waits, 1 + 8); /* an untimed one may go ahead of the gate */
 }
 END_TEST
 
@@ -267,8 +321,8 @@ START_TEST(a_small_budget_lists_little_of_a_huge_space)
     scene_start(s);
     assert_ok(scene_tune(s));
     ck_assert_int_eq(s->result.outcome, GRIDTUNE_OUTCOME_UNFINISHED);
-    ck_assert_int_lt(candidates_prepared, 4000);
-    ck_assert_uint_gt(s->result.candidates, 2000);
+    ck_assert_int_lt(candidates_prepared, 2000);
+    ck_assert_uint_gt(s->result.candidates, 1000);
 
     gridtune_config wanted = s->result.config;
     wanted.block[0] = 992;
@@ -335,6 +389,10 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, steady_contention_keeps_the_baseline_and_is_not_final, 0, 2);
     tcase_add_loop_test(tests, a_winner_does_not_lose_in_a_cold_l2_unless_it_is_said_to_be_warm, 0,
                         4);
+    tcase_add_loop_test(
+        tests, the_cold_check_takes_few_samples_and_fails_only_on_a_loss_that_it_can_resolve, 0, 4);
+    tcase_add_loop_test(tests, no_more_launches_are_queued_at_once_than_the_gpu_fetches_ahead, 0,
+                        2);
     tcase_add_loop_test(tests, a_slow_kernel_is_searched_only_while_much_can_be_won, 0, 2);
     tcase_add_test(tests, a_small_budget_lists_little_of_a_huge_space);
     tcase_add_loop_test(tests, a_ramping_clock_does_not_pick_the_winner, 0, 8);

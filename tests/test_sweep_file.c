@@ -334,7 +334,7 @@ START_TEST(a_close_race_gets_longer_spans)
     for (char *at = (char *)read_file(scratch_path("spans"), NULL);
          (launches = strtol(at, &at, 10));)
         longest = launches > longest ? launches : longest;
-    ck_assert_int_eq(longest, 8); /* until a race has proved close, 4 at most */
+    ck_assert_int_eq(longest, 8); /* until a race has proved close, 3 at most */
 }
 END_TEST
 

@@ -38,8 +38,8 @@ START_TEST(a_tune_of_a_10_us_kernel_stays_within_its_calls)
     assert_tunes(s);
     ck_assert_int_eq(fake.allocations, 0);
     ck_assert_int_le(fake.waits, 22);
-    ck_assert_int_le(fake.launches, 125);
-    ck_assert_int_le(fake.calls, 720);
+    ck_assert_int_le(fake.launches, 65);
+    ck_assert_int_le(fake.calls, 560);
     ck_assert_int_eq(fake.live_events + fake.live_streams, 0);
 }
 END_TEST

@@ -2,75 +2,94 @@
 
 #include "engine/checks.h"
 
-/* In log time, where 0.01 is 1%: what a candidate must win by, and what it may lose in a cold
- * cache, which is about the least that can be told from nothing. */
+/* In log time, where 0.01 is 1%: what a candidate must win by. */
 #define MARGIN 0.01
-#define COLD_TOLERANCE 0.015
-#define COLD_TOLERANCE_MS 1.2e-4 /* if that is more */
 
 #define LEAST_NOISE_MS 1.5e-4 /* of one sample, assumed because a few may agree by chance */
 #define CONFIRMED 2.0         /* standard errors */
 
+/* What a candidate may lose in a cold cache: a share of the baseline's time, or a time if that is
+ * more. One launch after an eviction differs by about so much from a loop over cold data. */
+#define COLD_TOLERANCE 0.015
+#define COLD_TOLERANCE_MS 2e-4
+
 /* Refilling the L2 cache is no part of a longer kernel's time that matters. */
 #define LONGEST_COLD_MS 2.0
 
-enum { MAX_OWN_SAMPLES = 6, MAX_BASELINE_SAMPLES = 12, RUNNERS_UP = 32, MAX_COLD_SAMPLES = 64 };
+enum { MAX_ROUNDS = 6, RUNNERS_UP = 32 };
+enum { COLD_ATTEMPTS = 2, MAX_COLD_SAMPLES = 32 };
 
-/* The baseline's samples serve for several candidates in turn. Set `sampling` and zero the rest. */
-typedef struct comparison {
-    gt_sampling sampling;
-    double baseline_ms[MAX_BASELINE_SAMPLES];
-    size_t baseline_count, samples;
-} comparison;
-
-/* Samples the candidate, between two samples of the baseline while more of those are of use. */
-static gridtune_status take_sample(gt_loop *loop, comparison *state, uint32_t candidate,
-                                   double *time_ms)
-{
-    gt_trial *baseline = &loop->problem->trials[GT_BASELINE];
-    gt_trial *const order[] = {baseline, &loop->problem->trials[candidate], baseline};
-    double times_ms[GT_COUNT(order)];
-    bool is_alone = state->baseline_count == MAX_BASELINE_SAMPLES;
-    size_t count = is_alone ? 1 : GT_COUNT(order);
-    gt_task task = {.kind = GT_SAMPLE, .racing = true, .sampling = state->sampling};
-    GT_TRY(gt_run_task(loop, &task, order + is_alone, count, times_ms + is_alone));
-    state->samples += count;
-    *time_ms = times_ms[1];
-    if (!is_alone) {
-        state->baseline_ms[state->baseline_count++] = times_ms[0];
-        state->baseline_ms[state->baseline_count++] = times_ms[2];
-    }
-    return GRIDTUNE_OK;
-}
-
-/* Takes samples until it is clear whether the candidate beats the baseline, or in a cold cache
- * keeps up with it. One that is rejected meanwhile does neither. */
-static gridtune_status compare(gt_loop *loop, comparison *state, uint32_t candidate, bool *passes)
-{
-    double own_ms[MAX_OWN_SAMPLES];
-    for (size_t count = 1; count <= MAX_OWN_SAMPLES; count++) {
-        GT_TRY(take_sample(loop, state, candidate, &own_ms[count - 1]));
-        *passes = gt_problem_is_open(loop->problem, candidate);
-        if (!*passes)
-            break;
-        gt_summary baseline = gt_summarize(state->baseline_ms, state->baseline_count);
-        double gap = log(gt_summarize(own_ms, count).median / baseline.median);
-        /* A normal variable's spread is 2.56 standard deviations. */
-        double noise = fmax(baseline.spread / 2.56, LEAST_NOISE_MS / baseline.median);
-        double error = noise * sqrt(1 / (double)count + 1 / (double)baseline.count);
-        double limit = state->sampling == GT_SAMPLING_COLD
-                           ? fmax(COLD_TOLERANCE, COLD_TOLERANCE_MS / baseline.median)
-                           : -MARGIN;
-        *passes = gap < limit;
-        if (fabs(gap - limit) > CONFIRMED * error || loop->stopped)
-            break;
-    }
-    return GRIDTUNE_OK;
-}
-
+/* Samples the candidate between two samples of the baseline, until it is clear which is faster. */
 gridtune_status gt_beats_baseline(gt_loop *loop, uint32_t candidate, bool *wins)
 {
-    return compare(loop, &(comparison){.sampling = GT_SAMPLING_FINE}, candidate, wins);
+    gt_trial *trials = loop->problem->trials;
+    gt_trial *const order[] = {&trials[GT_BASELINE], &trials[candidate], &trials[GT_BASELINE]};
+    double own_ms[MAX_ROUNDS], baseline_ms[2 * MAX_ROUNDS], times_ms[GT_COUNT(order)];
+    for (size_t rounds = 1; rounds <= MAX_ROUNDS; rounds++) {
+        gt_task task = {.kind = GT_SAMPLE, .racing = true, .sampling = GT_SAMPLING_FINE};
+        GT_TRY(gt_run_task(loop, &task, order, GT_COUNT(order), times_ms));
+        *wins = gt_problem_is_open(loop->problem, candidate);
+        if (!*wins)
+            break;
+        baseline_ms[2 * rounds - 2] = times_ms[0];
+        own_ms[rounds - 1] = times_ms[1];
+        baseline_ms[2 * rounds - 1] = times_ms[2];
+        gt_summary baseline = gt_summarize(baseline_ms, 2 * rounds);
+        double lead = log(baseline.median / gt_summarize(own_ms, rounds).median);
+        /* A normal variable's spread is 2.56 standard deviations. */
+        double noise = fmax(baseline.spread / 2.56, LEAST_NOISE_MS / baseline.median);
+        *wins = lead > MARGIN;
+        if (fabs(lead - MARGIN) > CONFIRMED * noise * sqrt(1.5 / (double)rounds) || loop->stopped)
+            break;
+    }
+    return GRIDTUNE_OK;
+}
+
+/* The baseline's time, 0 until it is needed, serves for several candidates in turn. */
+typedef struct cold_times {
+    double baseline_ms;
+    unsigned samples;
+} cold_times;
+
+static gridtune_status sample_cold(gt_loop *loop, cold_times *cold, uint32_t candidate,
+                                   double *time_ms)
+{
+    gt_trial *trial = &loop->problem->trials[candidate];
+    gt_task task = {.kind = GT_SAMPLE, .racing = true, .sampling = GT_SAMPLING_COLD};
+    cold->samples++;
+    return gt_run_task(loop, &task, &trial, 1, time_ms);
+}
+
+/* A median, since one lucky sample would fail every candidate. */
+static gridtune_status time_cold_baseline(gt_loop *loop, cold_times *cold)
+{
+    double times_ms[3];
+    for (size_t i = 0; i < GT_COUNT(times_ms); i++)
+        GT_TRY(sample_cold(loop, cold, GT_BASELINE, &times_ms[i]));
+    cold->baseline_ms = gt_summarize(times_ms, GT_COUNT(times_ms)).median;
+    return GRIDTUNE_OK;
+}
+
+/* Whether the candidate keeps up with the baseline in a cold cache. A slow sample may be a
+ * disturbance, so it gets another. One that is rejected meanwhile fails. */
+static gridtune_status check_cold(gt_loop *loop, cold_times *cold, uint32_t candidate, bool *passes)
+{
+    *passes = false;
+    for (int attempt = 0; attempt < COLD_ATTEMPTS && !*passes; attempt++) {
+        double own_ms;
+        GT_TRY(sample_cold(loop, cold, candidate, &own_ms));
+        if (!gt_problem_is_open(loop->problem, candidate))
+            break;
+        /* The baseline is no faster cold than warm, which may spare its samples. */
+        *passes = own_ms < gt_median_of(loop->problem, GT_BASELINE);
+        if (*passes)
+            break;
+        if (cold->baseline_ms == 0)
+            GT_TRY(time_cold_baseline(loop, cold));
+        *passes = own_ms - cold->baseline_ms <
+                  fmax(COLD_TOLERANCE * cold->baseline_ms, COLD_TOLERANCE_MS);
+    }
+    return GRIDTUNE_OK;
 }
 
 /* The fastest of those that seemed to beat the baseline, in order, but for the winner. */
@@ -96,14 +115,14 @@ static size_t list_runners_up(const gt_loop *loop, uint32_t listed[RUNNERS_UP])
     return count;
 }
 
-static gridtune_status replace_winner(gt_loop *loop, comparison *cold)
+static gridtune_status replace_winner(gt_loop *loop, cold_times *cold)
 {
     uint32_t listed[RUNNERS_UP];
     size_t count = loop->stopped ? 0 : list_runners_up(loop, listed);
     loop->winner = GT_BASELINE;
     for (size_t i = 0; i < count && cold->samples < MAX_COLD_SAMPLES; i++) {
         bool passes;
-        GT_TRY(compare(loop, cold, listed[i], &passes));
+        GT_TRY(check_cold(loop, cold, listed[i], &passes));
         if (passes)
             GT_TRY(gt_beats_baseline(loop, listed[i], &passes));
         if (passes)
@@ -125,8 +144,8 @@ gridtune_status gt_avoid_cold_loss(gt_loop *loop)
         gt_median_of(problem, loop->winner) > LONGEST_COLD_MS)
         return GRIDTUNE_OK;
     bool holds_up;
-    comparison cold = {.sampling = GT_SAMPLING_COLD};
-    GT_TRY(compare(loop, &cold, loop->winner, &holds_up));
+    cold_times cold = {0};
+    GT_TRY(check_cold(loop, &cold, loop->winner, &holds_up));
     if (holds_up)
         return GRIDTUNE_OK;
     gt_config_text text;

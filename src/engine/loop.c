@@ -8,6 +8,10 @@
 /* Samples are taken in runs of about this long, between which a tune can be stopped. */
 #define RUN_MS 2.0
 
+/* Of a budget, so much is left for checking the winner and committing it to the cache. */
+#define ENDING_MS 2.5
+#define MOST_FOR_ENDING 0.5
+
 /* A leader is verified at once if it is this far ahead of all that were: were it wrong, it would
  * draw the search after it. Smaller leads wait for the end. */
 #define LEAD_TO_VERIFY 0.95
@@ -29,6 +33,7 @@ static double remaining_ms(const gt_loop *loop)
     if (loop->budget_ms == 0)
         return INFINITY;
     double ending_ms = LAUNCHES_AFTER_STOPPING * loop->problem->trials[GT_BASELINE].estimate_ms;
+    ending_ms += fmin(ENDING_MS, MOST_FOR_ENDING * loop->budget_ms);
     return loop->started_ms + loop->budget_ms - gt_now_ms() - ending_ms;
 }
 

@@ -28,10 +28,10 @@ static bool may_launch(const gt_build *build, gt_refusal refusal)
            (refusal == GT_REFUSED_FEW_RESIDENT && build->state == GT_BUILD_PENDING);
 }
 
-/* A candidate takes under a microsecond to list, so this spends about a third of the budget. */
+/* A candidate takes under a microsecond to list, so this spends about a sixth of the budget. */
 static gt_subset affordable(const gt_problem_options *options)
 {
-    enum { FEWEST = 2048, EACH_MS = 400 };
+    enum { FEWEST = 1024, EACH_MS = 200 };
     double most = fmax(FEWEST, EACH_MS * options->budget_ms);
     bool is_limited = options->budget_ms > 0 && most < GRIDTUNE_MAX_CANDIDATES;
     return (gt_subset){is_limited ? (size_t)most : 0, options->seeds.configs, options->seeds.count,

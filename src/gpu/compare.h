@@ -13,12 +13,13 @@
 #define GT_ANYWHERE static inline
 #endif
 
-/* Far longer than queueing one span takes, and short enough to pay when a launcher synchronizes. */
+/* Far longer than queueing a group of spans takes, and short enough to pay when a launcher
+ * synchronizes. */
 #define GT_GATE_TIMEOUT_NS 25000000u
 
 typedef struct gt_gate {
     volatile unsigned opened;    /* set by the host: the latest ticket that may pass */
-    volatile unsigned passed;    /* set by the device: after a fault, this names the span */
+    volatile unsigned running;   /* set by the stream: after a fault, this names the span */
     volatile unsigned timed_out; /* set by the device */
 } gt_gate;
 

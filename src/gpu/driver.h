@@ -45,7 +45,7 @@
     X(StreamGetCtx, 9020)                                                                          \
     X(StreamQuery, 2000)                                                                           \
     X(StreamSynchronize, 2000)                                                                     \
-    X(StreamWaitEvent, 3020)                                                                       \
+    X(StreamWriteValue32, 11070)                                                                   \
     X(StreamIsCapturing, 10000)                                                                    \
     X(ThreadExchangeStreamCaptureMode, 10010)                                                      \
     X(EventCreate, 2000)                                                                           \

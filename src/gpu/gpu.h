@@ -116,8 +116,8 @@ void gt_gpu_stream_destroy(cudaStream_t stream); /* NULL is harmless; queued wor
 /* The SMs of the stream's green context. 0 if it has none, or before CUDA 12.4. */
 unsigned gt_gpu_stream_sm_count(cudaStream_t stream);
 
-/* Later work on the stream waits until the event's latest record has passed. */
-cudaError_t gt_gpu_stream_wait_event(cudaStream_t stream, cudaEvent_t event);
+/* Writes the value once the stream's earlier work is done, and so not if that faults. */
+cudaError_t gt_gpu_stream_write(cudaStream_t stream, volatile unsigned *pinned, unsigned value);
 
 /* Never waits: gives cudaErrorNotReady while the stream has work left. */
 cudaError_t gt_gpu_stream_query(cudaStream_t stream);
@@ -193,7 +193,10 @@ cudaError_t gt_gpu_event_create_in(const gt_gpu_context *context, cudaEvent_t *e
 void gt_gpu_event_destroy(cudaEvent_t event); /* NULL is harmless */
 cudaError_t gt_gpu_event_record(cudaEvent_t event, cudaStream_t stream);
 
-/* Never waits: gives cudaErrorNotReady until `stop` has passed. */
+/* Never waits: gives cudaErrorNotReady until the event has passed. */
+cudaError_t gt_gpu_event_query(cudaEvent_t event);
+
+/* Of events that have passed. */
 cudaError_t gt_gpu_elapsed(cudaEvent_t start, cudaEvent_t stop, double *ms);
 
 /* Holds the stream until gate->opened reaches `ticket`, or for GT_GATE_TIMEOUT_NS. The gate lies in

@@ -29,7 +29,7 @@ cudaError_t gt_gpu_find_helper(const char *name, cudaKernel_t *kernel)
 cudaError_t gt_gpu_load_helpers(void)
 {
     static const char *const names[] = {"gridtune_gate", "gridtune_occupy", "gridtune_copy",
-                                        "gridtune_scan"};
+                                        "gridtune_evict", "gridtune_scan"};
     GT_CUDA_TRY(gt_driver_enter());
     for (size_t i = 0; i < GT_COUNT(names); i++) {
         cudaKernel_t kernel;
@@ -66,4 +66,11 @@ cudaError_t gt_gpu_copy_streaming(const gt_region *to, const gt_region *from, cu
     return gt_gpu_launch_helper("gridtune_copy",
                                 blocks < COPY_MAX_BLOCKS ? (unsigned)blocks : COPY_MAX_BLOCKS,
                                 COPY_THREADS, (void *[]){&target, &source, &bytes}, stream);
+}
+
+cudaError_t gt_gpu_evict(void *data, size_t bytes, cudaStream_t stream)
+{
+    size_t count = bytes / 16;
+    return gt_gpu_launch_helper("gridtune_evict", COPY_MAX_BLOCKS, COPY_THREADS,
+                                (void *[]){&data, &count}, stream);
 }

@@ -18,7 +18,6 @@ extern "C" __global__ void gridtune_gate(gt_gate *gate, unsigned ticket)
             break;
         }
     }
-    gate->passed = ticket;
 }
 
 /* Holds its place on an SM for a while, so that its time shows whether other work is there. */
@@ -38,8 +37,31 @@ extern "C" __global__ void gridtune_copy(char *to, const char *from, size_t byte
         to[bytes - 1 - thread] = from[bytes - 1 - thread];
 }
 
+/* Reads the elements and writes a third of them back, which leaves the L2 cache as other kernels
+ * would. With all of it or none yet to be written out, launch shapes compare 3% differently. */
+extern "C" __global__ void gridtune_evict(uint4 *data, size_t count)
+{
+    size_t thread = (size_t)blockIdx.x * blockDim.x + threadIdx.x;
+    for (size_t i = thread; i < count; i += (size_t)gridDim.x * blockDim.x) {
+        uint4 value = __ldcg(data + i);
+        /* The second test is rarely true, but keeps the compiler from dropping the read. */
+        if (blockIdx.x % 3 == 0 || value.x == 0x9e3779b9)
+            __stcg(data + i, value);
+    }
+}
+
+/* Atomics on one address take turns, so each block adds up its own counts first. */
 extern "C" __global__ void __launch_bounds__(GT_SCAN_BLOCK) gridtune_scan(gt_scan scan)
 {
+    __shared__ gt_counts of_block;
+    if (threadIdx.x == 0)
+        of_block = gt_counts{};
+    __syncthreads();
     gt_scan_run(&scan, (uint64_t)blockIdx.x * blockDim.x + threadIdx.x,
-                (uint64_t)gridDim.x * blockDim.x);
+                (uint64_t)gridDim.x * blockDim.x, &of_block);
+    __syncthreads();
+    if (threadIdx.x < warpSize) {
+        gt_counts own = threadIdx.x == 0 ? of_block : gt_counts{};
+        gt_add_counts(scan.counts, &own);
+    }
 }

@@ -15,4 +15,7 @@ cudaError_t gt_gpu_find_helper(const char *name, cudaKernel_t *kernel);
  * cache. The device must be able to reach both regions. */
 cudaError_t gt_gpu_copy_streaming(const gt_region *to, const gt_region *from, cudaStream_t stream);
 
+/* Fills the L2 cache with this memory, which is aligned to 16 bytes and keeps its contents. */
+cudaError_t gt_gpu_evict(void *data, size_t bytes, cudaStream_t stream);
+
 #endif

@@ -7,6 +7,9 @@
 
 #define GT_SCAN_BLOCK 256
 
+/* A thread takes this many bytes of values at a time. */
+#define GT_SCAN_CHUNK 16
+
 typedef enum gt_scan_kind {
     GT_SCAN_CHECKSUM, /* of `actual` */
     GT_SCAN_SURVEY,   /* describes `actual`; a mismatch is a change from `before` */
@@ -155,6 +158,35 @@ GT_ANYWHERE void gt_scan_compare(const gt_scan *scan, uint64_t index, gt_counts 
     counts->missing += is_unwritten;
 }
 
+typedef struct __attribute__((aligned(GT_SCAN_CHUNK), may_alias)) gt_chunk {
+    uint64_t low, high;
+} gt_chunk;
+
+/* Whether whole chunks of the buffer and of the reference can be loaded at once. */
+GT_ANYWHERE bool gt_compares_chunks(const gt_scan *scan)
+{
+    const gt_values_view *view = &scan->view;
+    return (scan->kind == GT_SCAN_COMPARE || scan->kind == GT_SCAN_REPEAT) &&
+           view->stride == view->lanes * gt_type_size(view->type) &&
+           view->pitch == view->row_bytes &&
+           ((uintptr_t)view->actual | (uintptr_t)view->reference) % GT_SCAN_CHUNK == 0;
+}
+
+/* Nearly every chunk has the reference's bits and no poison, and so nothing to count. */
+GT_ANYWHERE bool gt_chunk_matches(const gt_values_view *view, uint64_t chunk)
+{
+    gt_chunk actual = ((const gt_chunk *)view->actual)[chunk];
+    gt_chunk reference = ((const gt_chunk *)view->reference)[chunk];
+    if (actual.low != reference.low || actual.high != reference.high)
+        return false;
+    unsigned bits = 8 * gt_type_size(view->type);
+    uint64_t poison = gt_poison_bits(GT_POISON, 8), mask = UINT64_MAX >> (64 - bits);
+    for (unsigned shift = 0; view->poisoned && shift < 64; shift += bits)
+        if (!((actual.low ^ poison) >> shift & mask) || !((actual.high ^ poison) >> shift & mask))
+            return false;
+    return true;
+}
+
 /* Every thread of a warp must call these together. */
 #ifdef __CUDA_ARCH__
 template <class T> static __device__ void gt_add_to(T *total, T value)
@@ -187,35 +219,49 @@ static __device__ void gt_raise_to(double *total, double value)
 #define gt_raise_to(total, value) (*(total) = (value) > *(total) ? (value) : *(total))
 #endif
 
-GT_ANYWHERE void gt_scan_run(const gt_scan *scan, uint64_t thread, uint64_t threads)
+GT_ANYWHERE void gt_add_counts(gt_counts *total, const gt_counts *own)
 {
-    gt_counts own, *total = scan->counts;
+    gt_add_to(&total->checksum, own->checksum);
+    gt_add_to(&total->mismatches, own->mismatches);
+    gt_raise_to(&total->first_inverted, own->first_inverted);
+    gt_raise_to(&total->last, own->last);
+    gt_add_to(&total->extra, own->extra);
+    gt_add_to(&total->missing, own->missing);
+    gt_add_to(&total->untouched, own->untouched);
+    gt_add_to(&total->rounded, own->rounded);
+    gt_add_to(&total->cancelled, own->cancelled);
+    gt_raise_to(&total->noise, own->noise);
+    gt_add_to(&total->among_other_sizes, own->among_other_sizes);
+    gt_add_to(&total->poison_left, own->poison_left);
+    gt_add_to(&total->informative, own->informative);
+    gt_add_to(&total->finite, own->finite);
+    gt_add_to(&total->sum_of_squares, own->sum_of_squares);
+    gt_add_to(&total->sum_of_squared_updates, own->sum_of_squared_updates);
+    gt_raise_to(&total->largest, own->largest);
+}
+
+/* Adds one thread's share of the scan to `total`. */
+GT_ANYWHERE void gt_scan_run(const gt_scan *scan, uint64_t thread, uint64_t threads,
+                             gt_counts *total)
+{
+    uint64_t count = scan->view.count, width = GT_SCAN_CHUNK / gt_type_size(scan->view.type);
+    bool compares_chunks = gt_compares_chunks(scan);
+    gt_counts own;
     memset(&own, 0, sizeof own);
-    for (uint64_t index = thread; index < scan->view.count; index += threads) {
-        if (scan->kind == GT_SCAN_CHECKSUM)
-            gt_scan_checksum(scan, index, &own);
-        else if (scan->kind == GT_SCAN_SURVEY)
-            gt_scan_survey(scan, index, &own);
-        else
-            gt_scan_compare(scan, index, &own);
+    for (uint64_t chunk = thread; chunk * width < count; chunk += threads) {
+        uint64_t end = (chunk + 1) * width;
+        if (compares_chunks && end <= count && gt_chunk_matches(&scan->view, chunk))
+            continue;
+        for (uint64_t index = chunk * width; index < end && index < count; index++) {
+            if (scan->kind == GT_SCAN_CHECKSUM)
+                gt_scan_checksum(scan, index, &own);
+            else if (scan->kind == GT_SCAN_SURVEY)
+                gt_scan_survey(scan, index, &own);
+            else
+                gt_scan_compare(scan, index, &own);
+        }
     }
-    gt_add_to(&total->checksum, own.checksum);
-    gt_add_to(&total->mismatches, own.mismatches);
-    gt_raise_to(&total->first_inverted, own.first_inverted);
-    gt_raise_to(&total->last, own.last);
-    gt_add_to(&total->extra, own.extra);
-    gt_add_to(&total->missing, own.missing);
-    gt_add_to(&total->untouched, own.untouched);
-    gt_add_to(&total->rounded, own.rounded);
-    gt_add_to(&total->cancelled, own.cancelled);
-    gt_raise_to(&total->noise, own.noise);
-    gt_add_to(&total->among_other_sizes, own.among_other_sizes);
-    gt_add_to(&total->poison_left, own.poison_left);
-    gt_add_to(&total->informative, own.informative);
-    gt_add_to(&total->finite, own.finite);
-    gt_add_to(&total->sum_of_squares, own.sum_of_squares);
-    gt_add_to(&total->sum_of_squared_updates, own.sum_of_squared_updates);
-    gt_raise_to(&total->largest, own.largest);
+    gt_add_counts(total, &own);
 }
 
 #endif

@@ -67,10 +67,10 @@ unsigned gt_gpu_stream_sm_count(cudaStream_t stream)
     return 0;
 }
 
-cudaError_t gt_gpu_stream_wait_event(cudaStream_t stream, cudaEvent_t event)
+cudaError_t gt_gpu_stream_write(cudaStream_t stream, volatile unsigned *pinned, unsigned value)
 {
     GT_CUDA_TRY(gt_driver_enter());
-    return GT_DRIVER(StreamWaitEvent, stream, event, 0);
+    return GT_DRIVER(StreamWriteValue32, stream, gt_address_of((void *)pinned), value, 0);
 }
 
 cudaError_t gt_gpu_is_capturing(cudaStream_t stream, bool *capturing)
@@ -119,11 +119,16 @@ cudaError_t gt_gpu_event_record(cudaEvent_t event, cudaStream_t stream)
     return GT_DRIVER(EventRecord, event, stream);
 }
 
+cudaError_t gt_gpu_event_query(cudaEvent_t event)
+{
+    GT_CUDA_TRY(gt_driver_enter());
+    return GT_DRIVER(EventQuery, event);
+}
+
 cudaError_t gt_gpu_elapsed(cudaEvent_t start, cudaEvent_t stop, double *ms)
 {
     float elapsed;
     GT_CUDA_TRY(gt_driver_enter());
-    GT_CUDA_TRY(GT_DRIVER(EventQuery, stop));
     GT_CUDA_TRY(GT_DRIVER(EventElapsedTime, &elapsed, start, stop));
     *ms = elapsed;
     return cudaSuccess;

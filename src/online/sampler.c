@@ -152,10 +152,13 @@ static reading read_sample(gt_sampler *sampler, gt_sample *sample)
     double ms[GT_SAMPLE_LAUNCHES] = {0};
     for (int i = AFTER; i >= BEFORE; i--) {
         gt_timed_launch *launch = &sample->launches[i];
-        if (launch->state == GT_LAUNCH_QUEUED &&
-            gt_gpu_elapsed(launch->start, launch->stop, &ms[i]) == cudaErrorNotReady)
+        if (launch->state != GT_LAUNCH_QUEUED)
+            return FAILED;
+        cudaError_t error = gt_gpu_event_query(launch->stop);
+        if (error == cudaErrorNotReady)
             return NOT_READY;
-        if (!(ms[i] > 0))
+        if (error != cudaSuccess ||
+            gt_gpu_elapsed(launch->start, launch->stop, &ms[i]) != cudaSuccess || !(ms[i] > 0))
             return FAILED;
     }
     record_sample(sampler, sample, ms);

@@ -38,10 +38,9 @@ cudaError_t gt_contention_launch(const gt_device_limits *device, bool fills, cud
     /* The single block goes ahead of other kernels' blocks, and so shows the idle time. */
     cudaLaunchAttribute urgent = {.id = cudaLaunchAttributePriority, .val.priority = TOP_PRIORITY};
     gridtune_call call = {.stream = stream, .attributes = &urgent, .attribute_count = !fills};
-    /* The first launch may slip into a gap between other kernels, but the second follows at once.
-     */
-    error = gt_gpu_launch(&plan, &call);
-    return error == cudaSuccess ? gt_gpu_launch(&plan, &call) : error;
+    for (int i = 0; i < GT_PROBE_LAUNCHES && error == cudaSuccess; i++)
+        error = gt_gpu_launch(&plan, &call);
+    return error;
 }
 
 void gt_contention_note(gt_contention *contention, double single_ms, double full_ms)

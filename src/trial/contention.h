@@ -11,6 +11,9 @@
 
 #define GT_PROBES_KEPT 12
 
+/* The first launch may slip into a gap between other kernels, but the second follows at once. */
+#define GT_PROBE_LAUNCHES 2
+
 /* Starts as zeros. */
 typedef struct gt_contention {
     double idle_ms; /* the least time of a single block */

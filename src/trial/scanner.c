@@ -2,7 +2,7 @@
 
 #include "trial/copies.h"
 
-enum { ITEMS_PER_THREAD = 4, MAX_BLOCKS = 2048 };
+enum { MAX_BLOCKS = 528 };
 
 gridtune_status gt_scanner_open(gt_scanner *scanner, size_t slots, gt_workspace *workspace,
                                 gt_heap *heap, cudaStream_t stream)
@@ -30,7 +30,8 @@ gridtune_status gt_scanner_clear(gt_scanner *scanner, size_t first, size_t count
 gridtune_status gt_scanner_scan(gt_scanner *scanner, size_t slot, gt_scan scan)
 {
     scan.counts = &scanner->on_device[slot];
-    uint64_t blocks = scan.view.count / ((uint64_t)GT_SCAN_BLOCK * ITEMS_PER_THREAD) + 1;
+    uint64_t chunks = scan.view.count * gt_type_size(scan.view.type) / GT_SCAN_CHUNK;
+    uint64_t blocks = chunks / GT_SCAN_BLOCK + 1;
     return gt_cuda(gt_gpu_launch_helper("gridtune_scan",
                                         blocks < MAX_BLOCKS ? (unsigned)blocks : MAX_BLOCKS,
                                         GT_SCAN_BLOCK, (void *[]){&scan}, scanner->stream),

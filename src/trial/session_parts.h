@@ -9,19 +9,20 @@
 #include "trial/workspace.h"
 
 /* Spans that are queued before the host waits for them. */
-#define GT_MAX_SPANS 40
+#define GT_GROUP_SPANS 11
 
 typedef struct gt_stopwatch {
     gt_sampling sampling;
     gt_gpu_context context; /* the stream's */
-    cudaEvent_t events[GT_MAX_SPANS][2];
+    cudaEvent_t events[GT_GROUP_SPANS][2];
     unsigned ticket;
     unsigned timeouts_left; /* at 0, timing goes on without the gate */
     bool has_inputs;        /* a launch changes what the next one reads */
     bool is_calibrated;
     double event_ms; /* what a span with nothing in it reads */
     double pace_ms;  /* the fastest trial's time, which sets the repeats of all that are near it */
-    gt_region l2_filler;
+    void *l2_filler;
+    size_t filler_bytes; /* 0 until a filler has been looked for */
     gt_contention contention;
 
     /* The space that was last asked about, and whether its launches may follow each other without

@@ -1,11 +1,13 @@
 /* Times launches with events.
  *
  * A sample is one span: an event, one or more launches, an event, less what an empty span reads.
- * The span waits behind a gate until the host has queued all of it, so that the host's speed is not
- * measured. The last gate passed also names the span in which a fault happened. */
+ * A group of spans waits behind a gate until the host has queued all of it, so that the host's
+ * speed is not measured. Before each span the stream writes its number, which names it after a
+ * fault. */
 #include "trial/session_parts.h"
 
 #include "base/input.h"
+#include "gpu/helpers.h"
 #include "trial/repeatable.h"
 
 #include <stdlib.h>
@@ -13,19 +15,25 @@
 #define NEAR_THE_PACE 1.5
 #define SHORTEST_MS 1e-6 /* events can read 0, and a time must be positive */
 
-/* Up to this time, a kernel is affected by what ran before it. */
-#define SHORT_KERNEL_MS 0.04
+/* Up to this time, a kernel's data may fit the L2 cache, and where the launch before it left the
+ * data matters by more than the noise. */
+#define SHORT_KERNEL_MS 0.012
 
-enum { TIMEOUTS_ALLOWED = 2, EMPTY_SPANS = 3, PROBE_SPANS = 2 };
+/* While the GPU fetches commands over the bus, its events are up to a microsecond late. A group of
+ * so many launches has been fetched whole before it starts, and nothing is queued behind it. */
+enum { GROUP_LAUNCHES = 8 };
 
-/* How long a span should last at least, and how many launches it may hold for that. Traffic on the
- * bus delays an event by a microsecond now and then, which must not hide the best candidate. */
+enum { TIMEOUTS_ALLOWED = 2, EMPTY_SPANS = 3, PROBE_SPANS = 2, BATCH_SPANS = 40 };
+
+_Static_assert(GROUP_LAUNCHES + EMPTY_SPANS <= GT_GROUP_SPANS, "each span needs its events");
+
+/* How long a span should last at least, and how many launches it may hold for that. */
 static const struct {
     double span_ms;
     unsigned most_repeats;
-} lengths[] = {[GT_SAMPLING_ROUGH] = {0.016, 3},
-               [GT_SAMPLING_FINE] = {0.016, 4},
-               [GT_SAMPLING_FINEST] = {0.04, 8},
+} lengths[] = {[GT_SAMPLING_ROUGH] = {0, 1},
+               [GT_SAMPLING_FINE] = {0.007, 3},
+               [GT_SAMPLING_FINEST] = {0.04, GROUP_LAUNCHES},
                [GT_SAMPLING_COLD] = {0, 1}};
 
 typedef enum span_kind { TRIAL, EMPTY, SINGLE_PROBE, FULL_PROBE } span_kind;
@@ -34,9 +42,12 @@ typedef struct span {
     span_kind kind;
     gt_trial *trial;
     unsigned repeats;
-    bool evicts;
+
+    /* What comes before the first event, in this order. */
+    bool restores, evicts;
     bool leads_in; /* an untimed launch leaves the caches as a loop of launches would */
     bool restores_again;
+
     double read_ms;
 } span;
 
@@ -48,11 +59,10 @@ static bool has_inputs(const gt_session *session)
     return session->options.space->flags & GRIDTUNE_FIND_BUFFERS;
 }
 
-static gridtune_status allocate_filler(gt_session *session, size_t bytes)
+static gridtune_status find_filler(gt_session *session, size_t bytes)
 {
-    gt_region *filler = &session->stopwatch.l2_filler;
-    *filler = (gt_region){NULL, bytes, 1, bytes};
-    return gt_workspace_allocate_on_device(&session->workspace, bytes, &filler->data);
+    session->stopwatch.filler_bytes = bytes;
+    return gt_workspace_find_filler(&session->workspace, bytes, &session->stopwatch.l2_filler);
 }
 
 gridtune_status gt_stopwatch_open(gt_session *session)
@@ -69,16 +79,16 @@ gridtune_status gt_stopwatch_open(gt_session *session)
     stopwatch->timeouts_left = blocking && strcmp(blocking, "1") == 0 ? 0 : TIMEOUTS_ALLOWED;
     if (!(space->flags & GRIDTUNE_COLD_L2))
         return GRIDTUNE_OK;
-    GT_TRY(allocate_filler(session, 2 * space->device.l2_bytes));
-    if (!stopwatch->l2_filler.data)
+    GT_TRY(find_filler(session, 2 * space->device.l2_bytes));
+    if (!stopwatch->l2_filler)
         return gt_fail(GRIDTUNE_ERROR_NO_ROOM, "GRIDTUNE_COLD_L2 needs %zu bytes on the device",
-                       stopwatch->l2_filler.row_bytes);
+                       stopwatch->filler_bytes);
     return GRIDTUNE_OK;
 }
 
 void gt_stopwatch_close(gt_stopwatch *stopwatch)
 {
-    for (size_t i = 0; i < GT_MAX_SPANS; i++) {
+    for (size_t i = 0; i < GT_GROUP_SPANS; i++) {
         gt_gpu_event_destroy(stopwatch->events[i][0]);
         gt_gpu_event_destroy(stopwatch->events[i][1]);
     }
@@ -96,14 +106,23 @@ bool gt_session_is_contended(const gt_session *session)
 
 /* ---- Running spans ---- */
 
+static gridtune_status queue_preparation(gt_session *session, const span *timed)
+{
+    if (timed->restores)
+        GT_TRY(gt_guard_restore_inputs(&session->guard));
+    if (timed->evicts)
+        GT_TRY(gt_cuda(gt_gpu_evict(session->stopwatch.l2_filler, session->stopwatch.filler_bytes,
+                                    session->call->stream),
+                       "evict the L2 cache"));
+    if (timed->leads_in)
+        GT_TRY(gt_session_launch(session, timed->trial, 1));
+    return timed->restores_again ? gt_guard_restore_inputs(&session->guard) : GRIDTUNE_OK;
+}
+
 static gridtune_status queue_timed_part(gt_session *session, const span *timed,
                                         cudaEvent_t events[2])
 {
     cudaStream_t stream = session->call->stream;
-    if (timed->leads_in)
-        GT_TRY(gt_session_launch(session, timed->trial, 1));
-    if (timed->restores_again)
-        GT_TRY(gt_guard_restore_inputs(&session->guard));
     GT_TRY(gt_cuda(gt_gpu_event_record(events[0], stream), "record an event"));
     if (timed->kind == TRIAL)
         GT_TRY(gt_session_launch(session, timed->trial, timed->repeats));
@@ -114,58 +133,54 @@ static gridtune_status queue_timed_part(gt_session *session, const span *timed,
     return gt_cuda(gt_gpu_event_record(events[1], stream), "record an event");
 }
 
-static gridtune_status queue_span(gt_session *session, const span *timed, cudaEvent_t events[2],
+/* The first span's preparation goes ahead of the gate, and so runs while the rest is queued. */
+static gridtune_status queue_span(gt_session *session, const span *timed, unsigned place,
                                   bool gated)
 {
     gt_stopwatch *stopwatch = &session->stopwatch;
     cudaStream_t stream = session->call->stream;
+    gt_gate *gate = session->workspace.gate;
+    cudaEvent_t *events = stopwatch->events[place];
     for (int i = 0; i < 2; i++)
         if (!events[i])
             GT_TRY(gt_cuda(gt_gpu_event_create_in(&stopwatch->context, &events[i]),
                            "create an event"));
-    if (timed->kind == TRIAL)
-        GT_TRY(gt_guard_restore_inputs(&session->guard));
-    if (timed->evicts)
-        GT_TRY(gt_cuda(gt_gpu_fill(&stopwatch->l2_filler, 0, stream), "evict the L2 cache"));
-    if (!gated)
-        return queue_timed_part(session, timed, events);
-
-    gt_gate *gate = session->workspace.gate;
-    gridtune_status status =
-        gt_cuda(gt_gpu_gate(gate, ++stopwatch->ticket, stream), "queue the gate");
-    if (status == GRIDTUNE_OK)
-        status = queue_timed_part(session, timed, events);
-    gate->opened = stopwatch->ticket;
-    return status;
+    if (place > 0 && timed->kind == TRIAL)
+        GT_TRY(gt_cuda(gt_gpu_stream_write(stream, &gate->running, place), "number a span"));
+    GT_TRY(queue_preparation(session, timed));
+    if (place == 0 && gated)
+        GT_TRY(gt_cuda(gt_gpu_gate(gate, ++stopwatch->ticket, stream), "queue the gate"));
+    return queue_timed_part(session, timed, events);
 }
 
 /* A fault makes every call after it fail, so it beats whatever else went wrong. */
 static gridtune_status finish_spans(gt_session *session, const span *spans, size_t count,
-                                    unsigned first_ticket, gridtune_status queued)
+                                    gridtune_status queued)
 {
     gridtune_status status = gt_session_wait(session, count == 1 ? spans[0].trial : NULL);
     if (status == GRIDTUNE_ERROR_DEVICE_FAULT && count > 1) {
-        unsigned running = session->workspace.gate->passed - first_ticket;
+        unsigned running = session->workspace.gate->running;
         return gt_session_wait(session, running < count ? spans[running].trial : NULL);
     }
     return status == GRIDTUNE_OK ? queued : status;
 }
 
 /* There are several spans only if they are gated. */
-static gridtune_status run_spans(gt_session *session, span *spans, size_t count, bool gated)
+static gridtune_status run_group(gt_session *session, span *spans, size_t count, bool gated)
 {
     gt_stopwatch *stopwatch = &session->stopwatch;
-    const gt_gate *gate = session->workspace.gate;
-    unsigned first_ticket = stopwatch->ticket + 1;
+    gt_gate *gate = session->workspace.gate;
     gridtune_status status = GRIDTUNE_OK;
-    for (size_t i = 0; i < count && status == GRIDTUNE_OK && !gate->timed_out; i++) {
+    gate->running = 0;
+    for (unsigned i = 0; i < count && status == GRIDTUNE_OK && !gate->timed_out; i++) {
         if (spans[i].trial)
             gt_session_begin_range(session, "trial", spans[i].trial);
-        status = queue_span(session, &spans[i], stopwatch->events[i], gated);
+        status = queue_span(session, &spans[i], i, gated);
         if (spans[i].trial)
             gt_gpu_range_end();
     }
-    GT_TRY(finish_spans(session, spans, count, first_ticket, status));
+    gate->opened = stopwatch->ticket;
+    GT_TRY(finish_spans(session, spans, count, status));
     for (size_t i = 0; i < count && !gate->timed_out; i++)
         GT_TRY(gt_cuda(
             gt_gpu_elapsed(stopwatch->events[i][0], stopwatch->events[i][1], &spans[i].read_ms),
@@ -175,12 +190,12 @@ static gridtune_status run_spans(gt_session *session, span *spans, size_t count,
 
 /* One time-out may be a host thread that was put aside. More mean that something waits for the
  * device while the gate is closed: a launcher that synchronizes, or a module that loads. */
-static gridtune_status time_spans(gt_session *session, span *spans, size_t count)
+static gridtune_status time_group(gt_session *session, span *spans, size_t count)
 {
     gt_stopwatch *stopwatch = &session->stopwatch;
     gt_gate *gate = session->workspace.gate;
     while (stopwatch->timeouts_left > 0) {
-        GT_TRY(run_spans(session, spans, count, true));
+        GT_TRY(run_group(session, spans, count, true));
         if (!gate->timed_out)
             return GRIDTUNE_OK;
         gate->timed_out = 0;
@@ -191,7 +206,33 @@ static gridtune_status time_spans(gt_session *session, span *spans, size_t count
     }
     for (size_t i = 0; i < count; i++)
         if (spans[i].kind == TRIAL)
-            GT_TRY(run_spans(session, &spans[i], 1, false));
+            GT_TRY(run_group(session, &spans[i], 1, false));
+    return GRIDTUNE_OK;
+}
+
+static unsigned launches_of(const span *timed)
+{
+    return timed->restores + timed->leads_in + timed->restores_again + timed->repeats;
+}
+
+/* A span reads longer if an eviction follows it, so none does. */
+static size_t group_length(const span *spans, size_t count)
+{
+    size_t length = 1;
+    for (unsigned launches = spans[0].repeats; length < count && !spans[length].evicts; length++) {
+        launches += launches_of(&spans[length]);
+        if (launches > GROUP_LAUNCHES)
+            break;
+    }
+    return length;
+}
+
+static gridtune_status time_spans(gt_session *session, span *spans, size_t count)
+{
+    for (size_t first = 0, length; first < count; first += length) {
+        length = group_length(spans + first, count - first);
+        GT_TRY(time_group(session, spans + first, length));
+    }
     return GRIDTUNE_OK;
 }
 
@@ -212,27 +253,29 @@ static bool may_repeat(gt_session *session, const gt_trial *trial)
     return stopwatch->may_repeat;
 }
 
-static span span_of(gt_session *session, gt_trial *trial)
+/* Trials that may repeat run on each other's output, from the start of a batch on. */
+static span span_of(gt_session *session, gt_trial *trial, bool starts_batch)
 {
     gt_stopwatch *stopwatch = &session->stopwatch;
-    span timed = {TRIAL, trial, .repeats = 1};
+    bool repeats = may_repeat(session, trial);
+    span timed = {TRIAL, trial, .repeats = 1, .restores = starts_batch || !repeats};
     if (stopwatch->sampling == GT_SAMPLING_COLD || (trial->space->flags & GRIDTUNE_COLD_L2)) {
-        timed.evicts = stopwatch->l2_filler.data != NULL;
+        timed.evicts = stopwatch->l2_filler != NULL;
         return timed;
     }
     /* Close rivals get the same repeats, and so does a trial that has no time yet. */
     double time_ms = trial->estimate_ms < NEAR_THE_PACE * stopwatch->pace_ms ? stopwatch->pace_ms
                                                                              : trial->estimate_ms;
-    if (time_ms == 0 || time_ms > SHORT_KERNEL_MS)
+    if (time_ms == 0)
         return timed;
-    bool is_rough = stopwatch->sampling == GT_SAMPLING_ROUGH;
-    if (!may_repeat(session, trial)) {
-        timed.leads_in = timed.restores_again = !is_rough;
+    bool is_rough = stopwatch->sampling == GT_SAMPLING_ROUGH, is_short = time_ms < SHORT_KERNEL_MS;
+    if (!repeats) {
+        timed.leads_in = timed.restores_again = is_short && !is_rough;
         return timed;
     }
-    timed.repeats = (unsigned)fmin(ceil(lengths[stopwatch->sampling].span_ms / time_ms),
-                                   lengths[stopwatch->sampling].most_repeats);
-    timed.leads_in = stopwatch->has_inputs || (!is_rough && timed.repeats > 1);
+    double wanted = ceil(lengths[stopwatch->sampling].span_ms / time_ms);
+    timed.repeats = (unsigned)fmax(1, fmin(wanted, lengths[stopwatch->sampling].most_repeats));
+    timed.leads_in = is_short && (stopwatch->has_inputs || !is_rough);
     return timed;
 }
 
@@ -257,8 +300,8 @@ static gridtune_status time_with_probes(gt_session *session, span *spans, size_t
     size_t total = count;
     bool probes = gt_contention_wants_probe(&stopwatch->contention, count);
     if (probes) {
-        spans[total++] = (span){.kind = SINGLE_PROBE};
-        spans[total++] = (span){.kind = FULL_PROBE};
+        spans[total++] = (span){.kind = SINGLE_PROBE, .repeats = GT_PROBE_LAUNCHES};
+        spans[total++] = (span){.kind = FULL_PROBE, .repeats = GT_PROBE_LAUNCHES};
     }
     for (int i = 0; i < EMPTY_SPANS && !stopwatch->is_calibrated; i++)
         spans[total++] = (span){.kind = EMPTY};
@@ -287,10 +330,10 @@ static gridtune_status prepare(gt_session *session, gt_trial *trial, double *tim
     if (trial->outcome != GT_TRIAL_MEASURED || session->stopwatch.pace_ms > 0)
         return GRIDTUNE_OK;
     /* Nothing says yet how many launches a span should hold. */
-    span spans[1 + PROBE_SPANS + EMPTY_SPANS] = {span_of(session, trial)};
+    span spans[1 + PROBE_SPANS + EMPTY_SPANS] = {span_of(session, trial, true)};
     GT_TRY(time_with_probes(session, spans, 1));
     double first_ms = note_time(&session->stopwatch, trial, &spans[0]);
-    span next = span_of(session, trial);
+    span next = span_of(session, trial, true);
     *time_ms = next.repeats == 1 && !next.leads_in ? first_ms : 0;
     return GRIDTUNE_OK;
 }
@@ -299,21 +342,22 @@ gridtune_status gt_session_sample(gt_session *session, gt_trial *const *trials, 
                                   double *times_ms)
 {
     gt_stopwatch *stopwatch = &session->stopwatch;
-    if (stopwatch->sampling == GT_SAMPLING_COLD && !stopwatch->l2_filler.rows)
-        GT_TRY(allocate_filler(session, session->options.space->device.l2_bytes));
+    if (stopwatch->sampling == GT_SAMPLING_COLD && !stopwatch->filler_bytes)
+        GT_TRY(find_filler(session, session->options.space->device.l2_bytes));
     for (size_t i = 0; i < count; i++) {
         times_ms[i] = 0;
         if (trials[i]->outcome == GT_TRIAL_MEASURED && trials[i]->estimate_ms == 0)
             GT_TRY(prepare(session, trials[i], &times_ms[i]));
     }
     for (size_t next = 0; next < count;) {
-        span spans[GT_MAX_SPANS];
-        size_t places[GT_MAX_SPANS], queued = 0;
-        for (; next < count && queued < GT_MAX_SPANS - PROBE_SPANS - EMPTY_SPANS; next++) {
+        span spans[BATCH_SPANS];
+        size_t places[BATCH_SPANS], queued = 0;
+        for (; next < count && queued < BATCH_SPANS - PROBE_SPANS - EMPTY_SPANS; next++) {
             if (trials[next]->outcome != GT_TRIAL_MEASURED || times_ms[next] > 0)
                 continue;
             places[queued] = next;
-            spans[queued++] = span_of(session, trials[next]);
+            spans[queued] = span_of(session, trials[next], queued == 0);
+            queued++;
         }
         if (queued > 0)
             GT_TRY(time_with_probes(session, spans, queued));

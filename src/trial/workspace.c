@@ -108,7 +108,8 @@ static gridtune_status add_block(gt_workspace *workspace, gt_workspace_block wan
     return GRIDTUNE_OK;
 }
 
-gridtune_status gt_workspace_allocate_on_device(gt_workspace *workspace, size_t bytes, void **data)
+/* `*data` is NULL if the device has no room. */
+static gridtune_status allocate_on_device(gt_workspace *workspace, size_t bytes, void **data)
 {
     *data = NULL;
     gt_workspace_block wanted = {.bytes = bytes, .kind = GT_DEVICE_MEMORY};
@@ -121,7 +122,7 @@ gridtune_status gt_workspace_allocate_on_device(gt_workspace *workspace, size_t 
 
 gridtune_status gt_workspace_allocate(gt_workspace *workspace, size_t bytes, void **data)
 {
-    GT_TRY(gt_workspace_allocate_on_device(workspace, bytes, data));
+    GT_TRY(allocate_on_device(workspace, bytes, data));
     if (*data)
         return GRIDTUNE_OK;
     if (workspace->deadline_ms > 0 &&
@@ -138,6 +139,17 @@ gridtune_status gt_workspace_allocate(gt_workspace *workspace, size_t bytes, voi
                    "neither the device nor the host has room for a copy of %zu bytes; tune a "
                    "smaller size, or tune online",
                    bytes);
+}
+
+/* Mapping so much memory takes longer than the samples that need it. So the kept block serves, with
+ * whatever copies it holds. */
+gridtune_status gt_workspace_find_filler(gt_workspace *workspace, size_t bytes, void **data)
+{
+    gt_workspace_block *kept = &workspace->kept->device;
+    if (bytes <= kept->bytes && !kept->data)
+        GT_TRY(take_block(workspace, kept));
+    *data = bytes <= kept->bytes ? kept->data : NULL;
+    return *data ? GRIDTUNE_OK : allocate_on_device(workspace, bytes, data);
 }
 
 void gt_workspace_close(gt_workspace *workspace)

@@ -9,7 +9,7 @@
 #include "kernel/kernel.h"
 
 #define GT_WORKSPACE_KEPT_BLOCKS 2
-#define GT_WORKSPACE_DEVICE_BYTES ((size_t)32 << 20)
+#define GT_WORKSPACE_DEVICE_BYTES ((size_t)64 << 20)
 
 /* The status of a session that gives up because it could not meet its deadline. */
 #define GT_OUT_OF_TIME GRIDTUNE_ERROR_NOT_TUNED
@@ -44,8 +44,9 @@ gridtune_status gt_workspace_open(gt_workspace *workspace);
 /* Memory for work on the session's stream: on the device if it has room, else on the host. */
 gridtune_status gt_workspace_allocate(gt_workspace *workspace, size_t bytes, void **data);
 
-/* On the device only. `*data` is NULL if that has no room. */
-gridtune_status gt_workspace_allocate_on_device(gt_workspace *workspace, size_t bytes, void **data);
+/* Device memory for gt_gpu_evict, which may be in other use too. `*data` is NULL if there is no
+ * room. */
+gridtune_status gt_workspace_find_filler(gt_workspace *workspace, size_t bytes, void **data);
 
 /* Call it once the stream is done with the memory. The workspace need not have opened. */
 void gt_workspace_close(gt_workspace *workspace);

@@ -155,7 +155,7 @@ START_TEST(tunes_keep_no_more_than_the_stated_memory_and_survive_a_reset)
             assert_cuda(cudaMemGetInfo(&before, &total));
             work.assert_tunes_and_launches(kernel);
             assert_cuda(cudaMemGetInfo(&after, &total));
-            ck_assert_uint_le(before, after + (36 << 20));
+            ck_assert_uint_le(before, after + (68 << 20));
         }
         assert_cuda(cudaDeviceReset());
     }

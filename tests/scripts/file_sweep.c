@@ -97,6 +97,6 @@ const fake_kernel *stand_in_load(const void *image, const char *symbol)
                                    .time_ms = time_ms,
                                    .outcome = outcome,
                                    .parameters = {sizeof(int *)}};
-    fake.noise = script->scene == CLOSE_RACE ? 0.1 : 0;
+    fake.noise = script->scene == CLOSE_RACE ? 0.15 : 0;
     return &script->kernel;
 }

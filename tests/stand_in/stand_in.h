@@ -76,7 +76,7 @@ typedef struct fake_gpu {
     /* What has happened. Calls that only release something or ask about a context or a pointer are
      * not counted, and never fail. The library's own kernels are not among the launches. */
     atomic_long calls, launches, waits, fills, copies, events_recorded, gates, gate_timeouts;
-    atomic_long helper_launches, allocations, pinned_bytes, open_ranges, ranges;
+    atomic_long helper_launches, evictions, allocations, pinned_bytes, open_ranges, ranges;
     atomic_long live_allocations, live_events, live_streams, live_libraries;
     atomic_long device_waits; /* calls that wait for every stream, such as cuMemFree */
     atomic_long stalls;       /* times that the host waited for a busy stream */

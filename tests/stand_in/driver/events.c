@@ -107,14 +107,3 @@ CUresult cuEventElapsedTime(float *ms, CUevent start, CUevent stop)
     *ms = (float)(stop->time_ms - start->time_ms);
     return CUDA_SUCCESS;
 }
-
-CUresult cuStreamWaitEvent(CUstream handle, CUevent event, unsigned flags)
-{
-    CUresult result;
-    (void)flags;
-    TRY(enter_context());
-    queue *stream = accept_work(handle, &result);
-    if (stream)
-        depend_on(stream, mark_of(event));
-    return result;
-}

@@ -5,14 +5,10 @@
 
 #define OCCUPY_MS 0.004
 
-static void run_gate(const gridtune_plan *plan)
-{
-    (*(gt_gate **)plan->args[0])->passed = *(unsigned *)plan->args[1];
-}
-
 static void run_scan(const gridtune_plan *plan)
 {
-    gt_scan_run(plan->args[0], 0, 1);
+    const gt_scan *scan = plan->args[0];
+    gt_scan_run(scan, 0, 1, scan->counts);
 }
 
 static void run_copy(const gridtune_plan *plan)
@@ -33,9 +29,10 @@ static double occupy_ms(const gridtune_plan *plan)
 }
 
 static const fake_kernel helpers[] = {
-    {"gridtune_gate", .run = run_gate, .parameters = {sizeof(void *), sizeof(unsigned)}},
+    {"gridtune_gate", .parameters = {sizeof(void *), sizeof(unsigned)}},
     {"gridtune_copy", .run = run_copy, .time_ms = copy_ms,
      .parameters = {sizeof(void *), sizeof(void *), sizeof(size_t)}},
+    {"gridtune_evict", .time_ms = copy_ms, .parameters = {sizeof(void *), sizeof(size_t)}},
     {"gridtune_occupy", .time_ms = occupy_ms, .parameters = {sizeof(unsigned)}},
     {"gridtune_scan", .run = run_scan, .parameters = {sizeof(gt_scan)}},
 };
@@ -67,8 +64,9 @@ void note_helper_launch(const gridtune_plan *plan, queue *stream)
     const fake_kernel *kernel = plan->function;
     load_if_helper(kernel);
     tally(&fake.helper_launches, 1);
+    tally(&fake.evictions, kernel == helper_named("gridtune_evict"));
     fake_clock_ms += kernel->time_ms ? kernel->time_ms(plan) : 0;
-    if (kernel->run == run_gate) {
+    if (kernel == helper_named("gridtune_gate")) {
         tally(&fake.gates, 1);
         note_gate(stream, *(gt_gate **)plan->args[0], *(unsigned *)plan->args[1]);
     }

@@ -164,13 +164,6 @@ CUresult cuMemFree(CUdeviceptr address)
     return cuMemFreeHost(gt_pointer_to(address));
 }
 
-CUresult cuMemGetInfo(size_t *available, size_t *total)
-{
-    *total = fake.memory_bytes;
-    *available = fake.device_room < *total ? fake.device_room : *total;
-    return enter_context();
-}
-
 /* ---- Asking about a pointer ---- */
 
 static struct CUmemPoolHandle_st {

@@ -2,6 +2,7 @@
 #include "stand_in/driver/model.h"
 
 #define COPY_MS 1.0 /* long enough to show if a restore ever falls inside a timed span */
+#define WRITE_MS 0.001
 
 typedef struct transfer {
     work item;
@@ -66,4 +67,23 @@ CUresult cuMemcpyAsync(CUdeviceptr to, CUdeviceptr from, size_t bytes, CUstream 
                                             .WidthInBytes = bytes,
                                             .Height = 1},
                            stream);
+}
+
+typedef struct word_write {
+    work item;
+    unsigned *to, value;
+} word_write;
+
+static void run_word_write(work *item)
+{
+    *((word_write *)item)->to = ((word_write *)item)->value;
+}
+
+CUresult cuStreamWriteValue32(CUstream stream, CUdeviceptr to, cuuint32_t value, unsigned flags)
+{
+    word_write *item = zeroed(sizeof *item);
+    *item = (word_write){{.run = run_word_write}, gt_pointer_to(to), value};
+    (void)flags;
+    fake_clock_ms += WRITE_MS;
+    return submit(stream, &item->item);
 }
