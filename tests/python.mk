@@ -18,5 +18,6 @@ check-python: python $(PYTHON_SCRIPT) $(TEST_PYTHON)
 check-wheel: dist $(PYTHON_SCRIPT) $(BUILD)/tests/scripts/scale.so $(BUILD)/tests/scale_program
 	BUILD=$(BUILD) CUDA_ARCH='$(CUDA_ARCH)' PYTHON=$(PYTHON) python/tests/check_wheel.sh $(ARCHIVE)
 
-check-python-gpu: python
-	PYTHONPATH=$(abspath $(BUILD))/python $(PYTHON) $(PYTEST) python/gpu_tests
+check-python-gpu: python $(EXECUTABLE)
+	GRIDTUNE_BUILD=$(abspath $(BUILD)) PYTHONPATH=$(abspath $(BUILD))/python \
+		$(PYTHON) $(PYTEST) python/gpu_tests

@@ -1,0 +1,57 @@
+"""unedited.py cupy|torch: a program that knows nothing of gridtune, and checks its own results."""
+
+import sys
+from collections.abc import Callable
+from typing import Any
+
+LAUNCHES, THREADS, ROUNDS = 10, 2048, 4000
+
+# Its two large blocks leave most of a GPU idle, so a variant wins.
+SOURCE = """
+extern "C" __global__ void mix(const int *in, int *out, int rounds) {
+    int i = blockIdx.x * blockDim.x + threadIdx.x;
+    unsigned value = in[i];
+    for (int round = 0; round < rounds; round++) value = (value ^ value >> 7) * 2654435761u + 1;
+    out[i] = value >> 1;
+}
+"""
+
+
+def check(launch: Callable[[], Any]) -> None:
+    expected = 5
+    for _ in range(ROUNDS):
+        expected = ((expected ^ expected >> 7) * 2654435761 + 1) % 2**32
+    for _ in range(LAUNCHES):
+        assert launch().tolist() == [expected >> 1] * THREADS
+
+
+def with_cupy() -> None:
+    import cupy
+
+    mix = cupy.RawKernel(SOURCE, "mix")
+
+    def launch() -> Any:
+        out = cupy.zeros(THREADS, "int32")
+        mix((2,), (THREADS // 2,), (out + 5, out, cupy.int32(ROUNDS)))
+        return out
+
+    check(launch)
+
+
+def with_torch() -> None:
+    import torch
+
+    mix = torch.cuda._compile_kernel(SOURCE, "mix")
+
+    # The input comes from a product of cuBLAS.
+    def launch() -> Any:
+        fives = torch.ones(THREADS, 5, device="cuda") @ torch.ones(5, 1, device="cuda")
+        out = torch.zeros(THREADS, dtype=torch.int32, device="cuda")
+        mix(grid=(2, 1, 1), block=(THREADS // 2, 1, 1), args=[fives.int(), out, ROUNDS])
+        return out
+
+    check(launch)
+
+
+if __name__ == "__main__":
+    {"cupy": with_cupy, "torch": with_torch}[sys.argv[1]]()
