@@ -1,8 +1,8 @@
 """unedited.py cupy|torch: a program that knows nothing of gridtune, and checks its own results."""
 
+import importlib
 import sys
 from collections.abc import Callable
-from typing import Any
 
 LAUNCHES, THREADS, ROUNDS = 10, 2048, 4000
 
@@ -17,38 +17,36 @@ extern "C" __global__ void mix(const int *in, int *out, int rounds) {
 """
 
 
-def check(launch: Callable[[], Any]) -> None:
+def check(launch: Callable[[], object]) -> None:
     expected = 5
     for _ in range(ROUNDS):
         expected = ((expected ^ expected >> 7) * 2654435761 + 1) % 2**32
     for _ in range(LAUNCHES):
-        assert launch().tolist() == [expected >> 1] * THREADS
+        assert launch() == [expected >> 1] * THREADS
 
 
 def with_cupy() -> None:
-    import cupy
-
+    cupy = importlib.import_module("cupy")
     mix = cupy.RawKernel(SOURCE, "mix")
 
-    def launch() -> Any:
+    def launch() -> object:
         out = cupy.zeros(THREADS, "int32")
         mix((2,), (THREADS // 2,), (out + 5, out, cupy.int32(ROUNDS)))
-        return out
+        return out.tolist()
 
     check(launch)
 
 
 def with_torch() -> None:
-    import torch
-
+    torch = importlib.import_module("torch")
     mix = torch.cuda._compile_kernel(SOURCE, "mix")
 
     # The input comes from a product of cuBLAS.
-    def launch() -> Any:
+    def launch() -> object:
         fives = torch.ones(THREADS, 5, device="cuda") @ torch.ones(5, 1, device="cuda")
         out = torch.zeros(THREADS, dtype=torch.int32, device="cuda")
         mix(grid=(2, 1, 1), block=(THREADS // 2, 1, 1), args=[fives.int(), out, ROUNDS])
-        return out
+        return out.tolist()
 
     check(launch)
 

@@ -53,21 +53,21 @@ typedef struct gt_derive_request {
     uint32_t block[3]; /* the original block, which is always compiled in */
     uint32_t grid[3];  /* optional: the original grid, as a constant */
 
+    bool overlaps; /* it begins by waiting for the kernel before it, and needs sm_90 */
+
     /* Without `reshape` the variant is launched with the original block and grid. With it, its
      * extent is the original grid times the original block, and it is launched with any block that
      * gt_derive_allows_block accepts and the smallest grid that covers the extent. */
     bool reshape;
     bool loop;      /* with reshape: the grid may also be smaller in x and y */
-    int dimensions; /* with reshape: past these, the extent and the real block are 1 */
     bool wide;      /* with reshape: positions in x have 64 bits */
+    int dimensions; /* with reshape: past these, the extent and the real block are 1 */
 
     /* Optional, without `loop`: a real block stands for this many along each side, of the reshaped
      * blocks or else of the original ones, and the grid shrinks to match. Only one side exceeds 1.
      */
     uint32_t coarsen[3];
     uint32_t shared_bytes; /* with that: the most dynamic shared memory of an original block */
-
-    bool overlaps; /* it begins by waiting for the kernel before it, and needs sm_90 */
 
     uint32_t real_block[3]; /* optional, with reshape: the only block that it is launched with */
     uint32_t max_threads;   /* optional, for a block that is not compiled in: .maxntid */
