@@ -1,6 +1,8 @@
 /* Derived variants from capture to serving, with the real worker and rewriter. */
 #include "scale_program.h"
 
+#include "kernel/derived.h"
+
 #include <signal.h>
 #include <sqlite3.h>
 #include <sys/wait.h>
@@ -59,6 +61,29 @@ START_TEST(another_size_in_the_bucket_gets_the_general_variant)
     program.n = 3700;
     ck_assert(!launch()->has_factor);
     ck_assert_uint_eq(program.out[3699], 3700 * program.factor);
+}
+END_TEST
+
+START_TEST(merged_blocks_get_a_smaller_grid_and_the_shared_memory_of_each)
+{
+    set_up(false);
+    const gt_launch given = {{16, 1, 1}, {256, 1, 1}, .args = program.args};
+    ck_assert_ptr_nonnull(launch());
+    gt_derived_entry *entry =
+        gt_derived_entry_of(gt_original_find(program.scene->tuner, program.kernel), &given);
+    gt_winner_record record = *entry->winner->record.winners;
+    record.config = "code=same_block,coarsen_x=3,coarsen_y=1,constants=1,block_size_x=256";
+    record.conditions = "grid:16x1x1 block:256x1x1 parameters:4 shared:1000";
+    record.code[GT_GENERAL] = (gt_stored_code){.hash = ""};
+    assert_ok(gt_derived_adopt(entry, &record));
+
+    gt_launch asked = given;
+    for (asked.shared_bytes = 999; asked.shared_bytes <= 1000; asked.shared_bytes++) {
+        ck_assert(gt_derived_launch(entry, &asked));
+        ck_assert_uint_eq(fake_last_launch.grid.x, 6);
+        ck_assert_uint_eq(fake_last_launch.shared_bytes, 2048 + asked.shared_bytes);
+    }
+    ck_assert(!gt_derived_launch(entry, &asked));
 }
 END_TEST
 
@@ -310,6 +335,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, a_wrong_variant_never_wins);
     tcase_add_test(tests, constants_are_compared_and_one_that_keeps_changing_costs_one_more_tune);
     tcase_add_test(tests, another_size_in_the_bucket_gets_the_general_variant);
+    tcase_add_test(tests, merged_blocks_get_a_smaller_grid_and_the_shared_memory_of_each);
     tcase_add_test(tests, output_that_says_nothing_is_tried_again_at_doubling_intervals);
     tcase_add_test(tests,
                    nothing_is_tuned_during_a_capture_without_ptx_or_in_a_mode_that_forbids_it);

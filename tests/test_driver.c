@@ -196,6 +196,11 @@ START_TEST(a_cukernel_and_a_cufunction_are_described_and_tuned_alike)
     assert_done(gt_gpu_copy_attributes((cudaKernel_t)&other, kernel));
     assert_done(gt_gpu_launch(&plan, &s->call));
     assert_done(gt_gpu_wait(NULL));
+
+    /* With more static shared memory, a variant could not be given the whole dynamic limit. */
+    fake_kernel merged = s->function;
+    merged.static_shared = 1024;
+    assert_done(gt_gpu_copy_attributes((cudaKernel_t)&merged, kernel));
 }
 END_TEST
 

@@ -154,8 +154,10 @@ START_TEST(no_gain_is_claimed_below_the_time_of_a_launch_and_no_edit_for_overlap
 {
     set_up();
     setenv("SCALE_VARIANT_US", "1", 1);
-    const json_t *kernel = kernel_after(run_with(PROGRAM));
-    ck_assert_double_eq_tol(cli_number_in(kernel, "gain"), 2, 0.02);
+    ck_assert_double_eq_tol(cli_number_in(kernel_after(run_with(PROGRAM)), "gain"), 2, 0.02);
+    setenv("SCALE_VARIANT_US", "6.9", 1);
+    const json_t *kernel = kernel_after(run_with("--mode", "retune", PROGRAM));
+    ck_assert_ptr_nonnull(json_string_value(json_object_get(kernel, "config")));
     ck_assert(json_is_null(json_object_get(kernel, "edit")));
 }
 END_TEST

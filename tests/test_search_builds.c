@@ -2,6 +2,8 @@
 #include "support/landscape.h"
 #include "support/testing.h"
 
+#include "base/error.h"
+
 #define SEEDS 8
 
 enum { BUILDS = LANDSCAPE_VARIANTS * LANDSCAPE_BLOCKS, PARALLEL = 8 };
@@ -114,6 +116,20 @@ START_TEST(builds_that_cost_less_than_a_sample_change_nothing)
 }
 END_TEST
 
+START_TEST(samples_are_added_where_they_cost_little_beside_a_compile)
+{
+    const double costs[] = {100, 1e5, 1e9};
+    size_t launches[GT_COUNT(costs)];
+    for (size_t i = 0; i < GT_COUNT(costs); i++) {
+        landscape *land = with_builds(0, costs[i]);
+        run_search(land);
+        launches[i] = land->launches;
+    }
+    ck_assert_uint_gt(launches[1], 2 * launches[0]);
+    ck_assert_uint_eq(launches[2], launches[1]);
+}
+END_TEST
+
 /* Most of the builds have no candidate here, and the number of cores is not given. */
 START_TEST(rejecting_each_winner_in_turn_reaches_every_build)
 {
@@ -134,6 +150,7 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, each_compile_that_ends_is_replaced_until_the_budget_is_spent, 0,
                         SEEDS);
     tcase_add_test(tests, builds_that_fail_do_not_use_up_the_budget);
+    tcase_add_test(tests, samples_are_added_where_they_cost_little_beside_a_compile);
     tcase_add_test(tests, builds_that_cost_less_than_a_sample_change_nothing);
     tcase_add_loop_test(tests, rejecting_each_winner_in_turn_reaches_every_build,
                         GRIDTUNE_EFFORT_QUICK, GRIDTUNE_EFFORT_EXHAUSTIVE + 1);

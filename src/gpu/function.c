@@ -131,6 +131,10 @@ cudaError_t gt_gpu_copy_attributes(cudaKernel_t to, cudaKernel_t from)
     cudaError_t error = gt_gpu_current_device(&ordinal);
     for (size_t i = 0; i < GT_COUNT(settable); i++) {
         int wanted = attribute(source, settable[i], &error);
+        /* A coarsened variant has more static shared memory, and must keep to the same total. */
+        if (settable[i] == CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES)
+            wanted -= attribute(target, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES, &error) -
+                      attribute(source, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES, &error);
         if (attribute(target, settable[i], &error) != wanted && error == cudaSuccess)
             error = set_attribute(to, target, ordinal, settable[i], wanted);
     }

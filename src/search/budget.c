@@ -23,6 +23,11 @@
  * comes after the last compile. */
 #define SHARE_BETWEEN_COMPILES 0.3
 
+/* Samples that together take no longer than one compile are worth taking, up to this many times the
+ * usual number. One takes about so many times the leader's launch. */
+#define MOST_BESIDE_COMPILES 4.0
+#define LAUNCHES_A_SAMPLE 8.0
+
 /* At quick effort. A large space has several regions that look good at first, and a search that
  * sees too few of them ends far from the best; so what a space's size adds is cut less. */
 #define QUICK_SHARE 0.4
@@ -33,13 +38,23 @@ static double effort_share(const gt_pool *pool)
     return pool->problem->effort == GRIDTUNE_EFFORT_QUICK ? QUICK_SHARE : 1;
 }
 
+static double samples_in_a_compile(const gt_pool *pool)
+{
+    const gt_search_builds *builds = &pool->problem->builds;
+    if (!builds->of || pool->history->timed == 0)
+        return 0;
+    return builds->cost / (LAUNCHES_A_SAMPLE * exp(gt_history_best_log_time(pool->history)));
+}
+
 static double sample_budget(const gt_pool *pool)
 {
     double count = pool->history->count;
     double budget =
         fmin(MOST_BUDGET, LEAST_BUDGET * pow(fmax(1, count / SMALL_SPACE), BUDGET_POWER));
     if (pool->problem->effort != GRIDTUNE_EFFORT_QUICK)
-        return count <= SAMPLED_WHOLE ? count : budget;
+        return count <= SAMPLED_WHOLE
+                   ? count
+                   : fmax(budget, fmin(samples_in_a_compile(pool), MOST_BESIDE_COMPILES * budget));
     return fmin(count,
                 QUICK_SHARE * LEAST_BUDGET + QUICK_SHARE_OF_GROWTH * (budget - LEAST_BUDGET));
 }

@@ -25,7 +25,7 @@ static const char scale_ptx[] =
 
 typedef struct scale_kernel {
     fake_kernel kernel;
-    bool is_variant;
+    bool is_variant, waits;
     bool has_factor; /* compiled in; this shows only in PTX that is left to the driver */
 } scale_kernel;
 
@@ -36,6 +36,13 @@ static void die_if_due(void)
     struct stat file;
     if (path && stat(path, &file) == 0 && truncate(path, file.st_size - 1) == 0)
         raise(SIGKILL);
+}
+
+/* A kernel that does not wait for the one before it must not overlap that. */
+static cudaError_t check_overlap(const gridtune_plan *plan)
+{
+    const scale_kernel *script = plan->function;
+    return fake_overlaps && !script->waits ? cudaErrorIllegalAddress : cudaSuccess;
 }
 
 /* With SCALE_WRONG set, variants are wrong at the best block. */
@@ -53,13 +60,13 @@ static void run_scale(const gridtune_plan *plan)
     die_if_due();
 }
 
-/* With SCALE_VARIANT_US set, the original takes 8 us and every variant that long. */
+/* With SCALE_VARIANT_US set, a launch takes that long if it overlaps, and otherwise 8 us. */
 static double scale_ms(const gridtune_plan *plan)
 {
     const scale_kernel *script = plan->function;
     const char *variant_us = getenv("SCALE_VARIANT_US");
     if (variant_us)
-        return (script->is_variant ? strtod(variant_us, NULL) : 8) / 1000;
+        return (fake_overlaps ? strtod(variant_us, NULL) : 8) / 1000;
     bool covers = plan->grid.x * plan->block.x >= SCALE_ITEMS;
     if (!script->is_variant)
         return plan->block.x == 256 ? 1 : 1.5;
@@ -78,8 +85,10 @@ static const fake_kernel *load_scale(const void *image, const char *symbol)
                               .ptx = scale_ptx,
                               .run = run_scale,
                               .time_ms = scale_ms,
+                              .outcome = check_overlap,
                               .parameters = {4, 4, 8, 8}},
                              .is_variant = !is_text || strcmp(image, scale_ptx) != 0,
+                             .waits = !is_text || strstr(image, "griddepcontrol.wait"),
                              .has_factor =
                                  is_text && (strstr(image, "12345") || strstr(image, "0x3039"))};
     return strcmp(symbol, "scale") == 0 ? &script->kernel : NULL;

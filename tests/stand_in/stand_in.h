@@ -89,6 +89,7 @@ extern fake_gpu fake;
 extern _Thread_local int fake_current_device;
 extern _Thread_local double fake_clock_ms;
 extern _Thread_local gridtune_plan fake_last_launch;
+extern _Thread_local bool fake_overlaps; /* during a launch: it has that attribute */
 
 /* ---- What a program would do through its own runtime ---- */
 

@@ -10,6 +10,9 @@
 #define LEAST_SAVING 0.75
 #define LEAST_GAIN 1.05
 
+/* A variant may owe so much of its saving to overlapping, which no edit would give. */
+#define OVERLAP_MS 0.001
+
 /* Bytes that are not UTF-8 become '?'. */
 static json_t *text_or_null(gt_heap *heap, const char *text)
 {
@@ -29,17 +32,12 @@ static const char *sides_of(gt_heap *heap, const uint32_t sides[3])
                           : gt_must_format(heap, "%u", sides[0]);
 }
 
-static bool is_plain(const gt_recipe *recipe)
-{
-    return !recipe->constants && recipe->arrangement != GT_LOOPED &&
-           recipe->coarsen[0] * recipe->coarsen[1] <= 1;
-}
-
 /* NULL if the variant needs more than a new block and a launch bound. */
 static const char *edit_for(gt_heap *heap, const char *config, const uint32_t original[3])
 {
     gt_recipe recipe;
-    if (gt_recipe_read(config, &recipe) != GRIDTUNE_OK || !is_plain(&recipe))
+    if (gt_recipe_read(config, &recipe) != GRIDTUNE_OK || recipe.constants ||
+        recipe.arrangement == GT_LOOPED || recipe.coarsen[0] * recipe.coarsen[1] > 1)
         return NULL;
     uint32_t block[3];
     for (int d = 0; d < 3; d++)
@@ -54,26 +52,11 @@ static const char *edit_for(gt_heap *heap, const char *config, const uint32_t or
     return text.length ? gt_must_format(heap, "%s", edit) : NULL;
 }
 
-/* Trials of variants include what overlapping saves, which no edit would give. */
-static double unedited_ms(const cli_shape *shape)
-{
-    const gt_winner_record *winner = shape->winner;
-    double ms = winner->baseline_ms;
-    for (size_t i = 0; shape->conditions.overlaps && i < winner->trial_count; i++) {
-        gt_recipe recipe;
-        if (cli_has_time(&winner->trials[i]) &&
-            gt_recipe_read(winner->trials[i].config, &recipe) == GRIDTUNE_OK &&
-            recipe.arrangement == GT_SAME_BLOCK && is_plain(&recipe) && !recipe.min_blocks)
-            ms = fmin(ms, winner->trials[i].time_ms);
-    }
-    return ms;
-}
-
 /* The shortest edit that would do. */
 static const char *plain_edit(gt_heap *heap, const cli_shape *shape)
 {
     const gt_winner_record *winner = shape->winner;
-    double before_ms = unedited_ms(shape);
+    double before_ms = winner->baseline_ms - (shape->conditions.overlaps ? OVERLAP_MS : 0);
     if (before_ms < LEAST_GAIN * fmax(winner->time_ms, GT_LAUNCH_MS))
         return NULL;
     double enough_ms = before_ms - LEAST_SAVING * (before_ms - winner->time_ms);

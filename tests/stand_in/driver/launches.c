@@ -7,6 +7,7 @@
 enum { ARGUMENT_ALIGNMENT = 16 };
 
 _Thread_local gridtune_plan fake_last_launch;
+_Thread_local bool fake_overlaps;
 _Thread_local const gridtune_plan *fake_launching;
 
 /* A launch that waits in a stream, with copies of all that its plan points to. */
@@ -133,7 +134,12 @@ CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, u
 CUresult cuLaunchKernelEx(const CUlaunchConfig *config, CUfunction function, void **args,
                           void **extra)
 {
-    return cuLaunchKernel(function, config->gridDimX, config->gridDimY, config->gridDimZ,
-                          config->blockDimX, config->blockDimY, config->blockDimZ,
-                          config->sharedMemBytes, config->hStream, args, extra);
+    for (unsigned i = 0; i < config->numAttrs; i++)
+        fake_overlaps |=
+            config->attrs[i].id == CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION;
+    CUresult result = cuLaunchKernel(function, config->gridDimX, config->gridDimY, config->gridDimZ,
+                                     config->blockDimX, config->blockDimY, config->blockDimZ,
+                                     config->sharedMemBytes, config->hStream, args, extra);
+    fake_overlaps = false;
+    return result;
 }
