@@ -1,6 +1,8 @@
 """unedited.py cupy|torch: a program that knows nothing of gridtune, and checks its own results."""
 
 import importlib
+import pathlib
+import subprocess
 import sys
 from collections.abc import Callable
 
@@ -39,7 +41,13 @@ def with_cupy() -> None:
 
 def with_torch() -> None:
     torch = importlib.import_module("torch")
-    mix = torch.cuda._compile_kernel(SOURCE, "mix")
+    torch.zeros(1, device="cuda")  # loading needs a context
+
+    # PyTorch's own compiler keeps no PTX.
+    pathlib.Path("mix.cu").write_text(SOURCE)
+    subprocess.run(["nvcc", "-ptx", "mix.cu"], check=True)
+    load = importlib.import_module("torch.cuda._utils")._cuda_load_module
+    mix = load(pathlib.Path("mix.ptx").read_text()).mix
 
     # The input comes from a product of cuBLAS.
     def launch() -> object:

@@ -1,6 +1,7 @@
 #include "engine/derive.h"
 
 #include "base/clock.h"
+#include "engine/baseline.h"
 #include "engine/checks.h"
 #include "engine/record.h"
 #include "kernel/derived.h"
@@ -137,35 +138,51 @@ static bool beats(const gt_problem *problem, uint32_t candidate, uint32_t other,
            gain * gt_median_of(problem, candidate) < gt_median_of(problem, other);
 }
 
+static bool gains_by_overlapping(const stage *last)
+{
+    return last->provider.source->conditions.overlaps &&
+           gt_median_of(&last->problem, GT_BASELINE) <= SHORT_KERNEL_MS;
+}
+
 static bool is_worth_serving(const stage *last, uint32_t candidate)
 {
     const gt_problem *problem = &last->problem;
     if (candidate == GT_BASELINE || candidate == GT_NO_CANDIDATE)
         return false;
-    double original_ms = gt_median_of(problem, GT_BASELINE);
-    if (!last->provider.source->conditions.overlaps || original_ms > SHORT_KERNEL_MS)
+    if (!gains_by_overlapping(last))
         return beats(problem, candidate, GT_BASELINE, LEAST_GAIN);
     return gt_problem_is_open(problem, candidate) &&
-           gt_median_of(problem, candidate) < original_ms + OVERLAP_ALLOWANCE_MS;
+           gt_median_of(problem, candidate) <
+               gt_median_of(problem, GT_BASELINE) + OVERLAP_ALLOWANCE_MS;
 }
 
-/* Settles the winner, and the verified variant that serves when its constants do not suit a launch.
- * That is GT_BASELINE if there is none. */
+/* The fastest variant without constants, verified; GT_BASELINE if that is not worth serving. */
+static gridtune_status find_general(stage *last, uint32_t *general)
+{
+    *general = fastest(last, GENERAL, 0);
+    if (*general != GT_NO_CANDIDATE)
+        GT_TRY(gt_loop_measure(&last->loop, *general));
+    if (!is_worth_serving(last, *general))
+        *general = GT_BASELINE;
+    return GRIDTUNE_OK;
+}
+
+/* Settles the winner, and the variant that serves when its constants do not suit a launch. */
 static gridtune_status choose(stage *last, uint32_t *general)
 {
     gt_loop *loop = &last->loop;
+    if (loop->winner == GT_BASELINE && !loop->stopped && gains_by_overlapping(last)) {
+        GT_TRY(find_general(last, &loop->winner));
+        GT_TRY(gt_avoid_cold_loss(loop));
+    }
     if (!is_worth_serving(last, loop->winner))
         loop->winner = GT_BASELINE;
     *general = loop->winner;
-    if (loop->winner != GT_BASELINE && !build_of(last, loop->winner)->recipe.constants)
+    if (!build_of(last, loop->winner)->recipe.constants)
         return GRIDTUNE_OK;
-    *general = fastest(last, GENERAL, 0);
-    if (is_worth_serving(last, *general))
-        GT_TRY(gt_loop_measure(loop, *general));
-    if (!is_worth_serving(last, *general))
-        *general = GT_BASELINE;
-    else if (loop->winner == GT_BASELINE ||
-             !beats(&last->problem, loop->winner, *general, LEAST_GAIN_OF_CONSTANTS))
+    GT_TRY(find_general(last, general));
+    if (*general != GT_BASELINE &&
+        !beats(&last->problem, loop->winner, *general, LEAST_GAIN_OF_CONSTANTS))
         loop->winner = *general;
     /* Under GRIDTUNE_BITWISE, a general variant that is wrong rules out other shapes. */
     if (!gt_problem_is_open(&last->problem, loop->winner))

@@ -52,6 +52,8 @@ typedef struct fake_kernel {
  * means that there is no such symbol. The script may set `fake`, here or in a constructor. */
 const fake_kernel *stand_in_load(const void *image, const char *symbol);
 
+enum { FAKE_SHARED_OPTIN = 227 << 10 }; /* the most shared memory of a block */
+
 typedef struct fake_gpu {
     /* The script. */
     const char *name;

@@ -201,6 +201,9 @@ CUresult cuFuncGetAttribute(int *value, CUfunction_attribute which, CUfunction f
 
 static CUresult set(const fake_kernel *kernel, CUfunction_attribute which, int value)
 {
+    if (which == CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES &&
+        value + (int)kernel->static_shared > FAKE_SHARED_OPTIN)
+        return CUDA_ERROR_INVALID_VALUE;
     setting *added = zeroed(sizeof *added);
     *added = (setting){settings, kernel, which, value};
     while (!atomic_compare_exchange_weak(&settings, &added->next, added))
