@@ -70,6 +70,21 @@ static bool keeps_threads_together(const coarsening *state)
     return !(repeated & divided);
 }
 
+/* While one part spins, another may hold the lock that a neighbour spins on. */
+static bool may_spin(const coarsening *state)
+{
+    for (size_t branch = 0; branch < state->graph.exit; branch++) {
+        const bool *region = state->divergence.regions[branch];
+        if (!region || !(state->divergence.nodes[branch] & GT_DIFFERS_IN_TIME))
+            continue;
+        for (size_t i = 0; i < state->graph.exit; i++)
+            if (region[i] &&
+                (state->graph.nodes[i].next == branch || state->graph.nodes[i].taken == branch))
+                return true;
+    }
+    return false;
+}
+
 static size_t written_statements(const coarsening *state)
 {
     size_t count = state->body.statement_count;
@@ -99,6 +114,8 @@ static gridtune_status analyze(gt_heap *heap, coarsening *state, gt_span ptx, gt
                               &state->divergence));
     if (!keeps_threads_together(state))
         return refuse("a branch may separate threads that wait for each other");
+    if (may_spin(state))
+        return refuse("it may spin on shared memory");
     return written_statements(state) > MAX_WRITTEN_STATEMENTS ? refuse("it has too many branches")
                                                               : GRIDTUNE_OK;
 }

@@ -27,10 +27,12 @@ static unsigned of_token(const search *state, const gt_ptx_token *token)
 /* An atomic or a call must happen once for each part, whatever its operands. */
 static unsigned of_instruction(const search *state, const gt_ptx_statement *statement)
 {
+    unsigned bits = gt_instruction_scope(statement) == GT_SCOPE_WARP ? BY_LANE : 0;
     if (gt_ptx_does(statement, "atom") || gt_ptx_does(statement, "red") ||
         gt_ptx_does(statement, "sured") || gt_ptx_does(statement, "call"))
-        return ALWAYS;
-    unsigned bits = gt_instruction_scope(statement) == GT_SCOPE_WARP ? BY_LANE : 0;
+        bits |= ALWAYS;
+    if (gt_ptx_does(statement, "atom") || gt_is_ordered_load(statement))
+        bits |= GT_DIFFERS_IN_TIME;
     for (const gt_ptx_token *token = gt_ptx_first_token(statement);
          token < gt_ptx_operands_end(statement); token++)
         bits |= of_token(state, token);

@@ -8,7 +8,12 @@
 /* Stands in a variant's text for the number of the part, from 0. */
 #define GT_PART "%__gt_part"
 
-enum { GT_DIFFERS_BY_PART = 1, GT_DIFFERS_IN_WARP = 2, GT_DIFFERS_IN_BLOCK = 4 };
+enum {
+    GT_DIFFERS_BY_PART = 1,
+    GT_DIFFERS_IN_WARP = 2,
+    GT_DIFFERS_IN_BLOCK = 4,
+    GT_DIFFERS_IN_TIME = 8 /* it may come from another thread, with no barrier between */
+};
 
 typedef struct gt_divergence {
     unsigned char *names, *nodes; /* the bits above */

@@ -38,6 +38,13 @@ static bool is_listed(const char *list, gt_span word)
     return false;
 }
 
+bool gt_is_ordered_load(const gt_ptx_statement *statement)
+{
+    return gt_ptx_does(statement, "ld") &&
+           (gt_ptx_modifier(statement, ".volatile") || gt_ptx_modifier(statement, ".relaxed") ||
+            gt_ptx_modifier(statement, ".acquire"));
+}
+
 bool gt_uses_texture(const gt_ptx_statement *instruction)
 {
     return is_listed(texture_operations, gt_ptx_operation(instruction));

@@ -14,6 +14,9 @@ gt_scope gt_special_register_scope(gt_span name);
  * and it knows of no shared memory but what it addresses. */
 bool gt_can_interleave(const gt_ptx_statement *instruction);
 
+/* A volatile, relaxed or acquire load, which may see another thread's store at any time. */
+bool gt_is_ordered_load(const gt_ptx_statement *statement);
+
 bool gt_uses_texture(const gt_ptx_statement *instruction);
 
 /* An index register is numbered 3 * kind + dimension. */

@@ -3,6 +3,8 @@
  * loop. A callee may be called from a loop, so all of it counts as one. */
 #include "code/waits.h"
 
+#include "code/instructions.h"
+
 /* The places, besides registers, through which a value can pass. */
 enum { PARAM = 1, LOCAL = 2, SHARED = 4, GLOBAL = 8, CARRY = 16 };
 
@@ -33,13 +35,6 @@ static unsigned places_of(const gt_ptx_statement *access)
     if (gt_ptx_modifier(access, ".shared"))
         return SHARED;
     return gt_ptx_modifier(access, ".global") ? GLOBAL : LOCAL | SHARED | GLOBAL;
-}
-
-static bool is_ordered_load(const gt_ptx_statement *statement)
-{
-    return gt_ptx_does(statement, "ld") && places_of(statement) & GLOBAL &&
-           (gt_ptx_modifier(statement, ".volatile") || gt_ptx_modifier(statement, ".relaxed") ||
-            gt_ptx_modifier(statement, ".acquire"));
 }
 
 static bool polls(const flow *state, const gt_ptx_statement *statement)
@@ -172,7 +167,7 @@ gridtune_status gt_find_wait(const gt_ptx_kernel *kernel, const char **how)
     for (size_t f = 0; f < kernel->body_count; f++) {
         for (size_t i = 0; i < kernel->bodies[f].statement_count; i++) {
             const gt_ptx_statement *statement = &kernel->bodies[f].statements[i];
-            if (is_ordered_load(statement)) {
+            if (gt_is_ordered_load(statement) && places_of(statement) & GLOBAL) {
                 *how = "it has a volatile, relaxed or acquire load of global memory";
                 return GRIDTUNE_OK;
             }
