@@ -260,7 +260,7 @@ static bool has_constants(const gt_conditions *conditions)
 }
 
 /* Threads that do not cooperate are coarsened in any block, and others by whole blocks. Blocks are
- * not merged until SMs are left without one, or if their shared memory may grow. */
+ * not merged until SMs are left without one, or if their shared memory is large or may grow. */
 static gridtune_status add_coarsened(gt_derived_provider *provider, gt_recipe recipe)
 {
     const gt_derived_source *source = provider->source;
@@ -270,7 +270,8 @@ static gridtune_status add_coarsened(gt_derived_provider *provider, gt_recipe re
     for (int d = 0; d < 3; d++)
         all *= units[d] = (uint64_t)conditions->grid[d] * (reshapes ? conditions->block[d] : 1);
     uint64_t most = all / source->device.sm_count / (reshapes ? GT_WARP : 1);
-    if (conditions->shared_bytes && conditions->varying.grid)
+    if ((conditions->shared_bytes && conditions->varying.grid) ||
+        conditions->shared_bytes > PLAIN_SHARED_BYTES / 2)
         return GRIDTUNE_OK;
     recipe.arrangement = reshapes ? GT_RESHAPED : GT_SAME_BLOCK;
     for (int d = 0; d < 2; d++) {

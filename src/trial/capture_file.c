@@ -150,6 +150,16 @@ gridtune_status gt_capture_file_code(const gt_capture_file *file, gt_heap *heap,
     return check_parameters(file, &as_in_ptx);
 }
 
+gt_launch gt_capture_file_launch(const gt_capture_file *file, void *args[GT_MAX_DERIVED_PARAMETERS])
+{
+    gt_launch launch = {.shared_bytes = file->facts->shared_bytes, .args = args};
+    memcpy(launch.grid, file->facts->grid, sizeof launch.grid);
+    memcpy(launch.block, file->facts->block, sizeof launch.block);
+    for (size_t i = 0; i < file->argument_count; i++)
+        args[i] = (void *)gt_part_contents(file->arguments[i]);
+    return launch;
+}
+
 gt_varying gt_capture_file_varying(const gt_capture_file *file, const gt_code *code,
                                    const gt_conditions *conditions)
 {

@@ -53,6 +53,10 @@ gridtune_status gt_capture_file_check(gt_capture_file *file);
 gridtune_status gt_capture_file_code(const gt_capture_file *file, gt_heap *heap, int arch,
                                      gt_code *code);
 
+/* The captured launch. `args` is room for its arguments. */
+gt_launch gt_capture_file_launch(const gt_capture_file *file,
+                                 void *args[GT_MAX_DERIVED_PARAMETERS]);
+
 /* Which of the scalars in `conditions` were seen to vary. */
 gt_varying gt_capture_file_varying(const gt_capture_file *file, const gt_code *code,
                                    const gt_conditions *conditions);

@@ -9,10 +9,9 @@ static void read_kernel(const gt_capture_file *file)
     gt_code code;
     gt_derived_source source = {.symbol = file->symbol, .code = &code};
     void *args[GT_MAX_DERIVED_PARAMETERS];
-    for (size_t i = 0; i < file->argument_count; i++)
-        args[i] = (void *)gt_part_contents(file->arguments[i]);
+    gt_launch launch = gt_capture_file_launch(file, args);
     if (gt_capture_file_code(file, &source.heap, 90, &code) == GRIDTUNE_OK &&
-        gt_derived_source_open(&source, file->facts->grid, file->facts->block, args) == GRIDTUNE_OK)
+        gt_derived_source_open(&source, &launch) == GRIDTUNE_OK)
         gt_capture_file_varying(file, &code, &source.conditions);
     gt_derived_source_free(&source);
 }

@@ -33,11 +33,7 @@ static gridtune_status open_source(tuning *state)
     GT_TRY(gt_derived_identity(&source->heap, tuner, device, file->symbol, hash,
                                &state->derivation.identity));
     void *args[GT_MAX_DERIVED_PARAMETERS];
-    for (size_t i = 0; i < file->argument_count; i++)
-        args[i] = (void *)gt_part_contents(file->arguments[i]);
-    gt_launch launch = {.shared_bytes = file->facts->shared_bytes, .args = args};
-    memcpy(launch.grid, file->facts->grid, sizeof launch.grid);
-    memcpy(launch.block, file->facts->block, sizeof launch.block);
+    gt_launch launch = gt_capture_file_launch(file, args);
     GT_TRY(gt_derived_source_open(source, &launch));
     source->conditions.varying = gt_capture_file_varying(file, &state->code, &source->conditions);
     source->conditions.launches = state->given->launches;
