@@ -93,6 +93,8 @@ START_TEST(odd_ptx_is_left_alone)
         {"", "ld.acquire.gpu.u32 %r1, [%rd1];", "none_"},
         {"", ".reg .b32 %__gt_tid_x;", "none_"},
         {"", "mov.u32 %r1, 1", "none_"},
+        {"", "{ mov.u32 %r1, 1 };", "none_"},
+        {"", "mov.b64 %rd1, { %r1; }", "none_"},
         {".const .u32 c;", "mov.u32 %r1, c;", "none_"},
         {".extern .global .u32 g;", "ld.global.u32 %r1, [g];", "none_"},
         {".global .texref t;", "tex.1d.v4.s32.s32 {%r1,%r2,%r3,%r4}, [t, {%r5}];", "none_"},

@@ -72,7 +72,8 @@ static size_t count_results(const gt_ptx_statement *statement)
     return count;
 }
 
-/* Returns the statement's last token, or NULL if it has no end. An empty token ends the body. */
+/* Returns the statement's last token, or NULL if it has no end or its braces do not match. An empty
+ * token ends the body. */
 static const gt_ptx_token *read_statement(const gt_ptx_token *at, gt_ptx_statement *statement)
 {
     *statement = (gt_ptx_statement){.kind = GT_STATEMENT_BRACE, .head = at, .operands = at};
@@ -91,8 +92,9 @@ static const gt_ptx_token *read_statement(const gt_ptx_token *at, gt_ptx_stateme
     statement->kind = at->text.data[0] == '.' ? GT_STATEMENT_DIRECTIVE : GT_STATEMENT_INSTRUCTION;
     statement->head = at++;
     statement->operands = at;
-    for (; !gt_token_is(at->text, ';'); at++) {
-        if (!at->text.size)
+    for (ptrdiff_t depth = 0; depth || !gt_token_is(at->text, ';'); at++) {
+        depth += gt_token_is(at->text, '{') - gt_token_is(at->text, '}');
+        if (!at->text.size || depth < 0 || gt_token_is(at->text, ';'))
             return NULL;
         statement->operand_count++;
     }
