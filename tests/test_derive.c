@@ -94,6 +94,7 @@ START_TEST(odd_ptx_is_left_alone)
         {"", ".reg .b32 %__gt_tid_x;", "none_"},
         {"", "mov.u32 %r1, 1", "none_"},
         {"", "{ mov.u32 %r1, 1 };", "none_"},
+        {"", ".loc 1 2 3 { bar.sync 0;\n }", "block_"},
         {"", "mov.b64 %rd1, { %r1; }", "none_"},
         {".const .u32 c;", "mov.u32 %r1, c;", "none_"},
         {".extern .global .u32 g;", "ld.global.u32 %r1, [g];", "none_"},

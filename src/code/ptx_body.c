@@ -41,13 +41,22 @@ gt_span gt_ptx_type(const gt_ptx_statement *statement)
     return gt_span_after(head, dot ? (size_t)(dot - head.data) + 1 : head.size);
 }
 
+/* Token by token, so that the body keeps the braces by which its end was found. */
+static void skip_location(gt_lexer *lexer)
+{
+    gt_span last = gt_lexer_take(lexer);
+    while (lexer->token.size && !strchr("{}", *lexer->token.data) &&
+           !memchr(last.data, '\n', (size_t)(lexer->token.data - last.data)))
+        last = gt_lexer_take(lexer);
+}
+
 /* With NULL the tokens are only counted. */
 static size_t read_tokens(gt_span text, gt_ptx_token *tokens)
 {
     size_t count = 0;
     for (gt_lexer lexer = gt_lexer_of(text); lexer.token.size;) {
         if (gt_span_is(lexer.token, ".loc")) {
-            gt_lexer_skip_line(&lexer);
+            skip_location(&lexer);
             continue;
         }
         gt_span token = gt_lexer_take(&lexer);
