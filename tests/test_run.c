@@ -219,6 +219,9 @@ START_TEST(the_summary_says_why_a_kernel_was_left_alone)
     assert_exit(killed, 128 + SIGKILL);
     assert_contains(killed.err, "ended by a signal");
     assert_nothing_is_left();
+    setenv("SCALE_UNSTEADY", "1", 1);
+    assert_contains(cli_text_in(kernel_after(run_with(PROGRAM, "unchecked")), "reason"),
+                    "differs from one run to the next");
 }
 END_TEST
 

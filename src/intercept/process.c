@@ -88,20 +88,22 @@ static gridtune_status note_name(void *user, const gt_winner_record *winner)
 }
 
 /* A kernel's first launch may lie in a loop that the program times, so the caches are read now.
- * Large ones would delay the start, and a damaged one is left to the read that warns of it. */
-static void read_caches(const gt_profile *profile)
+ * Large ones would delay the start, and a damaged one is left to the read that warns of it.
+ * Returns whether they hold a winner that matters. */
+static bool read_caches(const gt_profile *profile)
 {
     static gt_contents snapshot;
     census counts = {.wants_all = profile->has_rows};
     gt_caches_visit(gt_process.tuner, GT_WAIT_ONCE, (gt_cache_query){0},
                     &(gt_cache_visitor){.derived = note_name, .user = &counts});
     if (counts.winners > MOST_WINNERS_IN_SNAPSHOT)
-        return;
+        return counts.wanted > 0;
     if (!counts.wanted || (gt_store_snapshot_derived(gt_process.tuner, &snapshot) == GRIDTUNE_OK &&
                            !snapshot.left_out))
         gt_process.snapshot = &snapshot;
     else
         gt_contents_free(&snapshot);
+    return counts.wanted > 0;
 }
 
 static void leave(void)
@@ -124,8 +126,9 @@ static void start(void)
     if (gt_tuner_open(&options, ignored, &gt_process.tuner) != GRIDTUNE_OK ||
         pthread_atfork(NULL, NULL, leave) != 0)
         return;
-    read_caches(profile);
-    gt_process.profile = profile;
+    /* With nothing to serve or to note, not even the program's modules are followed. */
+    if (read_caches(profile) || profile->has_rows)
+        gt_process.profile = profile;
 }
 
 bool gt_process_start(void)

@@ -45,7 +45,8 @@ static cudaError_t check_overlap(const gridtune_plan *plan)
     return fake_overlaps && !script->waits ? cudaErrorIllegalAddress : cudaSuccess;
 }
 
-/* With SCALE_WRONG set, variants are wrong at the best block. */
+/* With SCALE_WRONG set, variants are wrong at the best block. With SCALE_UNSTEADY, no two runs
+ * agree. */
 static void run_scale(const gridtune_plan *plan)
 {
     const scale_kernel *script = plan->function;
@@ -54,6 +55,9 @@ static void run_scale(const gridtune_plan *plan)
     unsigned *out = *(unsigned **)plan->args[3];
     for (unsigned i = 0; i < *(unsigned *)plan->args[0]; i++)
         out[i] = factor * in[i];
+    static unsigned runs;
+    if (getenv("SCALE_UNSTEADY"))
+        out[7] = 1000003 * ++runs;
     if (!script->is_variant || plan->block.x != SCALE_BEST_BLOCK)
         return;
     out[5] += getenv("SCALE_WRONG") != NULL;

@@ -105,7 +105,7 @@ static void *work(void *device)
         }
         CHECK(cuStreamSynchronize(NULL));
         for (unsigned i = 0; i < items; i++)
-            if (out[i] != factor * in[i])
+            if (out[i] != factor * in[i] && !asks("unchecked"))
                 fail("the result");
         const scale_kernel *ran = fake_last_launch.function;
         variants += ran->is_variant;

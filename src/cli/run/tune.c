@@ -68,6 +68,8 @@ static bool needs_tuning(const cli_shape *shape, const cli_run_tuning *tuning)
 /* The library's own words for this are about declarations, which nobody has made here. */
 static const char *reason_for(gridtune_status status)
 {
+    if (status == GRIDTUNE_ERROR_UNDECLARED)
+        return "its output differs from one run to the next, so a variant cannot be checked";
     return status == GRIDTUNE_ERROR_UNINFORMATIVE
                ? "the captured launch changes no memory or leaves only zeros, so a variant cannot "
                  "be checked"
