@@ -102,6 +102,29 @@ START_TEST(a_variant_is_served_however_it_is_launched_and_errors_stay)
 }
 END_TEST
 
+START_TEST(with_a_missing_or_damaged_cache_cached_mode_changes_nothing)
+{
+    static const char *const ways[] = {"looked-up", "function", "ex",          "threads",
+                                       "devices",   "fork",     "cooperative", "too-much-shared"};
+    set_up();
+    for (size_t i = 0; i < GT_COUNT(ways); i++) {
+        program_run run = run_cached(ways[i]);
+        assert_exit(run, 0);
+        ck_assert_str_eq(run.out,
+                         run_program(build_path("tests/scale_program"), ways[i], NULL).out);
+        ck_assert_str_eq(run.err, "");
+    }
+    ck_assert_int_ne(access(cache_file(), F_OK), 0);
+
+    setenv("GRIDTUNE_CACHE", write_scratch("damaged.db", "not a database"), 1);
+    program_run run = run_cached("once");
+    assert_output(run, "0 variants");
+    assert_contains(run.err, "damaged.db");
+    ck_assert_str_eq(read_file(cache_file(), NULL), "not a database");
+    assert_nothing_is_left();
+}
+END_TEST
+
 START_TEST(threads_devices_and_children_add_up_in_a_survey_which_stores_nothing)
 {
     set_up();
@@ -368,6 +391,7 @@ void add_tests(TCase *tests)
 {
     tcase_add_test(tests, one_run_tunes_the_next_confirms_and_later_ones_serve);
     tcase_add_test(tests, a_variant_is_served_however_it_is_launched_and_errors_stay);
+    tcase_add_test(tests, with_a_missing_or_damaged_cache_cached_mode_changes_nothing);
     tcase_add_test(tests, threads_devices_and_children_add_up_in_a_survey_which_stores_nothing);
     tcase_add_test(tests, a_winner_that_does_not_deliver_is_withdrawn);
     tcase_add_loop_test(tests, an_argument_that_varies_is_not_compiled_in_whenever_that_is_seen, 0,
