@@ -137,7 +137,7 @@ int main(int argc, char **argv)
     long calls_at_start = fake.calls;
     if (asks("slow"))
         fake.load = load_slow;
-    CUlibrary library;
+    static CUlibrary library; /* stays loaded to the end, in a forked child too */
     char *text = strdup(scale_ptx);
     CHECK(cuLibraryLoadData(&library, text, NULL, NULL, 0, NULL, NULL, 0));
     free(text);
