@@ -8,7 +8,7 @@
 #include <dlfcn.h>
 #include <vector>
 
-enum { BATCH = 200, ROUNDS = 150 };
+enum { BATCH = 200, ROUNDS = 150, HOST_WORK_BYTES = 8 << 20 };
 
 // Its one large block leaves the GPU idle, so a variant wins.
 __global__ void served(unsigned *out, int rounds)
@@ -43,6 +43,31 @@ static launcher launcher_in(const char *library)
     return handle ? (launcher)dlsym(handle, "cuLaunchKernel") : nullptr;
 }
 
+// As when the host works between launches, which then find the processor's caches cold.
+static void work_on_host()
+{
+    static volatile char bytes[HOST_WORK_BYTES];
+    for (size_t i = 0; i < sizeof bytes; i += 64)
+        bytes[i] = bytes[i] + 1;
+}
+
+static double added_when_cold_ns(const launcher ways[2], CUfunction function, void **args)
+{
+    std::vector<double> added_ns;
+    for (int round = 0; round < ROUNDS; round++) {
+        double queued_ns[2];
+        for (int way : {round % 2, 1 - round % 2}) {
+            work_on_host();
+            cudaDeviceSynchronize();
+            double start = now_ns();
+            ways[way](function, 1, 1, 1, 1024, 1, 1, 0, nullptr, args, nullptr);
+            queued_ns[way] = now_ns() - start;
+        }
+        added_ns.push_back(queued_ns[1] - queued_ns[0]);
+    }
+    return median(added_ns);
+}
+
 static void measure(const char *name, const void *kernel, void **args)
 {
     launcher ways[] = {launcher_in("libgridtune-driver.so"), launcher_in("libcuda.so.1")};
@@ -68,8 +93,10 @@ static void measure(const char *name, const void *kernel, void **args)
         added_ns.push_back((queued_ns[1] - queued_ns[0]) / BATCH);
         slowdowns.push_back(done_ns[1] / done_ns[0]);
     }
-    printf("  %-10s first launch %6.2f ms; a launch %+5.0f ns; time to finish %+5.1f%%\n", name,
-           first_ns / 1e6, median(added_ns), 100 * (median(slowdowns) - 1));
+    printf("  %-10s first launch %6.2f ms; a launch %+5.0f ns, or %+5.0f ns after host work; "
+           "time to finish %+5.1f%%\n",
+           name, first_ns / 1e6, median(added_ns), added_when_cold_ns(ways, function, args),
+           100 * (median(slowdowns) - 1));
 }
 
 int main()
