@@ -165,11 +165,13 @@ START_TEST(a_short_kernel_gets_a_variant_to_overlap_and_keeps_it_only_if_runs_ar
     assert_contains(cli_text_in(kernel, "config"), "constants=0");
     ck_assert_double_eq(cli_number_in(kernel, "gain"), 1);
 
-    setenv("SCALE_VARIANT_US", _i ? "7" : "8", 1);
+    setenv("SCALE_VARIANT_US", _i ? "7" : "7.95", 1);
     kernel = kernel_after(run_with(PROGRAM));
     ck_assert_int_eq(json_is_true(json_object_get(kernel, "confirmed")), _i);
     ck_assert_double_eq_tol(cli_number_in(kernel, "gain"), _i ? 8.0 / 7 : 1, 0.02);
     ck_assert_double_eq(cli_number_in(kernel, "served"), 20);
+    if (!_i)
+        assert_contains(cli_text_in(kernel, "reason"), "withdrawn: 1.00x");
 }
 END_TEST
 
@@ -193,6 +195,8 @@ START_TEST(a_variant_that_a_short_run_could_not_pay_for_is_loaded_only_in_a_long
     kernel_after(run_with(PROGRAM));
     assert_output(run_cached("short"), "0 variants");
     assert_output(run_cached("long"), "146 variants");
+    assert_output(run_gridtune("run", "--mode", "cached", PROGRAM, "long", "function", "ex"),
+                  "146 variants");
     kernel_after(run_with("--mode", "retune", PROGRAM, "long"));
     assert_output(run_cached("short"), "40 variants");
 }

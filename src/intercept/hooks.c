@@ -269,6 +269,11 @@ static CUresult on_StreamBeginCaptureToGraph(bool per_thread, CUstream stream, C
 
 /* ---- Launches ---- */
 
+static bool passes(CUfunction function)
+{
+    return !gt_process.profile || gt_handle_passes(function);
+}
+
 static CUstream named(CUstream stream, bool per_thread)
 {
     return !stream && per_thread ? cudaStreamPerThread : stream;
@@ -309,8 +314,10 @@ static gt_program_launch launch_of(bool per_thread, GT_SHAPE_PARAMETERS, void **
                                .per_thread = per_thread};
 }
 
-static CUresult on_LaunchKernel(bool per_thread, GT_SHAPE_PARAMETERS, void **extra)
+static inline CUresult on_LaunchKernel(bool per_thread, GT_SHAPE_PARAMETERS, void **extra)
 {
+    if (passes(function))
+        return gt_real.LaunchKernel[per_thread](GT_SHAPE_ARGUMENTS, extra);
     gt_program_launch given = launch_of(per_thread, GT_SHAPE_ARGUMENTS, extra);
     return gt_intercept_launch(&given);
 }
@@ -319,6 +326,8 @@ static CUresult on_LaunchCooperativeKernel(bool per_thread, GT_SHAPE_PARAMETERS)
 {
     static const CUlaunchAttribute cooperative = {.id = CU_LAUNCH_ATTRIBUTE_COOPERATIVE,
                                                   .value.cooperative = 1};
+    if (passes(function))
+        return gt_real.LaunchCooperativeKernel[per_thread](GT_SHAPE_ARGUMENTS);
     gt_program_launch given = launch_of(per_thread, GT_SHAPE_ARGUMENTS, NULL);
     given.attributes = &cooperative;
     given.attribute_count = 1;
@@ -329,7 +338,7 @@ static CUresult on_LaunchCooperativeKernel(bool per_thread, GT_SHAPE_PARAMETERS)
 static CUresult on_LaunchKernelEx(bool per_thread, const CUlaunchConfig *config,
                                   CUfunction function, void **args, void **extra)
 {
-    if (!config || (config->numAttrs && !config->attrs))
+    if (passes(function) || !config || (config->numAttrs && !config->attrs))
         return gt_real.LaunchKernelEx[per_thread](config, function, args, extra);
     gt_program_launch given =
         launch_of(per_thread, function, config->gridDimX, config->gridDimY, config->gridDimZ,

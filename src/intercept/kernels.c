@@ -61,7 +61,7 @@ static gridtune_status find_original(gt_seen_kernel *kernel)
 {
     const gt_function *function = kernel->function;
     gt_run_mode mode = gt_process.profile->mode;
-    if (mode == GT_RUN_CACHED && !gt_process_first_served(function->symbol))
+    if (mode == GT_RUN_CACHED && !gt_process_has_winner(function->symbol))
         return GRIDTUNE_OK;
     GT_TRY(check_module(function->module, arch_of(kernel)));
     if (mode == GT_RUN_SURVEY)
@@ -112,12 +112,6 @@ __attribute__((cold)) static gt_seen_kernel *add(gt_function *function, const vo
                                                  uint64_t context)
 {
     static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-    if (!gt_process.profile->has_rows) {
-        unsigned first_served = gt_process_first_served(function->symbol);
-        function->is_ignored = first_served == 0;
-        if (!first_served || ++function->early_launches < first_served)
-            return NULL;
-    }
     pthread_mutex_lock(&lock);
     gt_seen_kernel *kernel = find_in(function, context);
     kernel = kernel ? kernel : create(function, handle, context);
@@ -129,7 +123,7 @@ gt_seen_kernel *gt_seen_kernel_of(const void *handle)
 {
     uint64_t valid_in;
     gt_function *function = gt_function_find(handle, &valid_in);
-    if (!function || function->is_ignored)
+    if (!function || function->launches_to_pass == GT_ALL_LAUNCHES)
         return NULL;
     uint64_t context = gt_gpu_context_id();
     if (!context || (valid_in != GT_ANY_CONTEXT && valid_in != context))

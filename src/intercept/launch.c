@@ -147,7 +147,7 @@ static CUresult launch_unknown(const gt_program_launch *given)
 
 CUresult gt_intercept_launch(const gt_program_launch *given)
 {
-    if (!gt_process.profile || (has_ignored && reasons_to_ignore))
+    if (has_ignored && reasons_to_ignore)
         return given->pass_on(given);
     gt_seen_kernel *kernel = gt_seen_kernel_of(given->handle);
     if (!kernel)

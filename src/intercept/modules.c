@@ -1,14 +1,17 @@
 #include "intercept/modules.h"
 
+#include "intercept/process.h"
 #include "kernel/winners.h"
 
 #include <stdlib.h>
 
-enum { CHAINS = 1 << 14 };
+/* Few enough that a kernel's first launch seldom touches a new page. */
+enum { CHAINS = 1 << 10 };
 
 typedef struct meaning {
     struct meaning *next;
     const void *handle;
+    atomic_uint launches_to_pass; /* a lost update does no harm */
     uint64_t context;
     gt_module *module;
     gt_function *function; /* NULL if the handle is the module's own */
@@ -21,11 +24,17 @@ static _Atomic(meaning *) *chain_of(const void *handle)
     return &chains[((uintptr_t)handle * GT_GOLDEN_RATIO >> 32) % CHAINS];
 }
 
-static const meaning *find(const void *handle)
+static meaning *newest(const void *handle)
 {
-    const meaning *found = *chain_of(handle);
+    meaning *found = *chain_of(handle);
     while (found && found->handle != handle)
         found = found->next;
+    return found;
+}
+
+static const meaning *find(const void *handle)
+{
+    const meaning *found = newest(handle);
     return found && !(found->module && found->module->is_unloaded) ? found : NULL;
 }
 
@@ -36,6 +45,7 @@ static bool add(meaning given)
         return false;
     _Atomic(meaning *) *chain = chain_of(given.handle);
     *added = given;
+    added->launches_to_pass = given.function ? given.function->launches_to_pass : 0;
     added->next = *chain;
     while (!atomic_compare_exchange_weak(chain, &added->next, added))
         continue;
@@ -81,6 +91,7 @@ gt_function *gt_function_add(const void *handle, uint64_t context, const void *m
     if (!(added.function = calloc(1, sizeof(gt_function) + size)))
         return NULL;
     added.function->module = added.module;
+    added.function->launches_to_pass = gt_process_launches_to_pass(symbol);
     memcpy(added.function->symbol, symbol, size);
     if (add(added))
         return added.function;
@@ -95,7 +106,21 @@ void gt_handle_alias(const void *handle, uint64_t context, const void *same_as)
         return;
     if (!known || known->context != context || known->module != source->module ||
         known->function != source->function)
-        add((meaning){NULL, handle, context, source->module, source->function});
+        add((meaning){.handle = handle,
+                      .context = context,
+                      .module = source->module,
+                      .function = source->function});
+}
+
+/* A launch that follows work on the host misses the processor's caches at each pointer, so this
+ * reads nothing but the chain. */
+bool gt_handle_passes(const void *handle)
+{
+    meaning *found = newest(handle);
+    unsigned left = found ? found->launches_to_pass : 0;
+    if (left && left != GT_ALL_LAUNCHES)
+        atomic_store_explicit(&found->launches_to_pass, left - 1, memory_order_relaxed);
+    return left != 0;
 }
 
 gt_function *gt_function_find(const void *handle, uint64_t *context)

@@ -23,8 +23,7 @@ typedef struct gt_function {
     gt_module *module;                        /* NULL if its loading was not seen */
     _Atomic(struct gt_seen_kernel *) kernels; /* one for each context */
     atomic_uint attribute_changes;
-    atomic_uint early_launches; /* before it was first looked up */
-    atomic_bool is_ignored;     /* there is nothing to serve or to note */
+    unsigned launches_to_pass; /* with which each of its handles starts */
     char symbol[];
 } gt_function;
 
@@ -41,6 +40,9 @@ gt_function *gt_function_add(const void *handle, uint64_t context, const void *m
 
 /* The module of a library, or the function of a kernel, in one context. */
 void gt_handle_alias(const void *handle, uint64_t context, const void *same_as);
+
+/* Counts a launch, and returns whether it goes straight to the driver. */
+bool gt_handle_passes(const void *handle);
 
 /* NULL if it is unknown. Sets `*context` to the context that the handle is valid in. */
 gt_function *gt_function_find(const void *handle, uint64_t *context);

@@ -138,9 +138,17 @@ bool gt_process_start(void)
     return gt_process.profile != NULL;
 }
 
-unsigned gt_process_first_served(const char *symbol)
+bool gt_process_has_winner(const char *symbol)
 {
-    return *place_of(symbol);
+    return *place_of(symbol) != 0;
+}
+
+unsigned gt_process_launches_to_pass(const char *symbol)
+{
+    if (gt_process.profile->has_rows)
+        return 0;
+    unsigned first = *place_of(symbol);
+    return first ? first - 1 : GT_ALL_LAUNCHES;
 }
 
 gt_profile_row *gt_process_add_row(void)

@@ -20,9 +20,12 @@ extern gt_process_state gt_process __attribute__((visibility("hidden")));
 /* Sets the above, once. Returns whether the process takes part. */
 bool gt_process_start(void);
 
-/* From which of its launches a kernel of this name is worth serving, counted from 1. It is 0 if the
- * caches held no derived winner that matters for it, at the start. */
-unsigned gt_process_first_served(const char *symbol);
+/* Whether the caches held a derived winner that matters for a kernel of this name, at the start. */
+bool gt_process_has_winner(const char *symbol);
+
+/* How many launches of such a kernel go straight to the driver, before the first is looked at. */
+#define GT_ALL_LAUNCHES UINT_MAX
+unsigned gt_process_launches_to_pass(const char *symbol);
 
 /* A zeroed row, or NULL if there is no room. */
 gt_profile_row *gt_process_add_row(void);

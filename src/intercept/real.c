@@ -35,8 +35,9 @@ static void fill_table(void)
     GT_STREAM_HOOKS(BOTH)
 }
 
-void gt_real_load(void)
+void gt_real_fill(void)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, fill_table);
+    gt_real.is_filled = true;
 }

@@ -4,6 +4,8 @@
 
 #include "gpu/driver.h"
 
+#include <stdatomic.h>
+
 #define GT_UNWRAP(...) __VA_ARGS__
 
 #define GT_SHAPE_PARAMETERS                                                                        \
@@ -95,14 +97,15 @@
 
 /* A member is NULL if the driver lacks the function. */
 typedef struct gt_real_table {
+    atomic_bool is_filled;
 /* NOLINTBEGIN(bugprone-macro-parentheses) */
 #define GT_MEMBER(name, version, suffix, parameters, arguments) CUresult (*name##suffix) parameters;
 #define GT_MEMBERS(name, version, suffix, parameters, arguments)                                   \
     CUresult (*name##suffix[2]) parameters;
 /* NOLINTEND(bugprone-macro-parentheses) */
+    GT_STREAM_HOOKS(GT_MEMBERS) /* indexed by whether the stream is per thread */
     GT_HOOKS(GT_MEMBER)
     GT_UNHOOKED(GT_MEMBER)
-    GT_STREAM_HOOKS(GT_MEMBERS) /* indexed by whether the stream is per thread */
 #undef GT_MEMBER
 #undef GT_MEMBERS
 } gt_real_table;
@@ -110,7 +113,13 @@ typedef struct gt_real_table {
 
 extern gt_real_table gt_real __attribute__((visibility("hidden")));
 
-/* Fills this table and gt_driver, once. */
-void gt_real_load(void);
+void gt_real_fill(void);
+
+/* Fills this table and gt_driver, once. Every launch comes here, so it then makes no call. */
+static inline void gt_real_load(void)
+{
+    if (!gt_real.is_filled)
+        gt_real_fill();
+}
 
 #endif

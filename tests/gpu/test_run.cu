@@ -58,11 +58,27 @@ START_TEST(one_tune_serves_every_way_of_launching)
 }
 END_TEST
 
-START_TEST(a_kernel_that_runs_only_in_graphs_is_tuned)
+// As in production. With no summary, only the log shows a variant.
+#define loads_a_variant(...)                                                                       \
+    mentions_serving(run_gridtune("run", "--mode", "cached", "--",                                 \
+                                  build_path("tests/ways_static"), __VA_ARGS__))
+
+static bool mentions_serving(program_run run)
+{
+    assert_exit(run, 0);
+    return strstr(run.err, "mix: serving");
+}
+
+START_TEST(a_kernel_that_runs_only_in_graphs_is_tuned_and_served_however_short_that_run_was)
 {
     json_t *tuned = run_ways("tune", "static", "graph");
     ck_assert_msg(number(tuned, "gain") > 1.5 && number(tuned, "gpu_ms") > 0, "%s",
                   json_dumps(tuned, 0));
+
+    setenv("GRIDTUNE_LOG", "info", 1);
+    ck_assert(loads_a_variant("graph"));
+    ck_assert(!loads_a_variant("plain", "attributes", "cooperative"));
+    ck_assert(loads_a_variant("repeated", "repeated", "repeated", "repeated"));
 }
 END_TEST
 
@@ -95,7 +111,8 @@ END_TEST
 void add_tests(TCase *tests)
 {
     tcase_add_test(tests, one_tune_serves_every_way_of_launching);
-    tcase_add_test(tests, a_kernel_that_runs_only_in_graphs_is_tuned);
+    tcase_add_test(
+        tests, a_kernel_that_runs_only_in_graphs_is_tuned_and_served_however_short_that_run_was);
     tcase_add_test(tests, macros_are_swept_on_a_kept_capture);
     tcase_add_test(tests, a_program_with_its_own_gridtune_shows_none_of_its_trials);
 }
