@@ -51,19 +51,20 @@ static void work_on_host()
         bytes[i] = bytes[i] + 1;
 }
 
+// Each round takes both orders, since the two launches of a pair need not take equally long.
 static double added_when_cold_ns(const launcher ways[2], CUfunction function, void **args)
 {
     std::vector<double> added_ns;
     for (int round = 0; round < ROUNDS; round++) {
-        double queued_ns[2];
-        for (int way : {round % 2, 1 - round % 2}) {
+        double queued_ns[2] = {};
+        for (int way : {round % 2, 1 - round % 2, 1 - round % 2, round % 2}) {
             work_on_host();
             cudaDeviceSynchronize();
             double start = now_ns();
             ways[way](function, 1, 1, 1, 1024, 1, 1, 0, nullptr, args, nullptr);
-            queued_ns[way] = now_ns() - start;
+            queued_ns[way] += now_ns() - start;
         }
-        added_ns.push_back(queued_ns[1] - queued_ns[0]);
+        added_ns.push_back((queued_ns[1] - queued_ns[0]) / 2);
     }
     return median(added_ns);
 }
