@@ -276,6 +276,19 @@ START_TEST(an_unfinished_winner_is_confirmed_and_outlasts_a_shorter_search)
 }
 END_TEST
 
+START_TEST(a_compiler_is_stopped_when_the_budget_runs_out)
+{
+    set_up();
+    write_scratch("ptxas", format_text("#!/bin/sh\nsleep 20\n: >%s\n", scratch_path("finished")));
+    const json_t *kernel = kernel_after(run_with("--budget", "2000", PROGRAM));
+    assert_contains(cli_text_in(kernel, "reason"), "in the time given");
+    ck_assert_int_ne(access(scratch_path("finished"), F_OK), 0);
+
+    set_up();
+    ck_assert_double_gt(cli_number_in(kernel_after(run_with(PROGRAM)), "gain"), 4);
+}
+END_TEST
+
 START_TEST(an_interrupt_ends_tuning_and_leaves_the_status_and_no_capture)
 {
     set_up();
@@ -410,6 +423,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, a_launch_whose_result_is_already_there_is_tuned_and_checked);
     tcase_add_test(tests, the_summary_says_why_a_kernel_was_left_alone);
     tcase_add_test(tests, an_unfinished_winner_is_confirmed_and_outlasts_a_shorter_search);
+    tcase_add_test(tests, a_compiler_is_stopped_when_the_budget_runs_out);
     tcase_add_test(tests, an_interrupt_ends_tuning_and_leaves_the_status_and_no_capture);
     tcase_add_loop_test(tests, the_program_keeps_its_input_output_flags_status_and_signals, 0, 2);
     tcase_add_test(tests, what_gridtune_launches_inside_the_program_is_not_seen);

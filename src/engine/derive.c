@@ -44,16 +44,24 @@ static const gt_derived_build *build_of(const stage *searched, uint32_t candidat
     return searched->provider.details[searched->problem.notes[candidate].build];
 }
 
+static int should_stop(void *user)
+{
+    const deriving *state = user;
+    const gt_derivation *given = state->given;
+    return (given->cancel && given->cancel(given->user)) ||
+           (given->budget_ms > 0 && gt_now_ms() >= state->started_ms + given->budget_ms);
+}
+
 /* The search soon needs every one of these builds, so they are compiled together while the worker
  * starts. */
-static gridtune_status compile_pending(const deriving *state, gt_provider *provider)
+static gridtune_status compile_pending(deriving *state, gt_provider *provider)
 {
     uint32_t pending[GT_MAX_DERIVED_BUILDS];
     size_t count = 0;
     for (uint32_t b = 0; b < provider->build_count; b++)
         if (provider->builds[b].state == GT_BUILD_PENDING)
             pending[count++] = b;
-    GT_TRY(provider->compile(provider, pending, count, state->given->cancel, state->given->user));
+    GT_TRY(provider->compile(provider, pending, count, should_stop, state));
     for (uint32_t b = 0; b < provider->build_count; b++)
         if (provider->builds[b].state == GT_BUILD_FAILED)
             provider->builds[b].state = GT_BUILD_LEFT_OUT;
