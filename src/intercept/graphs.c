@@ -222,10 +222,13 @@ void gt_graph_note_update(CUgraphExec executable, CUgraphNode node)
 {
     gt_seen_graph *seen = find(executable, false);
     for (size_t i = 0; seen && i < seen->count; i++) {
-        if (node && seen->nodes[i].handle != node)
+        kernel_node *updated = &seen->nodes[i];
+        if (node && updated->handle != node)
             continue;
-        seen->nodes[i].is_served = false;
-        seen->nodes[i].entry = NULL;
+        if (updated->entry && updated->watched)
+            gt_watched_set_reason(updated->watched, "the program updates its graph node");
+        updated->is_served = false;
+        updated->entry = NULL;
     }
 }
 

@@ -82,6 +82,23 @@ START_TEST(a_kernel_that_runs_only_in_graphs_is_tuned_and_served_however_short_t
 }
 END_TEST
 
+START_TEST(a_short_kernel_in_a_busy_graph_is_tuned_first_and_gets_no_variant_just_to_overlap)
+{
+    program_run run = run_gridtune("run", "--summary", scratch_path("summary.json"), "--",
+                                   build_path("tests/ways_static"), "short-graph");
+    ck_assert_msg(json_is_null(json_object_get(summary_of(run), "config")), "%s", run.err);
+    assert_contains(run.err, "tuning mix");
+    ck_assert_ptr_eq(strstr(run.err, "tuning "), strstr(run.err, "tuning mix"));
+}
+END_TEST
+
+START_TEST(the_summary_says_that_a_graph_is_updated_before_it_runs)
+{
+    json_t *kernel = run_ways("tune", "static", "updated-graph");
+    assert_contains(json_string_value(json_object_get(kernel, "reason")), "updates its graph node");
+}
+END_TEST
+
 // Each build has a module of its own, which needs the captured __constant__ variable too.
 START_TEST(macros_are_swept_on_a_kept_capture)
 {
@@ -113,6 +130,9 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, one_tune_serves_every_way_of_launching);
     tcase_add_test(
         tests, a_kernel_that_runs_only_in_graphs_is_tuned_and_served_however_short_that_run_was);
+    tcase_add_test(
+        tests, a_short_kernel_in_a_busy_graph_is_tuned_first_and_gets_no_variant_just_to_overlap);
+    tcase_add_test(tests, the_summary_says_that_a_graph_is_updated_before_it_runs);
     tcase_add_test(tests, macros_are_swept_on_a_kept_capture);
     tcase_add_test(tests, a_program_with_its_own_gridtune_shows_none_of_its_trials);
 }

@@ -194,6 +194,36 @@ static void in_a_graph(problem &p)
     p.rounds--;
 }
 
+static void in_an_updated_graph(problem &p)
+{
+    cudaStream_t stream = new_stream();
+    cudaGraphExec_t executable;
+    cudaGraphExecUpdateResultInfo outcome;
+    CHECK(cudaGraphInstantiate(&executable, capture(p, stream), 0));
+    CHECK(cudaGraphExecUpdate(executable, capture(p, stream), &outcome));
+    CHECK(cudaGraphLaunch(executable, stream));
+    p.check(stream);
+}
+
+__global__ void fill(unsigned *out)
+{
+    out[threadIdx.x] = 1;
+}
+
+// Its kernel is too short to gain, but takes more of the time than the one launch outside it.
+static void in_a_short_graph(problem &p)
+{
+    cudaStream_t stream = new_stream();
+    cudaGraphExec_t executable;
+    p.rounds = 1;
+    fill<<<1, 32, 0, stream>>>(p.out);
+    CHECK(cudaGraphInstantiate(&executable, capture(p, stream), 0));
+    for (int i = 0; i < 2000; i++)
+        CHECK(cudaGraphLaunch(executable, stream));
+    p.check(stream);
+    p.rounds = ROUNDS;
+}
+
 // Gives up after some seconds.
 __global__ void await(volatile int *flag)
 {
@@ -259,6 +289,8 @@ static const struct {
     {"fork", after_a_fork},
     {"reset", after_a_reset},
     {"graph", in_a_graph},
+    {"updated-graph", in_an_updated_graph},
+    {"short-graph", in_a_short_graph},
     {"waiting", behind_a_waiting_kernel},
 #ifdef LINKS_THE_DRIVER
     {"driver", through_the_driver},

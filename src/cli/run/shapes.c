@@ -77,9 +77,16 @@ static void take_row(cli_shapes *shapes, const gt_profile_row *row, size_t index
                          .name = gt_demangle(&shapes->heap, row->symbol)};
 }
 
+/* A kernel that runs only in graphs has no time until it is tuned. */
+static double likely_ms(const cli_shape *shape)
+{
+    double ms = cli_shape_original_ms(shape);
+    return ms > 0 ? ms : (double)shape->total.launches * GT_LAUNCH_MS;
+}
+
 static int by_cost(const void *first, const void *second)
 {
-    double a = cli_shape_original_ms(first), b = cli_shape_original_ms(second);
+    double a = likely_ms(first), b = likely_ms(second);
     return (a < b) - (a > b);
 }
 

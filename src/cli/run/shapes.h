@@ -41,6 +41,13 @@ static inline bool cli_shape_has_variant(const cli_shape *shape)
     return shape->winner && gt_derived_has_code(shape->winner);
 }
 
+/* What the variant may owe of its saving to overlapping, which neither an edit nor a graph gives.
+ */
+static inline double cli_shape_overlap_ms(const cli_shape *shape)
+{
+    return shape->conditions.overlaps ? 0.001 : 0;
+}
+
 /* The original's time over the winner's: as confirmed, or else as tuned. 1 without a variant. */
 double cli_shape_gain(const cli_shape *shape);
 

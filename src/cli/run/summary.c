@@ -10,9 +10,6 @@
 #define LEAST_SAVING 0.75
 #define LEAST_GAIN 1.05
 
-/* A variant may owe so much of its saving to overlapping, which no edit would give. */
-#define OVERLAP_MS 0.001
-
 /* Bytes that are not UTF-8 become '?'. */
 static json_t *text_or_null(gt_heap *heap, const char *text)
 {
@@ -56,7 +53,7 @@ static const char *edit_for(gt_heap *heap, const char *config, const uint32_t or
 static const char *plain_edit(gt_heap *heap, const cli_shape *shape)
 {
     const gt_winner_record *winner = shape->winner;
-    double before_ms = winner->baseline_ms - (shape->conditions.overlaps ? OVERLAP_MS : 0);
+    double before_ms = winner->baseline_ms - cli_shape_overlap_ms(shape);
     if (before_ms < LEAST_GAIN * fmax(winner->time_ms, GT_LAUNCH_MS))
         return NULL;
     double enough_ms = before_ms - LEAST_SAVING * (before_ms - winner->time_ms);

@@ -76,6 +76,14 @@ static const char *reason_for(gridtune_status status)
                : gridtune_last_error();
 }
 
+static bool saves_too_little(const cli_shape *shape)
+{
+    bool is_mostly_in_graphs = 2 * shape->total.graph_launches > shape->total.launches;
+    double saving_ms = shape->winner->baseline_ms - shape->winner->time_ms;
+    return (!shape->conditions.overlaps || is_mostly_in_graphs) &&
+           saving_ms - cli_shape_overlap_ms(shape) < LEAST_SAVING_MS;
+}
+
 /* The cache may have kept an earlier winner, or there may be no cache. */
 static void take_winner(cli_shapes *shapes, cli_shape *shape, gt_contents *found)
 {
@@ -91,8 +99,7 @@ static void take_winner(cli_shapes *shapes, cli_shape *shape, gt_contents *found
             ? winner
             : NULL;
     shape->is_new = true;
-    if (cli_shape_has_variant(shape) && !shape->conditions.overlaps &&
-        winner->baseline_ms - winner->time_ms < LEAST_SAVING_MS &&
+    if (cli_shape_has_variant(shape) && saves_too_little(shape) &&
         gt_store_withdraw_derived(shapes->tuner, winner,
                                   "the best variant saves under 1 us a launch") == GRIDTUNE_OK)
         cli_shape_reread(shapes, shape);
