@@ -202,6 +202,20 @@ START_TEST(a_variant_that_a_short_run_could_not_pay_for_is_loaded_only_in_a_long
 }
 END_TEST
 
+START_TEST(each_size_of_a_kernel_must_pay_for_its_own_variant)
+{
+    set_up();
+    setenv("SCALE_VARIANT_US", "6.9", 1);
+    kernel_after(run_with(PROGRAM, "long"));
+    kernel_after(run_with(PROGRAM, "small"));
+    assert_output(run_cached("short"), "40 variants");
+    assert_output(run_cached("small"), "0 variants");
+    assert_output(run_gridtune("run", "--mode", "cached", PROGRAM, "small", "long"),
+                  "146 variants");
+    assert_output(run_with("--mode", "cached", PROGRAM, "small"), "40 variants");
+}
+END_TEST
+
 START_TEST(an_argument_that_varies_is_not_compiled_in_whenever_that_is_seen)
 {
     set_up();
@@ -411,6 +425,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, with_a_missing_or_damaged_cache_cached_mode_changes_nothing);
     tcase_add_test(tests, threads_devices_and_children_add_up_in_a_survey_which_stores_nothing);
     tcase_add_test(tests, a_winner_that_does_not_deliver_is_withdrawn);
+    tcase_add_test(tests, each_size_of_a_kernel_must_pay_for_its_own_variant);
     tcase_add_loop_test(tests, an_argument_that_varies_is_not_compiled_in_whenever_that_is_seen, 0,
                         2);
     tcase_add_loop_test(

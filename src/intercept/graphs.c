@@ -125,7 +125,7 @@ static void add_node(gt_seen_graph *seen, CUgraphNode handle, const char *obstac
         obstacle = "its graph node has packed arguments";
     if (obstacle && node->watched)
         gt_watched_set_reason(node->watched, obstacle);
-    node->entry = obstacle ? NULL : gt_seen_entry(kernel, &node->launch);
+    node->entry = obstacle ? NULL : gt_seen_entry(kernel, &node->launch, true);
     gt_derived_plan derived;
     node->is_served = gt_seen_plan(kernel, node->entry, &node->launch, &derived) &&
                       put_variant(node, &derived.plan);

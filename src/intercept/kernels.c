@@ -57,6 +57,21 @@ static gridtune_status read_parameters(gt_seen_kernel *kernel)
     return status;
 }
 
+/* Each block and size has variants of its own to pay for. The launches that have passed count for
+ * all of them. */
+static gridtune_status plan_loading(gt_seen_kernel *kernel, const gt_contents *stored)
+{
+    kernel->launches_before_loading = calloc(stored->winner_count + 1, sizeof(atomic_uint));
+    if (!kernel->launches_before_loading)
+        return gt_no_memory();
+    unsigned passed = kernel->function->launches_to_pass;
+    for (size_t i = 0; i < stored->winner_count; i++) {
+        unsigned needed = gt_process_launches_before_loading(&stored->winners[i]);
+        kernel->launches_before_loading[i] = needed > passed ? needed - passed : 0;
+    }
+    return GRIDTUNE_OK;
+}
+
 static gridtune_status find_original(gt_seen_kernel *kernel)
 {
     const gt_function *function = kernel->function;
@@ -78,6 +93,7 @@ static gridtune_status find_original(gt_seen_kernel *kernel)
                            &original));
     if (original->is_refused)
         return GRIDTUNE_ERROR_ILLEGAL;
+    GT_TRY(plan_loading(kernel, &original->stored));
     kernel->original = original;
     return GRIDTUNE_OK;
 }
@@ -186,13 +202,17 @@ __attribute__((cold)) static void mirror_attributes(gt_seen_kernel *kernel)
     }
 }
 
-gt_derived_entry *gt_seen_entry(gt_seen_kernel *kernel, const gt_launch *launch)
+gt_derived_entry *gt_seen_entry(gt_seen_kernel *kernel, const gt_launch *launch, bool is_in_graph)
 {
     if (kernel->mirrored_changes != kernel->function->attribute_changes)
         mirror_attributes(kernel);
-    bool needs_loading = false;
-    gt_derived_entry *entry = gt_derived_entry_if_loaded(kernel->original, launch, &needs_loading);
-    return needs_loading ? load_when_idle(kernel, launch) : entry;
+    const gt_winner_record *unloaded = NULL;
+    gt_derived_entry *entry = gt_derived_entry_if_loaded(kernel->original, launch, &unloaded);
+    if (!unloaded)
+        return entry;
+    atomic_uint *left =
+        &kernel->launches_before_loading[unloaded - kernel->original->stored.winners];
+    return !is_in_graph && gt_count_down(left) ? NULL : load_when_idle(kernel, launch);
 }
 
 bool gt_seen_plan(const gt_seen_kernel *kernel, gt_derived_entry *entry, const gt_launch *launch,

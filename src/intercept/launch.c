@@ -157,7 +157,7 @@ CUresult gt_intercept_launch(const gt_program_launch *given)
         return given->pass_on(given);
     understood launch;
     understand(kernel, given, &launch);
-    gt_derived_entry *entry = launch.obstacle ? NULL : gt_seen_entry(kernel, launch.launch);
+    gt_derived_entry *entry = launch.obstacle ? NULL : gt_seen_entry(kernel, launch.launch, false);
     gt_watched *watched =
         gt_process.profile->has_rows ? gt_watched_of(kernel, launch.launch) : NULL;
     if (watched)

@@ -11,7 +11,7 @@ enum { CHAINS = 1 << 10 };
 typedef struct meaning {
     struct meaning *next;
     const void *handle;
-    atomic_uint launches_to_pass; /* a lost update does no harm */
+    atomic_uint launches_to_pass;
     uint64_t context;
     gt_module *module;
     gt_function *function; /* NULL if the handle is the module's own */
@@ -117,10 +117,7 @@ void gt_handle_alias(const void *handle, uint64_t context, const void *same_as)
 bool gt_handle_passes(const void *handle)
 {
     meaning *found = newest(handle);
-    unsigned left = found ? found->launches_to_pass : 0;
-    if (left && left != GT_ALL_LAUNCHES)
-        atomic_store_explicit(&found->launches_to_pass, left - 1, memory_order_relaxed);
-    return left != 0;
+    return found && gt_count_down(&found->launches_to_pass);
 }
 
 gt_function *gt_function_find(const void *handle, uint64_t *context)

@@ -151,6 +151,11 @@ unsigned gt_process_launches_to_pass(const char *symbol)
     return first ? first - 1 : GT_ALL_LAUNCHES;
 }
 
+unsigned gt_process_launches_before_loading(const gt_winner_record *winner)
+{
+    return gt_process.profile->has_rows ? 0 : first_launch_to_serve(winner) - 1U;
+}
+
 gt_profile_row *gt_process_add_row(void)
 {
     gt_profile *profile = gt_process.profile;

@@ -27,6 +27,19 @@ bool gt_process_has_winner(const char *symbol);
 #define GT_ALL_LAUNCHES UINT_MAX
 unsigned gt_process_launches_to_pass(const char *symbol);
 
+/* The same for one of the kernel's winners, before its variants are loaded. */
+unsigned gt_process_launches_before_loading(const gt_winner_record *winner);
+
+/* Counts a launch against such a number, and returns whether any was left. A lost update does no
+ * harm. */
+static inline bool gt_count_down(atomic_uint *launches)
+{
+    unsigned left = *launches;
+    if (left && left != GT_ALL_LAUNCHES)
+        atomic_store_explicit(launches, left - 1, memory_order_relaxed);
+    return left != 0;
+}
+
 /* A zeroed row, or NULL if there is no room. */
 gt_profile_row *gt_process_add_row(void);
 

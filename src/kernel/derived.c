@@ -190,26 +190,26 @@ uint64_t gt_derived_buckets(const uint32_t grid[3], const uint32_t block[3])
     return extent[0] && extent[1] && extent[2] ? buckets_of(extent) : NO_THREADS;
 }
 
-__attribute__((cold)) static bool would_load(gt_original *original, const uint32_t block[3],
-                                             uint64_t buckets)
+__attribute__((cold)) static const gt_winner_record *
+winner_to_load(gt_original *original, const uint32_t block[3], uint64_t buckets)
 {
     pthread_mutex_lock(&original->lock);
     const gt_winner_record *record = original->entry_count < GT_MAX_DERIVED_ENTRIES
                                          ? gt_derived_winner_in(&original->stored, block, buckets)
                                          : NULL;
-    bool has_code = record && gt_derived_has_code(record);
+    record = record && gt_derived_has_code(record) ? record : NULL;
     pthread_mutex_unlock(&original->lock);
-    return has_code;
+    return record;
 }
 
 gt_derived_entry *gt_derived_entry_if_loaded(gt_original *original, const gt_launch *launch,
-                                             bool *needs_loading)
+                                             const gt_winner_record **unloaded)
 {
     uint64_t buckets = gt_derived_buckets(launch->grid, launch->block);
     if (original->is_refused || buckets == NO_THREADS)
         return NULL;
     gt_derived_entry *entry = find_entry(original, launch->block, buckets);
-    if (entry || (needs_loading && (*needs_loading = would_load(original, launch->block, buckets))))
+    if (entry || (unloaded && (*unloaded = winner_to_load(original, launch->block, buckets))))
         return entry;
     return add_entry(original, launch->block, buckets);
 }

@@ -110,9 +110,10 @@ void gt_originals_free(gridtune *tuner);
  * limit. */
 gt_derived_entry *gt_derived_entry_of(gt_original *original, const gt_launch *launch);
 
-/* As above, but NULL where that would have to load a variant, which can wait for the device. */
+/* As above, but NULL where that would have to load a variant, which can wait for the device. It
+ * then points `*unloaded` into `stored`. */
 gt_derived_entry *gt_derived_entry_if_loaded(gt_original *original, const gt_launch *launch,
-                                             bool *needs_loading);
+                                             const gt_winner_record **unloaded);
 
 /* Equal for the launches that share an entry, if they have the same block. */
 uint64_t gt_derived_buckets(const uint32_t grid[3], const uint32_t block[3]);
