@@ -57,8 +57,9 @@ static gridtune_status read_parameters(gt_seen_kernel *kernel)
     return status;
 }
 
-/* Each block and size has variants of its own to pay for. The launches that have passed count for
- * all of them. */
+/* Each block and size has its own variants, and so its own number of launches before loading them
+ * pays. The sizes of launches that went straight to the driver are unknown, so they count for all.
+ */
 static gridtune_status plan_loading(gt_seen_kernel *kernel, const gt_contents *stored)
 {
     kernel->launches_before_loading = calloc(stored->winner_count + 1, sizeof(atomic_uint));
@@ -183,10 +184,11 @@ size_t gt_unpack_arguments(const gt_seen_kernel *kernel, void **extra,
 __attribute__((cold)) static gt_derived_entry *load_when_idle(gt_seen_kernel *kernel,
                                                               const gt_launch *launch)
 {
-    unsigned left = kernel->launches_to_skip;
-    if (left == 0 && gt_context_becomes_idle())
+    if (gt_count_down(&kernel->launches_to_skip))
+        return NULL;
+    if (gt_context_becomes_idle())
         return gt_derived_entry_of(kernel->original, launch);
-    kernel->launches_to_skip = left ? left - 1 : LAUNCHES_BETWEEN_LOOKS;
+    kernel->launches_to_skip = LAUNCHES_BETWEEN_LOOKS;
     return NULL;
 }
 

@@ -19,7 +19,7 @@ typedef struct gt_program_launch {
     bool per_thread;
 } gt_program_launch;
 
-/* Launches a variant, or else the original. The process must be taking part. */
+/* Launches a variant, or else the original. gt_process.profile must not be NULL. */
 CUresult gt_intercept_launch(const gt_program_launch *given);
 
 /* NULL if a variant may be launched with this attribute, and otherwise why not. */

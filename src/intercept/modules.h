@@ -23,7 +23,7 @@ typedef struct gt_function {
     gt_module *module;                        /* NULL if its loading was not seen */
     _Atomic(struct gt_seen_kernel *) kernels; /* one for each context */
     atomic_uint attribute_changes;
-    unsigned launches_to_pass; /* with which each of its handles starts */
+    unsigned launches_to_pass; /* each of its handles counts down from this */
     char symbol[];
 } gt_function;
 

@@ -27,11 +27,11 @@ bool gt_process_has_winner(const char *symbol);
 #define GT_ALL_LAUNCHES UINT_MAX
 unsigned gt_process_launches_to_pass(const char *symbol);
 
-/* The same for one of the kernel's winners, before its variants are loaded. */
+/* How many launches the original makes before this winner's variants are loaded. */
 unsigned gt_process_launches_before_loading(const gt_winner_record *winner);
 
-/* Counts a launch against such a number, and returns whether any was left. A lost update does no
- * harm. */
+/* Subtracts one, unless the count is 0 or GT_ALL_LAUNCHES, and returns whether it was above 0. An
+ * update that is lost between threads does no harm. */
 static inline bool gt_count_down(atomic_uint *launches)
 {
     unsigned left = *launches;

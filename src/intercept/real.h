@@ -115,7 +115,7 @@ extern gt_real_table gt_real __attribute__((visibility("hidden")));
 
 void gt_real_fill(void);
 
-/* Fills this table and gt_driver, once. Every launch comes here, so it then makes no call. */
+/* Fills this table and gt_driver, once. Inline, because every launch checks it. */
 static inline void gt_real_load(void)
 {
     if (!gt_real.is_filled)

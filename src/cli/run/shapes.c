@@ -222,7 +222,7 @@ gridtune_status cli_shape_confirm(cli_shapes *shapes, cli_shape *shape)
         GT_TRY(gt_store_withdraw_derived(
             shapes->tuner, shape->winner,
             gt_must_format(&shapes->heap, "withdrawn: %.2fx on the program's own launches",
-                           fmin(median, 1)))); /* or it could be rounded up to enough */
+                           fmin(median, 1)))); /* 1.006 would print as the 1.01 that it missed */
     return cli_shape_reread(shapes, shape);
 }
 

@@ -41,7 +41,7 @@ static inline bool cli_shape_has_variant(const cli_shape *shape)
     return shape->winner && gt_derived_has_code(shape->winner);
 }
 
-/* What the variant may save by overlapping, which neither an edit nor a graph does. */
+/* What overlapping may save a launch. A source edit or a launch in a graph would not get it. */
 static inline double cli_shape_overlap_ms(const cli_shape *shape)
 {
     return shape->conditions.overlaps ? 0.001 : 0;
