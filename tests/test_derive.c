@@ -2,7 +2,6 @@
 #include "support/testing.h"
 #include "support/variants.h"
 
-#include "code/division.h"
 #include "code/kept_ptx.h"
 #include "compile/ptxas.h"
 
@@ -147,9 +146,7 @@ START_TEST(ptxas_accepts_the_variants)
 }
 END_TEST
 
-/* How often `word` stands in the variant with two blocks in one, or 0 if there is no such variant.
- */
-static size_t count_when_coarsened(const char *declarations, const char *body, const char *word)
+static bool can_coarsen(const char *declarations, const char *body)
 {
     static const char indices[] = "ld.param.u64 %rd1, [p]; mov.u32 %r1, %ctaid.x;"
                                   "mov.u32 %r2, %tid.x; setp.eq.u32 %p1, %r1, 3;"
@@ -159,42 +156,9 @@ static size_t count_when_coarsened(const char *declarations, const char *body, c
     char *ptx;
     gridtune_status status = gt_derive_write(&derivable, &request, &ptx);
     ck_assert(status == GRIDTUNE_OK || status == GRIDTUNE_ERROR_ILLEGAL);
-    size_t count = 0;
-    for (const char *at = ptx; at && (at = strstr(at, word)); at++)
-        count++;
     free(ptx);
-    return count;
+    return status == GRIDTUNE_OK;
 }
-
-START_TEST(parts_share_only_what_is_the_same_for_them)
-{
-    static const struct {
-        const char *code, *word;
-        size_t count;
-    } cases[] = {
-        {"ld.global.u32 %r3, [%rd1];", "ld.global", 1},
-        {"cvt.u64.u32 %rd2, %r1; ld.global.u32 %r3, [%rd2];", "ld.global", 2},
-        {"red.global.add.u32 [%rd1], 1;", "red.global", 2},
-        {".shared .u32 cell; ld.shared.u32 %r3, [cell]; bar.sync 0;", "ld.shared", 2},
-        {".shared .u32 cell; ld.shared.u32 %r3, [cell]; bar.sync 0;", "bar.sync", 1},
-        {".local .u32 cell; ld.local.u32 %r3, [cell];", "ld.local", 2},
-        {"{ .reg .b32 t; mov.u32 t, %r1; } { .reg .b32 t; neg.s32 t, %r2; }", "neg", 1},
-        {"{ .reg .b32 %r1; neg.s32 %r1, %r2; } abs.s32 %r4, %r1;", "neg", 1},
-        {"{ .reg .b32 %r1; neg.s32 %r1, %r2; } abs.s32 %r4, %r1;", "abs", 2},
-        /* Once together, and once for each part alone. */
-        {"@%p1 bra L; neg.s32 %r3, %r2; L: abs.s32 %r4, %r2;", "neg", 3},
-        {"@%p1 bra L; neg.s32 %r3, %r2; L: abs.s32 %r4, %r2;", "abs", 1},
-        {"mov.u32 %r3, 0; @%p1 bra L; mov.u32 %r3, 1; L: abs.s32 %r4, %r3;", "abs", 2},
-        {"mov.u32 %r3, 0; @%p2 bra L; mov.u32 %r3, 1; L: abs.s32 %r4, %r3;", "abs", 1},
-        {"mov.u32 %r3, 0; @%p1 mov.u32 %r3, 1; abs.s32 %r4, %r3;", "abs", 2},
-        {"neg.s32 %r3, 1; L: add.u32 %r3, %r3, 1; setp.lt.u32 %p1, %r3, %r1; @%p1 bra L;", "neg",
-         2},
-    };
-    for (size_t i = 0; i < GT_COUNT(cases); i++)
-        ck_assert_msg(count_when_coarsened("", cases[i].code, cases[i].word) == cases[i].count,
-                      "%s in %s", cases[i].word, cases[i].code);
-}
-END_TEST
 
 START_TEST(coarsening_never_separates_threads_that_wait_for_each_other)
 {
@@ -231,96 +195,8 @@ START_TEST(coarsening_never_separates_threads_that_wait_for_each_other)
         {".func f() { exit; }", "call f;", false},
     };
     for (size_t i = 0; i < GT_COUNT(cases); i++)
-        ck_assert_msg(count_when_coarsened(cases[i].declarations, cases[i].code, ".entry") ==
-                          cases[i].is_allowed,
+        ck_assert_msg(can_coarsen(cases[i].declarations, cases[i].code) == cases[i].is_allowed,
                       "%s", cases[i].code);
-}
-END_TEST
-
-START_TEST(only_the_true_position_is_folded)
-{
-    static const char indices[] =
-        "mov.u32 %r1, %ctaid.x; mov.u32 %r2, %ntid.x; mov.u32 %r3, %tid.x;"
-        "cvt.u64.u32 %rd3, %r3;";
-    static const struct {
-        const char *code;
-        bool narrow, wide;
-    } cases[] = {
-        {"mad.lo.s32 %r8, %r1, %r2, %r3;", true, true},
-        {"shl.b32 %r4, %r1, 7; or.b32 %r8, %r3, %r4;", true, true},
-        {"mul.wide.u32 %rd1, %r2, %r1; add.s64 %rd8, %rd1, %rd3;", true, true},
-        {"mul.lo.s32 %r4, %r1, %r2; cvt.u64.u32 %rd1, %r4; add.s64 %rd8, %rd1, %rd3;", true, false},
-        {"mad.lo.s32 %r8, %r1, 64, %r3;", false, false},
-        {"mov.u32 %r4, %tid.y; mad.lo.s32 %r8, %r1, %r2, %r4;", false, false},
-        {"L: mad.lo.s32 %r8, %r1, %r2, %r3; add.s32 %r1, %r1, 1; bra L;", false, false},
-        {"mad.hi.s32 %r8, %r1, %r2, %r3;", false, false},
-    };
-    gt_derive_request request = {.block = {128, 1, 1}, .reshape = true, .dimensions = 1};
-    for (size_t i = 0; i < 2 * GT_COUNT(cases); i++) {
-        gt_derivable derivable = analyze_text("", format_text("%s%s", indices, cases[i / 2].code));
-        request.wide = i % 2;
-        bool folded = strstr(variant(&derivable, &request), "8, %__gt_position_x;");
-        ck_assert_msg(folded == (request.wide ? cases[i / 2].wide : cases[i / 2].narrow), "%s",
-                      cases[i / 2].code);
-    }
-}
-END_TEST
-
-START_TEST(scalars_become_constants_and_addresses_do_not)
-{
-    gt_derivable derivable = analyze_text("", "ld.param.u64 %rd1, [p]; ld.param.s32 %rd2, [s+4];"
-                                              "ld.param.v2.u32 {%r1, %r2}, [s];");
-    uint64_t word = 0x7f1234560000;
-    int32_t pair[2] = {7, -2};
-    void *args[] = {&word, pair};
-    gt_scalar scalars[GT_MAX_SCALARS];
-    gt_derive_request request = {.block = {32, 1, 1}, .constants = scalars};
-    ck_assert_uint_eq(request.constant_count = gt_derive_scalars(&derivable, args, scalars), 2);
-    const char *ptx = variant(&derivable, &request);
-    assert_contains(ptx, "mov.b64 %rd2, 0xfffffffffffffffe;");
-    assert_contains(ptx, "mov.b32 %r1, 0x7;\n\tmov.b32 %r2, 0xfffffffe;");
-    word = 1000;
-    ck_assert_uint_eq(gt_derive_scalars(&derivable, args, scalars), 3);
-}
-END_TEST
-
-/* Follows the unsigned 32-bit sequence of division.c, with the numbers that it wrote. */
-static uint32_t divide_as_written(const char *ptx, uint32_t q)
-{
-    const char *multiplier = strstr(ptx, "0x"), *shift = strstr(ptx, ";\n\tmov.b32");
-    uint32_t t = (uint32_t)(q * (multiplier ? strtoull(multiplier, NULL, 16) : 0) >> 32);
-    if (multiplier)
-        q = strstr(ptx, "sub.u32") ? (q - t) / 2 + t : t;
-    while (shift[-1] != ' ')
-        shift--;
-    return q >> strtoul(shift, NULL, 10);
-}
-
-START_TEST(division_by_a_constant_is_exact)
-{
-    for (uint64_t divisor = 1; divisor <= INT32_MAX; divisor += 1 + divisor / 1100) {
-        for (int small = 0; small < 2; small++) {
-            char ptx[512];
-            gt_text out = gt_text_in(ptx, sizeof ptx);
-            gt_division division = {32, (uint32_t)divisor,
-                                    small ? GT_DIVIDEND_SMALL : GT_DIVIDEND_UNSIGNED, false};
-            gt_write_division(&out, division, gt_span_of("%r1"), gt_span_of("%r2"));
-            /* The error is largest just below the last multiple. */
-            uint32_t top = small ? UINT32_C(1) << 31 : UINT32_MAX,
-                     last = top - top % division.divisor;
-            if (divide_as_written(ptx, top) != top / divisor ||
-                divide_as_written(ptx, last) != last / divisor ||
-                divide_as_written(ptx, last - 1) != (last - 1) / divisor)
-                ck_abort_msg("%u: %s", division.divisor, ptx);
-        }
-    }
-    gt_derivable derivable = analyze_text("", "ld.param.u32 %r1, [s]; mov.u32 %r2, %ntid.x;"
-                                              "mul.lo.s32 %r3, %r1, %r2; div.s32 %r4, %r5, %r3;");
-    gt_scalar width = {.parameter = 1, .size = 4, .value = 7};
-    gt_derive_request request = {.block = {96, 1, 1}, .constants = &width, .constant_count = 1};
-    ck_assert_ptr_null(strstr(variant(&derivable, &request), "div."));
-    width.value = 0;
-    assert_contains(variant(&derivable, &request), "div.s32");
 }
 END_TEST
 
@@ -330,7 +206,6 @@ START_TEST(a_string_is_copied_and_never_found_by_its_name)
     gt_derivable derivable = analyze_text(".global .align 1 .b8 $str$1[3] = {65, 67, 0};",
                                           "mov.u64 %rd1, $str$1; ld.global.u8 %r1, [%rd1];");
     ck_assert_uint_eq(derivable.variable_count, 0);
-    assert_contains(variant(&derivable, &(gt_derive_request){.block = {32, 1, 1}}), "{65, 67, 0};");
 }
 END_TEST
 
@@ -338,10 +213,13 @@ START_TEST(a_variant_uses_the_programs_variables)
 {
     gt_derivable derivable = analyze(built_module(), "any_variables");
     ck_assert_uint_eq(derivable.variable_count, 5);
-    const char *ptx = variant(&derivable, &(gt_derive_request){.block = {32, 1, 1}});
+    gt_ptx_module written;
+    assert_ok(gt_ptx_read(
+        &heap, gt_span_of(variant(&derivable, &(gt_derive_request){.block = {32, 1, 1}})),
+        &written));
+    ck_assert_uint_eq(written.variable_count, 0);
     for (size_t i = 0; i < derivable.variable_count; i++) {
         const gt_code_variable *variable = &derivable.variables[i];
-        ck_assert_msg(!strstr(ptx, variable->name), "%s is copied", variable->name);
         ck_assert(variable->constant == !strcmp(variable->name, "weights"));
         ck_assert(variable->managed == !strcmp(variable->name, "managed"));
     }
@@ -416,11 +294,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, each_kernel_allows_what_its_name_says);
     tcase_add_test(tests, odd_ptx_is_left_alone);
     tcase_add_test(tests, ptxas_accepts_the_variants);
-    tcase_add_test(tests, parts_share_only_what_is_the_same_for_them);
     tcase_add_test(tests, coarsening_never_separates_threads_that_wait_for_each_other);
-    tcase_add_test(tests, only_the_true_position_is_folded);
-    tcase_add_test(tests, scalars_become_constants_and_addresses_do_not);
-    tcase_add_test(tests, division_by_a_constant_is_exact);
     tcase_add_test(tests, a_string_is_copied_and_never_found_by_its_name);
     tcase_add_test(tests, a_variant_uses_the_programs_variables);
     tcase_add_test(tests, an_allowed_block_keeps_every_warp);

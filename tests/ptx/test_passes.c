@@ -1,0 +1,170 @@
+/* Small kernels for each pass, which the interpreter runs as they are and as variants. */
+#include "ptx/compare.h"
+
+#include "support/testing.h"
+
+static gt_heap heap;
+static uint64_t out = UINT64_C(1) << 40;
+static int32_t pair[2] = {7, -2};
+
+/* A kernel that has `out` in %rd1, its own 32 bytes of that in %rd7, and `pair` in `s`. %r1 and %r2
+ * are its block and its thread in x, and %p1 and %p2 say whether those are 3. */
+static original kernel_of(const char *body, ptx_launch launch)
+{
+    static void *args[] = {&out, pair};
+    const char *text = format_text(
+        ".version 8.0\n.target sm_90\n.address_size 64\n"
+        ".entry k(.param .u64 p, .param .align 4 .b8 s[8]) {\n"
+        ".reg .b32 %%r<9>; .reg .b64 %%rd<9>; .reg .pred %%p<3>;\n"
+        "ld.param.u64 %%rd1, [p]; mov.u32 %%r1, %%ctaid.x; mov.u32 %%r2, %%tid.x;\n"
+        "setp.eq.u32 %%p1, %%r1, 3; setp.eq.u32 %%p2, %%r2, 3;\n"
+        "{ .reg .b64 a, b; mad.wide.u32 a, %%r1, 32768, %%rd1; mad.wide.u32 %%rd7, %%r2, 32, a; }\n"
+        "%s\n}",
+        body);
+    gt_ptx_module *module = gt_heap_array(&heap, 1, sizeof *module);
+    assert_ok(gt_ptx_read(&heap, gt_span_of(text), module));
+    original kernel = {.about = body, .program = ptx_load(text), .launch = launch};
+    kernel.launch.kernel = "k";
+    kernel.launch.args = args;
+    assert_ok(gt_derive_analyze(&heap, module, "k", &kernel.derivable));
+    run_original(&kernel);
+    return kernel;
+}
+
+static void release(original *kernel)
+{
+    ptx_memory_free(kernel->memory);
+    ptx_unload((ptx_program *)kernel->program);
+}
+
+/* Of two blocks in one. The second pair of blocks disagrees on %p1. */
+START_TEST(parts_share_only_what_is_the_same_for_them)
+{
+    static const struct {
+        const char *code, *counted;
+        unsigned times; /* that a thread of each pair of blocks runs it, in all */
+    } cases[] = {
+        {"ld.global.u32 %r3, [%rd1];", "ld.global", 2},
+        {"ld.global.u32 %r3, [%rd7];", "ld.global", 4},
+        {"red.global.add.u32 [%rd1], 1;", "red.global", 4},
+        {".shared .u32 cell; ld.shared.u32 %r3, [cell]; bar.sync 0;", "ld.shared", 4},
+        {".shared .u32 cell; ld.shared.u32 %r3, [cell]; bar.sync 0;", "bar.sync", 2},
+        {".local .u32 cell; ld.local.u32 %r3, [cell];", "ld.local", 4},
+        {"{ .reg .b32 t; mov.u32 t, %r1; } { .reg .b32 t; neg.s32 t, %r2; }", "neg", 2},
+        {"{ .reg .b32 %r1; neg.s32 %r1, %r2; } abs.s32 %r4, %r1;", "neg", 2},
+        {"{ .reg .b32 %r1; neg.s32 %r1, %r2; } abs.s32 %r4, %r1;", "abs", 4},
+        {"@%p1 bra L; neg.s32 %r3, %r2; L: abs.s32 %r4, %r2;", "neg", 2},
+        {"@!%p1 bra L; neg.s32 %r3, %r2; L: abs.s32 %r4, %r2;", "neg", 1},
+        {"@%p1 bra L; neg.s32 %r3, %r2; L: abs.s32 %r4, %r2;", "abs", 2},
+        {"mov.u32 %r3, 0; @%p1 bra L; mov.u32 %r3, 1; L: abs.s32 %r4, %r3;", "abs", 4},
+        {"mov.u32 %r3, 0; @%p2 bra L; mov.u32 %r3, 1; L: abs.s32 %r4, %r3;", "abs", 2},
+        {"mov.u32 %r3, 0; @%p1 mov.u32 %r3, 1; abs.s32 %r4, %r3;", "abs", 4},
+        {"neg.s32 %r3, 1; L: add.u32 %r3, %r3, 1; setp.lt.u32 %p1, %r3, %r1; @%p1 bra L;", "neg",
+         4},
+    };
+    for (size_t i = 0; i < GT_COUNT(cases); i++) {
+        original kernel = kernel_of(
+            cases[i].code,
+            (ptx_launch){.grid = {4, 1, 1}, .block = {32, 1, 1}, .counted = cases[i].counted});
+        gt_derive_request request = {.block = {32, 1, 1}, .grid = {4, 1, 1}, .coarsen = {2}};
+        ck_assert_msg(compare_variant(&kernel, &request).counted == 32 * cases[i].times, "%s in %s",
+                      cases[i].counted, cases[i].code);
+        release(&kernel);
+    }
+}
+END_TEST
+
+/* In the last blocks of grids that end just below 2^31 threads, and past 2^32. */
+START_TEST(positions_are_exact_at_any_size)
+{
+    static const char *const cases[] = {
+        "mad.lo.s32 %r8, %r1, %r3, %r2; cvt.s64.s32 %rd8, %r8;",
+        "shl.b32 %r4, %r1, 7; or.b32 %r8, %r2, %r4; cvt.u64.u32 %rd8, %r8;",
+        "mul.wide.u32 %rd2, %r3, %r1; add.s64 %rd8, %rd2, %rd3;",
+        "mul.lo.s32 %r4, %r1, %r3; cvt.u64.u32 %rd2, %r4; add.s64 %rd8, %rd2, %rd3;",
+        "mad.lo.s32 %r8, %r1, 64, %r2; cvt.u64.u32 %rd8, %r8;",
+        "mov.u32 %r4, %tid.y; mad.lo.s32 %r8, %r1, %r3, %r4; cvt.u64.u32 %rd8, %r8;",
+        "add.s32 %r1, %r1, 1; mad.lo.s32 %r8, %r1, %r3, %r2; cvt.u64.u32 %rd8, %r8;",
+        "mad.hi.s32 %r8, %r1, %r3, %r2; cvt.u64.u32 %rd8, %r8;"};
+    static const ptx_launch launches[] = {
+        {.grid = {(1 << 24) - 9, 1, 1}, .block = {128, 1, 1}, .first_block = (1 << 24) - 16},
+        {.grid = {(1 << 25) + 5, 1, 1}, .block = {128, 1, 1}, .first_block = 1 << 25},
+        {.grid = {50000003, 1, 1}, .block = {96, 1, 1}, .first_block = 50000000}};
+    for (size_t i = 0; i < GT_COUNT(cases) * GT_COUNT(launches); i++) {
+        ptx_launch launch = launches[i % GT_COUNT(launches)];
+        original kernel = kernel_of(format_text("mov.u32 %%r3, %%ntid.x; cvt.u64.u32 %%rd3, %%r2;"
+                                                "%s st.global.u64 [%%rd7], %%rd8;",
+                                                cases[i / GT_COUNT(launches)]),
+                                    launch);
+        gt_derive_request request = gt_derive_request_for(launch.grid, launch.block);
+        request.reshape = true;
+        memcpy(request.real_block, (uint32_t[]){64, 1, 1}, sizeof request.real_block);
+        for (request.coarsen[0] = 1; request.coarsen[0] <= 2; request.coarsen[0]++)
+            compare_variant(&kernel, &request);
+        release(&kernel);
+    }
+}
+END_TEST
+
+static ptx_outcome compare_with_constants(const original *kernel)
+{
+    gt_scalar scalars[GT_MAX_SCALARS];
+    gt_derive_request request = gt_derive_request_for(kernel->launch.grid, kernel->launch.block);
+    request.constants = scalars;
+    request.constant_count = gt_derive_scalars(&kernel->derivable, kernel->launch.args, scalars);
+    return compare_variant(kernel, &request);
+}
+
+/* The error of a multiplier is largest beside the last multiple of the divisor. Threads take the
+ * dividends around that, at both ends of the type. */
+START_TEST(division_by_a_constant_is_exact)
+{
+    static const char *const types[][3] = {{"u32", "%r", "-1"},
+                                           {"s32", "%r", "0x7fffffff"},
+                                           {"u64", "%rd", "-1"},
+                                           {"s64", "%rd", "0x7fffffffffffffff"}};
+    char body[1024] = "ld.param.u32 %r3, [s]; cvt.u64.u32 %rd3, %r3; mov.b64 %rd2, {%r2, 0};", *at;
+    at = body + strlen(body);
+    for (const char *c = "mov.T R4, M; rem.T R5, R4, R3; sub.T R5, R4, R5; add.T R5, R5, R2;"
+                         "sub.T R5, R5, 1; @%p2 mov.T R5, R4; setp.eq.u32 %p1, %r1, 1;"
+                         "@%p1 sub.T R5, -1, R5; div.T R6, R5, R3; rem.T R8, R5, R3;"
+                         "st.global.T [%rd7], R6; st.global.T [%rd7+8], R8;";
+         *c; c++) {
+        const char *letter = strchr("TRM", *c);
+        at = letter ? stpcpy(at, types[_i][*c == 'T' ? 0 : *c == 'R' ? 1 : 2]) : mempcpy(at, c, 1);
+    }
+    for (uint64_t divisor = 0; divisor <= INT32_MAX; divisor += 1 + divisor / 100) {
+        pair[0] = (int32_t)divisor;
+        original kernel =
+            kernel_of(body, (ptx_launch){.grid = {2, 1, 1}, .block = {4, 1, 1}, .counted = "div"});
+        if (compare_with_constants(&kernel).counted != (divisor ? 0 : 8))
+            ck_abort_msg("dividing by %d", pair[0]);
+        release(&kernel);
+    }
+}
+END_TEST
+
+START_TEST(scalars_become_constants_and_addresses_do_not)
+{
+    original kernel =
+        kernel_of("ld.param.s32 %rd2, [s+4]; ld.param.v2.u32 {%r3, %r4}, [s];"
+                  "mov.u32 %r5, %ntid.x; mul.lo.s32 %r6, %r3, %r5;"
+                  "div.s32 %r8, %r4, %r6; st.global.u64 [%rd7], %rd2;"
+                  "st.global.v2.u32 [%rd7+8], {%r4, %r8};",
+                  (ptx_launch){.grid = {1, 1, 1}, .block = {96, 1, 1}, .counted = "div"});
+    gt_scalar scalars[GT_MAX_SCALARS];
+    ck_assert_uint_eq(gt_derive_scalars(&kernel.derivable, kernel.launch.args, scalars), 2);
+    ck_assert_uint_eq(compare_with_constants(&kernel).counted, 0);
+    out = 1000;
+    ck_assert_uint_eq(gt_derive_scalars(&kernel.derivable, kernel.launch.args, scalars), 3);
+    release(&kernel);
+}
+END_TEST
+
+void add_tests(TCase *tests)
+{
+    tcase_add_test(tests, parts_share_only_what_is_the_same_for_them);
+    tcase_add_test(tests, positions_are_exact_at_any_size);
+    tcase_add_loop_test(tests, division_by_a_constant_is_exact, 0, 4);
+    tcase_add_test(tests, scalars_become_constants_and_addresses_do_not);
+}
