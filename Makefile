@@ -67,10 +67,11 @@ LIBS = -lsqlite3 $(SYSTEM_LIBS) $(CUDA_LIBS)
 objects = $(patsubst %,$(BUILD)/obj/%.o,$(wildcard $(1)))
 group = -Wl,--start-group $(1) -Wl,--end-group
 
-CORE_FOLDERS := base space search cache code kernel trial engine online ranks api
-WORKER_MAIN := $(BUILD)/obj/src/trial/worker_main.c.o
+CORE_FOLDERS := base space search store ptx binary verify trial capture handle engine derive api
+WORKER_MAIN := $(BUILD)/obj/src/capture/worker_main.c.o
 WORKER_IMAGE := $(BUILD)/obj/src/base/worker_image.c.o
-CORE_OBJECTS := $(filter-out $(WORKER_MAIN),$(call objects,$(CORE_FOLDERS:%=src/%/*.c)))
+CORE_OBJECTS := $(filter-out $(WORKER_MAIN),$(call objects,$(CORE_FOLDERS:%=src/%/*.c) \
+	$(CORE_FOLDERS:%=src/%/*/*.c)))
 COMPILE_OBJECTS := $(call objects,src/compile/*.c)
 GPU_OBJECTS := $(call objects,src/gpu/*.c)
 SUITE_OBJECTS := $(call objects,kernels/*.c kernels/*.cu)
@@ -124,7 +125,7 @@ $(BUILD)/obj/%.cu.o: %.cu $(CU_STAMP) $(ARCH_STAMP)
 
 # The library's own kernels are embedded as data. So a C program needs no C++ runtime, and a new
 # gridtune does not change the fingerprint of the program's device code.
-$(BUILD)/obj/helpers.fatbin: src/gpu/helpers.cu $(CU_STAMP)
+$(BUILD)/obj/helpers.fatbin: src/trial/helpers.cu $(CU_STAMP)
 	$(call begin,NVCC)
 	$(NVCC) $(CU_FLAGS) $(HELPER_GENCODE) -MMD -MP -fatbin $< -o $@
 $(BUILD)/obj/src/gpu/helpers.c.o: $(BUILD)/obj/helpers.fatbin
@@ -139,7 +140,7 @@ $(WORKER_IMAGE): $(WORKER)
 $(WORKER_IMAGE): private C_FLAGS += -Wa,-I$(BUILD)/obj
 
 # The report's page is embedded by the assembler, which the compiler's dependency files do not see.
-$(BUILD)/obj/src/cli/commands/report.c.o: $(wildcard src/cli/print/report/*)
+$(BUILD)/obj/src/cli/report/command.c.o: $(wildcard src/cli/report/*.js src/cli/report/page.*)
 
 $(CORE): $(CORE_OBJECTS) $(COMPILE_OBJECTS)
 $(COMPILE): $(COMPILE_OBJECTS)

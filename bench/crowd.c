@@ -1,8 +1,8 @@
 /* Many processes that start at once and each store three winners in one cache. It needs no GPU.
  * Usage: crowd NEW_CACHE [PROCESSES] */
 #include "base/clock.h"
-#include "kernel/store.h"
-#include "kernel/tuner.h"
+#include "handle/stored.h"
+#include "handle/tuner.h"
 
 #include <stdio.h>
 #include <sys/wait.h>
@@ -31,10 +31,10 @@ static gridtune_status store_winners(const char *path, int process)
     gridtune_status status = GRIDTUNE_OK;
     for (; status == GRIDTUNE_OK && winner.keys[1] < KEYS; winner.keys[1]++) {
         gt_cache_query query = {.kernel = "kernel", .keys = winner.keys};
-        status = gt_caches_visit(tuner, winner.keys[1] ? GT_WAIT_ONCE : GT_WAIT_IN_LINE, query,
-                                 &(gt_cache_visitor){0});
+        status = gt_store_visit(&tuner->store, winner.keys[1] ? GT_WAIT_ONCE : GT_WAIT_IN_LINE,
+                                query, &(gt_cache_visitor){0});
         if (status == GRIDTUNE_OK)
-            status = gt_caches_write(tuner, (gt_change){.winner = &winner});
+            status = gt_store_write(&tuner->store, (gt_change){.winner = &winner});
     }
     gridtune_close(tuner);
     return status;

@@ -1,7 +1,7 @@
 /* Simulates tuning on 1 to 1,024 ranks over recorded sweeps. As in gridtune_mpi.h, a batch is dealt
  * round-robin and lasts as long as its busiest rank, and the first rank runs the final alone. */
 #include "base/names.h"
-#include "cli/formats/recording.h"
+#include "cli/shared/recording.h"
 #include "search_runs.h"
 
 #include <math.h>

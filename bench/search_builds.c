@@ -1,7 +1,7 @@
 /* How many builds the search compiles, replayed on recorded sweeps. A round compiles as many builds
  * as run side by side, so the rounds stand for the wall time. */
 #include "base/names.h"
-#include "cli/formats/recording.h"
+#include "cli/shared/recording.h"
 #include "search_runs.h"
 
 #include <math.h>

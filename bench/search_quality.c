@@ -1,7 +1,7 @@
 /* Regret and cost of the search, replayed on recorded sweeps. */
 #include "base/clock.h"
 #include "base/names.h"
-#include "cli/formats/recording.h"
+#include "cli/shared/recording.h"
 #include "search_runs.h"
 
 #include <math.h>

@@ -1,6 +1,6 @@
 #include "search_runs.h"
 
-#include "cli/options/table.h"
+#include "cli/shared/options.h"
 
 static const cli_option options[] = {
     {"effort", "LEVEL", "quick, default or exhaustive", CLI_FIELD(search_runs, effort),

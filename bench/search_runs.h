@@ -2,7 +2,7 @@
 #ifndef GT_BENCH_SEARCH_RUNS_H
 #define GT_BENCH_SEARCH_RUNS_H
 
-#include "cli/cli.h"
+#include "cli/shared/cli.h"
 
 typedef struct search_runs {
     gridtune_effort effort;

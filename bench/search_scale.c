@@ -2,7 +2,7 @@
 #include "base/clock.h"
 #include "base/names.h"
 #include "base/random.h"
-#include "cli/cli.h"
+#include "cli/shared/cli.h"
 #include "search/search.h"
 
 #include <malloc.h>

@@ -10,7 +10,7 @@ $(DRIVER_ALIAS): $(C_STAMP)
 	$(CC) -shared -Wl,-soname,$(@F) -x c /dev/null -o $@
 
 # It is never unloaded, because handlers for exit and fork point into it.
-$(INTERCEPT): $(call objects,src/intercept/*.c) $(WORKER_PARTS) $(GPU) \
+$(INTERCEPT): $(call objects,src/run/preload/*.c) $(WORKER_PARTS) $(GPU) \
 		$(DRIVER_ALIAS) packaging/intercept.map
 	$(call begin,LINK)
 	$(CC) -shared -s $(LINK_FLAGS) -Wl,-soname,libcuda.so.1,-rpath,'$$ORIGIN',-z,nodelete \

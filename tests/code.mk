@@ -1,6 +1,6 @@
-# The suites for src/code.
+# The suites for src/binary.
 
-# tests/stand_in/code.c must be taken from its archive before the real src/code/loaded.c is.
+# tests/stand_in/code.c must be taken from its archive before the real src/binary/loaded.c is.
 $(foreach kind,test mpi caller fuzz,$(eval \
 	$(BUILD)/tests/$(kind)_%: private LINK_FLAGS += -Wl,--undefined=gt_loaded_code))
 

@@ -2,7 +2,7 @@
 #ifndef GT_TESTS_DERIVED_SAMPLE_H
 #define GT_TESTS_DERIVED_SAMPLE_H
 
-#include "cache/code_hash.h"
+#include "store/code_hash.h"
 #include "support/stored.h"
 
 static const char specialised_code[] = "\177ELF\0with constants",
@@ -18,7 +18,7 @@ static inline gt_winner_record sample_derived(const char *kernel, uint64_t size)
 {
     gt_winner_record winner = sample_winner(kernel, size);
     winner.identity.space = "derived block=256x1x1 shared=0";
-    winner.source = "_Z5saxpyifPf";
+    winner.family = "_Z5saxpyifPf";
     winner.conditions = "argument0=4096";
     winner.code[GT_SPECIALISED] = (gt_stored_code){"", specialised_code, sizeof specialised_code};
     winner.code[GT_GENERAL] = (gt_stored_code){"", general_code, sizeof general_code};

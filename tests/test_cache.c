@@ -25,7 +25,7 @@ START_TEST(a_winner_and_a_fault_come_back_whole)
     winner.identity.tag = "sparse";
     winner.narrowed = 2;
     winner.declared_bytes = UINT64_C(20000000000);
-    winner.source = "_Z5saxpyifPf";
+    winner.family = "_Z5saxpyifPf";
     gt_trial_record trials[] = {winner.trials[0], winner.trials[1], winner.trials[2]};
     trials[1].compared = true;
     winner.trials = trials;

@@ -2,8 +2,8 @@
 #include "support/stored.h"
 
 #include "base/random.h"
-#include "cli/cli.h"
-#include "cli/commands/commands.h"
+#include "cli/commands.h"
+#include "cli/shared/cli.h"
 #include "fast_clock.h"
 
 #include <errno.h>

@@ -1,8 +1,9 @@
 /* The readers of fatbins, cubins and PTX, and gridtune inspect, on what nvcc builds here. */
 #include "support/testing.h"
 
-#include "code/derive.h"
-#include "code/kept_ptx.h"
+#include "binary/code.h"
+#include "binary/kept_ptx.h"
+#include "ptx/derive.h"
 
 #include <jansson.h>
 #include <stdlib.h>

@@ -1,7 +1,7 @@
 /* Which kernels do the same whatever their data. */
 #include "support/testing.h"
 
-#include "code/data_flow.h"
+#include "ptx/data_flow.h"
 
 /* Each follows a load of %r1 from [%rd1], which is a parameter. */
 static const struct {

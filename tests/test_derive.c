@@ -2,7 +2,7 @@
 #include "support/testing.h"
 #include "support/variants.h"
 
-#include "code/kept_ptx.h"
+#include "binary/kept_ptx.h"
 #include "compile/ptxas.h"
 
 #include <stdlib.h>

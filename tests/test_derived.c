@@ -1,7 +1,7 @@
 /* Derived variants from capture to serving, with the real worker and rewriter. */
 #include "scale_program.h"
 
-#include "kernel/derived.h"
+#include "derive/serve.h"
 
 #include <signal.h>
 #include <sqlite3.h>

@@ -1,7 +1,7 @@
 /* Fails each allocation and each GPU call of a program in turn. The linker sends the library's
  * allocations through the wrappers here; SQLite's own are failed in the cache's suite. */
 #include "scale_program.h"
-#include "trial/workspace.h"
+#include "verify/workspace.h"
 
 #include <stdlib.h>
 #include <sys/wait.h>

@@ -2,7 +2,7 @@
  * one library of such code. */
 #include "support/testing.h"
 
-#include "code/loaded.h"
+#include "binary/loaded.h"
 
 #include <dlfcn.h>
 #include <stdio.h>

@@ -1,7 +1,7 @@
 /* gridtune export and import. */
 #include "support/stored.h"
 
-#include "cli/formats/json_stream.h"
+#include "cli/shared/json_stream.h"
 
 #include <unistd.h>
 

@@ -1,7 +1,7 @@
 /* The option tables, and the help, the completion and the man page that must agree with them. */
 #include "support/testing.h"
 
-#include "cli/options/size.h"
+#include "cli/shared/size.h"
 
 #include <stdlib.h>
 

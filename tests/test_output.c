@@ -1,8 +1,8 @@
 /* The files that commands write: what they spare, and a disk that fills up. */
 #include "support/stored.h"
 
-#include "cli/formats/header.h"
-#include "cli/formats/output.h"
+#include "cli/shared/header.h"
+#include "cli/shared/output.h"
 
 #include <dirent.h>
 #include <errno.h>

@@ -1,6 +1,6 @@
 /* Expressions, the builds that constraints leave, and what symbols say about arguments. */
 #include "base/random.h"
-#include "code/mangled.h"
+#include "binary/mangled.h"
 #include "space/parameters.h"
 #include "stand_in/scene.h"
 

@@ -1,8 +1,8 @@
 /* What show, export, import and prune make of comparisons, sources and derived winners. */
 #include "support/stored.h"
 
-#include "cache/code_hash.h"
-#include "kernel/settings.h"
+#include "handle/settings.h"
+#include "store/code_hash.h"
 
 #include <stdlib.h>
 
@@ -11,7 +11,7 @@ static const unsigned char cubin[] = {0x7f, 'E', 'L', 'F', 0, 0xff, 0x0a};
 static gt_winner_record derived_winner(const char *kernel)
 {
     gt_winner_record winner = sample_winner(kernel, 4096);
-    winner.source = "_Z5saxpy";
+    winner.family = "_Z5saxpy";
     winner.conditions = "n=4096";
     for (size_t kind = 0; kind < GT_CODE_KINDS; kind++) {
         size_t size = sizeof cubin - kind;
@@ -28,7 +28,7 @@ static gt_winner_record partly_compared(const char *kernel)
     gt_winner_record winner = sample_winner(kernel, 4096);
     winner.trials = memcpy(trials, winner.trials, sizeof trials);
     trials[1].compared = trials[2].compared = true;
-    winner.source = "_Z5saxpy";
+    winner.family = "_Z5saxpy";
     winner.narrowed = 2;
     winner.declared_bytes = 16384;
     return winner;
@@ -230,7 +230,7 @@ static void store_build(const char *source, const char *fingerprint, int64_t at,
 {
     gt_winner_record winner = sample_winner("k", 4096);
     winner.identity.fingerprint = fingerprint;
-    winner.source = source;
+    winner.family = source;
     winner.tuned_at = at;
     winner.conditions = derived ? "" : NULL;
     if (source)

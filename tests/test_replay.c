@@ -2,7 +2,7 @@
 #include "support/testing.h"
 
 #include "base/error.h"
-#include "cli/formats/recording.h"
+#include "cli/shared/recording.h"
 
 #include <unistd.h>
 

@@ -1,7 +1,7 @@
 /* A scan skips chunks that match the reference, and must count as if it did not. */
 #include "support/testing.h"
 
-#include "gpu/scan.h"
+#include "verify/scan.h"
 
 enum { BYTES = 5 * GT_SCAN_CHUNK + 8, THREADS = 3 };
 

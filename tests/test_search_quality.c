@@ -3,7 +3,7 @@
 #include "support/testing.h"
 
 #include "base/random.h"
-#include "cli/formats/recording.h"
+#include "cli/shared/recording.h"
 
 #include <glob.h>
 #include <math.h>

@@ -2,7 +2,7 @@
 #include "derived_sample.h"
 #include "stand_in/scene.h"
 
-#include "kernel/store.h"
+#include "handle/stored.h"
 
 #define OLD_EXECUTABLE build_path("release/gridtune-1.0")
 #define run_old(...) run_program(OLD_EXECUTABLE, __VA_ARGS__, (char *)NULL)
@@ -27,7 +27,7 @@ static gt_winner_record noted_winner(void)
     winner.trial_count = 1;
     winner.narrowed = 2;
     winner.declared_bytes = 16384;
-    winner.source = "_Z5saxpyifPf";
+    winner.family = "_Z5saxpyifPf";
     return winner;
 }
 
@@ -97,7 +97,7 @@ START_TEST(a_winner_that_it_stores_inherits_no_notes)
         run_sql(cache_path(), "SELECT count(*) FROM winners JOIN winner_notes USING (id)"), "1");
     const gt_winner_record *read = load_all(cache_path())->winners;
     ck_assert_int_eq(read->tuned_at, later.tuned_at);
-    ck_assert(!read->narrowed && !read->declared_bytes && !*read->source &&
+    ck_assert(!read->narrowed && !read->declared_bytes && !*read->family &&
               !read->trials->compared);
 }
 END_TEST
@@ -123,8 +123,8 @@ START_TEST(its_prune_of_faults_reopens_a_narrowed_search)
         return;
     scene *s = scene_new();
     scene_start(s);
-    gt_store_put_fault(s->kernel, &(gridtune_config){.block = {BEST_BLOCK, 1, 1}, .y_split = 1},
-                       "it faulted");
+    gt_kernel_put_fault(s->kernel, &(gridtune_config){.block = {BEST_BLOCK, 1, 1}, .y_split = 1},
+                        "it faulted");
     assert_ok(scene_tune(s));
     ck_assert_uint_ne(s->result.config.block[0], BEST_BLOCK);
     assert_quiet(run_old("prune", "--faults"));

@@ -1,7 +1,7 @@
 /* gridtune show and prune, and the selection that they share with export and report. */
 #include "support/stored.h"
 
-#include "cli/print/listing.h"
+#include "cli/shared/listing.h"
 
 #include <pty.h>
 #include <stdlib.h>

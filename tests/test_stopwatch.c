@@ -1,7 +1,7 @@
 /* How samples are taken and when a tune stops, on the stand-in's clock. */
 #include "stand_in/scene.h"
 
-#include "kernel/kernel.h"
+#include "handle/kernel.h"
 #include "space/candidates.h"
 
 #include <stdlib.h>

@@ -2,8 +2,8 @@
 #include "stand_in/scene.h"
 
 #include "fast_clock.h"
-#include "kernel/store.h"
-#include "kernel/tuner.h"
+#include "handle/stored.h"
+#include "handle/tuner.h"
 #include "support/stored.h"
 
 #include <signal.h>
@@ -326,7 +326,7 @@ START_TEST(a_narrowed_winner_is_final_only_while_its_faults_are_stored)
     scene *s = scene_new();
     scene_start(s);
     gridtune_config best = config_of(s, BEST_BLOCK);
-    gt_store_put_fault(s->kernel, &best, "it faulted");
+    gt_kernel_put_fault(s->kernel, &best, "it faulted");
     for (int start = 0; start < 2; start++) {
         scene_start(s);
         assert_ok(scene_tune(s));
@@ -408,7 +408,7 @@ START_TEST(seeds_come_from_other_sizes_and_then_from_other_gpus)
     scene_start(s);
     gt_seeds seeds = {0};
     gt_key key = gt_key_of((uint64_t[]){s->n, 1, 1}, s->call.keys);
-    assert_ok(gt_store_reread(s->kernel, &key, &seeds));
+    assert_ok(gt_kernel_reread(s->kernel, &key, &seeds));
     ck_assert_uint_eq(seeds.count, 2);
     ck_assert_uint_eq(seeds.configs[0].block[0], BEST_BLOCK);
     ck_assert_uint_eq(seeds.configs[1].block[0], 64);

@@ -1,7 +1,7 @@
 /* Derived winners and their code: stored, shipped, merged, withdrawn and pruned. */
 #include "derived_sample.h"
-#include "kernel/store_derived.h"
-#include "kernel/tuner.h"
+#include "handle/tuner.h"
+#include "store/derived.h"
 
 #include <stdlib.h>
 #include <unistd.h>
@@ -39,7 +39,7 @@ static const gt_winner_record *served(void)
     static gt_contents found;
     gt_contents_free(&found);
     gt_identity identity = sample_derived("saxpy", 1).identity;
-    assert_ok(gt_store_read_derived(tuner, device, &identity, &found));
+    assert_ok(gt_store_read_derived(&tuner->store, &device->model, &identity, &found));
     ck_assert_uint_le(found.winner_count, 1);
     return found.winner_count ? found.winners : NULL;
 }
@@ -49,7 +49,7 @@ static bool has_code(const gt_winner_record *winner, gt_code_kind kind)
     gt_stored_code expected = sample_derived("saxpy", 1).code[kind];
     void *bytes;
     size_t size;
-    assert_ok(gt_store_read_code(tuner, winner, kind, &bytes, &size));
+    assert_ok(gt_store_read_code(&tuner->store, winner, kind, &bytes, &size));
     ck_assert(!bytes || (size == expected.size && memcmp(bytes, expected.bytes, size) == 0));
     bool found = bytes != NULL;
     free(bytes);
@@ -66,7 +66,7 @@ START_TEST(a_winner_comes_back_and_its_code_only_when_asked_for)
     gt_winner_record winner = sample_derived("saxpy", 4096), unnamed = winner;
     unnamed.code[GT_SPECIALISED].hash = unnamed.code[GT_GENERAL].hash = NULL;
     start();
-    assert_ok(gt_store_put_derived(tuner, &unnamed, false));
+    assert_ok(gt_store_put_derived(&tuner->store, &unnamed, false));
     start_with(GRIDTUNE_MODE_CACHED, _i ? 39.39 : 39.56);
     const gt_winner_record *read = served();
     ck_assert(gt_records_equal(&gt_derived_layout, read, &winner));
@@ -172,7 +172,7 @@ START_TEST(a_withdrawn_winner_gives_way_to_the_original_even_if_shipped)
         setenv("GRIDTUNE_SHIPPED_CACHE", shipped, 1);
     start();
     ck_assert(has_code(served(), GT_GENERAL));
-    assert_ok(gt_store_withdraw_derived(tuner, served(), "it was slower"));
+    assert_ok(gt_store_withdraw_derived(&tuner->store, served(), "it was slower"));
     start();
     ck_assert_str_eq(served()->config, winner.baseline_config);
     ck_assert(!has_code(served(), GT_GENERAL));
@@ -185,7 +185,7 @@ START_TEST(the_modes_apply)
 {
     gt_winner_record winner = sample_derived("saxpy", 4096);
     start_with(GRIDTUNE_MODE_CACHED, 40);
-    assert_ok(gt_store_put_derived(tuner, &winner, true));
+    assert_ok(gt_store_put_derived(&tuner->store, &winner, true));
     ck_assert(!file_exists(cache_path()));
     store(winner);
     start_with(GRIDTUNE_MODE_OFF, 40);

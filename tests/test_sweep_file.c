@@ -1,9 +1,9 @@
 /* A file sweep with the real compiler, worker and cache, over the scripted driver. */
-#include "cache/cache.h"
-#include "cli/formats/recording.h"
+#include "cli/shared/recording.h"
 #include "scripts/file_sweep.h"
 #include "space/key.h"
 #include "stand_in/scene.h"
+#include "store/cache.h"
 
 #include <dlfcn.h>
 #include <jansson.h>

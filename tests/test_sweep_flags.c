@@ -1,6 +1,6 @@
 /* The command line of a file sweep. */
-#include "cli/options/argument.h"
-#include "cli/options/axis.h"
+#include "cli/sweep/argument.h"
+#include "cli/sweep/axis.h"
 #include "support/testing.h"
 
 #include <math.h>

@@ -1,9 +1,9 @@
 /* Sizes, the progress display and Ctrl-C, which both kinds of sweep share. */
 #include "support/testing.h"
 
-#include "cli/interrupt.h"
-#include "cli/options/size.h"
-#include "cli/print/progress.h"
+#include "cli/shared/interrupt.h"
+#include "cli/shared/progress.h"
+#include "cli/shared/size.h"
 
 #include <pty.h>
 #include <signal.h>

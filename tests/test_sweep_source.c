@@ -1,5 +1,5 @@
 /* A file sweep's constraints, its templates, and kernels written for Kernel Tuner. */
-#include "cli/formats/recording.h"
+#include "cli/shared/recording.h"
 #include "scripts/file_sweep.h"
 #include "support/testing.h"
 

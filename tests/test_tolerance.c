@@ -4,6 +4,7 @@
 #include "support/planted.h"
 
 #include "base/random.h"
+#include "verify/elements.h"
 
 #include <stdlib.h>
 

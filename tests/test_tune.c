@@ -1,6 +1,6 @@
 /* gridtune_tune: modes, efforts, budgets, and what it refuses. */
 #include "stand_in/scene.h"
-#include "trial/workspace.h"
+#include "verify/workspace.h"
 
 #include <stdlib.h>
 #include <unistd.h>

@@ -2,8 +2,8 @@
  * GRIDTUNE_FIND_BUFFERS. */
 #include "stand_in/scene.h"
 
-#include "trial/reach.h"
-#include "trial/workspace.h"
+#include "verify/reach.h"
+#include "verify/workspace.h"
 
 #include <stdlib.h>
 #include <unistd.h>

@@ -1,7 +1,7 @@
 /* Buffers and verification: the data survives, and wrong candidates never win. */
 #include "stand_in/scene.h"
 
-#include "trial/workspace.h"
+#include "verify/workspace.h"
 
 #include <stdlib.h>
 #include <unistd.h>

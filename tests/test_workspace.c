@@ -1,7 +1,7 @@
 /* A tune's use of memory and streams, and what it costs in calls. */
 #include "stand_in/scene.h"
 
-#include "trial/workspace.h"
+#include "verify/workspace.h"
 
 #include <stdlib.h>
 #include <sys/wait.h>

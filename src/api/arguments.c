@@ -1,7 +1,7 @@
 /* What a program can ask about a kernel's function. */
 #include "base/input.h"
-#include "code/mangled.h"
-#include "kernel/source.h"
+#include "binary/mangled.h"
+#include "handle/source.h"
 
 int gridtune_device(const gridtune_kernel *kernel)
 {

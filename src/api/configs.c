@@ -1,8 +1,8 @@
 /* The public calls about configurations and spaces. None of them launches a kernel. */
-#include "kernel/lookup.h"
+#include "handle/lookup.h"
 
 #include "base/input.h"
-#include "kernel/source.h"
+#include "handle/source.h"
 #include "space/candidates.h"
 
 gridtune_status gridtune_pin(gridtune_kernel *kernel, const gridtune_config *config)

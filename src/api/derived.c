@@ -1,7 +1,7 @@
 /* gridtune_try_derived: a launch that is adopted in one line. */
-#include "engine/derive_live.h"
-#include "kernel/caches.h"
-#include "kernel/tuner.h"
+#include "derive/live.h"
+#include "handle/tuner.h"
+#include "store/store.h"
 #include "trial/device_lock.h"
 
 #include <unistd.h>
@@ -13,7 +13,7 @@ static pid_t opened_by;
 __attribute__((destructor)) static void flush_process_tuner(void)
 {
     if (process_tuner && opened_by == getpid())
-        gt_store_flush(process_tuner);
+        gt_store_flush(&process_tuner->store);
 }
 
 static void open_process_tuner(void)

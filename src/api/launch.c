@@ -1,10 +1,10 @@
 /* The entry points that serve: lookups and launches. */
-#include "kernel/lookup.h"
+#include "handle/lookup.h"
 
-#include "kernel/derived_handle.h"
-#include "online/online.h"
+#include "derive/handle.h"
+#include "engine/online/online.h"
 #include "space/axes.h"
-#include "trial/buffers.h"
+#include "verify/buffers.h"
 
 #define COLD __attribute__((cold, noinline))
 #define HOT __attribute__((flatten))

@@ -2,7 +2,7 @@
 #include "base/input.h"
 #include "base/random.h"
 #include "base/stats.h"
-#include "kernel/lookup.h"
+#include "handle/lookup.h"
 #include "trial/device_lock.h"
 #include "trial/session.h"
 

@@ -1,12 +1,12 @@
 /* gridtune_tune. */
-#include "ranks/tune.h"
+#include "engine/ranks/tune.h"
 
 #include "base/clock.h"
-#include "engine/derive_live.h"
+#include "derive/handle.h"
+#include "derive/live.h"
 #include "engine/record.h"
 #include "engine/trials.h"
-#include "kernel/derived_handle.h"
-#include "kernel/lookup.h"
+#include "handle/lookup.h"
 #include "trial/device_lock.h"
 
 static gridtune_status make_request(gt_request *request, gridtune_kernel *kernel,

@@ -1,10 +1,10 @@
 /* Opening, registering, releasing, flushing and closing. */
-#include "kernel/tuner.h"
+#include "handle/tuner.h"
 
 #include "base/input.h"
-#include "kernel/caches.h"
-#include "kernel/derived.h"
-#include "online/online.h"
+#include "derive/serve.h"
+#include "engine/online/online.h"
+#include "store/store.h"
 
 gridtune_status gridtune_open(const gridtune_options *options, gridtune **tuner)
 {
@@ -68,7 +68,7 @@ gridtune_status gridtune_flush(gridtune *tuner)
         }
     }
     pthread_mutex_unlock(&tuner->lock);
-    gridtune_status stored = gt_store_flush(tuner);
+    gridtune_status stored = gt_store_flush(&tuner->store);
     return stored == GRIDTUNE_OK ? status : stored;
 }
 

@@ -1,9 +1,9 @@
 /* The executable: picks the subcommand. */
 #include "base/text.h"
-#include "cli/commands/commands.h"
-#include "cli/formats/output.h"
-#include "cli/options/sweep_file.h"
-#include "cli/options/sweep_suite.h"
+#include "cli/commands.h"
+#include "cli/shared/output.h"
+#include "cli/sweep/file_options.h"
+#include "cli/sweep/suite_options.h"
 
 #include <errno.h>
 #include <signal.h>

@@ -1,6 +1,6 @@
 #include "compile/nvcc_provider.h"
 
-#include "code/data_flow.h"
+#include "ptx/data_flow.h"
 
 #include <inttypes.h>
 #include <string.h>

@@ -1,6 +1,6 @@
 #include "compile/nvrtc.h"
 
-#include "code/mangled.h"
+#include "binary/mangled.h"
 
 #include <dlfcn.h>
 #include <limits.h>

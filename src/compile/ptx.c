@@ -1,6 +1,6 @@
 #include "compile/ptx.h"
 
-#include "code/ptx.h"
+#include "ptx/module.h"
 
 #include <ctype.h>
 #include <string.h>

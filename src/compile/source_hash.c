@@ -1,6 +1,6 @@
 #include "compile/source_hash.h"
 
-#include "code/hash.h"
+#include "base/hash.h"
 
 #include <errno.h>
 #include <limits.h>

@@ -1,6 +1,6 @@
 #include "compile/usage.h"
 
-#include "code/elf_file.h"
+#include "binary/elf_file.h"
 
 #include <ctype.h>
 #include <stdbool.h>

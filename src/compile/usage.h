@@ -2,7 +2,7 @@
 #ifndef GT_COMPILE_USAGE_H
 #define GT_COMPILE_USAGE_H
 
-#include "code/span.h"
+#include "base/span.h"
 #include "space/limits.h"
 
 typedef struct gt_usage {

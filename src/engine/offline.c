@@ -5,7 +5,7 @@
 #include "engine/checks.h"
 #include "engine/record.h"
 #include "engine/trials.h"
-#include "kernel/source.h"
+#include "handle/source.h"
 #include "trial/device_lock.h"
 
 static bool is_enough(const gt_request *request, const gt_finding *known, gt_attempt attempt)
@@ -129,7 +129,7 @@ static gridtune_status note_wrong(gridtune_kernel *kernel, const gt_problem *pro
 static gridtune_status deliver_record(const gt_request *request, gt_problem *problem,
                                       const gt_answer *answer)
 {
-    bool stores = answer->replacement != GT_KEEP && gt_store_is_writable(request->kernel);
+    bool stores = answer->replacement != GT_KEEP && gt_kernel_is_writable(request->kernel);
     if (!stores && !request->options.trial)
         return GRIDTUNE_OK;
     gt_winner_record record;
@@ -137,8 +137,9 @@ static gridtune_status deliver_record(const gt_request *request, gt_problem *pro
                            gt_now_ms() - request->started_ms, &problem->heap, &record));
     record.identity = request->kernel->identity;
     gt_report_trials(&request->options, &record);
-    return stores ? gt_store_put_winner(request->kernel, &record, answer->replacement == GT_REPLACE)
-                  : GRIDTUNE_OK;
+    return stores
+               ? gt_kernel_put_winner(request->kernel, &record, answer->replacement == GT_REPLACE)
+               : GRIDTUNE_OK;
 }
 
 static gridtune_status search(gt_request *request, const gt_seeds *seeds, gt_answer *answer)
@@ -191,7 +192,7 @@ static gridtune_status reread_or_search(gt_request *request, gt_answer *answer)
     if (answer_from_memory(request, answer))
         return GRIDTUNE_OK;
     gt_seeds seeds = {0};
-    GT_TRY(gt_store_reread(request->kernel, &request->key, &seeds));
+    GT_TRY(gt_kernel_reread(request->kernel, &request->key, &seeds));
     if (answer_from_memory(request, answer))
         return GRIDTUNE_OK;
     if (request->kernel->tuner->settings.mode == GRIDTUNE_MODE_CACHED) {

@@ -1,7 +1,7 @@
 /* Finding, naming and rejecting the candidates of a problem that is open. */
 #include "engine/problem.h"
 
-#include "cache/record.h"
+#include "store/record.h"
 
 uint32_t gt_problem_find(const gt_problem *problem, uint32_t build, const gridtune_config *config)
 {

@@ -3,8 +3,8 @@
 
 #include "engine/fault_filter.h"
 #include "engine/layout.h"
-#include "kernel/lookup.h"
-#include "kernel/source.h"
+#include "handle/lookup.h"
+#include "handle/source.h"
 #include "space/candidates.h"
 
 #include <stdlib.h>

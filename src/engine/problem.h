@@ -4,7 +4,7 @@
 #define GT_ENGINE_PROBLEM_H
 
 #include "compile/provider.h"
-#include "kernel/store.h"
+#include "handle/stored.h"
 #include "search/search.h"
 #include "space/axes.h"
 #include "trial/session.h"

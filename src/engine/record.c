@@ -236,7 +236,7 @@ void gt_store_faults_of(const gt_problem *problem, uint32_t build, gridtune_kern
     for (uint32_t i = range.first; i < range.end; i++) {
         const gt_trial *trial = &problem->trials[i];
         if (i != GT_BASELINE && trial->outcome == GT_TRIAL_FAULTED && !problem->notes[i].skipped)
-            gt_store_put_fault(kernel, &trial->config,
-                               trial->reason ? trial->reason : "it faulted");
+            gt_kernel_put_fault(kernel, &trial->config,
+                                trial->reason ? trial->reason : "it faulted");
     }
 }

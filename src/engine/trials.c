@@ -1,8 +1,8 @@
 #include "engine/trials.h"
 
-#include "cache/record.h"
-#include "kernel/caches.h"
 #include "space/axes.h"
+#include "store/record.h"
+#include "store/store.h"
 
 void gt_report_trials(const gridtune_tune_options *options, const gt_winner_record *winner)
 {
@@ -50,13 +50,13 @@ gridtune_status gt_report_stored_trials(const gridtune_tune_options *options,
         return GRIDTUNE_OK;
     wanted_winner wanted = {.identity = &kernel->identity, .key = key};
     gt_config_write(&kernel->space, winner, &wanted.config);
-    gt_cache_query query = {.device = kernel->device->identity,
-                            .device_alias = kernel->device->alias,
+    gt_cache_query query = {.device = kernel->device->model.name,
+                            .device_alias = kernel->device->model.alias,
                             .kernel = kernel->identity.kernel,
                             .with_trials = true};
     gt_cache_visitor visitor = {.user = &wanted};
     *(kernel->builds ? &visitor.derived : &visitor.winner) = keep_if_wanted;
-    gridtune_status status = gt_caches_visit(kernel->tuner, GT_WAIT_ONCE, query, &visitor);
+    gridtune_status status = gt_store_visit(&kernel->tuner->store, GT_WAIT_ONCE, query, &visitor);
     /* The user's own cache is read after the shipped one. */
     if (status == GRIDTUNE_OK && wanted.found.winner_count > 0)
         gt_report_trials(options, &wanted.found.winners[wanted.found.winner_count - 1]);

@@ -2,7 +2,7 @@
 #ifndef GT_ENGINE_TRIALS_H
 #define GT_ENGINE_TRIALS_H
 
-#include "kernel/kernel.h"
+#include "handle/kernel.h"
 
 void gt_report_trials(const gridtune_tune_options *options, const gt_winner_record *winner);
 

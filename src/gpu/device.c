@@ -1,6 +1,8 @@
 /* Devices and their contexts. The driver's handle of a device is its ordinal. */
 #include "gpu/driver.h"
 
+#include <string.h>
+
 /* Other calls would tell by failing, but compute-sanitizer reports every failed call as an error.
  */
 static bool has_context(void)

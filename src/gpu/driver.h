@@ -1,4 +1,4 @@
-/* Inside src/gpu and src/intercept only: the CUDA driver, which is loaded at run time so that the
+/* Inside src/gpu and src/run/preload only: the CUDA driver, which is loaded at run time so that the
  * library links neither it nor a runtime. */
 #ifndef GT_GPU_DRIVER_H
 #define GT_GPU_DRIVER_H
@@ -103,7 +103,7 @@ extern gt_driver_table gt_driver __attribute__((visibility("hidden")));
             return tried_;                                                                         \
     } while (0)
 
-/* Under `gridtune run`, libcuda.so.1 is the library of src/intercept, and this is the driver. */
+/* Under `gridtune run`, libcuda.so.1 is the library of src/run/preload, and this is the driver. */
 #define GT_DRIVER_ALIAS "libgridtune-driver.so"
 
 /* Fills the table, once. It does not initialise the driver. */

@@ -9,7 +9,7 @@
 #define GT_GPU_GPU_H
 
 #include "base/error.h"
-#include "gpu/compare.h"
+#include "gpu/gate.h"
 #include "space/limits.h"
 
 #include <stdbool.h>

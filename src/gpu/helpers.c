@@ -1,4 +1,4 @@
-/* Loads and launches the kernels of helpers.cu. */
+/* Loads and launches the kernels of trial/helpers.cu. */
 #include "gpu/helpers.h"
 
 #include "gpu/driver.h"

@@ -1,4 +1,4 @@
-/* More of the library's own kernels, from helpers.cu. */
+/* More of the library's own kernels, from trial/helpers.cu. */
 #ifndef GT_GPU_HELPERS_H
 #define GT_GPU_HELPERS_H
 

@@ -4,7 +4,7 @@
 
 #include "gpu/overlap.h"
 #include "space/axes.h"
-#include "trial/buffers.h"
+#include "verify/buffers.h"
 
 #include <stdio.h>
 
@@ -107,7 +107,7 @@ gridtune_status gt_session_launch(gt_session *session, gt_trial *trial, unsigned
         gt_session_reject(session, trial, GT_TRIAL_ILLEGAL,
                           gt_refusal_reason(trial->space, &shape, session->call, refusal, &reason));
     }
-    session->guard.has_written = true;
+    session->snapshots.has_written = true;
     for (unsigned i = 0; i < repeats && trial->outcome == GT_TRIAL_MEASURED; i++)
         GT_TRY(launch_once(session, trial, &plan));
     if (trial->outcome == GT_TRIAL_MEASURED && !gt_session_has_launched(session, trial))
@@ -118,7 +118,7 @@ gridtune_status gt_session_launch(gt_session *session, gt_trial *trial, unsigned
 
 gridtune_status gt_session_run(gt_session *session, gt_trial *trial)
 {
-    GT_TRY(gt_guard_restore_inputs(&session->guard));
+    GT_TRY(gt_snapshots_restore_inputs(&session->snapshots));
     gridtune_status queued = gt_session_launch(session, trial, 1);
     GT_TRY(gt_session_wait(session, trial));
     return queued;

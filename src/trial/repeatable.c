@@ -1,9 +1,9 @@
 #include "trial/repeatable.h"
 
-#include "code/data_flow.h"
-#include "code/kept_ptx.h"
-#include "code/loaded.h"
+#include "binary/kept_ptx.h"
+#include "binary/loaded.h"
 #include "gpu/gpu.h"
+#include "ptx/data_flow.h"
 
 static bool ignores_its_data(const gridtune_function *function, int arch)
 {

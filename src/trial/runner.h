@@ -1,5 +1,5 @@
 /* A runner carries out the tuning loop's tasks: in this process, in a worker process
- * (trial/worker.h), or across ranks (ranks/protocol.h). */
+ * (capture/worker.h), or across ranks (engine/ranks/protocol.h). */
 #ifndef GT_TRIAL_RUNNER_H
 #define GT_TRIAL_RUNNER_H
 

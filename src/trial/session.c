@@ -3,7 +3,7 @@
 
 #include "base/input.h"
 #include "gpu/helpers.h"
-#include "trial/buffers.h"
+#include "verify/buffers.h"
 
 #include <stdlib.h>
 
@@ -53,7 +53,8 @@ static gridtune_status set_up(gt_session *session)
     GT_TRY(leave_legacy_stream(session));
     GT_TRY(gt_workspace_open(&session->workspace));
     GT_TRY(gt_stopwatch_open(session));
-    return gt_guard_open(&session->guard, &session->options, session->call, &session->workspace);
+    return gt_snapshots_open(&session->snapshots, &session->options, session->call,
+                             &session->workspace);
 }
 
 gridtune_status gt_session_open_by(const gt_trial_options *options, const gridtune_call *call,
@@ -80,7 +81,7 @@ gridtune_status gt_session_open_by(const gt_trial_options *options, const gridtu
 
 static gridtune_status restore_all(gt_session *session)
 {
-    gridtune_status status = gt_guard_restore_all(&session->guard);
+    gridtune_status status = gt_snapshots_restore_all(&session->snapshots);
     gridtune_status waited = gt_session_wait(session, NULL);
     /* The copies are about to be freed, so the stream must be done with them. */
     if (waited == GRIDTUNE_ERROR_CUDA)
@@ -97,7 +98,7 @@ gridtune_status gt_session_close(gt_session *session, gridtune_status status)
         gridtune_status restored = restore_all(session);
         status = restored == GRIDTUNE_OK ? status : restored;
     }
-    gt_guard_close(&session->guard);
+    gt_snapshots_close(&session->snapshots);
     gt_stopwatch_close(&session->stopwatch);
     gt_workspace_close(&session->workspace);
     gt_gpu_stream_destroy(session->own_call.stream);

@@ -6,7 +6,8 @@
 #ifndef GT_TRIAL_SESSION_H
 #define GT_TRIAL_SESSION_H
 
-#include "trial/workspace.h"
+#include "store/cache.h"
+#include "verify/workspace.h"
 
 #define GT_REASON_SIZE 512
 

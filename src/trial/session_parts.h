@@ -1,12 +1,12 @@
-/* Inside the session: guard.c protects the buffers, launch.c launches, stopwatch.c times and
- * verify.c checks. */
+/* Inside the session: verify/snapshots.c protects the buffers, launch.c launches, stopwatch.c times
+ * and verify.c checks. */
 #ifndef GT_TRIAL_SESSION_PARTS_H
 #define GT_TRIAL_SESSION_PARTS_H
 
 #include "trial/contention.h"
-#include "trial/guard.h"
 #include "trial/session.h"
-#include "trial/workspace.h"
+#include "verify/snapshots.h"
+#include "verify/workspace.h"
 
 /* Spans that are queued before the host waits for them. */
 #define GT_GROUP_SPANS 11
@@ -38,7 +38,7 @@ struct gt_session {
     gt_heap heap;
     enum cudaStreamCaptureMode capture_mode; /* the thread's own, to be put back */
     gt_workspace workspace;
-    gt_guard guard;
+    gt_snapshots snapshots;
     bool cuts_grids; /* so that a kernel must stride, even if its grid covers this extent */
     uint64_t launches;
     const void *launched[GRIDTUNE_MAX_VARIANTS]; /* the latest functions that have been launched */

@@ -109,14 +109,14 @@ bool gt_session_is_contended(const gt_session *session)
 static gridtune_status queue_preparation(gt_session *session, const span *timed)
 {
     if (timed->restores)
-        GT_TRY(gt_guard_restore_inputs(&session->guard));
+        GT_TRY(gt_snapshots_restore_inputs(&session->snapshots));
     if (timed->evicts)
         GT_TRY(gt_cuda(gt_gpu_evict(session->stopwatch.l2_filler, session->stopwatch.filler_bytes,
                                     session->call->stream),
                        "evict the L2 cache"));
     if (timed->leads_in)
         GT_TRY(gt_session_launch(session, timed->trial, 1));
-    return timed->restores_again ? gt_guard_restore_inputs(&session->guard) : GRIDTUNE_OK;
+    return timed->restores_again ? gt_snapshots_restore_inputs(&session->snapshots) : GRIDTUNE_OK;
 }
 
 static gridtune_status queue_timed_part(gt_session *session, const span *timed,

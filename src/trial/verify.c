@@ -2,18 +2,18 @@
  * Each costs one wait. */
 #include "trial/session_parts.h"
 
-#include "trial/outputs.h"
+#include "verify/outputs.h"
 
 /* For memory of an unknown type, what these and the first run agree on must match exactly. */
 enum { REPEATS_FOR_FOUND_MEMORY = 3 };
 
 static gridtune_status queue_run(gt_session *session, gt_trial *trial, gt_inspection inspection)
 {
-    GT_TRY(gt_guard_prepare_check(&session->guard, inspection.poison));
+    GT_TRY(gt_snapshots_prepare_check(&session->snapshots, inspection.poison));
     GT_TRY(gt_session_launch(session, trial, 1));
     if (trial->outcome != GT_TRIAL_MEASURED)
         return GRIDTUNE_OK;
-    return gt_outputs_inspect(session->guard.outputs, inspection);
+    return gt_outputs_inspect(session->snapshots.outputs, inspection);
 }
 
 static gridtune_status run(gt_session *session, gt_trial *trial, gt_inspection inspection)
@@ -33,7 +33,7 @@ static gridtune_status verify_under(gt_session *session, gt_trial *trial, unsign
     if (trial->outcome != GT_TRIAL_MEASURED)
         return GRIDTUNE_OK;
     gt_difference difference;
-    GT_TRY(gt_outputs_judge(session->guard.outputs, &difference));
+    GT_TRY(gt_outputs_judge(session->snapshots.outputs, &difference));
     trial->compared = true;
     trial->writes = difference.writes;
     if (difference.text[0])
@@ -43,13 +43,13 @@ static gridtune_status verify_under(gt_session *session, gt_trial *trial, unsign
 
 static bool finds_buffers(const gt_session *session)
 {
-    return session->guard.watch.mode == GT_WATCH_FIND;
+    return session->snapshots.undeclared.mode == GT_WATCH_FIND;
 }
 
 /* Twice, as one poison may be the right value of an element, and a race may be right by luck. */
 gridtune_status gt_session_verify(gt_session *session, gt_trial *trial)
 {
-    if (session->guard.count == 0 && !finds_buffers(session))
+    if (session->snapshots.count == 0 && !finds_buffers(session))
         return GRIDTUNE_OK;
     GT_TRY(verify_under(session, trial, GT_POISON));
     session->cuts_grids = true;
@@ -75,13 +75,13 @@ static gridtune_status repeat_baseline(gt_session *session, unsigned char poison
                                        gt_difference *difference)
 {
     GT_TRY(run_baseline(session, (gt_inspection){GT_SCAN_REPEAT, poison}));
-    return gt_outputs_judge(session->guard.outputs, difference);
+    return gt_outputs_judge(session->snapshots.outputs, difference);
 }
 
 static bool has_out(const gt_session *session)
 {
-    for (size_t i = 0; i < session->guard.count; i++)
-        if (session->guard.buffers[i].buffer.role == GRIDTUNE_OUT)
+    for (size_t i = 0; i < session->snapshots.count; i++)
+        if (session->snapshots.buffers[i].buffer.role == GRIDTUNE_OUT)
             return true;
     return false;
 }
@@ -121,15 +121,15 @@ static gridtune_status confirm_reference(gt_session *session)
 gridtune_status gt_session_take_reference(gt_session *session, bool *verifiable)
 {
     *verifiable = !(session->options.space->flags & GRIDTUNE_UNCHECKED);
-    if (*verifiable && session->guard.count == 0 && !finds_buffers(session))
+    if (*verifiable && session->snapshots.count == 0 && !finds_buffers(session))
         return gt_fail(GRIDTUNE_ERROR_UNDECLARED,
                        "every declared buffer is empty or SCRATCH, so nothing can be verified; "
                        "declare what the kernel writes, or set GRIDTUNE_UNCHECKED");
-    GT_TRY(gt_outputs_open(&session->guard, &session->guard.outputs));
+    GT_TRY(gt_outputs_open(&session->snapshots, &session->snapshots.outputs));
     GT_TRY(run_baseline(session, (gt_inspection){GT_SCAN_SURVEY, GT_POISON}));
-    GT_TRY(gt_outputs_keep(session->guard.outputs));
+    GT_TRY(gt_outputs_keep(session->snapshots.outputs));
     GT_TRY(confirm_reference(session));
-    if (*verifiable && !gt_outputs_are_informative(session->guard.outputs))
+    if (*verifiable && !gt_outputs_are_informative(session->snapshots.outputs))
         return gt_fail(GRIDTUNE_ERROR_UNINFORMATIVE,
                        "the baseline leaves its buffers unchanged, all zero or all NaN, so a wrong "
                        "candidate would pass; the baseline stays. Tune once the inputs hold real "

@@ -1,19 +1,19 @@
 /* A kept capture, as sweep reads it up to the start of the search. */
-#include "kernel/derived_provider.h"
-#include "trial/capture_file.h"
+#include "capture/file.h"
+#include "derive/provider.h"
 
 #include <stdlib.h>
 
 static void read_kernel(const gt_capture_file *file)
 {
     gt_code code;
-    gt_derived_source source = {.symbol = file->symbol, .code = &code};
+    gt_derived_kernel source = {.symbol = file->symbol, .code = &code};
     void *args[GT_MAX_DERIVED_PARAMETERS];
     gt_launch launch = gt_capture_file_launch(file, args);
     if (gt_capture_file_code(file, &source.heap, 90, &code) == GRIDTUNE_OK &&
-        gt_derived_source_open(&source, &launch) == GRIDTUNE_OK)
+        gt_derived_kernel_open(&source, &launch) == GRIDTUNE_OK)
         gt_capture_file_varying(file, &code, &source.conditions);
-    gt_derived_source_free(&source);
+    gt_derived_kernel_free(&source);
 }
 
 /* As the worker does, which trusts what has been checked. */

@@ -1,6 +1,6 @@
 /* PTX through the reader, the analysis and the rewriter. A variant must be readable PTX with the
  * kernel's parameters and its own. */
-#include "code/derive.h"
+#include "ptx/derive.h"
 
 #include <stdlib.h>
 

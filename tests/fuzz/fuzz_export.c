@@ -1,8 +1,8 @@
 /* An export that is accepted can be listed and charted, and survives being written and read
  * again. */
-#include "cache/record.h"
-#include "cli/formats/export.h"
-#include "cli/print/listing.h"
+#include "cli/shared/export.h"
+#include "cli/shared/listing.h"
+#include "store/record.h"
 
 #include <stdlib.h>
 

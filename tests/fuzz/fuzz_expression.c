@@ -1,6 +1,6 @@
 /* The builds that a constraint leaves are those for which it is true. The same bytes are read as a
  * parameter and as a symbol too. */
-#include "code/mangled.h"
+#include "binary/mangled.h"
 #include "space/parameters.h"
 
 #include <math.h>

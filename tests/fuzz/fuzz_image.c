@@ -1,6 +1,6 @@
 /* Files, fatbins and cubins, as inspect and a tune read them. */
-#include "code/code.h"
-#include "code/fingerprint.h"
+#include "binary/code.h"
+#include "binary/fingerprint.h"
 
 #include <stdlib.h>
 

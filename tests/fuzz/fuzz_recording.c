@@ -1,5 +1,5 @@
 /* A recording that is accepted can be replayed at each effort, and gives a winner with a time. */
-#include "cli/formats/recording.h"
+#include "cli/shared/recording.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,5 +1,5 @@
 /* A size that is accepted is within the limit, and survives being printed and read again. */
-#include "cli/options/size.h"
+#include "cli/shared/size.h"
 
 #include <stdlib.h>
 #include <string.h>

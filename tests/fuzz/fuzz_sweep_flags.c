@@ -1,6 +1,6 @@
 /* The values of --arg, --define, --max-registers, --launch-bounds and --arch. */
-#include "cli/options/argument.h"
-#include "cli/options/axis.h"
+#include "cli/sweep/argument.h"
+#include "cli/sweep/axis.h"
 #include "compile/arch.h"
 
 #include <string.h>

@@ -4,7 +4,8 @@
 #include "sources/derived.h"
 
 extern "C" {
-#include "code/kept_ptx.h"
+#include "binary/code.h"
+#include "binary/kept_ptx.h"
 #include "compile/ptxas.h"
 #include "gpu/gpu.h"
 #include "support/variants.h"

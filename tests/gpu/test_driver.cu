@@ -1,7 +1,7 @@
 // What src/gpu assumes of the real driver, and what the scripted one therefore copies.
 #include "fixture.cuh"
 
-#include "gpu/compare.h"
+#include "verify/elements.h"
 extern "C" {
 #include "gpu/gpu.h"
 }

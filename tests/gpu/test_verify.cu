@@ -1,7 +1,7 @@
 // The comparison and the watch over undeclared memory, on a real GPU.
 #include "fixture.cuh"
-#include "gpu/compare.h"
 #include "support/planted.h"
+#include "verify/elements.h"
 
 #include <random>
 

@@ -2,7 +2,7 @@
  * so Check's forking runner cannot be used: a rank that fails aborts the job. */
 #include "base/clock.h"
 #include "stand_in/scene.h"
-#include "trial/workspace.h"
+#include "verify/workspace.h"
 
 #include <gridtune_mpi.h>
 #include <stdio.h>

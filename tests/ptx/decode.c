@@ -1,7 +1,7 @@
 /* Turns PTX text into the interpreter's instructions. */
 #include "ptx/program.h"
 
-#include "code/ptx_token.h"
+#include "ptx/token.h"
 #include "support/testing.h"
 
 #include <stdlib.h>

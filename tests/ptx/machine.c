@@ -1,7 +1,7 @@
 /* The interpreter's threads. Each runs until it ends or must wait for others of its block. */
 #include "ptx/program.h"
 
-#include "code/ptx_token.h"
+#include "ptx/token.h"
 #include "support/testing.h"
 
 #include <stdlib.h>

@@ -1,7 +1,7 @@
 /* The interpreter's global memory: a hash table of lines, which come to be when first touched. */
 #include "ptx/program.h"
 
-#include "code/ptx_token.h"
+#include "ptx/token.h"
 #include "support/testing.h"
 
 #include <inttypes.h>

@@ -2,8 +2,8 @@
 #ifndef GT_TESTS_PTX_PROGRAM_H
 #define GT_TESTS_PTX_PROGRAM_H
 
-#include "code/ptx.h"
 #include "ptx/interpreter.h"
+#include "ptx/module.h"
 
 /* clang-format off */
 #define PTX_OPERATIONS(X)                                                                          \

@@ -2,6 +2,7 @@
 #include "ptx/compare.h"
 #include "ptx/random_kernel.h"
 
+#include "binary/code.h"
 #include "sources/derived.h"
 #include "support/testing.h"
 

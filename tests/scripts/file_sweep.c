@@ -3,9 +3,11 @@
 #include "stand_in/stand_in.h"
 
 #include <elf.h>
+#include <math.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 typedef struct scripted {

@@ -1,8 +1,10 @@
 /* The kernels of the Python package's tests, and what those read of the scripted driver. */
 #include "stand_in/stand_in.h"
 
+#include <math.h>
 #include <signal.h>
 #include <stdio.h>
+#include <string.h>
 #include <unistd.h>
 
 enum { BEST_BLOCK = 64, WRONG_BLOCK = 96 };

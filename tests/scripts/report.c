@@ -2,6 +2,7 @@
 #include "stand_in/stand_in.h"
 
 #include <stdio.h>
+#include <string.h>
 
 static void report(const gridtune_plan *plan)
 {

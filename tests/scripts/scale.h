@@ -4,8 +4,10 @@
 
 #include "stand_in/stand_in.h"
 
+#include <math.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 

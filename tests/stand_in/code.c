@@ -1,8 +1,8 @@
-/* Stands in for src/code/loaded.c, since a scripted kernel's host function is its script. */
+/* Stands in for src/binary/loaded.c, since a scripted kernel's host function is its script. */
 #include "stand_in/stand_in.h"
 
-#include "code/hash.h"
-#include "code/loaded.h"
+#include "base/hash.h"
+#include "binary/loaded.h"
 
 #include <stdio.h>
 

@@ -1,7 +1,7 @@
 #include "support/planted.h"
 
 #include "base/random.h"
-#include "gpu/compare.h"
+#include "verify/elements.h"
 
 #include <math.h>
 #include <stdio.h>

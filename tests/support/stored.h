@@ -2,7 +2,7 @@
 #ifndef GT_TESTS_STORED_H
 #define GT_TESTS_STORED_H
 
-#include "cache/record.h"
+#include "store/record.h"
 #include "support/testing.h"
 
 #include <jansson.h>

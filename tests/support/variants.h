@@ -2,7 +2,7 @@
 #ifndef GT_TESTS_VARIANTS_H
 #define GT_TESTS_VARIANTS_H
 
-#include "code/derive.h"
+#include "ptx/derive.h"
 
 enum { DERIVED_PARAMETERS = 7, MAX_REQUESTS = 16 };
 

@@ -1,6 +1,6 @@
 #include "cli/run/folder.h"
 
-#include "cli/formats/output.h"
+#include "cli/shared/output.h"
 #include "gpu/driver.h"
 
 #include <dlfcn.h>

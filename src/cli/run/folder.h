@@ -1,9 +1,9 @@
-/* The private folder of one `gridtune run`: see intercept/profile.h. */
+/* The private folder of one `gridtune run`: see run/profile.h. */
 #ifndef GT_CLI_RUN_FOLDER_H
 #define GT_CLI_RUN_FOLDER_H
 
 #include "compile/files.h"
-#include "intercept/profile.h"
+#include "run/profile.h"
 
 /* Starts as zeros. */
 typedef struct cli_run_folder {

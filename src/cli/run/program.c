@@ -1,6 +1,6 @@
 #include "cli/run/program.h"
 
-#include "cli/cli.h"
+#include "cli/shared/cli.h"
 #include "compile/memory.h"
 
 #include <errno.h>

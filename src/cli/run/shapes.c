@@ -1,11 +1,13 @@
 #include "cli/run/shapes.h"
 
 #include "base/stats.h"
-#include "cache/record.h"
 #include "compile/memory.h"
 #include "compile/ptx.h"
-#include "kernel/store_derived.h"
-#include "kernel/tuner.h"
+#include "handle/tuner.h"
+#include "store/derived.h"
+#include "store/record.h"
+
+#include <math.h>
 
 /* Events add a little to both times, so this is less than what tuning asks for. */
 #define LEAST_GAIN 1.01
@@ -139,7 +141,8 @@ gridtune_status cli_shape_reread(cli_shapes *shapes, cli_shape *shape)
     gt_identity identity;
     GT_TRY(gt_derived_identity(&shapes->heap, shapes->tuner, shape->device, total->symbol,
                                total->fingerprint, &identity));
-    GT_TRY(gt_store_read_derived(shapes->tuner, shape->device, &identity, &shape->stored));
+    GT_TRY(gt_store_read_derived(&shapes->tuner->store, &shape->device->model, &identity,
+                                 &shape->stored));
     const gt_winner_record *winner =
         gt_derived_winner_in(&shape->stored, total->facts.block, buckets_of(total));
     if (!winner)
@@ -192,12 +195,12 @@ static gridtune_status store_confirmed(cli_shapes *shapes, cli_shape *shape, dou
     void *code[GT_CODE_KINDS] = {0};
     gridtune_status status = GRIDTUNE_OK;
     for (int kind = 0; kind < GT_CODE_KINDS && status == GRIDTUNE_OK; kind++) {
-        status = gt_store_read_code(shapes->tuner, shape->winner, kind, &code[kind],
+        status = gt_store_read_code(&shapes->tuner->store, shape->winner, kind, &code[kind],
                                     &record.code[kind].size);
         record.code[kind].bytes = code[kind];
     }
     if (status == GRIDTUNE_OK)
-        status = gt_store_put_derived(shapes->tuner, &record, true);
+        status = gt_store_put_derived(&shapes->tuner->store, &record, true);
     for (int kind = 0; kind < GT_CODE_KINDS; kind++)
         free(code[kind]);
     return status;
@@ -220,7 +223,7 @@ gridtune_status cli_shape_confirm(cli_shapes *shapes, cli_shape *shape)
         GT_TRY(store_confirmed(shapes, shape, median));
     else if (gt_quantile(total->gains, count, 0.5 + doubt) < LEAST_GAIN)
         GT_TRY(gt_store_withdraw_derived(
-            shapes->tuner, shape->winner,
+            &shapes->tuner->store, shape->winner,
             gt_must_format(&shapes->heap, "withdrawn: %.2fx on the program's own launches",
                            fmin(median, 1)))); /* 1.006 would print as the 1.01 that it missed */
     return cli_shape_reread(shapes, shape);

@@ -3,8 +3,8 @@
 #ifndef GT_CLI_RUN_SHAPES_H
 #define GT_CLI_RUN_SHAPES_H
 
-#include "intercept/profile.h"
-#include "kernel/derived.h"
+#include "derive/serve.h"
+#include "run/profile.h"
 
 typedef struct cli_shape {
     gt_profile_row total; /* its rows, added up */

@@ -1,9 +1,11 @@
 #include "cli/run/stored.h"
 
-#include "cache/runs.h"
-#include "cli/print/terminal.h"
 #include "cli/run/summary.h"
+#include "cli/shared/terminal.h"
 #include "compile/memory.h"
+#include "store/runs.h"
+
+#include <math.h>
 
 enum { BAR_CELLS = 40, CHARTED_KERNELS = 8 };
 

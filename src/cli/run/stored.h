@@ -2,7 +2,7 @@
 #ifndef GT_CLI_RUN_STORED_H
 #define GT_CLI_RUN_STORED_H
 
-#include "cli/options/selection.h"
+#include "cli/shared/selection.h"
 
 gridtune_status cli_store_run(const char *cache, const json_t *summary);
 

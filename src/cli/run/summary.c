@@ -1,9 +1,11 @@
 #include "cli/run/summary.h"
 
 #include "base/text.h"
-#include "cache/record.h"
-#include "cli/print/listing.h"
+#include "cli/shared/listing.h"
 #include "compile/memory.h"
+#include "store/record.h"
+
+#include <math.h>
 
 /* An edit is worth naming if it saves this much of what the winner saves, and that is not little.
  */
@@ -180,7 +182,7 @@ json_t *cli_run_summary(cli_shapes *shapes, const char *program, const char *mod
     json_decref(by_symbol);
     json_t *summary = gt_must(json_pack(
         "{s:o, s:s, s:o, s:b}", "program", text_or_null(heap, program), "mode", mode, "device",
-        text_or_null(heap, shapes->count ? shapes->items->device->identity : NULL), "complete",
+        text_or_null(heap, shapes->count ? shapes->items->device->model.name : NULL), "complete",
         !shapes->is_incomplete));
     add_up(summary, kernels);
     json_object_set_new(summary, "kernels", kernels);

@@ -2,8 +2,8 @@
 #ifndef GT_CLI_RUN_SUMMARY_H
 #define GT_CLI_RUN_SUMMARY_H
 
-#include "cli/cli.h"
 #include "cli/run/shapes.h"
+#include "cli/shared/cli.h"
 
 json_t *cli_run_summary(cli_shapes *shapes, const char *program, const char *mode);
 

@@ -1,6 +1,6 @@
 #include "cli/run/summary.h"
 
-#include "cli/print/terminal.h"
+#include "cli/shared/terminal.h"
 #include "compile/memory.h"
 
 enum { MOST_ROWS = 25 };

@@ -2,11 +2,12 @@
 
 #include "base/clock.h"
 #include "base/text.h"
-#include "cli/cli.h"
+#include "cli/shared/cli.h"
 #include "compile/memory.h"
-#include "kernel/store_derived.h"
+#include "store/derived.h"
 
 #include <errno.h>
+#include <math.h>
 #include <sys/socket.h>
 #include <sys/un.h>
 #include <unistd.h>
@@ -100,7 +101,7 @@ static void take_winner(cli_shapes *shapes, cli_shape *shape, gt_contents *found
             : NULL;
     shape->is_new = true;
     if (cli_shape_has_variant(shape) && saves_too_little(shape) &&
-        gt_store_withdraw_derived(shapes->tuner, winner,
+        gt_store_withdraw_derived(&shapes->tuner->store, winner,
                                   "the best variant saves under 1 us a launch") == GRIDTUNE_OK)
         cli_shape_reread(shapes, shape);
 }

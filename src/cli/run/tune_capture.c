@@ -1,28 +1,42 @@
 #include "cli/run/tune_capture.h"
 
-#include "engine/derive.h"
-#include "kernel/derived.h"
-#include "kernel/tuner.h"
-#include "trial/capture_file.h"
+#include "capture/file.h"
+#include "derive/serve.h"
+#include "derive/tune.h"
+#include "handle/tuner.h"
 
 typedef struct tuning {
     const cli_capture_tune *given;
     gt_capture_file file;
     gt_code code;
-    gt_derived_source source;
+    gt_derived_kernel source;
     gt_derivation derivation;
 } tuning;
+
+static gt_varying varying_in(const gt_capture_file *file, const gt_code *code,
+                             const gt_conditions *conditions)
+{
+    gt_varying varying = {.grid = file->facts->grid_varies};
+    for (size_t i = 0; i < conditions->scalar_count; i++) {
+        const gt_scalar *scalar = &conditions->scalars[i];
+        size_t start = code->parameters[scalar->parameter].offset + scalar->offset;
+        for (size_t at = start; at < start + scalar->size; at++)
+            if (at >= GT_WATCHED_ARGUMENT_BYTES || file->facts->varying[at / 8] >> at % 8 & 1)
+                varying.scalars |= (uint64_t)1 << i;
+    }
+    return varying;
+}
 
 static gridtune_status open_source(tuning *state)
 {
     const gt_capture_file *file = &state->file;
-    gt_derived_source *source = &state->source;
+    gt_derived_kernel *source = &state->source;
     gridtune *tuner = state->given->tuner;
     gt_gpu_device gpu;
     const gt_device *device;
     GT_TRY(gt_worker_device(state->derivation.worker, &gpu));
     GT_TRY(gt_described_device(tuner, &gpu, &device));
-    *source = (gt_derived_source){.symbol = file->symbol,
+    *source = (gt_derived_kernel){.symbol = file->symbol,
                                   .code = &state->code,
                                   .device = gpu.limits,
                                   .flags = GRIDTUNE_FIND_BUFFERS};
@@ -34,8 +48,8 @@ static gridtune_status open_source(tuning *state)
                                &state->derivation.identity));
     void *args[GT_MAX_DERIVED_PARAMETERS];
     gt_launch launch = gt_capture_file_launch(file, args);
-    GT_TRY(gt_derived_source_open(source, &launch));
-    source->conditions.varying = gt_capture_file_varying(file, &state->code, &source->conditions);
+    GT_TRY(gt_derived_kernel_open(source, &launch));
+    source->conditions.varying = varying_in(file, &state->code, &source->conditions);
     source->conditions.launches = state->given->launches;
     return GRIDTUNE_OK;
 }
@@ -67,6 +81,6 @@ gridtune_status cli_tune_capture(const cli_capture_tune *tune, gt_contents *foun
     cli_progress_clear(tune->progress);
     gt_worker_destroy(state.derivation.worker);
     gt_capture_close(&state.file.capture);
-    gt_derived_source_free(&state.source);
+    gt_derived_kernel_free(&state.source);
     return status;
 }

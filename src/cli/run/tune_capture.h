@@ -2,8 +2,8 @@
 #ifndef GT_CLI_RUN_TUNE_CAPTURE_H
 #define GT_CLI_RUN_TUNE_CAPTURE_H
 
-#include "cache/cache.h"
-#include "cli/print/progress.h"
+#include "cli/shared/progress.h"
+#include "store/cache.h"
 
 typedef struct cli_capture_tune {
     gridtune *tuner;

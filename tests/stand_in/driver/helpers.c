@@ -1,7 +1,7 @@
-/* The kernels of src/gpu/helpers.cu, on the host. */
+/* The kernels of src/trial/helpers.cu, on the host. */
 #include "stand_in/driver/model.h"
 
-#include "gpu/scan.h"
+#include "verify/scan.h"
 
 #define OCCUPY_MS 0.004
 

@@ -3,6 +3,8 @@
 
 #include "base/random.h"
 
+#include <math.h>
+
 #define HOST_LATENCY_MS 0.004 /* as measured on real GPUs: how late the host is without a gate */
 enum { ARGUMENT_ALIGNMENT = 16 };
 

@@ -7,6 +7,7 @@
 
 #include <pthread.h>
 #include <stdlib.h>
+#include <string.h>
 
 /* Older headers lack these. */
 /* NOLINTBEGIN(readability-redundant-declaration) */

@@ -1,0 +1,48 @@
+/* What an image of device code says about one of its kernels.
+ *
+ * An image is a fatbin, a cubin or PTX text. An architecture is written as in sm_90: 90. */
+#ifndef GT_BINARY_CODE_H
+#define GT_BINARY_CODE_H
+
+#include "binary/image.h"
+#include "ptx/module.h"
+
+typedef struct gt_code_parameter {
+    size_t offset, size;
+} gt_code_parameter;
+
+typedef struct gt_code {
+    gt_span image; /* not a copy; cuModuleLoadData takes it, with a NUL added if it is PTX */
+    const gt_code_variable *variables; /* of the whole module, without the compiler's own tables */
+    size_t variable_count;
+    const gt_code_parameter *parameters;
+    size_t parameter_count;
+
+    /* The PTX that the running code was built from, or NULL and the reason. */
+    const char *ptx;
+    char no_ptx[GT_CODE_REASON_SIZE];
+    const char *ptxas_options; /* separated by spaces, as in "-O2 --fmad false" */
+    char target[16];           /* for ptxas on this device: "sm_90" or "sm_90a" */
+} gt_code;
+
+/* For the code that a device of `arch` runs. Everything but the image lives in `heap`. Fails with
+ * GRIDTUNE_ERROR_INVALID if that code cannot be read or lacks the kernel; missing PTX is no
+ * failure. */
+gridtune_status gt_code_read(gt_heap *heap, gt_span image, const char *symbol, int arch,
+                             gt_code *code);
+
+/* The same without the PTX, which is far quicker. */
+gridtune_status gt_code_describe(gt_heap *heap, gt_span image, const char *symbol, int arch,
+                                 gt_code *code);
+
+/* A hash of the kernel's own code and of what it calls and reads. See fingerprint.h. */
+gridtune_status gt_code_fingerprint(gt_span image, const char *symbol, int arch, uint64_t *hash);
+
+/* As gt_image_running, with a message. */
+gridtune_status gt_code_running(gt_span image, int arch, gt_image_entry *running);
+
+/* The PTX entry that `running` was built from. If there is none, the error message is the reason.
+ */
+gridtune_status gt_code_ptx(gt_span image, const gt_image_entry *running, gt_image_entry *source);
+
+#endif

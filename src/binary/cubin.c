@@ -1,0 +1,75 @@
+#include "binary/cubin.h"
+
+enum { SYMBOL_MANAGED = 0x04, SYMBOL_KERNEL = 0x10, FORMAT_SIZED = 4, FIRST_ABI_WITH_NOTES = 8 };
+
+gridtune_status gt_cubin_open(gt_span bytes, gt_elf *cubin)
+{
+    if (!gt_elf_open(bytes, cubin) || cubin->header.e_machine != EM_CUDA)
+        return gt_fail(GRIDTUNE_ERROR_INVALID, "its cubin is damaged");
+    return GRIDTUNE_OK;
+}
+
+int gt_cubin_source_arch(const gt_elf *cubin)
+{
+    if (cubin->header.e_ident[EI_ABIVERSION] < FIRST_ABI_WITH_NOTES)
+        return (int)(cubin->header.e_flags >> 16 & 0xff);
+    struct {
+        Elf64_Nhdr header;
+        char vendor[sizeof "NVIDIA Corp"];
+        uint16_t version, arch;
+    } note;
+    gt_span bytes = gt_elf_section_named(cubin, ".note.nv.cuinfo").bytes;
+    if (!bytes.size)
+        bytes = gt_elf_section_named(cubin, ".note.nv.cuver").bytes;
+    return gt_span_read(bytes, 0, &note, sizeof note) ? note.arch : 0;
+}
+
+gridtune_status gt_unpack_preferring_cubin(gt_heap *heap, gt_span image, gt_image_entry *entry,
+                                           gt_span *contents)
+{
+    gt_image_entry other;
+    gt_elf cubin;
+    for (size_t cursor = 0; entry->ptx && gt_image_next(image, &cursor, &other);) {
+        if (other.ptx || other.arch != entry->arch || other.suffix[0] != entry->suffix[0])
+            continue;
+        GT_TRY(gt_image_unpack(heap, &other, contents));
+        if (!gt_elf_open(*contents, &cubin) || gt_cubin_source_arch(&cubin) != entry->arch)
+            break;
+        *entry = other;
+        return GRIDTUNE_OK;
+    }
+    return gt_image_unpack(heap, entry, contents);
+}
+
+bool gt_cubin_is_linked(const gt_elf *cubin)
+{
+    return gt_elf_section_named(cubin, ".nv.rel.action").bytes.size;
+}
+
+bool gt_cubin_is_kernel(const gt_elf_symbol *symbol)
+{
+    return ELF64_ST_TYPE(symbol->entry.st_info) == STT_FUNC &&
+           symbol->entry.st_other & SYMBOL_KERNEL && symbol->entry.st_shndx != SHN_UNDEF;
+}
+
+bool gt_cubin_is_managed(const gt_elf_symbol *symbol)
+{
+    return symbol->entry.st_other & SYMBOL_MANAGED;
+}
+
+bool gt_cubin_next_attribute(gt_span *records, gt_cubin_attribute *attribute)
+{
+    struct {
+        uint8_t format, kind;
+        uint16_t size;
+    } head;
+    if (!gt_span_read(*records, 0, &head, sizeof head) ||
+        !gt_span_part(*records, sizeof head, head.format == FORMAT_SIZED ? head.size : 0,
+                      &attribute->value))
+        return false;
+    attribute->kind = head.kind;
+    attribute->whole = (gt_span){records->data, sizeof head + attribute->value.size};
+    records->data += attribute->whole.size;
+    records->size -= attribute->whole.size;
+    return true;
+}

@@ -1,0 +1,249 @@
+/* NVIDIA does not document fatbins. The layout here is what CUDA 12 and 13 write. */
+#include "binary/image.h"
+
+#include "binary/elf_file.h"
+
+#include <ar.h>
+#include <dlfcn.h>
+#include <pthread.h>
+#include <stdlib.h>
+
+#define FATBIN_MAGIC "\x50\xed\x55\xba"
+#define WRAPPER_MAGIC "\xb1\x43\x62\x46"
+
+enum { KIND_PTX = 1, KIND_CUBIN = 2 };
+enum { FLAG_LZ4 = 0x2000, FLAG_ZSTD = 0x8000, FLAG_ONE_ARCH = 0x100000, FLAG_FAMILY = 0x200000 };
+enum { MAX_UNPACKED = 1 << 30, MAX_COMPRESSION = 1 << 15, MAX_ARCH = 9999 };
+
+typedef struct fatbin_wrapper {
+    uint32_t magic, version;
+    const char *fatbin;
+} fatbin_wrapper;
+
+typedef struct fatbin_header {
+    uint32_t magic;
+    uint16_t version, header_size;
+    uint64_t size;
+} fatbin_header;
+
+typedef struct entry_header {
+    uint16_t kind, version;
+    uint32_t header_size;
+    uint64_t size;
+    uint32_t compressed_size;
+    uint32_t options_at; /* where the options' offset and size are */
+    uint32_t code_version, arch, name_offset, name_size;
+    uint64_t flags, reserved, unpacked_size;
+} entry_header;
+
+static bool fatbin_at(gt_span bytes, size_t offset, gt_span *fatbin)
+{
+    fatbin_header header;
+    return gt_span_read(bytes, offset, &header, sizeof header) &&
+           memcmp(&header.magic, FATBIN_MAGIC, 4) == 0 && header.header_size == sizeof header &&
+           header.size <= bytes.size &&
+           gt_span_part(bytes, offset, sizeof header + header.size, fatbin);
+}
+
+gridtune_status gt_section_images(gt_span section, gt_image_visitor *visit, void *user)
+{
+    for (size_t at = 0; at < section.size;) {
+        gt_span fatbin;
+        if (!section.data[at]) {
+            at++;
+            continue;
+        }
+        if (!fatbin_at(section, at, &fatbin))
+            return gt_fail(GRIDTUNE_ERROR_INVALID, "its device code is damaged or cut short");
+        GT_TRY(visit(fatbin, user));
+        at += fatbin.size;
+    }
+    return GRIDTUNE_OK;
+}
+
+static gridtune_status elf_images(gt_span file, gt_image_visitor *visit, void *user)
+{
+    gt_elf elf;
+    if (!gt_elf_open(file, &elf))
+        return gt_fail(GRIDTUNE_ERROR_INVALID, "it is damaged, or is not a 64-bit ELF file");
+    if (elf.header.e_machine == EM_CUDA)
+        return visit(file, user);
+    /* Relocatable code is what there is until the device link has made the code that runs. */
+    gt_elf_section section = gt_elf_section_named(&elf, ".nv_fatbin");
+    if (!section.bytes.size)
+        section = gt_elf_section_named(&elf, "__nv_relfatbin");
+    return gt_section_images(section.bytes, visit, user);
+}
+
+static gridtune_status archive_images(gt_span file, gt_image_visitor *visit, void *user)
+{
+    struct ar_hdr header;
+    for (size_t at = SARMAG; gt_span_read(file, at, &header, sizeof header);) {
+        gt_span member;
+        header.ar_fmag[0] = '\0'; /* it follows the size */
+        const char *size = (const char *)&header + offsetof(struct ar_hdr, ar_size);
+        if (!gt_span_part(file, at + sizeof header, strtoull(size, NULL, 10), &member))
+            return gt_fail(GRIDTUNE_ERROR_INVALID, "the archive is cut short");
+        if (gt_span_starts(member, ELFMAG))
+            GT_TRY(elf_images(member, visit, user));
+        at += sizeof header + member.size + member.size % 2;
+    }
+    return GRIDTUNE_OK;
+}
+
+gridtune_status gt_file_images(gt_span file, gt_image_visitor *visit, void *user)
+{
+    if (gt_span_starts(file, ARMAG))
+        return archive_images(file, visit, user);
+    if (gt_span_starts(file, ELFMAG))
+        return elf_images(file, visit, user);
+    if (gt_span_starts(file, FATBIN_MAGIC))
+        return gt_section_images(file, visit, user);
+    return visit(file, user);
+}
+
+/* A cubin ends with one of its two tables. */
+static size_t cubin_size(const char *cubin)
+{
+    Elf64_Ehdr header;
+    memcpy(&header, cubin, sizeof header);
+    size_t sections = header.e_shoff + (size_t)header.e_shnum * header.e_shentsize;
+    size_t segments = header.e_phoff + (size_t)header.e_phnum * header.e_phentsize;
+    return sections > segments ? sections : segments;
+}
+
+gt_span gt_image_at(const void *pointer)
+{
+    const char *image = pointer;
+    if (strncmp(image, WRAPPER_MAGIC, 4) == 0)
+        image = ((const fatbin_wrapper *)pointer)->fatbin;
+    if (strncmp(image, ELFMAG, 4) == 0)
+        return (gt_span){image, cubin_size(image)};
+    if (strncmp(image, FATBIN_MAGIC, 4) != 0)
+        return gt_span_of(image);
+    fatbin_header header;
+    memcpy(&header, image, sizeof header);
+    return (gt_span){image, header.header_size + header.size};
+}
+
+static gt_image_entry describe_entry(const entry_header *header, gt_span head, gt_span stored)
+{
+    gt_image_entry entry = {.ptx = header->kind == KIND_PTX,
+                            .arch = (int)header->arch,
+                            .options = gt_span_of(""),
+                            .stored = stored,
+                            .flags = header->flags,
+                            .unpacked_size = header->unpacked_size};
+    if (header->flags & (FLAG_ONE_ARCH | FLAG_FAMILY))
+        entry.suffix[0] = header->flags & FLAG_ONE_ARCH ? 'a' : 'f';
+    if (header->flags & (FLAG_LZ4 | FLAG_ZSTD))
+        gt_span_part(stored, 0, header->compressed_size, &entry.stored);
+    uint32_t place[2];
+    if (entry.ptx && header->options_at &&
+        gt_span_read(head, header->options_at, place, sizeof place))
+        gt_span_part(head, place[0], place[1], &entry.options);
+    return entry;
+}
+
+bool gt_image_next(gt_span image, size_t *cursor, gt_image_entry *entry)
+{
+    if (!gt_span_starts(image, FATBIN_MAGIC)) {
+        *entry = (gt_image_entry){
+            .ptx = !gt_span_starts(image, ELFMAG), .options = gt_span_of(""), .stored = image};
+        return (*cursor)++ == 0;
+    }
+    for (;;) {
+        entry_header header;
+        gt_span head, stored;
+        size_t at = sizeof(fatbin_header) + *cursor;
+        if (!gt_span_read(image, at, &header, sizeof header) ||
+            header.header_size < sizeof header ||
+            !gt_span_part(image, at, header.header_size, &head) ||
+            !gt_span_part(image, at + head.size, header.size, &stored))
+            return false;
+        *cursor += head.size + stored.size;
+        if ((header.kind == KIND_PTX || header.kind == KIND_CUBIN) && header.arch <= MAX_ARCH) {
+            *entry = describe_entry(&header, head, stored);
+            return true;
+        }
+    }
+}
+
+static bool runs_on(const gt_image_entry *entry, int arch)
+{
+    if (!entry->arch)
+        return true;
+    if (entry->suffix[0] == 'a')
+        return entry->arch == arch;
+    bool portable = entry->ptx && !entry->suffix[0];
+    return entry->arch <= arch && (portable || entry->arch / 10 == arch / 10);
+}
+
+/* The driver prefers a cubin, then the newest architecture, then the most specific. */
+static int preference(const gt_image_entry *entry)
+{
+    int specific = entry->suffix[0] == 'a' ? 2 : entry->suffix[0] == 'f';
+    return (!entry->ptx * (MAX_ARCH + 1) + entry->arch) * 3 + specific;
+}
+
+bool gt_image_running(gt_span image, int arch, gt_image_entry *entry)
+{
+    const char *force = getenv("CUDA_FORCE_PTX_JIT");
+    bool only_ptx = force && strcmp(force, "1") == 0, found = false;
+    gt_image_entry next;
+    for (size_t cursor = 0; gt_image_next(image, &cursor, &next);) {
+        if (!runs_on(&next, arch) || (only_ptx && !next.ptx))
+            continue;
+        if (!found || preference(&next) > preference(entry))
+            *entry = next;
+        found = true;
+    }
+    return found;
+}
+
+/* The decompressors are loaded when first needed, so that programs need not link them. */
+static size_t (*zstd_decompress)(void *to, size_t capacity, const void *from, size_t size);
+static int (*lz4_decompress)(const char *from, char *to, int size, int capacity);
+
+static void *load_function(const char *library, const char *name)
+{
+    void *handle = dlopen(library, RTLD_LAZY | RTLD_LOCAL);
+    return handle ? dlsym(handle, name) : NULL;
+}
+
+static void load_zstd(void)
+{
+    *(void **)&zstd_decompress = load_function("libzstd.so.1", "ZSTD_decompress");
+}
+
+static void load_lz4(void)
+{
+    *(void **)&lz4_decompress = load_function("liblz4.so.1", "LZ4_decompress_safe");
+}
+
+gridtune_status gt_image_unpack(gt_heap *heap, const gt_image_entry *entry, gt_span *contents)
+{
+    static pthread_once_t zstd_once = PTHREAD_ONCE_INIT, lz4_once = PTHREAD_ONCE_INIT;
+    gt_span stored = entry->stored;
+    size_t size = entry->unpacked_size;
+    bool zstd = entry->flags & FLAG_ZSTD;
+    *contents = stored;
+    if (!zstd && !(entry->flags & FLAG_LZ4))
+        return GRIDTUNE_OK;
+    if (size > MAX_UNPACKED || stored.size > MAX_UNPACKED || size / MAX_COMPRESSION > stored.size)
+        return gt_fail(GRIDTUNE_ERROR_INVALID, "its compressed code is damaged, or over 1 GiB");
+
+    pthread_once(zstd ? &zstd_once : &lz4_once, zstd ? load_zstd : load_lz4);
+    if (zstd ? !zstd_decompress : !lz4_decompress)
+        return gt_fail(GRIDTUNE_ERROR_INVALID, "its code is compressed, and %s is not installed",
+                       zstd ? "libzstd.so.1" : "liblz4.so.1");
+    char *bytes = gt_heap_array(heap, size, 1);
+    if (!bytes)
+        return gt_no_memory();
+    size_t written = zstd ? zstd_decompress(bytes, size, stored.data, stored.size)
+                          : (size_t)lz4_decompress(stored.data, bytes, (int)stored.size, (int)size);
+    if (written != size)
+        return gt_fail(GRIDTUNE_ERROR_INVALID, "its compressed code is damaged");
+    *contents = (gt_span){bytes, size};
+    return GRIDTUNE_OK;
+}

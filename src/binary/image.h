@@ -1,0 +1,41 @@
+/* Images of device code, and the cubins and PTX in them. Any bytes are safe to read. */
+#ifndef GT_BINARY_IMAGE_H
+#define GT_BINARY_IMAGE_H
+
+#include "base/error.h"
+#include "base/heap.h"
+#include "base/span.h"
+
+/* One cubin or one PTX module. An image that is no fatbin is its own only entry. */
+typedef struct gt_image_entry {
+    bool ptx;
+    int arch;        /* 0 outside a fatbin */
+    char suffix[2];  /* "", or as in sm_90a and sm_100f */
+    gt_span options; /* for ptxas; only PTX has them */
+    gt_span stored;
+    uint64_t flags, unpacked_size;
+} gt_image_entry;
+
+typedef gridtune_status gt_image_visitor(gt_span image, void *user);
+
+/* Visits each image in an executable, library, object or archive, or in a file that is itself an
+ * image. Stops at the first failure. */
+gridtune_status gt_file_images(gt_span file, gt_image_visitor *visit, void *user);
+
+/* The same for fatbins that lie one after another, as in a binary's .nv_fatbin section. */
+gridtune_status gt_section_images(gt_span section, gt_image_visitor *visit, void *user);
+
+/* The image behind a pointer that a program gave to cuModuleLoadData or cuLibraryLoadData, which
+ * may be the wrapper that the CUDA runtime passes. The sizes in its headers are trusted. */
+gt_span gt_image_at(const void *pointer);
+
+/* `cursor` starts at 0. Returns false after the last entry, or at a damaged one. */
+bool gt_image_next(gt_span image, size_t *cursor, gt_image_entry *entry);
+
+/* The entry that the driver would run on a device of `arch`, if there is one. */
+bool gt_image_running(gt_span image, int arch, gt_image_entry *entry);
+
+/* The entry's contents, in the image or, if they were compressed, in `heap`. At most 1 GiB. */
+gridtune_status gt_image_unpack(gt_heap *heap, const gt_image_entry *entry, gt_span *contents);
+
+#endif

@@ -1,0 +1,138 @@
+#include "capture/launch.h"
+
+#include "base/clock.h"
+#include "gpu/status.h"
+#include "ptx/pointer_uses.h"
+#include "verify/reach.h"
+
+#define WAIT_LIMIT_MS 5000.0
+
+/* The stream's work may be waiting for something that the program does only after this launch. */
+static gridtune_status wait_a_while(cudaStream_t stream)
+{
+    double deadline = gt_now_ms() + WAIT_LIMIT_MS;
+    cudaError_t error;
+    while ((error = gt_gpu_stream_query(stream)) == cudaErrorNotReady && gt_now_ms() < deadline)
+        nanosleep(&(struct timespec){.tv_nsec = 50000}, NULL);
+    if (error == cudaErrorNotReady)
+        return gt_fail(GRIDTUNE_ERROR_CUDA, "its stream was still busy after %g s",
+                       WAIT_LIMIT_MS / 1e3);
+    return gt_cuda(error, "wait for the stream");
+}
+
+static gridtune_status find_memory(gt_reach *reach, cudaKernel_t kernel, const gt_code *code,
+                                   const gt_launch *launch)
+{
+    GT_TRY(gt_reach_add_code(reach, kernel, code));
+    GT_TRY(gt_reach_add_arguments(reach, launch->args, reach->parameters, reach->parameter_count));
+    return gt_reach_follow(reach, GT_REACH_MAX_READS, launch->stream);
+}
+
+static bool is_elsewhere(const gt_reached *region)
+{
+    return !region->variable &&
+           (region->kind == GT_ALLOCATION_HOST || region->kind == GT_ALLOCATION_FOREIGN);
+}
+
+/* A word in memory may only look like a pointer. If the kernel does follow one to memory that is
+ * left out, it faults in the worker, and is not tuned. */
+static gridtune_status check_memory(const gt_reach *reach, uint64_t most_bytes)
+{
+    uint64_t bytes = 0;
+    for (const gt_reached *region = reach->regions; region < reach->regions + reach->count;
+         region++) {
+        if (is_elsewhere(region) && !region->origin.is_indirect)
+            return gt_fail(GRIDTUNE_ERROR_ILLEGAL, "%s points to memory of %s", region->origin.name,
+                           region->kind == GT_ALLOCATION_HOST ? "the host"
+                                                              : "another device or process");
+        bytes += is_elsewhere(region) ? 0 : region->bytes;
+    }
+    if (bytes > most_bytes)
+        return gt_fail(GRIDTUNE_ERROR_TOO_LARGE, "it reaches %.0f MiB, and the limit is %.0f MiB",
+                       (double)bytes / (1 << 20), (double)most_bytes / (1 << 20));
+    return GRIDTUNE_OK;
+}
+
+static gridtune_status copy_region(gt_capture *capture, const gt_reached *region,
+                                   const char *variable, cudaStream_t stream)
+{
+    gt_part part = {.kind = variable ? GT_PART_VARIABLE : GT_PART_REGION,
+                    .bytes = region->bytes,
+                    .address = (uintptr_t)region->base,
+                    .is_constant = region->is_constant};
+    gt_region from = {region->base, region->bytes, 1, region->bytes}, to = from;
+    GT_TRY(gt_capture_add(capture, &part, variable ? variable : region->origin.name, &to.data));
+    GT_TRY(gt_cuda(gt_gpu_copy(&to, &from, stream), "copy its memory"));
+    GT_TRY(gt_cuda(gt_gpu_wait(stream), "copy its memory"));
+    gt_capture_drop_zeros(capture);
+    return GRIDTUNE_OK;
+}
+
+static bool is_only_written(const gt_reached *region, const gt_pointer_use *uses, size_t count,
+                            void *const *args)
+{
+    bool is_written = false;
+    for (const gt_pointer_use *use = uses; use < uses + count; use++) {
+        uintptr_t pointer;
+        memcpy(&pointer, (const char *)args[use->parameter] + use->offset, sizeof pointer);
+        if (pointer - (uintptr_t)region->base >= region->bytes)
+            continue;
+        if (use->is_read)
+            return false;
+        is_written |= use->is_written;
+    }
+    for (const gt_reach_pointer *pointer = region->pointers; pointer; pointer = pointer->next)
+        if (pointer->origin.is_indirect)
+            return false;
+    return is_written && !region->variable;
+}
+
+static gridtune_status add_zeros(gt_capture *capture, const gt_reached *region)
+{
+    gt_part part = {.kind = GT_PART_REGION,
+                    .is_zero = true,
+                    .bytes = region->bytes,
+                    .address = (uintptr_t)region->base};
+    void *none;
+    return gt_capture_add(capture, &part, region->origin.name, &none);
+}
+
+static gridtune_status copy_all(gt_capture *capture, const gt_reach *reach, const gt_code *code,
+                                const gt_derivable *derivable, const gt_launch *launch)
+{
+    gt_pointer_use uses[GT_MAX_POINTER_USES];
+    size_t use_count = gt_pointer_uses(derivable, uses);
+    for (size_t i = 0; i < code->parameter_count; i++)
+        GT_TRY(gt_capture_add_value(capture, launch->args[i], code->parameters[i].size));
+    for (const gt_reached *region = reach->regions; region < reach->regions + reach->count;
+         region++) {
+        if (region->variable)
+            GT_TRY(copy_region(capture, region, region->variable, launch->stream));
+        /* The worker's variables lie elsewhere, so a pointer to one needs a copy of its own. */
+        if (region->variable ? region->pointer_count > 1 : !is_elsewhere(region))
+            GT_TRY(is_only_written(region, uses, use_count, launch->args)
+                       ? add_zeros(capture, region)
+                       : copy_region(capture, region, NULL, launch->stream));
+    }
+    return GRIDTUNE_OK;
+}
+
+gridtune_status gt_capture_launch(gt_capture *capture, cudaKernel_t kernel, const gt_code *code,
+                                  const gt_derivable *derivable, const gt_launch *launch,
+                                  uint64_t most_bytes)
+{
+    /* Waiting would otherwise break a graph capture on any other stream. */
+    enum cudaStreamCaptureMode mode = cudaStreamCaptureModeRelaxed;
+    gt_gpu_swap_capture_mode(&mode);
+    gt_reach reach = {0};
+    gridtune_status status = wait_a_while(launch->stream);
+    if (status == GRIDTUNE_OK)
+        status = find_memory(&reach, kernel, code, launch);
+    if (status == GRIDTUNE_OK)
+        status = check_memory(&reach, most_bytes);
+    if (status == GRIDTUNE_OK)
+        status = copy_all(capture, &reach, code, derivable, launch);
+    gt_reach_free(&reach);
+    gt_gpu_swap_capture_mode(&mode);
+    return status;
+}

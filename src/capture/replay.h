@@ -1,0 +1,27 @@
+/* In a worker: puts a capture's memory on the device, and makes the call that repeats its launch.
+ * Nothing is ever freed. */
+#ifndef GT_CAPTURE_REPLAY_H
+#define GT_CAPTURE_REPLAY_H
+
+#include "capture/capture.h"
+#include "verify/reach.h"
+
+typedef struct gt_replay {
+    gt_heap heap;
+    gridtune_call call;
+    size_t argument_count;
+    gt_reach reach; /* the regions and variables */
+} gt_replay;
+
+/* Sets the call's arguments and buffers. The variables go into the module of `kernel`. */
+gridtune_status gt_replay_load(gt_replay *replay, const gt_capture *capture, cudaKernel_t kernel);
+
+/* For another build of the kernel, whose module has variables of its own. */
+gridtune_status gt_replay_copy_variables(const gt_capture *capture, cudaKernel_t kernel);
+
+/* Appends the arguments that derived variants take. `variables` are names that each end in a NUL.
+ */
+gridtune_status gt_replay_add_derived(gt_replay *replay, cudaKernel_t kernel,
+                                      const uint32_t grid[3], const char *variables, size_t size);
+
+#endif

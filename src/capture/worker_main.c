@@ -1,0 +1,163 @@
+/* The worker's program. It frees nothing: its parent kills it when the tune is over. */
+#include "capture/replay.h"
+#include "capture/worker_message.h"
+#include "compile/nvrtc_message.h"
+
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+typedef struct worker_state {
+    gt_heap heap;
+    gt_gpu_device device;
+    const gt_space **spaces;
+    size_t space_count, space_capacity;
+    gt_trial_options options;
+    gt_capture capture; /* empty until the replay */
+    gt_replay replay;
+    gt_local_runner local;
+} worker_state;
+
+static gridtune_status choose_device(worker_state *state, gt_message *message)
+{
+    cudaError_t error = message->has_uuid ? gt_gpu_use_device(message->device.uuid) : cudaSuccess;
+    if (error == cudaSuccess)
+        error = gt_gpu_current_device(&state->options.device);
+    if (error == cudaSuccess)
+        error = gt_gpu_describe_device(state->options.device, &state->device);
+    if (error != cudaSuccess)
+        return gt_fail(GRIDTUNE_ERROR_NO_GPU, "there is no usable GPU: %s",
+                       gt_gpu_error_text(error));
+    message->device = state->device;
+    return GRIDTUNE_OK;
+}
+
+static gridtune_status load_function(const worker_state *state, const char *symbol,
+                                     const void *image, gt_variant *variant)
+{
+    gt_gpu_library *library;
+    char log[GT_REASON_SIZE / 2] = "";
+    cudaError_t error = gt_gpu_load(image, &library, log, sizeof log);
+    if (error != cudaSuccess)
+        return gt_fail(GRIDTUNE_ERROR_CUDA, "cannot load its code: %s%s%.*s",
+                       gt_gpu_error_text(error), *log ? ": " : "", (int)strcspn(log, "\n"), log);
+    variant->function = (gridtune_function){0};
+    GT_TRY(gt_cuda(gt_gpu_find_kernel(library, symbol, &variant->function.kernel),
+                   "find the kernel in its code"));
+    return gt_cuda(gt_gpu_describe_function(variant->function.kernel, state->options.device,
+                                            &state->device.limits, &variant->limits),
+                   "load its function");
+}
+
+/* What follows a request, with a NUL after it, which PTX needs. */
+static const char *receive_text(worker_state *state, size_t size)
+{
+    char *text = gt_heap_array(&state->heap, size + 1, 1);
+    if (!text || !gt_receive(GT_WORKER_SOCKET, text, size))
+        _exit(EXIT_FAILURE);
+    return text;
+}
+
+static gridtune_status load(worker_state *state, const gt_message *message)
+{
+    const char *symbol = receive_text(state, message->symbol_size);
+    const char *image = receive_text(state, message->image_size);
+    gt_space *space = gt_heap_copy(&state->heap, &message->space, 1, sizeof *space);
+    gt_variant *variant = gt_heap_copy(&state->heap, &message->variant, 1, sizeof *variant);
+    const gt_space **spaces =
+        gt_with_room(state->spaces, state->space_count, &state->space_capacity, sizeof(gt_space *));
+    state->spaces = spaces ? spaces : state->spaces;
+    if (!space || !variant || !spaces)
+        return gt_no_memory();
+    space->variants = variant;
+    GT_TRY(load_function(state, symbol, image, variant));
+    GT_TRY(gt_replay_copy_variables(&state->capture, variant->function.kernel));
+    spaces[state->space_count++] = space;
+    return GRIDTUNE_OK;
+}
+
+static gridtune_status replay(worker_state *state, const gt_message *message)
+{
+    static const gt_logger silent = {.level = GRIDTUNE_LOG_NONE};
+    const uint64_t *extent = message->call.extent;
+    const char *names = receive_text(state, message->names_size);
+    gridtune_call *call = &state->replay.call;
+    *call = gridtune_call_3d(extent[0], extent[1], extent[2], NULL, NULL, 0, NULL);
+    call->shared_bytes = message->call.shared_bytes;
+    state->options.name = "the kernel";
+    state->options.space = state->spaces[0];
+    state->options.logger = &silent;
+    state->options.reach = &state->replay.reach;
+    state->local = gt_local_runner_of(&state->options, call);
+    GT_TRY(gt_capture_read(&state->capture, GT_WORKER_CAPTURE));
+    cudaKernel_t kernel = state->spaces[0]->variants[0].function.kernel;
+    GT_TRY(gt_replay_load(&state->replay, &state->capture, kernel));
+    return gt_replay_add_derived(&state->replay, kernel, message->grid, names, message->names_size);
+}
+
+static gridtune_status run(worker_state *state, gt_message *message)
+{
+    gt_trial *trials[GT_TASK_TRIALS];
+    double times_ms[GT_TASK_TRIALS] = {0};
+    for (size_t i = 0; i < message->count; i++) {
+        gt_sent_trial *sent = &message->trials[i];
+        sent->trial.space = state->spaces[sent->space];
+        trials[i] = &sent->trial;
+        /* A trial that recurs must share what its first launch has shown. */
+        for (size_t earlier = 0; earlier < i; earlier++)
+            if (trials[earlier]->space == trials[i]->space &&
+                gt_config_equal(&trials[earlier]->config, &trials[i]->config))
+                trials[i] = trials[earlier];
+    }
+    gt_runner *runner = &state->local.runner;
+    gridtune_status status = runner->run(runner, &message->task, trials, message->count, times_ms);
+    for (size_t i = 0; i < message->count; i++) {
+        gt_sent_trial *sent = &message->trials[i];
+        sent->trial = *trials[i];
+        sent->time_ms = times_ms[i];
+        snprintf(sent->reason, sizeof sent->reason, "%s",
+                 trials[i]->reason ? trials[i]->reason : "");
+    }
+    return status;
+}
+
+static gridtune_status answer(worker_state *state, gt_message *message)
+{
+    switch (message->kind) {
+    case GT_CHOOSE_DEVICE:
+        return choose_device(state, message);
+    case GT_LOAD:
+        return load(state, message);
+    case GT_REPLAY:
+        return replay(state, message);
+    default:
+        return run(state, message);
+    }
+}
+
+static void serve_trials(void)
+{
+    static worker_state state;
+    static gt_message message;
+    while (gt_receive(GT_WORKER_SOCKET, &message, sizeof message)) {
+        message.status = answer(&state, &message);
+        if (message.status != GRIDTUNE_OK)
+            snprintf(message.error, sizeof message.error, "%s", gridtune_last_error());
+        if (!gt_send(GT_WORKER_SOCKET, &message, sizeof message))
+            break;
+    }
+}
+
+int main(int argc, char **argv)
+{
+    /* A kernel that never ends would otherwise outlive the parent. */
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    prctl(PR_SET_NAME, "gridtune-worker");
+    if (argc > 1 && strcmp(argv[1], GT_WORKER_COMPILES) == 0)
+        gt_nvrtc_serve();
+    else
+        serve_trials();
+    _exit(EXIT_SUCCESS);
+}

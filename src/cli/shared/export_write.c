@@ -1,0 +1,202 @@
+/* Jansson would give each trial eleven lines and each time seventeen digits, so it encodes only the
+ * strings. A trial is then one line that a person can read, edit and diff. */
+#include "base/text.h"
+#include "cli/shared/export.h"
+#include "cli/shared/listing.h"
+#include "handle/stored_builds.h"
+#include "store/record.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+typedef struct writer {
+    FILE *stream;
+    cli_json_form form;
+    bool with_trials;
+    bool failed;
+} writer;
+
+/* Part of an encoded string. Inside a page, a '<' could end the script element. */
+static int write_encoded(const char *text, size_t size, void *user)
+{
+    const writer *out = user;
+    for (const char *sign; out->form == CLI_JSON_REPORT && (sign = memchr(text, '<', size));
+         text = sign + 1) {
+        fwrite(text, 1, (size_t)(sign - text), out->stream);
+        fputs("\\u003c", out->stream);
+        size -= (size_t)(sign + 1 - text);
+    }
+    fwrite(text, 1, size, out->stream);
+    return 0;
+}
+
+static void write_string(writer *out, const char *text)
+{
+    json_t *string = json_string(text);
+    out->failed |= json_dump_callback(string, write_encoded, out, JSON_ENCODE_ANY) != 0;
+    json_decref(string);
+}
+
+static void write_value(writer *out, const gt_field *field, gt_value value)
+{
+    if (gt_field_is_text(field)) {
+        write_string(out, value.text);
+    } else if (field->type == GT_FIELD_REAL) {
+        char digits[GT_REAL_TEXT];
+        fputs(gt_real_text(value.real, digits), out->stream);
+    } else if (field->type == GT_FIELD_FLAG) {
+        fputs(value.integer ? "true" : "false", out->stream);
+    } else {
+        fprintf(out->stream, "%" PRId64, value.integer);
+    }
+}
+
+/* Release 1.0 warns of fields that it does not know, so an export has them only where needed. */
+static bool is_left_out(const writer *out, const gt_field *field, const void *record)
+{
+    gt_value value = gt_field_get(field, record, 0);
+    return out->form == CLI_JSON_EXPORT && field->is_new &&
+           (gt_field_is_text(field) ? !*value.text : !value.integer && value.real == 0);
+}
+
+/* With `new_are_unknown`, the fields that release 1.0 did not store are null. */
+static void write_fields(writer *out, const gt_layout *layout, const void *record,
+                         const char *separator, bool new_are_unknown)
+{
+    for (const gt_field *field = layout->fields; field < layout->fields + layout->count; field++) {
+        if (is_left_out(out, field, record))
+            continue;
+        fprintf(out->stream, "%s\"%s\": %s", field == layout->fields ? "" : separator, field->name,
+                field->count > 1 ? "[" : "");
+        for (unsigned element = 0; element < field->count; element++) {
+            fputs(element ? ", " : "", out->stream);
+            if (field->is_new && new_are_unknown)
+                fputs("null", out->stream);
+            else
+                write_value(out, field, gt_field_get(field, record, element));
+        }
+        fputs(field->count > 1 ? "]" : "", out->stream);
+    }
+}
+
+#define NEXT_FIELD ",\n    "
+
+static void open_entry(writer *out, size_t index, const gt_layout *layout, const void *record,
+                       bool superseded)
+{
+    fputs(index ? ",\n  {\n    " : "\n  {\n    ", out->stream);
+    write_fields(out, layout, record, NEXT_FIELD, false);
+    if (out->form == CLI_JSON_EXPORT)
+        return;
+    fputs(NEXT_FIELD "\"name\": ", out->stream);
+    write_string(out, cli_name_of(record).text); /* every record starts with its identity */
+    fprintf(out->stream, NEXT_FIELD "\"superseded\": %s", superseded ? "true" : "false");
+}
+
+static void write_trials(writer *out, const gt_winner_record *winner)
+{
+    bool knows_compared = cli_knows_compared(winner);
+    size_t written = 0;
+    for (size_t i = 0; i < winner->trial_count; i++) {
+        if (!out->with_trials && winner->trials[i].outcome != GT_TRIAL_WRONG)
+            continue;
+        fputs(written++ ? ",\n      {" : NEXT_FIELD "\"trials\": [\n      {", out->stream);
+        write_fields(out, &gt_trial_layout, &winner->trials[i], ", ", !knows_compared);
+        fputc('}', out->stream);
+    }
+    fputs(written ? "\n    ]" : out->with_trials ? NEXT_FIELD "\"trials\": []" : "", out->stream);
+}
+
+static void write_code(writer *out, const gt_winner_record *winner)
+{
+    for (gt_code_kind kind = 0; kind < GT_CODE_KINDS; kind++) {
+        const unsigned char *bytes = winner->code[kind].bytes;
+        if (!bytes)
+            continue;
+        fprintf(out->stream, NEXT_FIELD "\"%s\": \"", cli_code_field(kind));
+        for (size_t i = 0; i < winner->code[kind].size; i++)
+            fprintf(out->stream, "%02x", bytes[i]);
+        fputc('"', out->stream);
+    }
+}
+
+static void write_computed_fields(writer *out, const gt_winner_record *winner)
+{
+    bool is_derived = gt_is_derived(winner) && !gt_is_from_source(winner);
+    fprintf(out->stream, NEXT_FIELD "\"derived\": %s", is_derived ? "true" : "false");
+    if (cli_speedup(winner) > 0)
+        fprintf(out->stream, NEXT_FIELD "\"speedup\": %.6g", cli_speedup(winner));
+    else
+        fputs(NEXT_FIELD "\"speedup\": null", out->stream);
+}
+
+/* An export lists the derived winners apart, where release 1.0 passes over them. It would take
+ * them for configurations of the original kernel. */
+static void write_winners(writer *out, const cli_selection *selection, bool derived)
+{
+    size_t written = 0;
+    fputc('[', out->stream);
+    for (size_t i = 0; i < selection->winner_count && !ferror(out->stream); i++) {
+        const gt_winner_record *winner = selection->winners[i].record;
+        if (out->form == CLI_JSON_EXPORT && gt_is_derived(winner) != derived)
+            continue;
+        open_entry(out, written++, gt_layout_of(winner), winner, selection->winners[i].superseded);
+        if (out->form == CLI_JSON_EXPORT)
+            write_code(out, winner);
+        else
+            write_computed_fields(out, winner);
+        write_trials(out, winner);
+        fputs("\n  }", out->stream);
+    }
+    fputs(written ? "\n]" : "]", out->stream);
+}
+
+static bool has_derived(const cli_selection *selection)
+{
+    for (size_t i = 0; i < selection->winner_count; i++)
+        if (gt_is_derived(selection->winners[i].record))
+            return true;
+    return false;
+}
+
+static void write_faults(writer *out, const cli_selection *selection)
+{
+    fputc('[', out->stream);
+    for (size_t i = 0; i < selection->fault_count; i++) {
+        const cli_fault *fault = &selection->faults[i];
+        open_entry(out, i, &gt_fault_layout, fault->record, fault->superseded);
+        fputs("\n  }", out->stream);
+    }
+    fputs(selection->fault_count ? "\n]" : "]", out->stream);
+}
+
+gridtune_status cli_write_json(FILE *stream, const cli_selection *selection, cli_json_form form,
+                               bool with_trials)
+{
+    writer out = {stream, form, with_trials, false};
+    if (form == CLI_JSON_WINNERS) {
+        write_winners(&out, selection, false);
+    } else if (form == CLI_JSON_FAULTS) {
+        write_faults(&out, selection);
+    } else {
+        fprintf(out.stream,
+                "{\n\"format\": \"%s\",\n\"version\": %d,\n\"winners\": ", CLI_EXPORT_FORMAT,
+                CLI_EXPORT_VERSION);
+        write_winners(&out, selection, false);
+        if (form == CLI_JSON_EXPORT && has_derived(selection)) {
+            fputs(",\n\"derived\": ", out.stream);
+            write_winners(&out, selection, true);
+        }
+        fputs(",\n\"faults\": ", out.stream);
+        write_faults(&out, selection);
+        fputs("\n}", out.stream);
+    }
+    fputc('\n', stream);
+    return out.failed ? gt_no_memory() : GRIDTUNE_OK;
+}
+
+void cli_write_script_json(FILE *stream, const json_t *value)
+{
+    json_dump_callback(value, write_encoded, &(writer){.stream = stream, .form = CLI_JSON_REPORT},
+                       JSON_COMPACT);
+}

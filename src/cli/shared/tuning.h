@@ -1,0 +1,32 @@
+/* What the commands that tune have in common: some flags, the tuner, and a tune that shows its
+ * progress and stops at Ctrl-C. */
+#ifndef GT_CLI_SHARED_TUNING_H
+#define GT_CLI_SHARED_TUNING_H
+
+#include "cli/shared/options.h"
+#include "cli/shared/progress.h"
+#include "cli/shared/recording.h"
+
+/* Rows for a command's table. Each argument is a CLI_FIELD. */
+/* clang-format off */
+#define CLI_TUNING_OPTIONS(effort, budget_ms, seed, cache)                                         \
+    {"effort", "LEVEL", "quick, default or exhaustive (the default here)", effort,                 \
+     .words = &gt_effort_names, .variable = "GRIDTUNE_EFFORT"},                                    \
+    {"budget", "MS", "end a search after this long with the best so far, as Ctrl-C does",          \
+     budget_ms, .most = 1e12, .variable = "GRIDTUNE_BUDGET_MS"},                                   \
+    {"seed", "N", "of everything random", seed, .variable = "GRIDTUNE_SEED"},                      \
+    {"cache", "FILE", CLI_CACHE_HELP, cache, .variable = "GRIDTUNE_CACHE"}
+#define CLI_RECORD_FORMAT_OPTION(format)                                                           \
+    {"record-format", "FORMAT", "of --record: kernel-tuner (the default) or t4", format,           \
+     .words = &cli_record_format_names}
+/* clang-format on */
+
+/* Opens a tuner that retunes, needs its cache and logs around the progress bar. The effort, budget,
+ * seed and cache of `options` are final, since the rows above have read their variables. */
+gridtune_status cli_open_tuner(gridtune_options options, cli_progress *progress, gridtune **tuner);
+
+/* gridtune_tune, with its progress on stderr under `label`. */
+gridtune_status cli_tune(gridtune_kernel *kernel, const gridtune_call *call, const char *label,
+                         cli_progress *progress, gridtune_result *result);
+
+#endif

@@ -1,0 +1,25 @@
+#include "derive/handle.h"
+
+gt_derived_entry *gt_derived_entry_for(gridtune_kernel *kernel, const gridtune_call *call,
+                                       const gridtune_plan *plan, gt_launch *launch)
+{
+    /* A pin means that very launch, and a variant is tuned without attributes. A stored variant may
+     * come from a tune that allowed atomics another order, and so other bits. */
+    if (kernel->pin || call->attribute_count || (kernel->space.flags & GRIDTUNE_BITWISE) ||
+        kernel->tuner->settings.mode == GRIDTUNE_MODE_OFF)
+        return NULL;
+    const gridtune_function *function = &kernel->space.variants[plan->config->variant].function;
+    gt_original *original = function->host ? gt_original_find(kernel->tuner, function->host) : NULL;
+    if (function->host && !original)
+        gt_original_add(kernel->tuner,
+                        &(gt_original){.handle = function->host,
+                                       .kernel = function->kernel,
+                                       .host = function->host},
+                        &original);
+    *launch = (gt_launch){.grid = {plan->grid.x, plan->grid.y, plan->grid.z},
+                          .block = {plan->block.x, plan->block.y, plan->block.z},
+                          .shared_bytes = plan->shared_bytes,
+                          .args = plan->args,
+                          .stream = call->stream};
+    return original ? gt_derived_entry_of(original, launch) : NULL;
+}

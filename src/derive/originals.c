@@ -1,0 +1,179 @@
+/* A tuner's table of the kernels that may get derived variants. */
+#include "derive/serve.h"
+
+#include "binary/loaded.h"
+#include "handle/tuner.h"
+#include "store/derived.h"
+
+#include <dlfcn.h>
+#include <inttypes.h>
+#include <stdio.h>
+
+static _Atomic(gt_original *) *chain_of(gridtune *tuner, const void *handle)
+{
+    return &tuner->originals[((uintptr_t)handle * GT_GOLDEN_RATIO >> 32) % GT_ORIGINAL_CHAINS];
+}
+
+/* This gives the thread a context if it has none, as the launch would. */
+static uint64_t current_context(void)
+{
+    gt_gpu_context context = {0};
+    gt_gpu_stream_context(NULL, &context);
+    return context.id;
+}
+
+/* A CUfunction belongs to one context, and ends when the device is reset. 0 for a CUkernel. */
+static uint64_t context_of(cudaKernel_t kernel)
+{
+    cudaKernel_t bound = kernel;
+    bool is_function = kernel && gt_gpu_bind_to_context(&bound) == cudaSuccess && bound == kernel;
+    return is_function ? current_context() : 0;
+}
+
+gt_original *gt_original_find(gridtune *tuner, const void *handle)
+{
+    int current = GT_NO_ORDINAL;
+    for (gt_original *original = *chain_of(tuner, handle); original; original = original->next) {
+        if (original->handle != handle ||
+            (original->context && original->context != current_context()))
+            continue;
+        if (!original->device->gpu.has_siblings)
+            return original;
+        if (current == GT_NO_ORDINAL && gt_gpu_current_device(&current) != cudaSuccess)
+            return NULL;
+        if (original->device->ordinal == current)
+            return original;
+    }
+    return NULL;
+}
+
+static int arch_of(const gt_device *device)
+{
+    return device->gpu.limits.major * 10 + device->gpu.limits.minor;
+}
+
+gridtune_status gt_original_code(const gt_original *original, gt_heap *heap, gt_code *code)
+{
+    int arch = arch_of(original->device);
+    return original->host ? gt_loaded_code(heap, original->host, original->symbol, arch, code)
+                          : gt_code_read(heap, original->image, original->symbol, arch, code);
+}
+
+gridtune_status gt_derived_identity(gt_heap *heap, const gridtune *tuner, const gt_device *device,
+                                    const char *symbol, uint64_t fingerprint, gt_identity *identity)
+{
+    char name[GRIDTUNE_MAX_NAME + 1], digits[17];
+    snprintf(name, sizeof name, "%s", symbol);
+    snprintf(digits, sizeof digits, "%016" PRIx64, fingerprint);
+    *identity = (gt_identity){.device = device->model.name,
+                              .kernel = gt_heap_string(heap, name),
+                              .fingerprint = gt_heap_string(heap, digits),
+                              .tag = tuner->settings.tag ? tuner->settings.tag : ""};
+    return identity->kernel && identity->fingerprint ? GRIDTUNE_OK : gt_no_memory();
+}
+
+gt_derived_space gt_derived_space_of(const uint32_t block[3])
+{
+    gt_derived_space space;
+    snprintf(space.text, sizeof space.text, "derived from a block of %ux%ux%u", block[0], block[1],
+             block[2]);
+    return space;
+}
+
+static gridtune_status find_symbol(gt_original *original)
+{
+    const char *symbol;
+    cudaError_t error = gt_gpu_function_name(original->kernel, &symbol);
+    if (error == cudaErrorCallRequiresNewerDriver && original->host)
+        return gt_loaded_symbol(&original->heap, original->host, arch_of(original->device),
+                                &original->symbol);
+    GT_TRY(gt_cuda(error, "get its name"));
+    original->symbol = gt_heap_string(&original->heap, symbol);
+    return original->symbol ? GRIDTUNE_OK : gt_no_memory();
+}
+
+static gridtune_status identify(gt_original *original)
+{
+    if (!original->kernel || (!original->host && !original->image.data))
+        return gt_fail(GRIDTUNE_ERROR_INVALID, "its device code is not in a binary");
+    if (!original->symbol)
+        GT_TRY(find_symbol(original));
+    int arch = arch_of(original->device);
+    uint64_t hash;
+    GT_TRY(original->host ? gt_loaded_fingerprint(original->host, original->symbol, arch, &hash)
+                          : gt_code_fingerprint(original->image, original->symbol, arch, &hash));
+    GT_TRY(gt_derived_identity(&original->heap, original->tuner, original->device, original->symbol,
+                               hash, &original->identity));
+    if (original->preloaded)
+        return gt_store_select_derived(&original->tuner->store, original->preloaded,
+                                       &original->device->model, &original->identity,
+                                       &original->stored);
+    return gt_store_read_derived(&original->tuner->store, &original->device->model,
+                                 &original->identity, &original->stored);
+}
+
+/* If its library were unloaded, another kernel could come to have this address. */
+static void keep_loaded(const void *host)
+{
+    Dl_info info;
+    void *library = host && dladdr(host, &info)
+                        ? dlopen(info.dli_fname, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE)
+                        : NULL;
+    if (library)
+        dlclose(library);
+}
+
+gridtune_status gt_original_add(gridtune *tuner, const gt_original *given, gt_original **added)
+{
+    const gt_device *device;
+    GT_TRY(gt_current_device(tuner, &device));
+    gt_original *original = *added = malloc(sizeof *original);
+    if (!original)
+        return gt_no_memory();
+    *original =
+        (gt_original){.handle = given->handle,
+                      .device = device,
+                      .tuner = tuner,
+                      .kernel = given->kernel,
+                      .host = given->host,
+                      .image = given->image,
+                      .symbol = given->symbol,
+                      .preloaded = given->preloaded,
+                      .context = given->context ? given->context : context_of(given->kernel),
+                      .lock = PTHREAD_MUTEX_INITIALIZER};
+    keep_loaded(original->host);
+    if (identify(original) != GRIDTUNE_OK) {
+        original->is_refused = true;
+        gt_log(&tuner->settings.logger, GRIDTUNE_LOG_INFO, "%s is launched as it is: %s",
+               original->symbol ? original->symbol : "a kernel", gridtune_last_error());
+    }
+    /* If two threads add one kernel, the later hides the earlier, which does no harm. */
+    _Atomic(gt_original *) *chain = chain_of(tuner, original->handle);
+    original->next = *chain;
+    while (!atomic_compare_exchange_weak(chain, &original->next, original))
+        continue;
+    return GRIDTUNE_OK;
+}
+
+static void destroy(gt_original *original)
+{
+    for (gt_derived_winner *winner = original->winners; winner; winner = winner->older) {
+        gt_contents_free(&winner->record);
+        for (int kind = 0; kind < GT_CODE_KINDS; kind++)
+            if (winner->variants[kind])
+                gt_space_free(&winner->variants[kind]->space);
+    }
+    gt_contents_free(&original->stored);
+    gt_heap_free(&original->heap);
+    free(original);
+}
+
+void gt_originals_free(gridtune *tuner)
+{
+    for (size_t i = 0; i < GT_ORIGINAL_CHAINS; i++) {
+        for (gt_original *original = tuner->originals[i], *next; original; original = next) {
+            next = original->next;
+            destroy(original);
+        }
+    }
+}

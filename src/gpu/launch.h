@@ -1,0 +1,17 @@
+/* A launch as the program makes it. */
+#ifndef GT_GPU_LAUNCH_H
+#define GT_GPU_LAUNCH_H
+
+#include <gridtune.h>
+
+/* A kernel with more parameters gets no variants. */
+#define GT_MAX_DERIVED_PARAMETERS 126
+
+typedef struct gt_launch {
+    uint32_t grid[3], block[3];
+    size_t shared_bytes;
+    void **args;
+    cudaStream_t stream;
+} gt_launch;
+
+#endif

@@ -1,0 +1,308 @@
+/* Compiles and loads the builds of a source, and provides them to a tune. */
+#include "handle/source.h"
+
+#include "base/clock.h"
+#include "binary/mangled.h"
+
+enum { LONGEST_FUNCTION = 1024, TYPICAL_COMPILE_MS = 200, CANCEL_POLL_MS = 10 };
+
+const char *gt_source_label(const gt_source_builds *builds, uint32_t build,
+                            char label[GRIDTUNE_MAX_CONFIG_TEXT])
+{
+    gt_text text = gt_text_in(label, GRIDTUNE_MAX_CONFIG_TEXT);
+    gt_places places = gt_build_places(&builds->source.parameters, build);
+    gt_write_values(&builds->source.parameters, &places, &text);
+    return label;
+}
+
+/* ---- Compiling and loading, under the lock ---- */
+
+/* Every build gets the same call. A driver before CUDA 12.4 cannot tell. */
+static bool takes_other_arguments(cudaKernel_t function, cudaKernel_t baseline)
+{
+    gt_gpu_parameter own[GT_MAX_KINDS], usual[GT_MAX_KINDS];
+    size_t count, usual_count;
+    if (gt_gpu_function_parameters(function, own, GT_COUNT(own), &count) != cudaSuccess ||
+        gt_gpu_function_parameters(baseline, usual, GT_COUNT(usual), &usual_count) != cudaSuccess)
+        return false;
+    return count != usual_count ||
+           memcmp(own, usual, (count < GT_COUNT(own) ? count : GT_COUNT(own)) * sizeof *own) != 0;
+}
+
+/* GRIDTUNE_ERROR_COMPILE if the code is to blame. */
+static gridtune_status fill_variant(const gridtune_kernel *kernel, uint32_t index,
+                                    gt_loaded_build *build)
+{
+    const gt_space *space = &kernel->space;
+    gt_variant variant = gt_variant_of_build(space->source, index);
+    cudaKernel_t *function = &variant.function.kernel;
+    const char *symbol, *typed;
+    if (!gt_compiled_symbols(build->compiled, &symbol, &typed))
+        return gt_fail(GRIDTUNE_ERROR_COMPILE, "its code has no symbol");
+    cudaError_t error = gt_gpu_load(build->compiled.bytes, &build->library, NULL, 0);
+    if (error == cudaSuccess)
+        error = gt_gpu_find_kernel(build->library, symbol, function);
+    if (error == cudaSuccess)
+        error = gt_gpu_describe_function(*function, kernel->device->ordinal, &space->device,
+                                         &variant.limits);
+    if (gt_gpu_is_fault(error) || error == cudaErrorMemoryAllocation)
+        return gt_cuda(error, "load its code");
+    if (error != cudaSuccess)
+        return gt_fail(GRIDTUNE_ERROR_COMPILE, "its code cannot be loaded: %s",
+                       gt_gpu_error_text(error));
+    if (index > 0 && takes_other_arguments(*function, space->variants[0].function.kernel))
+        return gt_fail(GRIDTUNE_ERROR_COMPILE,
+                       "its arguments differ from the baseline's in number or size");
+    space->variants[index] = variant;
+    return GRIDTUNE_OK;
+}
+
+static gridtune_status publish(gt_source_builds *builds, uint32_t index, gt_loaded_build build)
+{
+    build.next = builds->newest;
+    gt_loaded_build *kept = gt_heap_copy(&builds->heap, &build, 1, sizeof build);
+    if (!kept)
+        return gt_no_memory();
+    builds->loaded[index] = builds->newest = kept;
+    return GRIDTUNE_OK;
+}
+
+/* Takes the code over. */
+static gridtune_status load(const gridtune_kernel *kernel, uint32_t index, gt_compiled compiled)
+{
+    /* Another thread may be capturing a stream. */
+    enum cudaStreamCaptureMode mode = cudaStreamCaptureModeRelaxed;
+    gt_gpu_swap_capture_mode(&mode);
+    gt_loaded_build build = {.compiled = compiled};
+    gridtune_status status = fill_variant(kernel, index, &build);
+    if (status == GRIDTUNE_OK)
+        status = publish(kernel->builds, index, build);
+    if (status != GRIDTUNE_OK) {
+        gt_gpu_unload(build.library);
+        free(compiled.bytes);
+    }
+    gt_gpu_swap_capture_mode(&mode);
+    return status;
+}
+
+/* Takes the result over. A build that fails is no failure of this. */
+static gridtune_status finish_job(const gridtune_kernel *kernel, uint32_t index,
+                                  gt_nvrtc_result result)
+{
+    kernel->builds->compiles++;
+    gridtune_status status = result.compiled.bytes ? load(kernel, index, result.compiled)
+                             : result.log ? gt_fail(GRIDTUNE_ERROR_COMPILE, "%s", result.log)
+                                          : gt_no_memory();
+    free(result.log);
+    if (status != GRIDTUNE_ERROR_COMPILE)
+        return status;
+    gt_loaded_build failed = {.failure =
+                                  gt_heap_string(&kernel->builds->heap, gridtune_last_error())};
+    return failed.failure ? publish(kernel->builds, index, failed) : gt_no_memory();
+}
+
+static gridtune_status describe_job(const gt_source_builds *builds, uint32_t index, gt_heap *heap,
+                                    gt_nvrtc_job *job)
+{
+    if (builds->no_compiler)
+        return gt_fail(GRIDTUNE_ERROR_COMPILE, "%s", builds->no_compiler);
+    const gt_parameters *parameters = &builds->source.parameters;
+    gt_places places = gt_build_places(parameters, index);
+    char function[LONGEST_FUNCTION];
+    gt_text text = gt_text_in(function, sizeof function);
+    uint32_t in_template = gt_write_substituted(parameters, &places, builds->function, &text);
+    if (text.length >= text.capacity)
+        return gt_fail(GRIDTUNE_ERROR_TOO_LARGE, "source.function, with its values, is too long");
+    *job = (gt_nvrtc_job){&builds->nvrtc, &builds->input, "", gt_heap_string(heap, function),
+                          .wants_types = index == 0};
+    for (size_t i = 0; i < parameters->count && job->prelude; i++)
+        if (!(in_template >> i & 1))
+            job->prelude =
+                gt_heap_format(heap, "%s#define %s %s\n", job->prelude, parameters->items[i].name,
+                               parameters->items[i].texts[places.of[i]]);
+    return job->prelude && job->function ? GRIDTUNE_OK : gt_no_memory();
+}
+
+static gridtune_status compile_here(const gridtune_kernel *kernel, uint32_t index)
+{
+    gt_source_builds *builds = kernel->builds;
+    gt_heap heap = {0};
+    gt_nvrtc_job job;
+    gridtune_status status = describe_job(builds, index, &heap, &job);
+    if (status == GRIDTUNE_OK) {
+        double started_ms = gt_now_ms();
+        gt_gpu_range_begin("gridtune compile");
+        gt_nvrtc_result result = gt_nvrtc_compile(&job);
+        gt_gpu_range_end();
+        builds->compile_ms = gt_now_ms() - started_ms;
+        status = finish_job(kernel, index, result);
+    }
+    gt_heap_free(&heap);
+    return status;
+}
+
+/* Where no worker can run, as in some sandboxes, this process compiles. */
+static gridtune_status start_compiling(const gridtune_kernel *kernel, uint32_t index)
+{
+    gt_heap heap = {0};
+    gt_nvrtc_job job;
+    gridtune_status status = describe_job(kernel->builds, index, &heap, &job);
+    if (status == GRIDTUNE_OK && !gt_nvrtc_workers_start(&kernel->builds->workers, index, &job))
+        status = compile_here(kernel, index);
+    gt_heap_free(&heap);
+    return status;
+}
+
+/* Loads every build that a worker has finished, after waiting this long for the first. */
+static gridtune_status collect(const gridtune_kernel *kernel, int limit_ms)
+{
+    uint32_t index;
+    gt_nvrtc_result result;
+    for (; gt_nvrtc_workers_collect(&kernel->builds->workers, limit_ms, &index, &result);
+         limit_ms = 0) {
+        /* A callback may have pinned it in the meantime. */
+        if (kernel->builds->loaded[index]) {
+            free(result.compiled.bytes);
+            free(result.log);
+        } else {
+            GT_TRY(result.compiled.bytes || result.log ? finish_job(kernel, index, result)
+                                                       : compile_here(kernel, index));
+        }
+    }
+    return GRIDTUNE_OK;
+}
+
+gridtune_status gt_source_adopt(const gridtune_kernel *kernel, uint32_t build, gt_compiled compiled)
+{
+    gridtune_status status = GRIDTUNE_OK;
+    pthread_mutex_lock(&kernel->builds->lock);
+    if (kernel->builds->loaded[build])
+        free(compiled.bytes);
+    else
+        status = load(kernel, build, compiled);
+    pthread_mutex_unlock(&kernel->builds->lock);
+    return status == GRIDTUNE_ERROR_COMPILE ? GRIDTUNE_OK : status;
+}
+
+gridtune_status gt_source_require(const gridtune_kernel *kernel, uint32_t build)
+{
+    gt_source_builds *builds = kernel->builds;
+    if (!builds->loaded[build]) {
+        GT_TRY(gt_check_device(kernel->device->ordinal));
+        pthread_mutex_lock(&builds->lock);
+        gridtune_status status = builds->loaded[build] ? GRIDTUNE_OK : compile_here(kernel, build);
+        pthread_mutex_unlock(&builds->lock);
+        GT_TRY(status);
+    }
+    const gt_loaded_build *loaded = builds->loaded[build];
+    if (!loaded->failure)
+        return GRIDTUNE_OK;
+    char label[GRIDTUNE_MAX_CONFIG_TEXT];
+    return gt_fail(GRIDTUNE_ERROR_COMPILE, "%.400s cannot be built:\n%s",
+                   *gt_source_label(builds, build, label) ? label : "it", loaded->failure);
+}
+
+/* ---- For a tune ---- */
+
+void gt_source_lock(const gridtune_kernel *kernel)
+{
+    gt_source_builds *builds = kernel->builds;
+    if (!builds)
+        return;
+    pthread_mutex_lock(&builds->lock);
+    builds->lock_depth++;
+    /* Until a build is compiled, the baseline's registers are the best guess at its own. */
+    const gt_space *space = &kernel->space;
+    gt_function_limits guess = {.registers = space->variants[0].limits.registers,
+                                .max_threads = GT_MAX_THREADS,
+                                .max_dynamic_shared = space->device.shared_per_block_optin,
+                                .shared_carveout = -1};
+    for (uint32_t i = 0; !builds->are_variants_filled && i < space->variant_count; i++) {
+        if (gt_build_is_ready(builds, i))
+            continue;
+        space->variants[i] = gt_variant_of_build(space->source, i);
+        space->variants[i].limits = guess;
+    }
+    builds->are_variants_filled = true;
+}
+
+void gt_source_unlock(const gridtune_kernel *kernel)
+{
+    gt_source_builds *builds = kernel->builds;
+    if (!builds)
+        return;
+    if (--builds->lock_depth == 0)
+        gt_nvrtc_workers_stop(&builds->workers);
+    pthread_mutex_unlock(&builds->lock);
+}
+
+typedef struct source_provider {
+    gt_provider provider;
+    const gridtune_kernel *kernel;
+} source_provider;
+
+/* Returns whether any of them has ended. */
+static bool update_states(gt_provider *provider, const uint32_t *indices, size_t count)
+{
+    const gt_source_builds *builds = ((source_provider *)provider)->kernel->builds;
+    bool has_ended = false;
+    for (size_t i = 0; i < count; i++) {
+        const gt_loaded_build *loaded = builds->loaded[indices[i]];
+        if (!loaded)
+            continue;
+        provider->builds[indices[i]].failure = loaded->failure;
+        provider->builds[indices[i]].state = loaded->failure ? GT_BUILD_FAILED : GT_BUILD_READY;
+        has_ended = true;
+    }
+    return has_ended;
+}
+
+static gridtune_status provide(gt_provider *provider, const uint32_t *indices, size_t count,
+                               int (*cancel)(void *user), void *user)
+{
+    const gridtune_kernel *kernel = ((source_provider *)provider)->kernel;
+    for (size_t i = 0; i < count && !cancel(user); i++)
+        if (!kernel->builds->loaded[indices[i]])
+            GT_TRY(start_compiling(kernel, indices[i]));
+    gridtune_status status = GRIDTUNE_OK;
+    gt_gpu_range_begin("gridtune compile");
+    while (status == GRIDTUNE_OK && !update_states(provider, indices, count) && !cancel(user))
+        status = collect(kernel, CANCEL_POLL_MS);
+    gt_gpu_range_end();
+    return status;
+}
+
+gt_provider *gt_source_provider(gt_heap *heap, const gridtune_kernel *kernel,
+                                const gt_build *common)
+{
+    const gt_source_builds *own = kernel->builds;
+    const gt_parameters *parameters = &own->source.parameters;
+    size_t count = parameters->build_count, width = parameters->count;
+    source_provider *made = gt_heap_array(heap, 1, sizeof *made);
+    gt_build *builds = gt_heap_array(heap, count, sizeof *builds);
+    gt_build_axis *axes = gt_heap_array(heap, width, sizeof *axes);
+    uint16_t *rows = gt_heap_array(heap, count * width, sizeof *rows);
+    if (!made || !builds || !axes || !rows)
+        return NULL;
+    for (size_t i = 0; i < width; i++) {
+        const gt_parameter_values *parameter = &parameters->items[i];
+        axes[i] = (gt_build_axis){parameter->name, (uint32_t)parameter->count, parameter->numbers};
+    }
+    for (uint32_t i = 0; i < count; i++) {
+        gt_places places = gt_build_places(parameters, i);
+        builds[i] = *common;
+        builds[i].coordinates = memcpy(rows + i * width, places.of, width * sizeof *rows);
+        builds[i].state = gt_build_is_ready(own, i) ? GT_BUILD_READY : GT_BUILD_PENDING;
+    }
+    made->kernel = kernel;
+    made->provider =
+        (gt_provider){.builds = builds,
+                      .build_count = (uint32_t)count,
+                      .axes = axes,
+                      .axis_count = width,
+                      .builds_are_variants = true,
+                      .compile = provide,
+                      .parallel = own->jobs,
+                      .compile_ms = own->compile_ms > 0 ? own->compile_ms : TYPICAL_COMPILE_MS};
+    return &made->provider;
+}

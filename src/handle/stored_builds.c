@@ -1,0 +1,55 @@
+#include "handle/stored_builds.h"
+
+#include "handle/source.h"
+#include "space/axes.h"
+#include "store/derived.h"
+
+static gt_code_kind kind_of(uint32_t build)
+{
+    return build == 0 ? GT_GENERAL : GT_SPECIALISED;
+}
+
+gridtune_status gt_kernel_load_build(const gridtune_kernel *kernel, const gt_row *row,
+                                     uint32_t build)
+{
+    if (kernel->builds->loaded[build])
+        return GRIDTUNE_OK;
+    gt_code_kind kind = kind_of(build);
+    gt_winner_record winner = {.identity = row->identity, .config = row->config, .conditions = ""};
+    winner.code[kind].hash = row->code[kind];
+    void *bytes;
+    size_t size;
+    GT_TRY(gt_store_read_code(&kernel->tuner->store, &winner, kind, &bytes, &size));
+    return bytes ? gt_source_adopt(kernel, build, (gt_compiled){bytes, size}) : GRIDTUNE_OK;
+}
+
+gridtune_status gt_kernel_open_builds(gridtune_kernel *kernel, const char *name)
+{
+    gt_cache_query query = {.device = kernel->device->model.name,
+                            .device_alias = kernel->device->model.alias,
+                            .kernel = name};
+    GT_TRY(gt_rows_read_with_code(&kernel->tuner->store, GT_WAIT_IN_LINE, query,
+                                  &kernel->space.heap, &kernel->rows));
+    GT_TRY(gt_source_identify(kernel));
+    for (size_t i = 0; i < kernel->rows.count; i++) {
+        const gt_row *row = kernel->rows.items[i];
+        if (row->kind == GT_ROW_WINNER &&
+            strcmp(row->identity.fingerprint, kernel->builds->fingerprint) == 0)
+            GT_TRY(gt_kernel_load_build(kernel, row, 0));
+    }
+    return gt_source_require(kernel, 0);
+}
+
+gridtune_status gt_kernel_put_with_builds(const gridtune_kernel *kernel,
+                                          const gt_winner_record *winner, bool always)
+{
+    gridtune_config config;
+    GT_TRY(gt_config_read(&kernel->space, winner->config, &config));
+    gt_winner_record with_code = *winner;
+    const uint32_t builds[] = {0, config.variant};
+    for (size_t i = 0; i < GT_COUNT(builds); i++) {
+        gt_compiled compiled = kernel->builds->loaded[builds[i]]->compiled;
+        with_code.code[kind_of(builds[i])] = (gt_stored_code){NULL, compiled.bytes, compiled.size};
+    }
+    return gt_store_put_derived(&kernel->tuner->store, &with_code, always);
+}

@@ -1,0 +1,29 @@
+/* The stored code of a kernel from source. Its winners lie among the derived ones, each with the
+ * code of two builds: the baseline's as the general variant and, if that is another, its own as the
+ * specialised one. So a start that finds a winner compiles nothing. */
+#ifndef GT_HANDLE_STORED_BUILDS_H
+#define GT_HANDLE_STORED_BUILDS_H
+
+#include "store/rows.h"
+
+#define GT_SOURCE_FINGERPRINT "source:" /* how each of theirs starts */
+
+static inline bool gt_is_from_source(const gt_winner_record *winner)
+{
+    return gt_is_derived(winner) && strncmp(winner->identity.fingerprint, GT_SOURCE_FINGERPRINT,
+                                            strlen(GT_SOURCE_FINGERPRINT)) == 0;
+}
+
+/* Once the device is known: reads the kernel's rows, finds its fingerprint, and loads or compiles
+ * its baseline. */
+gridtune_status gt_kernel_open_builds(gridtune_kernel *kernel, const char *name);
+
+/* Loads the code that a winner's row has for its own build or for the baseline's. If that is
+ * missing or damaged, the build stays pending. */
+gridtune_status gt_kernel_load_build(const gridtune_kernel *kernel, const gt_row *row,
+                                     uint32_t build);
+
+gridtune_status gt_kernel_put_with_builds(const gridtune_kernel *kernel,
+                                          const gt_winner_record *winner, bool always);
+
+#endif

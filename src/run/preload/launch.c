@@ -1,0 +1,168 @@
+#include "run/preload/launch.h"
+
+#include "run/preload/captures.h"
+#include "run/preload/process.h"
+#include "run/preload/streams.h"
+
+/* Overlapping may account for most of a saving below this. */
+#define SMALL_SAVING_MS 0.002
+
+static _Thread_local int reasons_to_ignore;
+static atomic_bool has_ignored; /* spares other programs the look at thread-local storage */
+
+void gridtune_run_ignore(int change)
+{
+    has_ignored = true;
+    reasons_to_ignore += change;
+}
+
+const char *gt_attribute_obstacle(const CUlaunchAttribute *attribute)
+{
+    const CUlaunchAttributeValue *value = &attribute->value;
+    switch (attribute->id) {
+    case CU_LAUNCH_ATTRIBUTE_IGNORE:
+    case CU_LAUNCH_ATTRIBUTE_ACCESS_POLICY_WINDOW:
+    case CU_LAUNCH_ATTRIBUTE_PRIORITY:
+    case CU_LAUNCH_ATTRIBUTE_MEM_SYNC_DOMAIN_MAP:
+    case CU_LAUNCH_ATTRIBUTE_MEM_SYNC_DOMAIN:
+        return NULL;
+    case CU_LAUNCH_ATTRIBUTE_COOPERATIVE:
+        return value->cooperative ? "is launched cooperatively" : NULL;
+    case CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION:
+        return value->clusterDim.x ? "is launched in clusters" : NULL;
+    case CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION:
+        return value->programmaticStreamSerializationAllowed
+                   ? "is launched to overlap the kernel before it"
+                   : NULL;
+    default:
+        return "is launched with an attribute that variants cannot take";
+    }
+}
+
+/* A launch with its arguments unpacked. */
+typedef struct understood {
+    const gt_launch *launch; /* the given one, or `unpacked` */
+    const char *obstacle;    /* NULL if a variant may stand for it */
+    size_t packed_bytes;
+    gt_launch unpacked;
+    void *args[GT_MAX_DERIVED_PARAMETERS];
+} understood;
+
+static void understand(const gt_seen_kernel *kernel, const gt_program_launch *given,
+                       understood *result)
+{
+    result->launch = &given->launch;
+    result->obstacle = kernel->original ? NULL : kernel->obstacle;
+    result->packed_bytes = 0;
+    for (size_t i = 0; i < given->attribute_count && !result->obstacle; i++)
+        result->obstacle = gt_attribute_obstacle(&given->attributes[i]);
+    if (result->obstacle)
+        return;
+    if (given->extra && !given->launch.args) {
+        result->packed_bytes = gt_unpack_arguments(kernel, given->extra, result->args);
+        result->unpacked = given->launch;
+        result->unpacked.args = result->args;
+        result->launch = &result->unpacked;
+    }
+    if (given->extra ? !result->packed_bytes : !given->launch.args && kernel->parameter_count)
+        result->obstacle = "is given its arguments in a way that is not understood";
+}
+
+/* A size that the driver would refuse must still be refused. */
+static bool plan(const gt_seen_kernel *kernel, gt_derived_entry *entry, const understood *launch,
+                 gt_derived_plan *derived)
+{
+    return entry && (!launch->packed_bytes || launch->packed_bytes == kernel->packed_bytes) &&
+           gt_seen_plan(kernel, entry, launch->launch, derived);
+}
+
+/* If the variant is refused, the original gives the program the error that it would have had. */
+static CUresult launch_either(gt_seen_kernel *kernel, const gt_program_launch *given,
+                              const understood *launch, const gt_derived_plan *derived,
+                              bool *use_variant)
+{
+    *use_variant =
+        *use_variant && gt_derived_launch_plan(derived, given->launch.stream,
+                                               (const cudaLaunchAttribute *)given->attributes,
+                                               given->attribute_count) == cudaSuccess;
+    if (*use_variant)
+        return CUDA_SUCCESS;
+    CUresult result = given->pass_on(given);
+    if (result == CUDA_SUCCESS && launch->packed_bytes)
+        kernel->packed_bytes = launch->packed_bytes;
+    return result;
+}
+
+static gt_confirming confirming_of(gt_watched *watched, const gt_derived_entry *entry)
+{
+    const gt_derived_winner *winner = entry->winner;
+    const gt_winner_record *record = winner->record.winners;
+    watched->row->served_tuned_at = record->tuned_at;
+    if (gt_process.profile->mode != GT_RUN_TUNE || winner->conditions.confirmed_gain)
+        return GT_NOT_CONFIRMING;
+    double saving_ms = record->baseline_ms - record->time_ms;
+    return winner->conditions.overlaps && saving_ms < SMALL_SAVING_MS ? GT_CONFIRMING_RUNS
+                                                                      : GT_CONFIRMING_LAUNCHES;
+}
+
+static CUresult launch_watched(gt_watched *watched, const gt_program_launch *given,
+                               const understood *launch, gt_derived_entry *entry)
+{
+    gt_derived_plan derived;
+    cudaStream_t stream = given->launch.stream;
+    bool is_suited = plan(watched->kernel, entry, launch, &derived), use_variant = is_suited;
+    bool has_lock = pthread_mutex_trylock(&watched->lock) == 0, is_timed = false;
+    if (has_lock) {
+        if (launch->obstacle && !watched->row->reason[0])
+            gt_watched_set_reason(watched, launch->obstacle);
+        gt_capture_if_due(watched, entry, launch->launch);
+        is_timed = gt_sample_begin(&watched->sampler, stream,
+                                   is_suited ? confirming_of(watched, entry) : GT_NOT_CONFIRMING,
+                                   &use_variant);
+    }
+    CUresult result = launch_either(watched->kernel, given, launch, &derived, &use_variant);
+    if (is_timed && result == CUDA_SUCCESS)
+        gt_sample_end(&watched->sampler, stream, use_variant);
+    else if (is_timed)
+        gt_sample_abandon(&watched->sampler);
+    if (has_lock)
+        pthread_mutex_unlock(&watched->lock);
+    if (result == CUDA_SUCCESS)
+        gt_watched_count(watched, is_suited, use_variant);
+    return result;
+}
+
+static CUresult launch_unknown(const gt_program_launch *given)
+{
+    CUresult result = given->pass_on(given);
+    if (result != CUDA_SUCCESS || !gt_process.profile->has_rows ||
+        gt_stream_is_captured(given->launch.stream))
+        return result;
+    gt_seen_kernel *kernel = gt_seen_kernel_adopt(given->handle);
+    gt_watched *watched = kernel ? gt_watched_of(kernel, &given->launch) : NULL;
+    if (watched)
+        gt_watched_count(watched, false, false);
+    return result;
+}
+
+CUresult gt_intercept_launch(const gt_program_launch *given)
+{
+    if (has_ignored && reasons_to_ignore)
+        return given->pass_on(given);
+    gt_seen_kernel *kernel = gt_seen_kernel_of(given->handle);
+    if (!kernel)
+        return launch_unknown(given);
+    /* A graph holds the original, and gets its variants when it is instantiated. */
+    if (gt_stream_is_captured(given->launch.stream))
+        return given->pass_on(given);
+    understood launch;
+    understand(kernel, given, &launch);
+    gt_derived_entry *entry = launch.obstacle ? NULL : gt_seen_entry(kernel, launch.launch, false);
+    gt_watched *watched =
+        gt_process.profile->has_rows ? gt_watched_of(kernel, launch.launch) : NULL;
+    if (watched)
+        return launch_watched(watched, given, &launch, entry);
+    gt_derived_plan derived;
+    bool use_variant = plan(kernel, entry, &launch, &derived);
+    return launch_either(kernel, given, &launch, &derived, &use_variant);
+}

@@ -1,0 +1,93 @@
+/* What `gridtune run` and the program's processes share: a private folder with the library, the
+ * captures and the profile. The profile is a file that they all map, so what a process has noted
+ * survives however it ends. */
+#ifndef GT_RUN_PROFILE_H
+#define GT_RUN_PROFILE_H
+
+#include "capture/file.h"
+#include "gpu/gpu.h"
+
+#include <limits.h>
+#include <stdatomic.h>
+#include <stdio.h>
+
+#define GT_PROFILE_NAME "profile"
+
+enum { GT_PROFILE_ROWS = 16384, GT_PROFILE_SYMBOL = 2048, GT_CONFIRMING_PAIRS = 64 };
+
+/* A launch takes the host about this long, so a shorter kernel waits for the host. */
+#define GT_LAUNCH_MS 0.004
+
+typedef enum gt_run_mode { GT_RUN_TUNE, GT_RUN_CACHED, GT_RUN_SURVEY, GT_RUN_RETUNE } gt_run_mode;
+
+/* A kernel's first launch has the outputs still unwritten, and a later one is past any warm-up. */
+typedef enum gt_capture_slot {
+    GT_FIRST_CAPTURE,
+    GT_LATER_CAPTURE,
+    GT_CAPTURE_SLOTS
+} gt_capture_slot;
+
+/* Each sample is weighted by the number of launches that it stands for. */
+typedef struct gt_sampled_time {
+    double weighted_ms, weight;
+    uint64_t count;
+} gt_sampled_time;
+
+/* The launches of one kernel with one block and in one size bucket, by one process on one device.
+ */
+typedef struct gt_profile_row {
+    atomic_bool is_ready;
+    char symbol[GT_PROFILE_SYMBOL];
+    char reason[GT_CODE_REASON_SIZE]; /* why it has no capture, or cannot be served */
+    gt_gpu_device device;
+    uint64_t fingerprint; /* 0 if it was not needed */
+    gt_launch_facts facts;
+
+    _Atomic uint64_t launches, graph_launches; /* the second are among the first */
+    _Atomic uint64_t suited, served;           /* a variant could stand for them, and one did */
+    gt_sampled_time original, variant;
+
+    /* For pairs of consecutive launches: the original's time over the variant's. */
+    double gains[GT_CONFIRMING_PAIRS];
+    unsigned gain_count;
+    int64_t served_tuned_at; /* tells which winner those are of */
+
+    bool has_capture[GT_CAPTURE_SLOTS];
+    bool first_is_all_zero;
+    bool has_other_constants; /* than the served winner's, in many launches */
+} gt_profile_row;
+
+typedef struct gt_profile {
+    gt_run_mode mode;
+    bool has_rows;     /* launches are counted and timed */
+    bool captures_all; /* even of kernels that need no tuning */
+    char cache[PATH_MAX];
+    uint64_t capture_limit; /* for all captures together */
+
+    _Atomic uint64_t captured_bytes;
+    atomic_uint row_count; /* may pass the limit */
+    gt_profile_row rows[GT_PROFILE_ROWS];
+} gt_profile;
+
+static inline bool gt_run_tunes(gt_run_mode mode)
+{
+    return mode == GT_RUN_TUNE || mode == GT_RUN_RETUNE;
+}
+
+static inline double gt_mean_ms(const gt_sampled_time *time)
+{
+    return time->count ? time->weighted_ms / time->weight : 0;
+}
+
+typedef struct gt_run_path {
+    char text[PATH_MAX];
+} gt_run_path;
+
+static inline gt_run_path gt_capture_path(const char *folder, size_t row, gt_capture_slot slot)
+{
+    gt_run_path path;
+    snprintf(path.text, sizeof path.text, "%.2048s/%zu-%d" GT_CAPTURE_EXTENSION, folder, row, slot);
+    return path;
+}
+
+#endif

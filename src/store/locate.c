@@ -1,0 +1,60 @@
+#include "store/cache.h"
+
+#include "base/error.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+size_t gt_length_without_line_end(const char *setting)
+{
+    size_t length = strlen(setting);
+    while (length && (setting[length - 1] == '\r' || setting[length - 1] == '\n'))
+        length--;
+    return length;
+}
+
+static const char *variable(const char *name)
+{
+    const char *value = getenv(name);
+    return value && gt_length_without_line_end(value) ? value : NULL;
+}
+
+static gridtune_status join(const char *start, const char *rest, char **located)
+{
+    if (asprintf(located, "%.*s%.*s", (int)gt_length_without_line_end(start), start,
+                 (int)gt_length_without_line_end(rest), rest) >= 0)
+        return GRIDTUNE_OK;
+    *located = NULL;
+    return gt_no_memory();
+}
+
+gridtune_status gt_cache_locate_default(char **located)
+{
+    const char *xdg = variable("XDG_CACHE_HOME"), *home = variable("HOME");
+    *located = NULL;
+    if (xdg && *xdg == '/') /* the XDG specification says to ignore a relative one */
+        return join(xdg, "/gridtune/cache.db", located);
+    if (home)
+        return join(home, "/.cache/gridtune/cache.db", located);
+    return gt_fail(GRIDTUNE_ERROR_CACHE,
+                   "there is no place for the cache: set GRIDTUNE_CACHE, XDG_CACHE_HOME or HOME");
+}
+
+gridtune_status gt_cache_locate(const char *path, char **located)
+{
+    const char *chosen = path && *path ? path : variable("GRIDTUNE_CACHE");
+    if (!chosen)
+        return gt_cache_locate_default(located);
+    *located = NULL;
+    size_t length = gt_length_without_line_end(chosen);
+    if (length == strlen(GRIDTUNE_NO_CACHE) && strncasecmp(chosen, GRIDTUNE_NO_CACHE, length) == 0)
+        return join(GRIDTUNE_NO_CACHE, "", located);
+    if (chosen[0] != '~' || (length > 1 && chosen[1] != '/'))
+        return join(chosen, "", located);
+    const char *home = variable("HOME");
+    if (!home)
+        return gt_fail(GRIDTUNE_ERROR_CACHE, "cannot find the cache '%s': HOME is not set", chosen);
+    return join(home, chosen + 1, located);
+}
