@@ -5,7 +5,7 @@
 #include "base/stats.h"
 #include "base/text.h"
 
-START_TEST(a_message_can_wrap_the_last_one)
+TEST(a_message_can_wrap_the_last_one)
 {
     gt_set_error("inner");
     assert_status(gt_fail(GRIDTUNE_ERROR_CACHE, "outer: %s", gridtune_last_error()),
@@ -14,9 +14,8 @@ START_TEST(a_message_can_wrap_the_last_one)
     ck_assert_str_eq(gridtune_status_name(GRIDTUNE_ERROR_CACHE), "GRIDTUNE_ERROR_CACHE");
     ck_assert_str_eq(gridtune_status_meaning((gridtune_status)999), "an unknown status");
 }
-END_TEST
 
-START_TEST(a_mistyped_word_lists_the_choices)
+TEST(a_mistyped_word_lists_the_choices)
 {
     int value;
     assert_ok(gt_name_parse(&gt_mode_names, "mode", "Cached", &value));
@@ -25,9 +24,8 @@ START_TEST(a_mistyped_word_lists_the_choices)
                   GRIDTUNE_ERROR_INVALID);
     assert_contains(gridtune_last_error(), "quick, default, exhaustive");
 }
-END_TEST
 
-START_TEST(text_counts_what_did_not_fit)
+TEST(text_counts_what_did_not_fit)
 {
     char buffer[6];
     gt_text text = gt_text_in(buffer, sizeof buffer);
@@ -43,21 +41,11 @@ START_TEST(text_counts_what_did_not_fit)
     ck_assert_str_eq(buffer, "abcab");
     ck_assert_uint_eq(text.length, 9);
 }
-END_TEST
 
-START_TEST(a_summary_is_the_median_and_the_middle_range)
+TEST(a_summary_is_the_median_and_the_middle_range)
 {
     double samples[] = {11, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10};
     gt_summary summary = gt_summarize(samples, GT_COUNT(samples));
     ck_assert_double_eq(summary.median, 6);
     ck_assert_double_eq_tol(summary.spread, 8.0 / 6, 1e-12);
-}
-END_TEST
-
-void add_tests(TCase *tests)
-{
-    tcase_add_test(tests, a_message_can_wrap_the_last_one);
-    tcase_add_test(tests, a_mistyped_word_lists_the_choices);
-    tcase_add_test(tests, text_counts_what_did_not_fit);
-    tcase_add_test(tests, a_summary_is_the_median_and_the_middle_range);
 }

@@ -77,7 +77,7 @@ static const char *header_for(int relax, int caller)
                                      relax, caller));
 }
 
-START_TEST(nvcc_confirms_each_answer_and_refuses_one_warp_more)
+LOOP_TEST(nvcc_confirms_each_answer_and_refuses_one_warp_more, 0, 3)
 {
     static const char *const archs[] = {"sm_80", "sm_90a", "sm_120"};
     static const char *const kernels[][2] = {{"solver::relax<double, 26>", "relaxIdLi26"},
@@ -114,9 +114,8 @@ START_TEST(nvcc_confirms_each_answer_and_refuses_one_warp_more)
     ck_assert_str_eq(answer_for(run, "tiled", arch).rule, _i == 2 ? "warps" : "block_size");
     ck_assert_int_eq(answer_for(run, "tiled", arch).today, 96);
 }
-END_TEST
 
-START_TEST(dynamic_shared_memory_lowers_the_answer)
+TEST(dynamic_shared_memory_lowers_the_answer)
 {
     program_run run = bounds(SOLVER, "--kernel", "f", "--arch", "86,sm_90", "--min-blocks", "2",
                              "--shared", "1000", "--shared-per-thread", "200", "--json");
@@ -124,7 +123,6 @@ START_TEST(dynamic_shared_memory_lowers_the_answer)
     ck_assert_int_eq(answer_for(run, "f", "sm_90").threads, 544);
     ck_assert_str_eq(answer_for(run, "f", "sm_90").rule, "shared_memory");
 }
-END_TEST
 
 static int spills_of_relax(int threads, int blocks)
 {
@@ -135,7 +133,7 @@ static int spills_of_relax(int threads, int blocks)
     return reported(compile_with("sm_80", header), "relaxIdLi26").spills;
 }
 
-START_TEST(a_minimum_that_does_not_fit_says_what_would)
+TEST(a_minimum_that_does_not_fit_says_what_would)
 {
     const char *header = scratch_path("bounds.h");
     program_run run = bounds(SOLVER, "--arch", "sm_80", "--min-blocks", "12", "-o", header);
@@ -165,9 +163,8 @@ START_TEST(a_minimum_that_does_not_fit_says_what_would)
     assert_contains(run.err, "threads: an SM holds 1024 (32 warps). What would fit: --min-blocks "
                              "8, or --min-threads 96");
 }
-END_TEST
 
-START_TEST(the_header_serves_both_passes_and_is_checked)
+TEST(the_header_serves_both_passes_and_is_checked)
 {
     ck_assert_int_eq(mkdir(scratch_path("my kernels"), 0700), 0);
     write_scratch("my kernels/value.h", "#define VALUE 1\r\n");
@@ -201,9 +198,8 @@ START_TEST(the_header_serves_both_passes_and_is_checked)
     assert_exit(run, 0);
     assert_contains(read_file(header, NULL), "#define FILL_MIN_BLOCKS 3\n");
 }
-END_TEST
 
-START_TEST(an_unclear_name_lists_the_kernels)
+TEST(an_unclear_name_lists_the_kernels)
 {
     program_run run = bounds(SOLVER, "--kernel", "relax", "--arch", "sm_90", "--min-blocks", "1");
     assert_exit(run, 2);
@@ -211,9 +207,8 @@ START_TEST(an_unclear_name_lists_the_kernels)
                     "ambiguous; the file has:\n  caller\n  f\n  solver::relax<double, 26>\n");
     assert_contains(run.err, "without --kernel, bounds does every kernel");
 }
-END_TEST
 
-START_TEST(failures_of_the_compiler_are_shown_as_it_gave_them)
+TEST(failures_of_the_compiler_are_shown_as_it_gave_them)
 {
     const char *source = write_scratch("bad.cu", "__global__ void k() { missing(); }\n");
     program_run run = bounds(source, "--arch", "sm_90", "--min-blocks", "1");
@@ -226,9 +221,8 @@ START_TEST(failures_of_the_compiler_are_shown_as_it_gave_them)
     assert_exit(run, 1);
     assert_contains(run.err, "would overwrite the source");
 }
-END_TEST
 
-START_TEST(no_shell_expands_a_path_or_a_flag)
+TEST(no_shell_expands_a_path_or_a_flag)
 {
     ck_assert_int_eq(chdir(scratch_path("")), 0);
     write_scratch("beside.h", "__global__ void k() {}\n");
@@ -239,9 +233,8 @@ START_TEST(no_shell_expands_a_path_or_a_flag)
     assert_exit(run, 1);
     ck_assert_int_ne(access("ran", F_OK), 0);
 }
-END_TEST
 
-START_TEST(one_instance_does_not_speak_for_its_template)
+TEST(one_instance_does_not_speak_for_its_template)
 {
     const char *header = scratch_path("one.h");
     program_run run = bounds(SOLVER, "--kernel", "relax<float,8>", "--arch", "sm_90",
@@ -250,9 +243,8 @@ START_TEST(one_instance_does_not_speak_for_its_template)
     assert_contains(read_file(header, NULL), "#define SOLVER_RELAX_FLOAT_8_LAUNCH_BOUNDS");
     ck_assert_ptr_null(strstr(read_file(header, NULL), "SOLVER_RELAX_LAUNCH_BOUNDS"));
 }
-END_TEST
 
-START_TEST(a_macro_that_sizes_shared_memory_is_refused)
+TEST(a_macro_that_sizes_shared_memory_is_refused)
 {
     const char *header = scratch_path("bounds.h");
     const char *source = write_scratch(
@@ -281,9 +273,8 @@ START_TEST(a_macro_that_sizes_shared_memory_is_refused)
     assert_exit(run, 0);
     assert_contains(read_file(header, NULL), "#define RED_MAX_THREADS 512\n");
 }
-END_TEST
 
-START_TEST(a_header_that_is_used_too_early_gets_the_order)
+TEST(a_header_that_is_used_too_early_gets_the_order)
 {
     const char *source =
         write_scratch("k.cu", "#include \"bounds.h\"\n__global__ void K_LAUNCH_BOUNDS k() {}\n");
@@ -296,9 +287,8 @@ START_TEST(a_header_that_is_used_too_early_gets_the_order)
     assert_exit(run, 1);
     assert_contains(run.err, "without the macro first");
 }
-END_TEST
 
-START_TEST(a_hand_written_file_is_not_overwritten)
+TEST(a_hand_written_file_is_not_overwritten)
 {
     ck_assert_int_eq(chdir(scratch_path("")), 0);
     const char *mine = write_scratch("mine.h", "#define MINE 1\n");
@@ -314,9 +304,8 @@ START_TEST(a_hand_written_file_is_not_overwritten)
     assert_exit(run, 1);
     ck_assert_int_ne(access("-", F_OK), 0);
 }
-END_TEST
 
-START_TEST(macro_names_keep_kernels_apart)
+TEST(macro_names_keep_kernels_apart)
 {
     const char *header = scratch_path("bounds.h");
     const char *source = write_scratch(
@@ -333,9 +322,8 @@ START_TEST(macro_names_keep_kernels_apart)
         run.err,
         "gridtune: warning: another kernel has the macros UP_*, so those of up are UP_2_*\n");
 }
-END_TEST
 
-START_TEST(an_architecture_that_the_toolkit_lacks_is_not_blamed_on_the_file)
+LOOP_TEST(an_architecture_that_the_toolkit_lacks_is_not_blamed_on_the_file, 0, 2)
 {
     static const char *const refusals[] = {
         "Unsupported gpu architecture 'sm_70'",
@@ -347,9 +335,8 @@ START_TEST(an_architecture_that_the_toolkit_lacks_is_not_blamed_on_the_file)
     assert_exit(run, 1);
     assert_contains(run.err, "this CUDA toolkit does not support sm_70;");
 }
-END_TEST
 
-START_TEST(p100_and_v100_are_solved_by_a_toolkit_that_has_them)
+TEST(p100_and_v100_are_solved_by_a_toolkit_that_has_them)
 {
     program_run run =
         bounds(SOLVER, "--kernel", "tiled", "--arch", "sm_60,sm_70", "--min-blocks", "2", "--json");
@@ -362,9 +349,8 @@ START_TEST(p100_and_v100_are_solved_by_a_toolkit_that_has_them)
     assert_contains(run.err,
                     "tiled on sm_60: 2 x 128 threads do not fit on an SM, for lack of shared");
 }
-END_TEST
 
-START_TEST(a_kernel_that_fits_with_no_bound_keeps_its_largest_block)
+TEST(a_kernel_that_fits_with_no_bound_keeps_its_largest_block)
 {
     program_run run = bounds(source_path("tests/sources/ordinary.cu"), "--arch", "sm_90",
                              "--min-blocks", "2", "--keep-registers", "100", "--json");
@@ -377,9 +363,8 @@ START_TEST(a_kernel_that_fits_with_no_bound_keeps_its_largest_block)
     ck_assert_int_gt(answer_for(run, "count_leaves", "sm_90").spills, 0);
     ck_assert_str_eq(run.err, "");
 }
-END_TEST
 
-START_TEST(a_bound_below_what_launches_today_is_pointed_out)
+TEST(a_bound_below_what_launches_today_is_pointed_out)
 {
     /* With no bound its registers allow fewer threads, so today's limit has to come from its own.
      */
@@ -391,18 +376,16 @@ START_TEST(a_bound_below_what_launches_today_is_pointed_out)
     assert_contains(run.err,
                     "warning: caller on sm_90 launches with up to 1024 threads a block today");
 }
-END_TEST
 
-START_TEST(bounds_that_do_not_compile_yet_are_ignored_too)
+TEST(bounds_that_do_not_compile_yet_are_ignored_too)
 {
     const char *source = write_scratch("k.cu", "__global__ void __launch_bounds__(LATER) k() {}\n");
     program_run run = bounds(source, "--arch", "sm_90", "--min-blocks", "1", "--json");
     ck_assert_int_eq(answer_for(run, "k", "sm_90").threads, 1024);
     ck_assert_int_eq(answer_for(run, "k", "sm_90").today, 0);
 }
-END_TEST
 
-START_TEST(kernels_may_launch_kernels_but_not_call_into_other_files)
+TEST(kernels_may_launch_kernels_but_not_call_into_other_files)
 {
     const char *header = scratch_path("bounds.h");
     const char *source = write_scratch(
@@ -422,28 +405,4 @@ START_TEST(kernels_may_launch_kernels_but_not_call_into_other_files)
     assert_contains(run.err, "outward calls elsewhere(int), which is not in this file");
     ck_assert_ptr_null(strstr(run.err, "ptxas"));
     assert_contains(read_file(header, NULL), "#define PARENT_MAX_THREADS 1024\n");
-}
-END_TEST
-
-void add_tests(TCase *tests)
-{
-    tcase_add_loop_test(tests, nvcc_confirms_each_answer_and_refuses_one_warp_more, 0, 3);
-    tcase_add_test(tests, dynamic_shared_memory_lowers_the_answer);
-    tcase_add_test(tests, a_minimum_that_does_not_fit_says_what_would);
-    tcase_add_test(tests, the_header_serves_both_passes_and_is_checked);
-    tcase_add_test(tests, an_unclear_name_lists_the_kernels);
-    tcase_add_test(tests, failures_of_the_compiler_are_shown_as_it_gave_them);
-    tcase_add_test(tests, no_shell_expands_a_path_or_a_flag);
-    tcase_add_test(tests, one_instance_does_not_speak_for_its_template);
-    tcase_add_test(tests, a_macro_that_sizes_shared_memory_is_refused);
-    tcase_add_test(tests, a_header_that_is_used_too_early_gets_the_order);
-    tcase_add_test(tests, a_hand_written_file_is_not_overwritten);
-    tcase_add_test(tests, macro_names_keep_kernels_apart);
-    tcase_add_loop_test(tests, an_architecture_that_the_toolkit_lacks_is_not_blamed_on_the_file, 0,
-                        2);
-    tcase_add_test(tests, p100_and_v100_are_solved_by_a_toolkit_that_has_them);
-    tcase_add_test(tests, a_kernel_that_fits_with_no_bound_keeps_its_largest_block);
-    tcase_add_test(tests, a_bound_below_what_launches_today_is_pointed_out);
-    tcase_add_test(tests, bounds_that_do_not_compile_yet_are_ignored_too);
-    tcase_add_test(tests, kernels_may_launch_kernels_but_not_call_into_other_files);
 }

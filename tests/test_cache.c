@@ -16,7 +16,7 @@ static void assert_same_winner(const gt_winner_record *a, const gt_winner_record
     ck_assert_uint_eq(equal, a->trial_count);
 }
 
-START_TEST(a_winner_and_a_fault_come_back_whole)
+TEST(a_winner_and_a_fault_come_back_whole)
 {
     gt_winner_record winner = sample_winner("saxpy", UINT64_C(5000000000));
     winner.extent[1] = 7;
@@ -42,9 +42,8 @@ START_TEST(a_winner_and_a_fault_come_back_whole)
     ck_assert(gt_records_equal(&gt_fault_layout, contents->faults, &fault));
     ck_assert_str_eq(run_sql(cache_path(), "PRAGMA journal_mode"), "delete");
 }
-END_TEST
 
-START_TEST(each_field_lies_in_the_column_of_its_name)
+TEST(each_field_lies_in_the_column_of_its_name)
 {
     store(sample_winner("saxpy", 4096));
     ck_assert_str_eq(
@@ -58,18 +57,16 @@ START_TEST(each_field_lies_in_the_column_of_its_name)
                 "samples = 12 AND registers = 40 AND local_bytes = 16 AND occupancy = 0.5"),
         "1");
 }
-END_TEST
 
-START_TEST(a_winner_may_have_a_hundred_thousand_trials)
+TEST(a_winner_may_have_a_hundred_thousand_trials)
 {
     gt_winner_record winner = sample_winner("large", 1);
     give_trials(&winner, 100000);
     store(winner);
     assert_same_winner(load_all(cache_path())->winners, &winner);
 }
-END_TEST
 
-START_TEST(every_part_of_the_key_tells_winners_apart)
+TEST(every_part_of_the_key_tells_winners_apart)
 {
     gt_winner_record winners[13];
     for (size_t i = 0; i < GT_COUNT(winners); i++)
@@ -104,9 +101,8 @@ START_TEST(every_part_of_the_key_tells_winners_apart)
         gt_contents_free(&contents);
     }
 }
-END_TEST
 
-START_TEST(a_lower_standing_does_not_replace_a_higher_one)
+TEST(a_lower_standing_does_not_replace_a_higher_one)
 {
     gt_winner_record winner = sample_winner("saxpy", 4096);
     store(winner);
@@ -122,7 +118,6 @@ START_TEST(a_lower_standing_does_not_replace_a_higher_one)
     store(winner);
     assert_same_winner(load_all(cache_path())->winners, &winner);
 }
-END_TEST
 
 static gridtune_status give_up(void *calls, const gt_winner_record *winner)
 {
@@ -131,7 +126,7 @@ static gridtune_status give_up(void *calls, const gt_winner_record *winner)
     return GRIDTUNE_ERROR_INVALID;
 }
 
-START_TEST(a_visitor_can_end_the_read)
+TEST(a_visitor_can_end_the_read)
 {
     store(sample_winner("a", 1));
     store(sample_winner("b", 1));
@@ -140,9 +135,8 @@ START_TEST(a_visitor_can_end_the_read)
     assert_status(gt_cache_read(cache_path(), NULL, &visitor), GRIDTUNE_ERROR_INVALID);
     ck_assert_int_eq(calls, 1);
 }
-END_TEST
 
-START_TEST(reading_creates_and_changes_nothing)
+TEST(reading_creates_and_changes_nothing)
 {
     ck_assert_uint_eq(load_all(scratch_path("folder/cache.db"))->winner_count, 0);
     ck_assert(!file_exists(scratch_path("folder")));
@@ -156,7 +150,6 @@ START_TEST(reading_creates_and_changes_nothing)
     ck_assert_uint_eq(load_all(cache_path())->winner_count, 1);
     assert_unchanged(before);
 }
-END_TEST
 
 static const char *const impossible_edits[] = {
     "config = 'block_size_x=0'",
@@ -190,7 +183,8 @@ static const char *const impossible_edits[] = {
     "candidates = -1",
 };
 
-START_TEST(an_impossible_row_is_left_out_and_the_next_tune_stores_its_own)
+LOOP_TEST(an_impossible_row_is_left_out_and_the_next_tune_stores_its_own, 0,
+          GT_COUNT(impossible_edits))
 {
     store(sample_winner("broken", 4096));
     store(sample_winner("sound", 4096));
@@ -205,9 +199,8 @@ START_TEST(an_impossible_row_is_left_out_and_the_next_tune_stores_its_own)
     store(lowly);
     ck_assert_uint_eq(load_all(cache_path())->winner_count, 2);
 }
-END_TEST
 
-START_TEST(a_damaged_trial_costs_only_itself)
+TEST(a_damaged_trial_costs_only_itself)
 {
     gt_winner_record winner = sample_winner("saxpy", 4096);
     gt_trial_record trials[] = {winner.trials[0], winner.trials[1], winner.trials[2]};
@@ -221,18 +214,16 @@ START_TEST(a_damaged_trial_costs_only_itself)
     ck_assert_uint_eq(read->trial_count, 1);
     ck_assert_str_eq(read->trials->reason, "line one\nline two, cut in ?");
 }
-END_TEST
 
-START_TEST(an_impossible_winner_is_refused)
+TEST(an_impossible_winner_is_refused)
 {
     gt_winner_record winner = sample_winner("saxpy", 0);
     assert_status(put_winner(cache_path(), &winner), GRIDTUNE_ERROR_CACHE);
     assert_contains(gridtune_last_error(), "extent must be from 1");
     ck_assert(!file_exists(cache_path()));
 }
-END_TEST
 
-START_TEST(a_winner_deleted_by_hand_leaves_no_trials_to_the_next)
+TEST(a_winner_deleted_by_hand_leaves_no_trials_to_the_next)
 {
     store(sample_winner("old", 1));
     run_sql(cache_path(), "DELETE FROM winners");
@@ -241,9 +232,8 @@ START_TEST(a_winner_deleted_by_hand_leaves_no_trials_to_the_next)
     store(winner);
     assert_same_winner(load_all(cache_path())->winners, &winner);
 }
-END_TEST
 
-START_TEST(names_stay_text)
+TEST(names_stay_text)
 {
     const char *name = "x'); DROP TABLE winners; -- \"%_\\ é 核";
     gt_winner_record winner = sample_winner(name, 4096);
@@ -260,9 +250,8 @@ START_TEST(names_stay_text)
     gt_contents_free(&contents);
     ck_assert_str_eq(run_sql(cache_path(), "SELECT group_concat(kernel) FROM winners"), "plain");
 }
-END_TEST
 
-START_TEST(removal_spares_a_winner_that_was_stored_meanwhile)
+TEST(removal_spares_a_winner_that_was_stored_meanwhile)
 {
     gt_winner_record winner = sample_winner("saxpy", 4096);
     store(winner);
@@ -272,10 +261,9 @@ START_TEST(removal_spares_a_winner_that_was_stored_meanwhile)
     assert_ok(gt_cache_remove(cache_path(), doomed, false));
     ck_assert_uint_eq(load_all(cache_path())->winner_count, 1);
 }
-END_TEST
 
 /* An older SQLite cannot disable them, and refuses the file. */
-START_TEST(triggers_in_the_file_do_not_run)
+TEST(triggers_in_the_file_do_not_run)
 {
     bool can_disable = sqlite3_libversion_number() >= 3031000;
     gt_winner_record winner = sample_winner("b", 1);
@@ -287,7 +275,6 @@ START_TEST(triggers_in_the_file_do_not_run)
     ck_assert_str_eq(run_sql(cache_path(), "SELECT count(*) FROM winners"),
                      can_disable ? "2" : "1");
 }
-END_TEST
 
 static void assert_located(const char *given, const char *expected)
 {
@@ -297,7 +284,7 @@ static void assert_located(const char *given, const char *expected)
     free(path);
 }
 
-START_TEST(the_place_comes_from_the_argument_then_the_environment)
+TEST(the_place_comes_from_the_argument_then_the_environment)
 {
     setenv("XDG_CACHE_HOME", "/xdg", 1);
     setenv("HOME", "/home/someone", 1);
@@ -319,9 +306,8 @@ START_TEST(the_place_comes_from_the_argument_then_the_environment)
     assert_exit(run, 1);
     assert_contains(run.err, "HOME");
 }
-END_TEST
 
-START_TEST(a_path_is_taken_literally)
+TEST(a_path_is_taken_literally)
 {
     static const char *const paths[] = {"new folder/déjà vu/核 'x'.db", "file:a.db?mode=memory",
                                         "100%20#?.db", "-"};
@@ -337,9 +323,8 @@ START_TEST(a_path_is_taken_literally)
     ck_assert(!file_exists(GRIDTUNE_NO_CACHE));
     assert_status(put_winner(format_text("%5000s", "long"), &winner), GRIDTUNE_ERROR_CACHE);
 }
-END_TEST
 
-START_TEST(a_version_1_cache_opens_whole_and_takes_new_winners)
+TEST(a_version_1_cache_opens_whole_and_takes_new_winners)
 {
     copy_file(source_path("tests/fixtures/cache-v1.db"), cache_path());
     const gt_contents *contents = load_all(cache_path());
@@ -351,7 +336,6 @@ START_TEST(a_version_1_cache_opens_whole_and_takes_new_winners)
     store(sample_winner("new", 1));
     ck_assert_uint_eq(load_all(cache_path())->winner_count, 4);
 }
-END_TEST
 
 static size_t count_matching(gt_cache_query query)
 {
@@ -363,7 +347,7 @@ static size_t count_matching(gt_cache_query query)
 }
 
 /* The second time, the file has only the tables of release 1.0. */
-START_TEST(a_query_finds_its_winners_with_or_without_the_added_tables)
+LOOP_TEST(a_query_finds_its_winners_with_or_without_the_added_tables, 0, 2)
 {
     static const char *const devices[] = {"own", "alias", "other"};
     for (size_t i = 0; i < 2 * GT_COUNT(devices); i++) {
@@ -392,28 +376,4 @@ START_TEST(a_query_finds_its_winners_with_or_without_the_added_tables)
     assert_ok(gt_cache_read_code(cache_path(), &derived, GT_GENERAL, NULL, &bytes, &size));
     ck_assert_ptr_null(bytes);
     assert_unchanged(before);
-}
-END_TEST
-
-void add_tests(TCase *tests)
-{
-    tcase_add_test(tests, a_winner_and_a_fault_come_back_whole);
-    tcase_add_test(tests, each_field_lies_in_the_column_of_its_name);
-    tcase_add_test(tests, a_winner_may_have_a_hundred_thousand_trials);
-    tcase_add_test(tests, every_part_of_the_key_tells_winners_apart);
-    tcase_add_test(tests, a_lower_standing_does_not_replace_a_higher_one);
-    tcase_add_test(tests, a_visitor_can_end_the_read);
-    tcase_add_test(tests, reading_creates_and_changes_nothing);
-    tcase_add_loop_test(tests, an_impossible_row_is_left_out_and_the_next_tune_stores_its_own, 0,
-                        GT_COUNT(impossible_edits));
-    tcase_add_test(tests, a_damaged_trial_costs_only_itself);
-    tcase_add_test(tests, an_impossible_winner_is_refused);
-    tcase_add_test(tests, a_winner_deleted_by_hand_leaves_no_trials_to_the_next);
-    tcase_add_test(tests, names_stay_text);
-    tcase_add_test(tests, removal_spares_a_winner_that_was_stored_meanwhile);
-    tcase_add_test(tests, triggers_in_the_file_do_not_run);
-    tcase_add_test(tests, the_place_comes_from_the_argument_then_the_environment);
-    tcase_add_test(tests, a_path_is_taken_literally);
-    tcase_add_test(tests, a_version_1_cache_opens_whole_and_takes_new_winners);
-    tcase_add_loop_test(tests, a_query_finds_its_winners_with_or_without_the_added_tables, 0, 2);
 }

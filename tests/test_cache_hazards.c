@@ -80,7 +80,7 @@ static void assert_whole(const char *path, size_t least_own)
     ck_assert_str_eq(run_sql(path, "PRAGMA integrity_check"), "ok");
 }
 
-START_TEST(a_crowd_creates_and_writes_one_cache_while_half_are_killed)
+LOOP_TEST(a_crowd_creates_and_writes_one_cache_while_half_are_killed, 0, 4)
 {
     const char *path = scratch_path("a/b/cache.db");
     int gate[2];
@@ -112,7 +112,6 @@ START_TEST(a_crowd_creates_and_writes_one_cache_while_half_are_killed)
             run_sql(path, format_text("SELECT count(*) FROM winners WHERE kernel = 'own%d'", i)),
             "1");
 }
-END_TEST
 
 typedef struct thread_writer {
     pthread_t thread;
@@ -128,7 +127,7 @@ static void *write_in_thread(void *user)
     return NULL;
 }
 
-START_TEST(threads_share_a_cache)
+TEST(threads_share_a_cache)
 {
     thread_writer writers[8];
     for (int i = 0; i < (int)GT_COUNT(writers); i++) {
@@ -141,7 +140,6 @@ START_TEST(threads_share_a_cache)
     }
     assert_whole(cache_path(), GT_COUNT(writers));
 }
-END_TEST
 
 /* ---- Writes that stop half-way ---- */
 
@@ -181,7 +179,7 @@ static int write_with_ration(int writes, bool then_die)
     _exit(strstr(gridtune_last_error(), "full") && strstr(gridtune_last_error(), path) ? 1 : 2);
 }
 
-START_TEST(a_kill_or_a_full_disk_at_any_write_loses_nothing)
+LOOP_TEST(a_kill_or_a_full_disk_at_any_write_loses_nothing, 0, 5)
 {
     bool killed = _i & 1, existed = _i & 2;
     write_error = _i == 4 ? EDQUOT : ENOSPC;
@@ -198,7 +196,6 @@ START_TEST(a_kill_or_a_full_disk_at_any_write_loses_nothing)
     ck_assert_int_gt(writes, 5);
     ck_assert_uint_eq(load_all(cache_path())->winner_count, existed + 1);
 }
-END_TEST
 
 /* Dies with the file half changed. */
 static void leave_hot_journal(const char *path, const char *change)
@@ -216,7 +213,7 @@ static void leave_hot_journal(const char *path, const char *change)
     ck_assert(file_exists(journal_path()));
 }
 
-START_TEST(show_undoes_a_hot_journal)
+TEST(show_undoes_a_hot_journal)
 {
     store(sample_winner("saxpy", 4096));
     file_bytes before = remember_file(cache_path());
@@ -226,9 +223,8 @@ START_TEST(show_undoes_a_hot_journal)
     assert_unchanged(before);
     ck_assert(!file_exists(journal_path()));
 }
-END_TEST
 
-START_TEST(import_onto_a_disk_without_room_fails_and_changes_nothing)
+TEST(import_onto_a_disk_without_room_fails_and_changes_nothing)
 {
     gt_winner_record winner = sample_winner("large", 1);
     give_trials(&winner, 5000);
@@ -247,7 +243,6 @@ START_TEST(import_onto_a_disk_without_room_fails_and_changes_nothing)
     assert_contains(run.err, "the disk is full");
     assert_unchanged(before);
 }
-END_TEST
 
 /* ---- Permissions and locks ---- */
 
@@ -266,7 +261,7 @@ static void take_back_root(void)
     chmod(scratch_path("."), 0700);
 }
 
-START_TEST(a_read_only_file_or_folder_is_read_but_not_written)
+LOOP_TEST(a_read_only_file_or_folder_is_read_but_not_written, 0, 2)
 {
     store(sample_winner("saxpy", 4096));
     file_bytes before = remember_file(cache_path());
@@ -283,9 +278,8 @@ START_TEST(a_read_only_file_or_folder_is_read_but_not_written)
     assert_contains(read_file(scratch_path("errors"), NULL), cache_path());
     assert_unchanged(before);
 }
-END_TEST
 
-START_TEST(a_cache_cannot_be_created_in_a_read_only_folder)
+TEST(a_cache_cannot_be_created_in_a_read_only_folder)
 {
     give_up_root(0555);
     assert_status(try_to_write(cache_path()), GRIDTUNE_ERROR_CACHE);
@@ -294,9 +288,8 @@ START_TEST(a_cache_cannot_be_created_in_a_read_only_folder)
     assert_contains(gridtune_last_error(), "Permission denied");
     take_back_root();
 }
-END_TEST
 
-START_TEST(a_hot_journal_that_cannot_be_undone_is_not_read_past)
+TEST(a_hot_journal_that_cannot_be_undone_is_not_read_past)
 {
     store(sample_winner("saxpy", 4096));
     leave_hot_journal(cache_path(), "DELETE FROM winners");
@@ -308,9 +301,8 @@ START_TEST(a_hot_journal_that_cannot_be_undone_is_not_read_past)
     take_back_root();
     assert_unchanged(before);
 }
-END_TEST
 
-START_TEST(a_lock_that_is_held_too_long_is_an_error)
+TEST(a_lock_that_is_held_too_long_is_an_error)
 {
     store(sample_winner("saxpy", 4096));
     sqlite3 *holder;
@@ -329,7 +321,6 @@ START_TEST(a_lock_that_is_held_too_long_is_an_error)
     sqlite3_close(holder);
     assert_ok(try_to_write(cache_path()));
 }
-END_TEST
 
 static sqlite3 *busy_writer;
 static int seconds_passed;
@@ -345,7 +336,7 @@ static int keep_busy(void)
     return 1;
 }
 
-START_TEST(a_writer_waits_as_long_as_others_make_progress)
+LOOP_TEST(a_writer_waits_as_long_as_others_make_progress, 0, 2)
 {
     store(sample_winner("saxpy", 4096));
     gt_winner_record winner = sample_winner("late", 1);
@@ -360,9 +351,8 @@ START_TEST(a_writer_waits_as_long_as_others_make_progress)
     assert_status(status, _i ? GRIDTUNE_OK : GRIDTUNE_ERROR_CACHE);
     ck_assert(client.timed_out == !_i);
 }
-END_TEST
 
-START_TEST(the_umask_decides_whether_the_group_may_write)
+LOOP_TEST(the_umask_decides_whether_the_group_may_write, 0, 2)
 {
     umask(_i ? 002 : 027);
     assert_ok(try_to_write(scratch_path("group/cache.db")));
@@ -372,7 +362,6 @@ START_TEST(the_umask_decides_whether_the_group_may_write)
     ck_assert_uint_eq(file.st_mode & 0777, _i ? 0664 : 0640);
     ck_assert_uint_eq(folder.st_mode & 0777, _i ? 0775 : 0750);
 }
-END_TEST
 
 static int lock_error;
 
@@ -383,7 +372,7 @@ static int refuse_locks(int file, int command, ...)
     return -1;
 }
 
-START_TEST(a_file_system_without_locks_is_read_but_not_written)
+LOOP_TEST(a_file_system_without_locks_is_read_but_not_written, 0, 3)
 {
     static const int errors[] = {ENOSYS, ENOLCK, 524};
     store(sample_winner("saxpy", 4096));
@@ -404,7 +393,6 @@ START_TEST(a_file_system_without_locks_is_read_but_not_written)
     assert_contains(gridtune_last_error(), "no journal beside it");
     assert_unchanged(before);
 }
-END_TEST
 
 /* ---- Files that are not ours ---- */
 
@@ -432,7 +420,7 @@ static void make_unusable(int kind)
         ck_assert_int_eq(truncate(path, 6000), 0);
 }
 
-START_TEST(a_file_that_is_not_ours_is_left_byte_for_byte)
+LOOP_TEST(a_file_that_is_not_ours_is_left_byte_for_byte, 0, KINDS)
 {
     make_unusable(_i);
     file_bytes before = remember_file(cache_path());
@@ -463,7 +451,6 @@ START_TEST(a_file_that_is_not_ours_is_left_byte_for_byte)
     assert_unchanged(before);
     ck_assert(!file_exists(scratch_path("other.db")) && !file_exists(scratch_path("report.html")));
 }
-END_TEST
 
 static bool is_old_sqlite;
 
@@ -478,7 +465,7 @@ int __wrap_sqlite3_db_config(sqlite3 *connection, int option, int value, int *re
 }
 /* NOLINTEND(bugprone-reserved-identifier) */
 
-START_TEST(an_old_sqlite_refuses_views_and_triggers)
+LOOP_TEST(an_old_sqlite_refuses_views_and_triggers, 0, 2)
 {
     static const char *const additions[] = {
         "CREATE TRIGGER t AFTER INSERT ON winners BEGIN DELETE FROM winners; END",
@@ -494,9 +481,8 @@ START_TEST(an_old_sqlite_refuses_views_and_triggers)
     assert_contains(gridtune_last_error(), "views or triggers");
     assert_unchanged(before);
 }
-END_TEST
 
-START_TEST(a_folder_or_a_pipe_is_no_cache)
+TEST(a_folder_or_a_pipe_is_no_cache)
 {
     assert_status(try_to_read(scratch_path(".")), GRIDTUNE_ERROR_CACHE);
     assert_contains(gridtune_last_error(), "it is a folder");
@@ -504,7 +490,6 @@ START_TEST(a_folder_or_a_pipe_is_no_cache)
     assert_status(try_to_read(cache_path()), GRIDTUNE_ERROR_CACHE);
     assert_status(try_to_write(cache_path()), GRIDTUNE_ERROR_CACHE);
 }
-END_TEST
 
 /* ---- SQLite out of memory ---- */
 
@@ -533,7 +518,7 @@ static void *rationed_realloc(void *memory, int size)
     return may_allocate() ? real_memory.xRealloc(memory, size) : NULL;
 }
 
-START_TEST(any_allocation_may_fail)
+LOOP_TEST(any_allocation_may_fail, 0, 4)
 {
     bool writes = _i & 1;
     stays_out = _i & 2;
@@ -568,25 +553,4 @@ START_TEST(any_allocation_may_fail)
         ck_assert_int_eq(sqlite3_memory_used(), 0);
     }
     ck_assert_int_gt(failures, 20);
-}
-END_TEST
-
-void add_tests(TCase *tests)
-{
-    tcase_add_loop_test(tests, a_crowd_creates_and_writes_one_cache_while_half_are_killed, 0, 4);
-    tcase_add_test(tests, threads_share_a_cache);
-    tcase_add_loop_test(tests, a_kill_or_a_full_disk_at_any_write_loses_nothing, 0, 5);
-    tcase_add_test(tests, show_undoes_a_hot_journal);
-    tcase_add_test(tests, import_onto_a_disk_without_room_fails_and_changes_nothing);
-    tcase_add_loop_test(tests, a_read_only_file_or_folder_is_read_but_not_written, 0, 2);
-    tcase_add_test(tests, a_cache_cannot_be_created_in_a_read_only_folder);
-    tcase_add_test(tests, a_hot_journal_that_cannot_be_undone_is_not_read_past);
-    tcase_add_test(tests, a_lock_that_is_held_too_long_is_an_error);
-    tcase_add_loop_test(tests, a_file_that_is_not_ours_is_left_byte_for_byte, 0, KINDS);
-    tcase_add_loop_test(tests, a_writer_waits_as_long_as_others_make_progress, 0, 2);
-    tcase_add_loop_test(tests, the_umask_decides_whether_the_group_may_write, 0, 2);
-    tcase_add_loop_test(tests, a_file_system_without_locks_is_read_but_not_written, 0, 3);
-    tcase_add_loop_test(tests, an_old_sqlite_refuses_views_and_triggers, 0, 2);
-    tcase_add_test(tests, a_folder_or_a_pipe_is_no_cache);
-    tcase_add_loop_test(tests, any_allocation_may_fail, 0, 4);
 }

@@ -54,7 +54,7 @@ static const gt_code_variable *variable_of(const gt_code *code, const char *name
     ck_abort_msg("there is no variable %s", name);
 }
 
-START_TEST(every_form_of_image_describes_the_kernel_alike)
+LOOP_TEST(every_form_of_image_describes_the_kernel_alike, 0, 4)
 {
     static const char *const forms[] = {"-cubin", "-ptx", "-fatbin -Xfatbin -compress-all",
                                         "-fatbin -Xfatbin -compress=false"};
@@ -77,9 +77,8 @@ START_TEST(every_form_of_image_describes_the_kernel_alike)
     ck_assert_uint_eq(gt_image_at(image.data).size, image.size);
     ck_assert(gt_span_equal(gt_image_at(&wrapper), image));
 }
-END_TEST
 
-START_TEST(the_ptx_is_what_the_running_code_was_built_from)
+TEST(the_ptx_is_what_the_running_code_was_built_from)
 {
     gt_span image = image_of("-fatbin -Xptxas -O2 -gencode arch=compute_75,code=[sm_80,compute_75]"
                              " -gencode arch=compute_86,code=sm_86"
@@ -111,10 +110,9 @@ START_TEST(the_ptx_is_what_the_running_code_was_built_from)
     ck_assert(first == again && first->arch == 75);
     assert_status(gt_kept_ptx(image, 89, &first), GRIDTUNE_ERROR_INVALID);
 }
-END_TEST
 
 /* The seeds of the fuzzer hold both kinds of compression, whichever this toolkit writes. */
-START_TEST(lz4_and_zstd_are_unpacked_and_damage_is_refused)
+LOOP_TEST(lz4_and_zstd_are_unpacked_and_damage_is_refused, 0, 2)
 {
     gt_span image;
     char *bytes = (char *)read_file(
@@ -128,7 +126,6 @@ START_TEST(lz4_and_zstd_are_unpacked_and_damage_is_refused)
         ck_assert(status == GRIDTUNE_ERROR_INVALID || (status == GRIDTUNE_OK && !code.ptx));
     }
 }
-END_TEST
 
 static long allocations_left = -1;
 
@@ -166,7 +163,7 @@ static gridtune_status read_and_derive(gt_span image, char **ptx)
     return gt_derive_write(&derivable, &(gt_derive_request){.block = {32, 1, 1}}, ptx);
 }
 
-START_TEST(each_failed_allocation_is_reported)
+TEST(each_failed_allocation_is_reported)
 {
     gt_span image;
     image.data = read_file(source_path("tests/fuzz/seeds/image/zstd"), &image.size);
@@ -181,7 +178,6 @@ START_TEST(each_failed_allocation_is_reported)
     }
     free(ptx);
 }
-END_TEST
 
 static json_t *inspect(const char *path)
 {
@@ -204,7 +200,7 @@ static void assert_row(json_t *row, const char *name, bool ptx, const char *resh
         assert_contains(json_string_value(reason), why);
 }
 
-START_TEST(inspect_reads_every_kind_of_file)
+LOOP_TEST(inspect_reads_every_kind_of_file, 0, 4)
 {
     static const char *const kinds[] = {"-c", "-ptx", "-lib", "-shared -Xcompiler -fPIC"};
     json_t *kernels = inspect(build("file", format_text("-arch=sm_80 %s", kinds[_i])));
@@ -213,9 +209,8 @@ START_TEST(inspect_reads_every_kind_of_file)
     assert_row(json_array_get(kernels, 2), "together", true, "none", "barriers");
     json_decref(kernels);
 }
-END_TEST
 
-START_TEST(inspect_names_the_flag_that_would_help)
+LOOP_TEST(inspect_names_the_flag_that_would_help, 0, 4)
 {
     static const struct {
         const char *flags, *advice;
@@ -232,9 +227,8 @@ START_TEST(inspect_names_the_flag_that_would_help)
     assert_contains(run_gridtune("inspect", path).out, cases[_i].advice);
     assert_contains(run_gridtune("inspect", path, "--arch", "sm_75").err, "no code that sm_75");
 }
-END_TEST
 
-START_TEST(inspect_says_what_is_wrong_with_a_file)
+TEST(inspect_says_what_is_wrong_with_a_file)
 {
     const char *const cases[][2] = {
         {scratch_path("absent"), "No such file"},
@@ -252,16 +246,4 @@ START_TEST(inspect_says_what_is_wrong_with_a_file)
     assert_exit(run, 0);
     assert_contains(run.out, "[]");
     assert_contains(run.err, "no kernels");
-}
-END_TEST
-
-void add_tests(TCase *tests)
-{
-    tcase_add_loop_test(tests, every_form_of_image_describes_the_kernel_alike, 0, 4);
-    tcase_add_test(tests, the_ptx_is_what_the_running_code_was_built_from);
-    tcase_add_loop_test(tests, lz4_and_zstd_are_unpacked_and_damage_is_refused, 0, 2);
-    tcase_add_test(tests, each_failed_allocation_is_reported);
-    tcase_add_loop_test(tests, inspect_reads_every_kind_of_file, 0, 4);
-    tcase_add_loop_test(tests, inspect_names_the_flag_that_would_help, 0, 4);
-    tcase_add_test(tests, inspect_says_what_is_wrong_with_a_file);
 }

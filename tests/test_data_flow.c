@@ -34,7 +34,7 @@ static const struct {
     {"call.uni helper, ();", false},
 };
 
-START_TEST(data_may_be_computed_with_and_stored_and_nothing_else)
+LOOP_TEST(data_may_be_computed_with_and_stored_and_nothing_else, 0, GT_COUNT(cases))
 {
     const char *text =
         format_text(".version 8.0\n.target sm_90\n.address_size 64\n.func helper() { ret; }\n"
@@ -49,11 +49,4 @@ START_TEST(data_may_be_computed_with_and_stored_and_nothing_else)
                   cases[_i].instructions);
     ck_assert(!gt_ptx_is_data_independent(&module, "absent"));
     gt_heap_free(&heap);
-}
-END_TEST
-
-void add_tests(TCase *tests)
-{
-    tcase_add_loop_test(tests, data_may_be_computed_with_and_stored_and_nothing_else, 0,
-                        GT_COUNT(cases));
 }

@@ -55,7 +55,7 @@ static const char *variant(const gt_derivable *derivable, const gt_derive_reques
     return kept;
 }
 
-START_TEST(each_kernel_allows_what_its_name_says)
+TEST(each_kernel_allows_what_its_name_says)
 {
     const gt_ptx_module *module = built_module();
     size_t kernels = 0;
@@ -77,9 +77,8 @@ START_TEST(each_kernel_allows_what_its_name_says)
     assert_contains(analyze(module, "warps_laneid").reason, "%laneid");
     ck_assert(analyze(module, "any_atomic").atomics && !analyze(module, "any_exit").atomics);
 }
-END_TEST
 
-START_TEST(odd_ptx_is_left_alone)
+TEST(odd_ptx_is_left_alone)
 {
     static const char *const cases[][3] = {
         {"", "mov.u32 %r1, %tid.x; // bar.sync 0;\n /* %laneid */", "any_"},
@@ -115,10 +114,9 @@ START_TEST(odd_ptx_is_left_alone)
                       class_of(&derivable), derivable.reason);
     }
 }
-END_TEST
 
 /* Each kernel gets a few kinds of variant, and together they get them all. */
-START_TEST(ptxas_accepts_the_variants)
+TEST(ptxas_accepts_the_variants)
 {
     static const uint32_t grids[][3] = {{5, 1, 1}, {3, 2, 2}},
                           blocks[][3] = {{96, 1, 1}, {16, 6, 1}};
@@ -144,7 +142,6 @@ START_TEST(ptxas_accepts_the_variants)
     for (size_t i = 0; i < count; i++)
         ck_assert_msg(all[i].state == GT_JOB_DONE, "%s%.900s", ptxas.reason, all[i].log);
 }
-END_TEST
 
 static bool can_coarsen(const char *declarations, const char *body)
 {
@@ -160,7 +157,7 @@ static bool can_coarsen(const char *declarations, const char *body)
     return status == GRIDTUNE_OK;
 }
 
-START_TEST(coarsening_never_separates_threads_that_wait_for_each_other)
+TEST(coarsening_never_separates_threads_that_wait_for_each_other)
 {
     static const struct {
         const char *declarations, *code;
@@ -198,18 +195,16 @@ START_TEST(coarsening_never_separates_threads_that_wait_for_each_other)
         ck_assert_msg(can_coarsen(cases[i].declarations, cases[i].code) == cases[i].is_allowed,
                       "%s", cases[i].code);
 }
-END_TEST
 
 /* An edit of another kernel gives its name to another string, and leaves the fingerprint alone. */
-START_TEST(a_string_is_copied_and_never_found_by_its_name)
+TEST(a_string_is_copied_and_never_found_by_its_name)
 {
     gt_derivable derivable = analyze_text(".global .align 1 .b8 $str$1[3] = {65, 67, 0};",
                                           "mov.u64 %rd1, $str$1; ld.global.u8 %r1, [%rd1];");
     ck_assert_uint_eq(derivable.variable_count, 0);
 }
-END_TEST
 
-START_TEST(a_variant_uses_the_programs_variables)
+TEST(a_variant_uses_the_programs_variables)
 {
     gt_derivable derivable = analyze(built_module(), "any_variables");
     ck_assert_uint_eq(derivable.variable_count, 5);
@@ -225,7 +220,6 @@ START_TEST(a_variant_uses_the_programs_variables)
     }
     ck_assert_uint_eq(analyze(built_module(), "any_math_tables").variable_count, 0);
 }
-END_TEST
 
 static uint32_t warp_of(const uint32_t block[3], const uint32_t at[3], uint32_t *lane)
 {
@@ -248,7 +242,7 @@ static bool keeps_warps(const uint32_t before[3], const uint32_t after[3])
     return true;
 }
 
-START_TEST(an_allowed_block_keeps_every_warp)
+TEST(an_allowed_block_keeps_every_warp)
 {
     static const uint32_t sides[] = {1, 2, 3, 4, 8, 16, 24, 32, 48, 64};
     const gt_derivable warps = {.allowed = true, .reshape = GT_RESHAPE_WARPS};
@@ -265,9 +259,8 @@ START_TEST(an_allowed_block_keeps_every_warp)
     }
     ck_assert_uint_gt(others, 1000);
 }
-END_TEST
 
-START_TEST(a_variant_serves_only_what_it_was_built_for)
+TEST(a_variant_serves_only_what_it_was_built_for)
 {
     const uint32_t block[3] = {1024, 1, 1}, grid[3] = {100, 1, 1}, huge[3] = {(1 << 22) + 1, 1, 1};
     gt_derive_request request = gt_derive_request_for(grid, block);
@@ -286,17 +279,4 @@ START_TEST(a_variant_serves_only_what_it_was_built_for)
     assert_status(gt_derive_write(&barrier, &request, &ptx), GRIDTUNE_ERROR_ILLEGAL);
     request.grid[1] = 2;
     assert_status(gt_derive_write(&barrier, &request, &ptx), GRIDTUNE_ERROR_INVALID);
-}
-END_TEST
-
-void add_tests(TCase *tests)
-{
-    tcase_add_test(tests, each_kernel_allows_what_its_name_says);
-    tcase_add_test(tests, odd_ptx_is_left_alone);
-    tcase_add_test(tests, ptxas_accepts_the_variants);
-    tcase_add_test(tests, coarsening_never_separates_threads_that_wait_for_each_other);
-    tcase_add_test(tests, a_string_is_copied_and_never_found_by_its_name);
-    tcase_add_test(tests, a_variant_uses_the_programs_variables);
-    tcase_add_test(tests, an_allowed_block_keeps_every_warp);
-    tcase_add_test(tests, a_variant_serves_only_what_it_was_built_for);
 }

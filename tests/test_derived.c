@@ -7,7 +7,7 @@
 #include <sqlite3.h>
 #include <sys/wait.h>
 
-START_TEST(the_first_launch_tunes_on_a_copy_and_a_later_start_needs_no_compiler)
+LOOP_TEST(the_first_launch_tunes_on_a_copy_and_a_later_start_needs_no_compiler, 0, 2)
 {
     set_up(_i);
     ck_assert_msg(launch(), "%s", program.scene->log);
@@ -23,18 +23,16 @@ START_TEST(the_first_launch_tunes_on_a_copy_and_a_later_start_needs_no_compiler)
     ck_assert_str_eq(read_file(scratch_path("compiles"), NULL), "");
     assert_contains(run_gridtune("show", "scale").out, "reshaped");
 }
-END_TEST
 
-START_TEST(a_wrong_variant_never_wins)
+TEST(a_wrong_variant_never_wins)
 {
     setenv("SCALE_WRONG", "1", 1);
     set_up(false);
     ck_assert_ptr_nonnull(launch());
     ck_assert_uint_ne(fake_last_launch.block.x, SCALE_BEST_BLOCK);
 }
-END_TEST
 
-START_TEST(constants_are_compared_and_one_that_keeps_changing_costs_one_more_tune)
+TEST(constants_are_compared_and_one_that_keeps_changing_costs_one_more_tune)
 {
     set_up(false);
     ck_assert(launch()->has_factor);
@@ -51,9 +49,8 @@ START_TEST(constants_are_compared_and_one_that_keeps_changing_costs_one_more_tun
     }
     ck_assert_int_eq(logged("derived in"), before);
 }
-END_TEST
 
-START_TEST(another_size_in_the_bucket_gets_the_general_variant)
+TEST(another_size_in_the_bucket_gets_the_general_variant)
 {
     set_up(false);
     program.n = 3100;
@@ -62,9 +59,8 @@ START_TEST(another_size_in_the_bucket_gets_the_general_variant)
     ck_assert(!launch()->has_factor);
     ck_assert_uint_eq(program.out[3699], 3700 * program.factor);
 }
-END_TEST
 
-START_TEST(merged_blocks_get_a_smaller_grid_and_the_shared_memory_of_each)
+TEST(merged_blocks_get_a_smaller_grid_and_the_shared_memory_of_each)
 {
     set_up(false);
     const gt_launch given = {{16, 1, 1}, {256, 1, 1}, .args = program.args};
@@ -85,9 +81,8 @@ START_TEST(merged_blocks_get_a_smaller_grid_and_the_shared_memory_of_each)
     }
     ck_assert(!gt_derived_launch(entry, &asked));
 }
-END_TEST
 
-START_TEST(output_that_says_nothing_is_tried_again_at_doubling_intervals)
+TEST(output_that_says_nothing_is_tried_again_at_doubling_intervals)
 {
     set_up(false);
     memset(program.in, 0, sizeof(int) * SCALE_ITEMS);
@@ -101,9 +96,8 @@ START_TEST(output_that_says_nothing_is_tried_again_at_doubling_intervals)
     while (!launch())
         ck_assert_int_lt(++launches, 16);
 }
-END_TEST
 
-START_TEST(nothing_is_tuned_during_a_capture_without_ptx_or_in_a_mode_that_forbids_it)
+TEST(nothing_is_tuned_during_a_capture_without_ptx_or_in_a_mode_that_forbids_it)
 {
     set_up(false);
     cudaStream_t stream = fake_stream_new(FAKE_NON_BLOCKING);
@@ -122,9 +116,8 @@ START_TEST(nothing_is_tuned_during_a_capture_without_ptx_or_in_a_mode_that_forbi
     ck_assert_int_eq(logged("PTX"), 1);
     ck_assert_int_eq(fake.copies, 0);
 }
-END_TEST
 
-START_TEST(a_graph_gets_the_original_even_if_a_winner_is_known)
+TEST(a_graph_gets_the_original_even_if_a_winner_is_known)
 {
     set_up(false);
     cudaStream_t stream = fake_stream_new(FAKE_NON_BLOCKING);
@@ -134,9 +127,8 @@ START_TEST(a_graph_gets_the_original_even_if_a_winner_is_known)
     ck_assert(fake_end_capture(stream));
     ck_assert_int_eq(fake.captured, 0);
 }
-END_TEST
 
-START_TEST(the_tuner_of_the_process_writes_at_exit_what_met_a_lock)
+TEST(the_tuner_of_the_process_writes_at_exit_what_met_a_lock)
 {
     set_up(false);
     assert_ok(scene_tune(program.scene));
@@ -154,9 +146,8 @@ START_TEST(the_tuner_of_the_process_writes_at_exit_what_met_a_lock)
     ck_assert(waitpid(child, &status, 0) == child && status == 0);
     ck_assert_str_ne(cache_value("SELECT count(*) FROM code"), "0");
 }
-END_TEST
 
-START_TEST(code_that_was_changed_in_the_cache_is_not_loaded)
+TEST(code_that_was_changed_in_the_cache_is_not_loaded)
 {
     set_up(false);
     ck_assert_ptr_nonnull(launch());
@@ -167,18 +158,16 @@ START_TEST(code_that_was_changed_in_the_cache_is_not_loaded)
         ck_assert_ptr_null(launch());
     ck_assert_int_eq(program.scene->warnings, 1);
 }
-END_TEST
 
-START_TEST(memory_of_the_host_is_never_replayed)
+TEST(memory_of_the_host_is_never_replayed)
 {
     set_up(false);
     ck_assert(!gt_gpu_allocate(GT_PINNED_MEMORY, sizeof(int) * SCALE_ITEMS, (void **)&program.in));
     ck_assert_ptr_null(launch());
     assert_contains(program.scene->log, "points to memory of the host");
 }
-END_TEST
 
-START_TEST(the_flag_derives_for_launches_but_never_for_lookups)
+TEST(the_flag_derives_for_launches_but_never_for_lookups)
 {
     set_up(false);
     scene *s = program.scene;
@@ -202,7 +191,6 @@ START_TEST(the_flag_derives_for_launches_but_never_for_lookups)
     assert_ok(gridtune_launch(s->kernel, &s->call));
     ck_assert(!last_launched()->is_variant);
 }
-END_TEST
 
 static program_run sweep_and_derive(void)
 {
@@ -216,16 +204,15 @@ static program_run sweep_and_derive(void)
         "--size", "8192", "--block", "256", "--blocks", "256", "--arg", "f32:n:out", "--derive");
 }
 
-START_TEST(no_tolerance_lets_a_variant_change_the_bits_of_a_kernel_without_atomics)
+TEST(no_tolerance_lets_a_variant_change_the_bits_of_a_kernel_without_atomics)
 {
     setenv("SWEEP_ROUNDS_AT_128", "1", 1);
     program_run run = sweep_and_derive();
     assert_exit(run, 0);
     assert_contains(cache_value("SELECT config FROM derived_winners"), "block_size_x=256");
 }
-END_TEST
 
-START_TEST(a_file_sweep_derives_from_its_winner)
+TEST(a_file_sweep_derives_from_its_winner)
 {
     program_run run = sweep_and_derive();
     assert_exit(run, 0);
@@ -233,18 +220,16 @@ START_TEST(a_file_sweep_derives_from_its_winner)
     assert_contains(run.out, "block_size_x=128");
     ck_assert_str_eq(cache_value("SELECT count(*) FROM code"), "1");
 }
-END_TEST
 
-START_TEST(a_worker_that_is_killed_costs_a_candidate_only_if_it_happens_again)
+LOOP_TEST(a_worker_that_is_killed_costs_a_candidate_only_if_it_happens_again, 0, 2)
 {
     setenv("SCALE_KILLS", write_scratch("kills", _i ? "xxxxxxxxxxxxxxxxxxxxxxxx" : "xx"), 1);
     set_up(false);
     ck_assert_ptr_nonnull(launch());
     ck_assert_int_eq(fake_last_launch.block.x == SCALE_BEST_BLOCK, !_i);
 }
-END_TEST
 
-START_TEST(a_program_may_reap_its_children_and_fork)
+TEST(a_program_may_reap_its_children_and_fork)
 {
     signal(SIGCHLD, SIG_IGN);
     set_up(true);
@@ -263,9 +248,8 @@ START_TEST(a_program_may_reap_its_children_and_fork)
     scene_close(program.scene);
     ck_assert_str_eq(cache_value("SELECT count(*) FROM derived_winners"), "2");
 }
-END_TEST
 
-START_TEST(a_later_start_searches_again_with_more_time_or_effort)
+TEST(a_later_start_searches_again_with_more_time_or_effort)
 {
     set_up(false);
     const struct {
@@ -288,9 +272,8 @@ START_TEST(a_later_start_searches_again_with_more_time_or_effort)
     }
     ck_assert_uint_eq(fake_last_launch.block.x, SCALE_BEST_BLOCK);
 }
-END_TEST
 
-START_TEST(a_tuner_that_is_opened_again_loads_no_code_again)
+TEST(a_tuner_that_is_opened_again_loads_no_code_again)
 {
     set_up(false);
     ck_assert_ptr_nonnull(launch());
@@ -299,9 +282,8 @@ START_TEST(a_tuner_that_is_opened_again_loads_no_code_again)
     ck_assert_ptr_nonnull(launch());
     ck_assert_int_eq(fake.live_libraries, libraries);
 }
-END_TEST
 
-START_TEST(only_a_cufunction_is_asked_for_again_after_a_reset)
+LOOP_TEST(only_a_cufunction_is_asked_for_again_after_a_reset, 0, 2)
 {
     set_up(false);
     program.kernel->is_cufunction = _i;
@@ -314,40 +296,11 @@ START_TEST(only_a_cufunction_is_asked_for_again_after_a_reset)
     }
     ck_assert_int_eq(program.handles_given, 1 + _i);
 }
-END_TEST
 
-START_TEST(missing_arguments_are_left_for_cuda_to_refuse)
+TEST(missing_arguments_are_left_for_cuda_to_refuse)
 {
     set_up(false);
     ck_assert(!gridtune_try_derived(program.scene->tuner, program.kernel, function_of,
                                     (dim3){16, 1, 1}, (dim3){256, 1, 1}, NULL, 0, NULL));
     assert_contains(program.scene->log, "args is NULL");
-}
-END_TEST
-
-void add_tests(TCase *tests)
-{
-    tcase_add_test(tests, missing_arguments_are_left_for_cuda_to_refuse);
-    tcase_add_test(tests, a_tuner_that_is_opened_again_loads_no_code_again);
-    tcase_add_loop_test(tests, only_a_cufunction_is_asked_for_again_after_a_reset, 0, 2);
-    tcase_add_loop_test(tests, the_first_launch_tunes_on_a_copy_and_a_later_start_needs_no_compiler,
-                        0, 2);
-    tcase_add_test(tests, a_wrong_variant_never_wins);
-    tcase_add_test(tests, constants_are_compared_and_one_that_keeps_changing_costs_one_more_tune);
-    tcase_add_test(tests, another_size_in_the_bucket_gets_the_general_variant);
-    tcase_add_test(tests, merged_blocks_get_a_smaller_grid_and_the_shared_memory_of_each);
-    tcase_add_test(tests, output_that_says_nothing_is_tried_again_at_doubling_intervals);
-    tcase_add_test(tests,
-                   nothing_is_tuned_during_a_capture_without_ptx_or_in_a_mode_that_forbids_it);
-    tcase_add_test(tests, a_graph_gets_the_original_even_if_a_winner_is_known);
-    tcase_add_test(tests, the_tuner_of_the_process_writes_at_exit_what_met_a_lock);
-    tcase_add_test(tests, code_that_was_changed_in_the_cache_is_not_loaded);
-    tcase_add_test(tests, memory_of_the_host_is_never_replayed);
-    tcase_add_test(tests, the_flag_derives_for_launches_but_never_for_lookups);
-    tcase_add_test(tests, a_file_sweep_derives_from_its_winner);
-    tcase_add_test(tests, no_tolerance_lets_a_variant_change_the_bits_of_a_kernel_without_atomics);
-    tcase_add_loop_test(tests, a_worker_that_is_killed_costs_a_candidate_only_if_it_happens_again,
-                        0, 2);
-    tcase_add_test(tests, a_program_may_reap_its_children_and_fork);
-    tcase_add_test(tests, a_later_start_searches_again_with_more_time_or_effort);
 }

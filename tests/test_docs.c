@@ -10,10 +10,13 @@
 
 static glob_t pages;
 
-static void find_pages(void)
+static size_t find_pages(void)
 {
-    glob("README.md", 0, NULL, &pages);
-    glob("docs/*.md", GLOB_APPEND, NULL, &pages);
+    if (!pages.gl_pathc) {
+        glob("README.md", 0, NULL, &pages);
+        glob("docs/*.md", GLOB_APPEND, NULL, &pages);
+    }
+    return pages.gl_pathc;
 }
 
 /* nvcc knows where CUDA's headers are, and hands a C file to the C compiler. */
@@ -107,7 +110,7 @@ static void check_block(const char *language, const char *code, const char *mark
     }
 }
 
-START_TEST(the_code_of_a_page_works)
+LOOP_TEST(the_code_of_a_page_works, 0, find_pages())
 {
     const char *page = read_file(pages.gl_pathv[_i], NULL);
     for (const char *fence = page; (fence = strstr(fence, "\n```"));) {
@@ -119,9 +122,8 @@ START_TEST(the_code_of_a_page_works)
         fence = end + 1;
     }
 }
-END_TEST
 
-START_TEST(the_links_of_a_page_lead_to_files)
+LOOP_TEST(the_links_of_a_page_lead_to_files, 0, find_pages())
 {
     const char *folder = dirname((char *)format_text("%s", pages.gl_pathv[_i]));
     for (const char *link = read_file(pages.gl_pathv[_i], NULL); (link = strstr(link, "]("));) {
@@ -130,7 +132,6 @@ START_TEST(the_links_of_a_page_lead_to_files)
         ck_assert_msg(access(target, F_OK) == 0, "%s links to %s", pages.gl_pathv[_i], target);
     }
 }
-END_TEST
 
 static const char *const wrong_launches[][2] = {
     {"n, factor", "the number of arguments is not the kernel's"},
@@ -140,7 +141,7 @@ static const char *const wrong_launches[][2] = {
     {"n, factor, gtune::out(&call, 1)", "say what this type is made of"},
 };
 
-START_TEST(cpp_refuses_arguments_that_do_not_fit_the_kernel)
+LOOP_TEST(cpp_refuses_arguments_that_do_not_fit_the_kernel, 0, 5)
 {
     program_run run = compile(
         "code.cu",
@@ -149,12 +150,11 @@ START_TEST(cpp_refuses_arguments_that_do_not_fit_the_kernel)
     ck_assert_int_ne(run.status, 0);
     assert_contains(run.err, wrong_launches[_i][1]);
 }
-END_TEST
 
 static const char *const examples[] = {"tune_once", "production", "tune_once_cpp", "solver",
                                        "lennard_jones"};
 
-START_TEST(an_example_says_that_there_is_no_gpu)
+LOOP_TEST(an_example_says_that_there_is_no_gpu, 0, 5)
 {
     setenv("CUDA_VISIBLE_DEVICES", "", 1);
     program_run run =
@@ -162,14 +162,4 @@ START_TEST(an_example_says_that_there_is_no_gpu)
     assert_exit(run, 1);
     assert_contains(run.err, "there is no usable GPU");
     ck_assert_int_ne(access(scratch_path("cache.db"), F_OK), 0);
-}
-END_TEST
-
-void add_tests(TCase *tests)
-{
-    find_pages();
-    tcase_add_loop_test(tests, the_code_of_a_page_works, 0, (int)pages.gl_pathc);
-    tcase_add_loop_test(tests, the_links_of_a_page_lead_to_files, 0, (int)pages.gl_pathc);
-    tcase_add_loop_test(tests, cpp_refuses_arguments_that_do_not_fit_the_kernel, 0, 5);
-    tcase_add_loop_test(tests, an_example_says_that_there_is_no_gpu, 0, 5);
 }

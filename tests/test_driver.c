@@ -19,7 +19,7 @@ static scene *deferred_scene(void)
     return s;
 }
 
-START_TEST(work_is_done_only_once_its_own_stream_is_waited_for)
+TEST(work_is_done_only_once_its_own_stream_is_waited_for)
 {
     scene *s = deferred_scene();
     s->call.stream = fake_stream_new(FAKE_NON_BLOCKING);
@@ -31,9 +31,8 @@ START_TEST(work_is_done_only_once_its_own_stream_is_waited_for)
     assert_done(gt_gpu_wait(s->call.stream));
     ck_assert(scene_is_doubled(s));
 }
-END_TEST
 
-START_TEST(only_a_blocking_stream_is_ordered_with_the_legacy_stream)
+LOOP_TEST(only_a_blocking_stream_is_ordered_with_the_legacy_stream, 0, 2)
 {
     cudaStream_t other;
     assert_done(gt_gpu_stream_create(_i ? GT_BLOCKING_STREAM : GT_NON_BLOCKING_STREAM, &other));
@@ -43,9 +42,8 @@ START_TEST(only_a_blocking_stream_is_ordered_with_the_legacy_stream)
     assert_done(gt_gpu_wait(other));
     ck_assert_int_eq(b, _i ? 7 : 0);
 }
-END_TEST
 
-START_TEST(a_tune_follows_the_streams_earlier_work_and_leaves_none_behind)
+LOOP_TEST(a_tune_follows_the_streams_earlier_work_and_leaves_none_behind, 0, 4)
 {
     scene *s = deferred_scene();
     s->call.stream = _i ? fake_stream_new((fake_stream_kind)(_i - 1)) : NULL;
@@ -60,7 +58,6 @@ START_TEST(a_tune_follows_the_streams_earlier_work_and_leaves_none_behind)
     fake_synchronize();
     ck_assert_mem_eq(s->output, s->input, sizeof s->input);
 }
-END_TEST
 
 static void *allocate_in_mode(void *mode)
 {
@@ -71,7 +68,7 @@ static void *allocate_in_mode(void *mode)
     return NULL;
 }
 
-START_TEST(an_allocation_breaks_another_threads_capture_if_both_modes_are_global)
+LOOP_TEST(an_allocation_breaks_another_threads_capture_if_both_modes_are_global, 0, 9)
 {
     enum cudaStreamCaptureMode theirs = _i / 3, ours = _i % 3;
     bool breaks = theirs == cudaStreamCaptureModeGlobal && ours == cudaStreamCaptureModeGlobal;
@@ -82,9 +79,8 @@ START_TEST(an_allocation_breaks_another_threads_capture_if_both_modes_are_global
     pthread_join(thread, NULL);
     ck_assert_int_eq(fake_end_capture(captured), !breaks);
 }
-END_TEST
 
-START_TEST(a_capture_takes_work_and_forbids_the_legacy_stream)
+LOOP_TEST(a_capture_takes_work_and_forbids_the_legacy_stream, 0, 2)
 {
     cudaStream_t captured = fake_stream_new(FAKE_BLOCKING);
     bool capturing;
@@ -98,7 +94,6 @@ START_TEST(a_capture_takes_work_and_forbids_the_legacy_stream)
     fake_synchronize();
     ck_assert(a == 0 && fake.captured == 1);
 }
-END_TEST
 
 static cudaError_t is_misaligned(const gridtune_plan *plan)
 {
@@ -106,7 +101,7 @@ static cudaError_t is_misaligned(const gridtune_plan *plan)
     return cudaErrorMisalignedAddress;
 }
 
-START_TEST(a_fault_shows_at_the_wait_and_stays)
+TEST(a_fault_shows_at_the_wait_and_stays)
 {
     scene *s = deferred_scene();
     s->function.outcome = is_misaligned;
@@ -119,9 +114,8 @@ START_TEST(a_fault_shows_at_the_wait_and_stays)
     ck_assert(gt_gpu_is_fault(cudaErrorMisalignedAddress));
     ck_assert(!gt_gpu_is_fault(cudaErrorStreamCaptureImplicit));
 }
-END_TEST
 
-START_TEST(only_mapped_memory_is_freed_without_waiting_for_a_busy_stream)
+LOOP_TEST(only_mapped_memory_is_freed_without_waiting_for_a_busy_stream, 0, 2)
 {
     cudaStream_t busy = fake_stream_new(FAKE_NON_BLOCKING);
     void *data;
@@ -136,9 +130,8 @@ START_TEST(only_mapped_memory_is_freed_without_waiting_for_a_busy_stream)
     gt_gpu_free((gt_memory)_i, data);
     ck_assert(fake.stalls == 1 && fake.live_allocations == 0);
 }
-END_TEST
 
-START_TEST(a_pointer_leads_to_its_allocation)
+LOOP_TEST(a_pointer_leads_to_its_allocation, GT_ALLOCATION_DEVICE, GT_ALLOCATION_FOREIGN + 1)
 {
     static char memory[100];
     fake_add_allocation(memory + 10, 50, (gt_allocation_kind)_i);
@@ -147,9 +140,8 @@ START_TEST(a_pointer_leads_to_its_allocation)
     ck_assert_int_eq(gt_gpu_find_allocation(memory + 60).kind, GT_ALLOCATION_NONE);
     ck_assert_int_eq(gt_gpu_find_allocation(NULL).kind, GT_ALLOCATION_NONE);
 }
-END_TEST
 
-START_TEST(memory_is_mapped_at_the_wanted_address_or_not_at_all)
+TEST(memory_is_mapped_at_the_wanted_address_or_not_at_all)
 {
     char *base;
     size_t bytes = 2 * GT_GPU_RESERVE_UNIT;
@@ -164,9 +156,8 @@ START_TEST(memory_is_mapped_at_the_wanted_address_or_not_at_all)
     wanted[GT_GPU_MAP_UNIT - 1] = 1;
     ck_assert_ptr_eq(gt_gpu_find_allocation(wanted + 1).base, wanted);
 }
-END_TEST
 
-START_TEST(a_cukernel_and_a_cufunction_are_described_and_tuned_alike)
+LOOP_TEST(a_cukernel_and_a_cufunction_are_described_and_tuned_alike, 0, 2)
 {
     scene *s = deferred_scene();
     s->function.is_cufunction = _i;
@@ -202,9 +193,8 @@ START_TEST(a_cukernel_and_a_cufunction_are_described_and_tuned_alike)
     merged.static_shared = 1024;
     assert_done(gt_gpu_copy_attributes((cudaKernel_t)&merged, kernel));
 }
-END_TEST
 
-START_TEST(a_driver_for_cuda_12_1_tunes_and_names_what_it_lacks)
+TEST(a_driver_for_cuda_12_1_tunes_and_names_what_it_lacks)
 {
     scene *s = deferred_scene();
     const char *name;
@@ -218,17 +208,15 @@ START_TEST(a_driver_for_cuda_12_1_tunes_and_names_what_it_lacks)
     assert_contains(gt_gpu_error_text(gt_gpu_function_name(kernel, &name)), "cuFuncGetName");
     assert_contains(gt_gpu_error_text(gt_gpu_function_parameters(kernel, NULL, 0, &count)), "12.4");
 }
-END_TEST
 
-START_TEST(a_driver_from_before_cuda_12_is_no_usable_gpu)
+TEST(a_driver_from_before_cuda_12_is_no_usable_gpu)
 {
     fake.driver_version = 11080;
     assert_status(scene_try_start(scene_new()), GRIDTUNE_ERROR_NO_GPU);
     assert_contains(gridtune_last_error(), "CUDA driver version is insufficient");
 }
-END_TEST
 
-START_TEST(a_failed_load_gives_the_compilers_log_and_keeps_nothing)
+TEST(a_failed_load_gives_the_compilers_log_and_keeps_nothing)
 {
     gt_gpu_library *library;
     char log[8];
@@ -237,9 +225,8 @@ START_TEST(a_failed_load_gives_the_compilers_log_and_keeps_nothing)
     ck_assert_str_eq(log, "line 3:");
     ck_assert(!library && fake.live_libraries == 0);
 }
-END_TEST
 
-START_TEST(a_device_is_chosen_by_uuid_and_stays_current_after_a_reset)
+TEST(a_device_is_chosen_by_uuid_and_stays_current_after_a_reset)
 {
     gt_gpu_device device;
     fake.device_count = 3;
@@ -252,36 +239,12 @@ START_TEST(a_device_is_chosen_by_uuid_and_stays_current_after_a_reset)
     device.uuid[15]++;
     assert_cuda(gt_gpu_use_device(device.uuid), cudaErrorInvalidDevice);
 }
-END_TEST
 
-START_TEST(another_process_finds_the_driver_and_its_script)
+TEST(another_process_finds_the_driver_and_its_script)
 {
     setenv("LD_LIBRARY_PATH", build_path("tests/driver"), 1);
     setenv("STAND_IN_SCRIPT", build_path("tests/scripts/report.so"), 1);
     program_run run = run_program(build_path("tests/driver_client"), NULL);
     assert_exit(run, 0);
     ck_assert_str_eq(run.out, "Scripted GPU\n3 x 64: 42\n");
-}
-END_TEST
-
-void add_tests(TCase *tests)
-{
-    tcase_add_test(tests, work_is_done_only_once_its_own_stream_is_waited_for);
-    tcase_add_loop_test(tests, only_a_blocking_stream_is_ordered_with_the_legacy_stream, 0, 2);
-    tcase_add_loop_test(tests, a_tune_follows_the_streams_earlier_work_and_leaves_none_behind, 0,
-                        4);
-    tcase_add_loop_test(
-        tests, an_allocation_breaks_another_threads_capture_if_both_modes_are_global, 0, 9);
-    tcase_add_loop_test(tests, a_capture_takes_work_and_forbids_the_legacy_stream, 0, 2);
-    tcase_add_test(tests, a_fault_shows_at_the_wait_and_stays);
-    tcase_add_loop_test(tests, only_mapped_memory_is_freed_without_waiting_for_a_busy_stream, 0, 2);
-    tcase_add_loop_test(tests, a_pointer_leads_to_its_allocation, GT_ALLOCATION_DEVICE,
-                        GT_ALLOCATION_FOREIGN + 1);
-    tcase_add_test(tests, memory_is_mapped_at_the_wanted_address_or_not_at_all);
-    tcase_add_loop_test(tests, a_cukernel_and_a_cufunction_are_described_and_tuned_alike, 0, 2);
-    tcase_add_test(tests, a_driver_for_cuda_12_1_tunes_and_names_what_it_lacks);
-    tcase_add_test(tests, a_driver_from_before_cuda_12_is_no_usable_gpu);
-    tcase_add_test(tests, a_failed_load_gives_the_compilers_log_and_keeps_nothing);
-    tcase_add_test(tests, a_device_is_chosen_by_uuid_and_stays_current_after_a_reset);
-    tcase_add_test(tests, another_process_finds_the_driver_and_its_script);
 }

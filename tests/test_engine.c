@@ -41,7 +41,7 @@ static scene *scene_with_a_misaligned_variant(void)
     return s;
 }
 
-START_TEST(a_variant_that_faults_does_not_ban_a_sound_one)
+LOOP_TEST(a_variant_that_faults_does_not_ban_a_sound_one, 0, 6)
 {
     scene *s = scene_with_a_misaligned_variant();
     s->options.seed = (uint64_t)_i;
@@ -51,14 +51,13 @@ START_TEST(a_variant_that_faults_does_not_ban_a_sound_one)
     ck_assert_str_eq(
         cache_value("SELECT count(*) FROM faults WHERE config NOT LIKE '%misaligned%'"), "0");
 }
-END_TEST
 
 static cudaError_t best_faults(const gridtune_plan *plan)
 {
     return plan->block.x == BEST_BLOCK ? cudaErrorIllegalAddress : cudaSuccess;
 }
 
-START_TEST(a_search_narrowed_by_faults_is_repeated_once_they_are_pruned)
+TEST(a_search_narrowed_by_faults_is_repeated_once_they_are_pruned)
 {
     scene *s = scene_new();
     s->function.outcome = best_faults;
@@ -75,7 +74,6 @@ START_TEST(a_search_narrowed_by_faults_is_repeated_once_they_are_pruned)
     ck_assert_int_eq(s->result.outcome, GRIDTUNE_OUTCOME_TUNED);
     ck_assert_uint_eq(s->result.config.block[0], BEST_BLOCK);
 }
-END_TEST
 
 /* As a sum in another order might, the fastest block gives the baseline's bits and the rest do not.
  */
@@ -86,7 +84,8 @@ static void matches_by_chance(const gridtune_plan *plan)
         ARG(plan, 2, float *)[3] = nextafterf(ARG(plan, 2, float *)[3], INFINITY);
 }
 
-START_TEST(bitwise_keeps_the_baseline_shape_once_another_changes_the_bits)
+LOOP_TEST(bitwise_keeps_the_baseline_shape_once_another_changes_the_bits, GRIDTUNE_EFFORT_DEFAULT,
+          GRIDTUNE_EFFORT_EXHAUSTIVE + 1)
 {
     scene *s = scene_new();
     s->function.run = matches_by_chance;
@@ -98,7 +97,6 @@ START_TEST(bitwise_keeps_the_baseline_shape_once_another_changes_the_bits)
     assert_contains(cache_value("SELECT reason FROM trials WHERE config = 'block_size_x=96'"),
                     "only by chance");
 }
-END_TEST
 
 static void rounds_otherwise(const gridtune_plan *plan)
 {
@@ -106,7 +104,7 @@ static void rounds_otherwise(const gridtune_plan *plan)
     ARG(plan, 2, float *)[3] = nextafterf(ARG(plan, 2, float *)[3], INFINITY);
 }
 
-START_TEST(bitwise_does_not_blame_the_shape_for_a_variant_that_rounds_otherwise)
+TEST(bitwise_does_not_blame_the_shape_for_a_variant_that_rounds_otherwise)
 {
     scene *s = scene_new();
     fake_kernel fused = s->function;
@@ -122,7 +120,6 @@ START_TEST(bitwise_does_not_blame_the_shape_for_a_variant_that_rounds_otherwise)
     assert_ok(scene_tune(s));
     ck_assert_str_eq(cache_value("SELECT config FROM winners"), "variant=plain,block_size_x=96");
 }
-END_TEST
 
 static void sums_for_each_block(const gridtune_plan *plan)
 {
@@ -134,7 +131,7 @@ static void sums_for_each_block(const gridtune_plan *plan)
     }
 }
 
-START_TEST(partial_sums_get_advice_that_can_help)
+TEST(partial_sums_get_advice_that_can_help)
 {
     scene *s = scene_new();
     s->function.run = sums_for_each_block;
@@ -143,15 +140,4 @@ START_TEST(partial_sums_get_advice_that_can_help)
     ck_assert_uint_eq(s->result.config.block[0], 256);
     assert_contains(s->log, "one value for each block");
     ck_assert_ptr_null(strstr(s->log, "min_threads"));
-}
-END_TEST
-
-void add_tests(TCase *tests)
-{
-    tcase_add_loop_test(tests, a_variant_that_faults_does_not_ban_a_sound_one, 0, 6);
-    tcase_add_test(tests, a_search_narrowed_by_faults_is_repeated_once_they_are_pruned);
-    tcase_add_loop_test(tests, bitwise_keeps_the_baseline_shape_once_another_changes_the_bits,
-                        GRIDTUNE_EFFORT_DEFAULT, GRIDTUNE_EFFORT_EXHAUSTIVE + 1);
-    tcase_add_test(tests, bitwise_does_not_blame_the_shape_for_a_variant_that_rounds_otherwise);
-    tcase_add_test(tests, partial_sums_get_advice_that_can_help);
 }

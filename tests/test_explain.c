@@ -17,7 +17,7 @@ static json_int_t field(program_run run, const char *key)
 
 #define explain(...) run_gridtune("explain", __VA_ARGS__)
 
-START_TEST(it_shows_the_rounding_that_division_misses)
+TEST(it_shows_the_rounding_that_division_misses)
 {
     program_run run = explain("--arch", "sm_90", "--registers", "65", "--block", "992");
     assert_exit(run, 0);
@@ -29,9 +29,8 @@ START_TEST(it_shows_the_rounding_that_division_misses)
     ck_assert_int_eq(field(run, "blocks_per_sm"), 0);
     assert_contains(run.out, "too many registers");
 }
-END_TEST
 
-START_TEST(shared_memory_limits_blocks_and_threads)
+TEST(shared_memory_limits_blocks_and_threads)
 {
     program_run run = explain("--arch", "8.6", "--registers", "32", "--block", "64", "--shared",
                               "33200", "--json");
@@ -41,7 +40,6 @@ START_TEST(shared_memory_limits_blocks_and_threads)
     run = explain("--arch", "sm_90a", "--registers", "32", "--shared", "300000");
     assert_contains(run.out, "No block can launch: the block needs too much shared memory");
 }
-END_TEST
 
 /* ptxas warns of launch bounds that ask for more than an SM holds. */
 static int ptxas_accepts(const char *arch, long long threads, long long blocks)
@@ -56,7 +54,7 @@ static int ptxas_accepts(const char *arch, long long threads, long long blocks)
     return !*run.err;
 }
 
-START_TEST(every_architecture_of_the_toolkit_agrees_with_ptxas)
+TEST(every_architecture_of_the_toolkit_agrees_with_ptxas)
 {
     char *list = (char *)run_program("nvcc", "--list-gpu-code", (char *)NULL).out;
     int count = 0;
@@ -72,9 +70,8 @@ START_TEST(every_architecture_of_the_toolkit_agrees_with_ptxas)
     }
     ck_assert_int_ge(count, 10);
 }
-END_TEST
 
-START_TEST(a_file_gives_its_registers_bounds_and_shared_memory)
+TEST(a_file_gives_its_registers_bounds_and_shared_memory)
 {
     const char *source = source_path("tests/sources/solver.cu");
     program_run run =
@@ -89,9 +86,8 @@ START_TEST(a_file_gives_its_registers_bounds_and_shared_memory)
     ck_assert_int_eq(field(run, "registers"), 32);
     ck_assert_int_gt(field(run, "spill_bytes"), 0);
 }
-END_TEST
 
-START_TEST(wrong_usage_names_the_cause)
+TEST(wrong_usage_names_the_cause)
 {
     static const char *const cases[][5] = {
         {"--arch", "sm_91", "--registers", "8", "sm_90, sm_100"},
@@ -109,9 +105,8 @@ START_TEST(wrong_usage_names_the_cause)
         assert_contains(run.err, cases[i][4]);
     }
 }
-END_TEST
 
-START_TEST(a_block_may_have_sides_and_bytes_a_unit)
+TEST(a_block_may_have_sides_and_bytes_a_unit)
 {
     program_run run = explain("--arch", "sm_90", "--registers", "32", "--block", "16x16",
                               "--shared", "100K", "--json");
@@ -125,9 +120,8 @@ START_TEST(a_block_may_have_sides_and_bytes_a_unit)
     run = explain("--arch", "sm_90", "--registers", "32", "--shared", "-1K");
     assert_exit(run, 2);
 }
-END_TEST
 
-START_TEST(an_architecture_may_be_spelt_in_several_ways)
+TEST(an_architecture_may_be_spelt_in_several_ways)
 {
     static const char *const names[][2] = {{"SM_90", "sm_90,"},     {"sm90", "sm_90,"},
                                            {"SM90A", "sm_90a,"},    {"Compute_70", "sm_70,"},
@@ -139,9 +133,8 @@ START_TEST(an_architecture_may_be_spelt_in_several_ways)
         assert_contains(run.out, "The largest block that launches has 1024 threads");
     }
 }
-END_TEST
 
-START_TEST(an_architecture_newer_than_the_build_is_refused_by_name)
+TEST(an_architecture_newer_than_the_build_is_refused_by_name)
 {
     program_run run = explain("--arch", "sm_100f", "--registers", "65", "--json");
 #if CUDA_VERSION >= 12080
@@ -151,10 +144,9 @@ START_TEST(an_architecture_newer_than_the_build_is_refused_by_name)
     assert_contains(run.err, "sm_100 needs CUDA 12.8 or later");
 #endif
 }
-END_TEST
 
 /* Before CUDA 12.6 the report of ptxas does not have their number. */
-START_TEST(barriers_are_counted_with_every_toolkit)
+TEST(barriers_are_counted_with_every_toolkit)
 {
     const char *source = write_scratch(
         "k.cu",
@@ -163,9 +155,8 @@ START_TEST(barriers_are_counted_with_every_toolkit)
     assert_exit(run, 0);
     assert_contains(run.out, "Each block uses 8 barriers, and the SM has enough for 8 blocks");
 }
-END_TEST
 
-START_TEST(a_feature_that_nvcc_lacks_is_refused_by_name)
+TEST(a_feature_that_nvcc_lacks_is_refused_by_name)
 {
     gt_heap heap = {0};
     gt_toolchain toolchain = {
@@ -181,19 +172,4 @@ START_TEST(a_feature_that_nvcc_lacks_is_refused_by_name)
     assert_contains(gridtune_last_error(), "--max-registers needs CUDA 12.4 or later");
     gt_toolchain_close(&toolchain);
     gt_heap_free(&heap);
-}
-END_TEST
-
-void add_tests(TCase *tests)
-{
-    tcase_add_test(tests, an_architecture_may_be_spelt_in_several_ways);
-    tcase_add_test(tests, an_architecture_newer_than_the_build_is_refused_by_name);
-    tcase_add_test(tests, barriers_are_counted_with_every_toolkit);
-    tcase_add_test(tests, a_feature_that_nvcc_lacks_is_refused_by_name);
-    tcase_add_test(tests, it_shows_the_rounding_that_division_misses);
-    tcase_add_test(tests, shared_memory_limits_blocks_and_threads);
-    tcase_add_test(tests, every_architecture_of_the_toolkit_agrees_with_ptxas);
-    tcase_add_test(tests, a_file_gives_its_registers_bounds_and_shared_memory);
-    tcase_add_test(tests, wrong_usage_names_the_cause);
-    tcase_add_test(tests, a_block_may_have_sides_and_bytes_a_unit);
 }

@@ -78,7 +78,7 @@ static void run_and_check(scene *s, long failure)
     }
 }
 
-START_TEST(every_allocation_may_fail)
+TEST(every_allocation_may_fail)
 {
     scene *s = small_scene();
     do {
@@ -88,9 +88,8 @@ START_TEST(every_allocation_may_fail)
     ck_assert_int_gt(failing_allocation, 50);
     assert_served(s, SCENE_ITEMS, "exact", 128);
 }
-END_TEST
 
-START_TEST(every_gpu_call_may_fail)
+LOOP_TEST(every_gpu_call_may_fail, GRIDTUNE_OUT, GRIDTUNE_ZEROED + 1)
 {
     scene *s = small_scene();
     s->written.role = (gridtune_role)_i;
@@ -101,10 +100,9 @@ START_TEST(every_gpu_call_may_fail)
     ck_assert_int_gt(fake.failing_call, 100);
     assert_served(s, SCENE_ITEMS, "exact", 128);
 }
-END_TEST
 
 /* A launch says whether it happened, and the learner never adds or loses one. */
-START_TEST(online_tuning_survives_both)
+LOOP_TEST(online_tuning_survives_both, 0, 2)
 {
     scene *s = small_scene();
     s->options.mode = GRIDTUNE_MODE_ONLINE;
@@ -127,9 +125,8 @@ START_TEST(online_tuning_survives_both)
         ck_assert_int_eq(fake.live_events + fake.open_ranges, 0);
     }
 }
-END_TEST
 
-START_TEST(serving_sizes_that_keep_changing_allocates_nothing)
+TEST(serving_sizes_that_keep_changing_allocates_nothing)
 {
     scene *s = small_scene();
     scene_start(s);
@@ -145,7 +142,6 @@ START_TEST(serving_sizes_that_keep_changing_allocates_nothing)
     ck_assert_int_eq(served, 100000);
     ck_assert_int_eq(allocations, 0);
 }
-END_TEST
 
 static int lowest_free_descriptor(void)
 {
@@ -183,7 +179,7 @@ static long after(long failure)
     return failure + 1 + failure / 16;
 }
 
-START_TEST(deriving_and_serving_survive_both)
+LOOP_TEST(deriving_and_serving_survive_both, 0, 4)
 {
     bool is_stored = _i & 1;
     long *failing = _i & 2 ? &fake.failing_call : &failing_allocation;
@@ -196,9 +192,8 @@ START_TEST(deriving_and_serving_survive_both)
     ck_assert_int_gt(*failing, 10);
     ck_assert_int_eq(fake.launches, 1);
 }
-END_TEST
 
-START_TEST(a_call_may_fail_in_every_worker)
+TEST(a_call_may_fail_in_every_worker)
 {
     setenv("SCALE_WRONG", "1", 1);
     set_up(false);
@@ -206,15 +201,4 @@ START_TEST(a_call_may_fail_in_every_worker)
         setenv("SCALE_FAILING_CALL", format_text("%ld", failure), 1);
         derive_and_check(false, failure);
     }
-}
-END_TEST
-
-void add_tests(TCase *tests)
-{
-    tcase_add_test(tests, every_allocation_may_fail);
-    tcase_add_loop_test(tests, every_gpu_call_may_fail, GRIDTUNE_OUT, GRIDTUNE_ZEROED + 1);
-    tcase_add_loop_test(tests, online_tuning_survives_both, 0, 2);
-    tcase_add_test(tests, serving_sizes_that_keep_changing_allocates_nothing);
-    tcase_add_loop_test(tests, deriving_and_serving_survive_both, 0, 4);
-    tcase_add_test(tests, a_call_may_fail_in_every_worker);
 }

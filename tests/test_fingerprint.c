@@ -58,7 +58,7 @@ static hashes hashes_of(const char *path)
     return found;
 }
 
-START_TEST(only_an_edit_of_device_code_changes_the_hashes)
+TEST(only_an_edit_of_device_code_changes_the_hashes)
 {
     hashes first = hashes_of(build_library("first.so", "1", "1"));
     hashes host = hashes_of(build_library("host.so", "1", "2"));
@@ -66,9 +66,8 @@ START_TEST(only_an_edit_of_device_code_changes_the_hashes)
     ck_assert(host.binary == first.binary && host.kernel == first.kernel);
     ck_assert(device.binary != first.binary && device.kernel != first.kernel);
 }
-END_TEST
 
-START_TEST(a_stub_in_the_executable_leads_to_the_library)
+TEST(a_stub_in_the_executable_leads_to_the_library)
 {
     const void *stub = __extension__(const void *) planted;
     const char *section = scratch_path("section");
@@ -90,9 +89,8 @@ START_TEST(a_stub_in_the_executable_leads_to_the_library)
     assert_status(gt_loaded_code(&heap, stub, "other", 90, &code), GRIDTUNE_ERROR_CACHE);
     gt_heap_free(&heap);
 }
-END_TEST
 
-START_TEST(a_library_loaded_by_a_relative_path_is_found_after_chdir)
+TEST(a_library_loaded_by_a_relative_path_is_found_after_chdir)
 {
     copy_library("relative.so");
     ck_assert_int_eq(chdir(scratch_path(".")), 0);
@@ -101,9 +99,8 @@ START_TEST(a_library_loaded_by_a_relative_path_is_found_after_chdir)
     ck_assert_uint_eq(hashes_at(kernel).binary,
                       hashes_at(__extension__(const void *) planted).binary);
 }
-END_TEST
 
-START_TEST(a_binary_that_was_replaced_or_has_no_device_code_is_not_hashed)
+TEST(a_binary_that_was_replaced_or_has_no_device_code_is_not_hashed)
 {
     const char *path = copy_library("replaced.so");
     const void *kernel = kernel_of(dlopen(path, RTLD_NOW), "planted");
@@ -113,9 +110,8 @@ START_TEST(a_binary_that_was_replaced_or_has_no_device_code_is_not_hashed)
     assert_contains(gridtune_last_error(), "replaced.so");
     assert_status(gt_loaded_binary_hash("in this program", &hash), GRIDTUNE_ERROR_CACHE);
 }
-END_TEST
 
-START_TEST(a_name_that_two_files_define_differently_has_no_image)
+TEST(a_name_that_two_files_define_differently_has_no_image)
 {
     static const char source[] =
         "static __global__ void same(int *x) { *x = 1; }\n"
@@ -142,7 +138,6 @@ START_TEST(a_name_that_two_files_define_differently_has_no_image)
     assert_contains(gridtune_last_error(), "several source files");
     gt_heap_free(&heap);
 }
-END_TEST
 
 static const char *const kernels[] = {"plain", "calls", "constant", "global", "hidden", "bounded"};
 
@@ -177,7 +172,7 @@ static void fingerprint_edit(const char *form, int edit, uint64_t found[GT_COUNT
         assert_ok(gt_code_fingerprint(image, kernels[i], 90, &found[i]));
 }
 
-START_TEST(an_edit_changes_only_the_kernel_that_it_touches)
+LOOP_TEST(an_edit_changes_only_the_kernel_that_it_touches, 0, 2)
 {
     const char *form = _i ? "-ptx" : "-cubin";
     uint64_t before[GT_COUNT(kernels)], after[GT_COUNT(kernels)];
@@ -189,7 +184,6 @@ START_TEST(an_edit_changes_only_the_kernel_that_it_touches)
                           edit, kernels[i]);
     }
 }
-END_TEST
 
 /* With SWAP, two variables trade places, so that the same instructions read the other one. */
 static const char swapped_source[] =
@@ -210,7 +204,7 @@ static gt_span build_swapped(const char *space, const char *flag)
     return image;
 }
 
-START_TEST(a_variable_behind_a_generic_pointer_is_covered_on_every_architecture)
+LOOP_TEST(a_variable_behind_a_generic_pointer_is_covered_on_every_architecture, 0, 2)
 {
     const char *space = _i ? "__device__" : "__constant__";
     gt_span plain = build_swapped(space, "-USWAP"), swapped = build_swapped(space, "-DSWAP");
@@ -223,17 +217,4 @@ START_TEST(a_variable_behind_a_generic_pointer_is_covered_on_every_architecture)
         ck_assert_msg(before != after, "%s on sm_%d", space, entry.arch);
     }
     ck_assert_int_gt(checked, 3);
-}
-END_TEST
-
-void add_tests(TCase *tests)
-{
-    tcase_add_test(tests, only_an_edit_of_device_code_changes_the_hashes);
-    tcase_add_test(tests, a_stub_in_the_executable_leads_to_the_library);
-    tcase_add_test(tests, a_library_loaded_by_a_relative_path_is_found_after_chdir);
-    tcase_add_test(tests, a_binary_that_was_replaced_or_has_no_device_code_is_not_hashed);
-    tcase_add_test(tests, a_name_that_two_files_define_differently_has_no_image);
-    tcase_add_loop_test(tests, an_edit_changes_only_the_kernel_that_it_touches, 0, 2);
-    tcase_add_loop_test(tests, a_variable_behind_a_generic_pointer_is_covered_on_every_architecture,
-                        0, 2);
 }

@@ -120,7 +120,7 @@ static unsigned check_served(scene *s, const gridtune_config *config)
     return 1 + (status == GRIDTUNE_OK);
 }
 
-START_TEST(every_served_plan_is_legal_and_covers_its_extent)
+LOOP_TEST(every_served_plan_is_legal_and_covers_its_extent, 0, 6)
 {
     static gridtune_config configs[MAX_CONFIGS];
     scene *s = scene_new();
@@ -138,9 +138,8 @@ START_TEST(every_served_plan_is_legal_and_covers_its_extent)
     }
     ck_assert_uint_gt(checked, 2000);
 }
-END_TEST
 
-START_TEST(extents_over_two_to_the_31_are_ordinary)
+TEST(extents_over_two_to_the_31_are_ordinary)
 {
     scene *s = scene_new();
     scene_start(s);
@@ -151,7 +150,6 @@ START_TEST(extents_over_two_to_the_31_are_ordinary)
     scene_start(s);
     ck_assert_uint_eq(scene_lookup(s, UINT64_MAX).grid.x, INT32_MAX);
 }
-END_TEST
 
 static int asks_for_too_much_over_512(const gridtune_call *call, gridtune_plan *plan)
 {
@@ -160,7 +158,7 @@ static int asks_for_too_much_over_512(const gridtune_call *call, gridtune_plan *
     return plan->block.x != 32;
 }
 
-START_TEST(what_prepare_changes_is_checked_again)
+TEST(what_prepare_changes_is_checked_again)
 {
     scene *s = scene_new();
     s->desc.prepare = asks_for_too_much_over_512;
@@ -169,7 +167,6 @@ START_TEST(what_prepare_changes_is_checked_again)
     ck_assert_uint_eq(s->result.candidates, 15);
     ck_assert_uint_eq(scene_lookup(s, s->n).shared_bytes, 16);
 }
-END_TEST
 
 enum { PREFERRED_CLUSTER = 11, CARVEOUT = 14 }; /* as in the newest headers */
 
@@ -178,7 +175,7 @@ static cudaLaunchAttribute attribute_of(int id, unsigned value)
     return (cudaLaunchAttribute){.id = (cudaLaunchAttributeID)id, .val.clusterDim = {value, 1, 1}};
 }
 
-START_TEST(a_preferred_cluster_divides_the_grid)
+TEST(a_preferred_cluster_divides_the_grid)
 {
     scene *s = scene_new();
     cudaLaunchAttribute attributes[] = {attribute_of(PREFERRED_CLUSTER, 8),
@@ -200,7 +197,6 @@ START_TEST(a_preferred_cluster_divides_the_grid)
     assert_status(gridtune_launch(s->kernel, &s->call), GRIDTUNE_ERROR_ILLEGAL);
     assert_contains(gridtune_last_error(), "clusters");
 }
-END_TEST
 
 /* Blocks of 32 threads, on 4 SMs of which 3 form a group. */
 static const struct {
@@ -220,7 +216,7 @@ static const struct {
     {.cluster = 2, .carveout = 0, .shared_kb = 20, .resident = 2 + 0},
 };
 
-START_TEST(a_cooperative_grid_has_as_many_blocks_as_are_resident)
+LOOP_TEST(a_cooperative_grid_has_as_many_blocks_as_are_resident, 0, GT_COUNT(cooperative_cases))
 {
     scene *s = scene_new();
     cudaLaunchAttribute attributes[] = {
@@ -244,15 +240,4 @@ START_TEST(a_cooperative_grid_has_as_many_blocks_as_are_resident)
     s->call.extent[0]++;
     assert_status(gridtune_launch(s->kernel, &s->call), GRIDTUNE_ERROR_ILLEGAL);
     assert_contains(gridtune_last_error(), "cooperative");
-}
-END_TEST
-
-void add_tests(TCase *tests)
-{
-    tcase_add_test(tests, a_preferred_cluster_divides_the_grid);
-    tcase_add_loop_test(tests, a_cooperative_grid_has_as_many_blocks_as_are_resident, 0,
-                        GT_COUNT(cooperative_cases));
-    tcase_add_loop_test(tests, every_served_plan_is_legal_and_covers_its_extent, 0, 6);
-    tcase_add_test(tests, extents_over_two_to_the_31_are_ordinary);
-    tcase_add_test(tests, what_prepare_changes_is_checked_again);
 }

@@ -30,7 +30,7 @@ static const char *edited(const char *old, const char *new)
                          format_text("%.*s%s%s", (int)(at - text), text, new, at + strlen(old)));
 }
 
-START_TEST(a_version_1_export_imports_whole_and_again_changes_nothing)
+TEST(a_version_1_export_imports_whole_and_again_changes_nothing)
 {
     ck_assert_int_eq(count_of(run_gridtune("import", FIXTURE, "--json", "--dry-run"), "added"), 3);
     ck_assert(!file_exists(cache_path()));
@@ -47,9 +47,8 @@ START_TEST(a_version_1_export_imports_whole_and_again_changes_nothing)
     ck_assert_str_eq(run.out, "0 winners added, 0 replaced, 9 unchanged\n");
     assert_unchanged(before);
 }
-END_TEST
 
-START_TEST(the_recorded_winners_import_whole)
+TEST(the_recorded_winners_import_whole)
 {
     const char *path = source_path("data/winners.json");
     program_run run = run_gridtune("import", path, "--json");
@@ -57,9 +56,8 @@ START_TEST(the_recorded_winners_import_whole)
     ck_assert_str_eq(run.err, "");
     ck_assert(strcmp(exported(), read_file(path, NULL)) == 0);
 }
-END_TEST
 
-START_TEST(every_digit_and_name_travels_through_a_pipe_or_a_cache)
+TEST(every_digit_and_name_travels_through_a_pipe_or_a_cache)
 {
     gt_winner_record winner = sample_winner("\"; DROP TABLE trials; --\\ </script> 核", INT64_MAX);
     winner.keys[1] = INT64_MIN;
@@ -80,7 +78,6 @@ START_TEST(every_digit_and_name_travels_through_a_pipe_or_a_cache)
     for (size_t i = 0; i < winner.trial_count; i++)
         ck_assert(gt_records_equal(&gt_trial_layout, &arrived->trials[i], &winner.trials[i]));
 }
-END_TEST
 
 /* Each beats the next. */
 static const struct {
@@ -103,7 +100,7 @@ static const char *cache_of_rank(int rank)
     return path;
 }
 
-START_TEST(a_conflict_ends_the_same_in_either_order)
+LOOP_TEST(a_conflict_ends_the_same_in_either_order, 0, GT_COUNT(ranking) - 1)
 {
     const char *better = cache_of_rank(_i), *worse = cache_of_rank(_i + 1);
     ck_assert_int_eq(count_of(run_gridtune("import", "--json", worse, better), "replaced"), 1);
@@ -114,9 +111,8 @@ START_TEST(a_conflict_ends_the_same_in_either_order)
     ck_assert_uint_eq(load_all(cache_path())->winner_count, 1);
     ck_assert_double_eq(load_all(cache_path())->winners->time_ms, ranking[_i + 1].time_ms);
 }
-END_TEST
 
-START_TEST(an_edited_winner_replaces_its_original)
+TEST(an_edited_winner_replaces_its_original)
 {
     run_gridtune("import", FIXTURE);
     const char *original = "variant=vec4,block_size_x=128";
@@ -129,7 +125,6 @@ START_TEST(an_edited_winner_replaces_its_original)
     assert_exit(run, 0);
     assert_contains(run.err, "may never be served: its axes lack 'block_size_x=12'");
 }
-END_TEST
 
 static const char *const harmless_edits[][3] = {
     {"{", "\xef\xbb\xbf\r\n{", ""},
@@ -150,7 +145,7 @@ static const char *const harmless_edits[][3] = {
     {"\"tag\":", "\"note\": 1, \"tag\":", "winners[0] (axpy): ignored the field 'note'"},
 };
 
-START_TEST(an_edit_with_one_meaning_is_understood)
+LOOP_TEST(an_edit_with_one_meaning_is_understood, 0, GT_COUNT(harmless_edits))
 {
     const char *const *edit = harmless_edits[_i];
     program_run run = run_gridtune("import", edited(edit[0], edit[1]));
@@ -159,7 +154,6 @@ START_TEST(an_edit_with_one_meaning_is_understood)
     ck_assert(*edit[2] || !*run.err);
     ck_assert_str_eq(exported(), read_file(FIXTURE, NULL));
 }
-END_TEST
 
 static const char *const bad_edits[][3] = {
     {"\"tag\": \"\",", "\"tag\": \"\"", "line 11, column 5: not valid JSON"},
@@ -194,7 +188,7 @@ static const char *const bad_edits[][3] = {
     {"1767225500", "1767225500000", "faults[0] (axpy): faulted_at"},
 };
 
-START_TEST(one_bad_file_stops_the_whole_import)
+LOOP_TEST(one_bad_file_stops_the_whole_import, 0, GT_COUNT(bad_edits))
 {
     store(sample_winner("saxpy", 4096));
     file_bytes before = remember_file(cache_path());
@@ -205,7 +199,6 @@ START_TEST(one_bad_file_stops_the_whole_import)
     assert_contains(run.err, bad_edits[_i][2]);
     assert_unchanged(before);
 }
-END_TEST
 
 static const char *padded(const char *name, const char *start, off_t size)
 {
@@ -214,7 +207,7 @@ static const char *padded(const char *name, const char *start, off_t size)
     return path;
 }
 
-START_TEST(what_is_no_export_or_too_large_is_refused)
+TEST(what_is_no_export_or_too_large_is_refused)
 {
     char *brackets = (char *)format_text("%*s", 5000, "");
     memset(brackets, '[', strlen(brackets));
@@ -242,9 +235,8 @@ START_TEST(what_is_no_export_or_too_large_is_refused)
     }
     ck_assert(!file_exists(cache_path()));
 }
-END_TEST
 
-START_TEST(a_name_or_a_configuration_past_its_limit_is_refused)
+TEST(a_name_or_a_configuration_past_its_limit_is_refused)
 {
     const char *axes = "block_size_x=128";
     for (int i = 0; i < 64; i++)
@@ -255,9 +247,8 @@ START_TEST(a_name_or_a_configuration_past_its_limit_is_refused)
                     "kernel has 256 bytes; the limit is 255");
     ck_assert(!file_exists(cache_path()));
 }
-END_TEST
 
-START_TEST(the_order_of_the_fields_does_not_matter)
+TEST(the_order_of_the_fields_does_not_matter)
 {
     const char *sorted = scratch_path("sorted.json");
     json_t *root = json_load_file(FIXTURE, 0, NULL);
@@ -266,7 +257,6 @@ START_TEST(the_order_of_the_fields_does_not_matter)
     assert_exit(run_gridtune("import", sorted), 0);
     ck_assert_str_eq(exported(), read_file(FIXTURE, NULL));
 }
-END_TEST
 
 /* The sanitizers cannot start in a limited address space. */
 #if !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__)
@@ -276,7 +266,7 @@ static program_run run_within(size_t kib, const char *command, const char *file,
                        build_path("bin/gridtune"), command, "--cache", cache, file, NULL);
 }
 
-START_TEST(memory_stays_near_the_size_of_the_file_and_its_lack_is_named)
+TEST(memory_stays_near_the_size_of_the_file_and_its_lack_is_named)
 {
     gt_contents contents = {0};
     gt_winner_record winner = sample_winner("saxpy", 4096);
@@ -304,32 +294,12 @@ START_TEST(memory_stays_near_the_size_of_the_file_and_its_lack_is_named)
     assert_exit(run, 0);
     ck_assert(strcmp(run_within(start + 4 * file_kib, "export", NULL, copy).out, text) == 0);
 }
-END_TEST
 #endif
 
-START_TEST(an_export_can_be_narrowed)
+TEST(an_export_can_be_narrowed)
 {
     run_gridtune("import", FIXTURE);
     json_t *root = json_output(run_gridtune("export", "axpy", "--device", "sm_80"));
     ck_assert_uint_eq(json_array_size(json_object_get(root, "winners")), 1);
     ck_assert_uint_eq(json_array_size(json_object_get(root, "faults")), 0);
-}
-END_TEST
-
-void add_tests(TCase *tests)
-{
-    tcase_add_test(tests, a_version_1_export_imports_whole_and_again_changes_nothing);
-    tcase_add_test(tests, the_recorded_winners_import_whole);
-    tcase_add_test(tests, every_digit_and_name_travels_through_a_pipe_or_a_cache);
-    tcase_add_loop_test(tests, a_conflict_ends_the_same_in_either_order, 0, GT_COUNT(ranking) - 1);
-    tcase_add_test(tests, an_edited_winner_replaces_its_original);
-    tcase_add_loop_test(tests, an_edit_with_one_meaning_is_understood, 0, GT_COUNT(harmless_edits));
-    tcase_add_loop_test(tests, one_bad_file_stops_the_whole_import, 0, GT_COUNT(bad_edits));
-    tcase_add_test(tests, what_is_no_export_or_too_large_is_refused);
-    tcase_add_test(tests, a_name_or_a_configuration_past_its_limit_is_refused);
-    tcase_add_test(tests, the_order_of_the_fields_does_not_matter);
-#if !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__)
-    tcase_add_test(tests, memory_stays_near_the_size_of_the_file_and_its_lack_is_named);
-#endif
-    tcase_add_test(tests, an_export_can_be_narrowed);
 }

@@ -28,7 +28,7 @@ static const char *refusal(const gt_function_limits *function, unsigned threads,
     return reason;
 }
 
-START_TEST(registers_are_counted_by_warp_and_partition)
+TEST(registers_are_counted_by_warp_and_partition)
 {
     static const unsigned largest[][2] = {{0, 1024}, {64, 1024}, {65, 896},  {73, 768},
                                           {81, 640}, {100, 512}, {129, 384}, {255, 256}};
@@ -40,9 +40,8 @@ START_TEST(registers_are_counted_by_warp_and_partition)
     ck_assert_uint_eq(gt_resident_blocks(&hopper, &function, 128, 0), 7);
     ck_assert_double_eq(gt_occupancy(&hopper, &function, 128, 0), 28.0 / 64);
 }
-END_TEST
 
-START_TEST(shared_memory_includes_the_reserve)
+TEST(shared_memory_includes_the_reserve)
 {
     gt_function_limits function = function_with(32);
     ck_assert_uint_eq(gt_resident_blocks(&hopper, &function, 32, 233472 / 2 - 1024), 2);
@@ -51,9 +50,8 @@ START_TEST(shared_memory_includes_the_reserve)
     ck_assert_uint_eq(gt_largest_resident_block(&hopper, &function, 2, 0, 256), 448);
     ck_assert_uint_eq(gt_largest_resident_block(&hopper, &function, 1, SIZE_MAX, SIZE_MAX), 0);
 }
-END_TEST
 
-START_TEST(each_refusal_names_its_cause)
+TEST(each_refusal_names_its_cause)
 {
     gt_function_limits function = function_with(65);
     assert_contains(refusal(&function, 992, 0), "4 x 7 x 32 = 896 threads");
@@ -66,9 +64,8 @@ START_TEST(each_refusal_names_its_cause)
     assert_contains(refusal(&function, 160, 0), "__launch_bounds__");
     assert_contains(refusal(&function, 128, 49153), "MaxDynamicSharedMemorySize is 49152");
 }
-END_TEST
 
-START_TEST(a_gpu_newer_than_the_toolkit_is_estimated_from_its_own_sizes)
+TEST(a_gpu_newer_than_the_toolkit_is_estimated_from_its_own_sizes)
 {
     gt_device_limits future = hopper;
     future.major = 99;
@@ -82,13 +79,4 @@ START_TEST(a_gpu_newer_than_the_toolkit_is_estimated_from_its_own_sizes)
     ck_assert_uint_eq(gt_resident_blocks(&future, &function, 64, 255 * 1024), 2);
     ck_assert_uint_eq(gt_resident_blocks(&future, &function, 64, 511 * 1024), 1);
     ck_assert_uint_eq(gt_resident_blocks(&future, &function, 64, 512 * 1024), 0);
-}
-END_TEST
-
-void add_tests(TCase *tests)
-{
-    tcase_add_test(tests, registers_are_counted_by_warp_and_partition);
-    tcase_add_test(tests, shared_memory_includes_the_reserve);
-    tcase_add_test(tests, each_refusal_names_its_cause);
-    tcase_add_test(tests, a_gpu_newer_than_the_toolkit_is_estimated_from_its_own_sizes);
 }

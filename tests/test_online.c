@@ -27,7 +27,7 @@ static void launch_times(scene *s, long times)
     ck_assert_int_eq(fake.waits, 0);
 }
 
-START_TEST(it_settles_without_waiting_and_the_next_start_serves_the_winner)
+TEST(it_settles_without_waiting_and_the_next_start_serves_the_winner)
 {
     scene *s = online_scene();
     s->desc.flags |= GRIDTUNE_GRID_STRIDE;
@@ -50,9 +50,8 @@ START_TEST(it_settles_without_waiting_and_the_next_start_serves_the_winner)
     ck_assert_int_eq(fake.events_recorded, events);
     ck_assert_uint_eq(fake_last_launch.block.x, BEST_BLOCK);
 }
-END_TEST
 
-START_TEST(an_unfinished_search_is_written_at_close_and_taken_up_again)
+TEST(an_unfinished_search_is_written_at_close_and_taken_up_again)
 {
     scene *s = online_scene();
     scene_start(s);
@@ -63,7 +62,6 @@ START_TEST(an_unfinished_search_is_written_at_close_and_taken_up_again)
     scene_close(s);
     ck_assert_str_eq(cache_value("SELECT state || config FROM winners"), "finalblock_size_x=96");
 }
-END_TEST
 
 static double unit_ms;
 
@@ -73,7 +71,7 @@ static double steep_ms(const gridtune_plan *plan)
     return unit_ms * (plan->block.x == 256 ? 1 : 2 + plan->block.x % 19);
 }
 
-START_TEST(exploring_stays_within_its_share_of_any_10000_launches)
+LOOP_TEST(exploring_stays_within_its_share_of_any_10000_launches, 0, 4)
 {
     scene *s = online_scene();
     double share = _i % 2 ? 0.01 : 0.05;
@@ -92,7 +90,6 @@ START_TEST(exploring_stays_within_its_share_of_any_10000_launches)
     }
     ck_assert_double_gt(clock_ms[10] / (10000 * unit_ms), 1 + share / 4);
 }
-END_TEST
 
 static double size_of_launch, trend;
 
@@ -103,7 +100,7 @@ static double slight_lead_ms(const gridtune_plan *plan)
 }
 
 /* The best block's lead is 4%, and the sizes and the trend each change the time by over 100%. */
-START_TEST(varying_sizes_and_a_trend_do_not_bias_the_choice)
+LOOP_TEST(varying_sizes_and_a_trend_do_not_bias_the_choice, 0, 12)
 {
     scene *s = online_scene();
     s->function.time_ms = slight_lead_ms;
@@ -119,9 +116,8 @@ START_TEST(varying_sizes_and_a_trend_do_not_bias_the_choice)
     }
     assert_served(s, 4096, "exact", BEST_BLOCK);
 }
-END_TEST
 
-START_TEST(only_kernels_that_opted_in_learn_and_never_in_a_capture)
+LOOP_TEST(only_kernels_that_opted_in_learn_and_never_in_a_capture, 0, 4)
 {
     scene *s = online_scene();
     s->desc.flags = _i == 0 ? 0 : _i == 1 ? GRIDTUNE_ONLINE | GRIDTUNE_BITWISE : GRIDTUNE_ONLINE;
@@ -132,14 +128,13 @@ START_TEST(only_kernels_that_opted_in_learn_and_never_in_a_capture)
     ck_assert_int_eq(fake.events_recorded, 0);
     assert_served(s, s->n, "baseline", 256);
 }
-END_TEST
 
 static double moved_ms(const gridtune_plan *plan)
 {
     return plan->block.x == 128 ? 0.15 : bowl_ms(plan);
 }
 
-START_TEST(a_verified_winner_is_never_replaced)
+TEST(a_verified_winner_is_never_replaced)
 {
     scene *learning = online_scene(), *tuning = scene_new();
     learning->function.time_ms = moved_ms;
@@ -156,9 +151,8 @@ START_TEST(a_verified_winner_is_never_replaced)
     scene_close(learning);
     ck_assert_str_eq(cache_value("SELECT verified || config FROM winners"), "1block_size_x=96");
 }
-END_TEST
 
-START_TEST(a_recheck_follows_drift)
+LOOP_TEST(a_recheck_follows_drift, 0, 3)
 {
     scene *s = online_scene();
     s->options.online_recheck = _i ? 1000 : 0;
@@ -171,7 +165,6 @@ START_TEST(a_recheck_follows_drift)
     launch_times(s, 10000);
     assert_served(s, s->n, "exact", _i ? 128 : BEST_BLOCK);
 }
-END_TEST
 
 static unsigned best_block_now;
 
@@ -181,7 +174,7 @@ static double second_phase_ms(const gridtune_plan *plan)
     return fmin(bowl_ms(plan), 0.08 * (1 + 2 * fabs(log2((double)plan->block.x / best_block_now))));
 }
 
-START_TEST(a_recheck_finds_a_winner_that_used_to_be_slow)
+LOOP_TEST(a_recheck_finds_a_winner_that_used_to_be_slow, 0, 6)
 {
     scene *s = online_scene();
     s->desc.flags |= GRIDTUNE_GRID_STRIDE;
@@ -198,9 +191,8 @@ START_TEST(a_recheck_finds_a_winner_that_used_to_be_slow)
     scene_close(s);
     ck_assert_str_eq(cache_value("SELECT state || (time_ms < 0.1) FROM winners"), "final1");
 }
-END_TEST
 
-START_TEST(rechecks_keep_a_winner_that_is_still_the_best)
+TEST(rechecks_keep_a_winner_that_is_still_the_best)
 {
     scene *s = online_scene();
     s->desc.flags |= GRIDTUNE_GRID_STRIDE;
@@ -215,9 +207,8 @@ START_TEST(rechecks_keep_a_winner_that_is_still_the_best)
     }
     ck_assert_double_le((fake_clock_ms - start_ms) / (40000 * 0.201), 1.05);
 }
-END_TEST
 
-START_TEST(events_are_destroyed_whichever_device_is_current_at_close)
+TEST(events_are_destroyed_whichever_device_is_current_at_close)
 {
     scene *s = online_scene();
     fake.device_count = 2;
@@ -229,10 +220,9 @@ START_TEST(events_are_destroyed_whichever_device_is_current_at_close)
     ck_assert_int_eq(fake.live_events, 0);
     ck_assert_int_eq(fake_current_device, 1);
 }
-END_TEST
 
 /* The driver aborts if an event from before a reset is used. */
-START_TEST(a_reset_ends_the_events_but_not_the_search)
+LOOP_TEST(a_reset_ends_the_events_but_not_the_search, 0, 2)
 {
     scene *s = online_scene();
     scene_start(s);
@@ -245,9 +235,8 @@ START_TEST(a_reset_ends_the_events_but_not_the_search)
     scene_close(s);
     ck_assert_int_eq(fake.live_events, 0);
 }
-END_TEST
 
-START_TEST(it_samples_a_green_contexts_stream_and_leaves_another_streams_capture_valid)
+TEST(it_samples_a_green_contexts_stream_and_leaves_another_streams_capture_valid)
 {
     scene *s = online_scene();
     cudaStream_t captured = fake_stream_new(FAKE_NON_BLOCKING);
@@ -258,14 +247,13 @@ START_TEST(it_samples_a_green_contexts_stream_and_leaves_another_streams_capture
     ck_assert(fake_end_capture(captured));
     assert_served(s, s->n, "exact", BEST_BLOCK);
 }
-END_TEST
 
 static cudaError_t refuses_the_best(const gridtune_plan *plan)
 {
     return plan->block.x == BEST_BLOCK ? cudaErrorLaunchOutOfResources : cudaSuccess;
 }
 
-START_TEST(a_step_happens_even_if_its_candidate_cannot_launch)
+TEST(a_step_happens_even_if_its_candidate_cannot_launch)
 {
     scene *s = online_scene();
     s->function.outcome = refuses_the_best;
@@ -273,9 +261,8 @@ START_TEST(a_step_happens_even_if_its_candidate_cannot_launch)
     launch_times(s, 10000);
     assert_served(s, s->n, "exact", 128);
 }
-END_TEST
 
-START_TEST(begin_and_end_learn_from_the_programs_own_launch)
+TEST(begin_and_end_learn_from_the_programs_own_launch)
 {
     scene *s = online_scene();
     s->written = gridtune_zeroed(s->out, 1, GRIDTUNE_F32);
@@ -296,9 +283,8 @@ START_TEST(begin_and_end_learn_from_the_programs_own_launch)
     ck_assert_int_eq(good_steps, 10000);
     assert_served(s, s->n, "exact", 128);
 }
-END_TEST
 
-START_TEST(nothing_is_stored_when_nothing_could_be_timed)
+LOOP_TEST(nothing_is_stored_when_nothing_could_be_timed, 0, 2)
 {
     scene *s = online_scene();
     scene_start(s);
@@ -315,9 +301,8 @@ START_TEST(nothing_is_stored_when_nothing_could_be_timed)
     assert_contains(s->log, _i ? "pauses" : "stops");
     ck_assert_int_ne(access(cache_file(), F_OK), 0);
 }
-END_TEST
 
-START_TEST(keys_that_keep_changing_get_a_bounded_number_of_samplers)
+TEST(keys_that_keep_changing_get_a_bounded_number_of_samplers)
 {
     scene *s = online_scene();
     scene_start(s);
@@ -326,14 +311,13 @@ START_TEST(keys_that_keep_changing_get_a_bounded_number_of_samplers)
     ck_assert_int_eq(s->warnings, 1);
     assert_contains(s->log, "256 keys");
 }
-END_TEST
 
 static double slight_gain_ms(const gridtune_plan *plan)
 {
     return plan->block.x == 256 ? 0.2 : 0.19;
 }
 
-START_TEST(a_noisy_spell_is_waited_out_and_lasting_noise_keeps_the_baseline)
+LOOP_TEST(a_noisy_spell_is_waited_out_and_lasting_noise_keeps_the_baseline, 0, 2)
 {
     scene *s = online_scene();
     s->function.time_ms = slight_gain_ms;
@@ -345,28 +329,4 @@ START_TEST(a_noisy_spell_is_waited_out_and_lasting_noise_keeps_the_baseline)
     ck_assert_str_eq(gridtune_origin_name(scene_lookup(s, s->n).origin), _i ? "baseline" : "exact");
     scene_close(s);
     ck_assert_str_eq(cache_value("SELECT state FROM winners"), _i ? "noisy" : "final");
-}
-END_TEST
-
-void add_tests(TCase *tests)
-{
-    tcase_add_test(tests, it_settles_without_waiting_and_the_next_start_serves_the_winner);
-    tcase_add_test(tests, an_unfinished_search_is_written_at_close_and_taken_up_again);
-    tcase_add_loop_test(tests, exploring_stays_within_its_share_of_any_10000_launches, 0, 4);
-    tcase_add_loop_test(tests, varying_sizes_and_a_trend_do_not_bias_the_choice, 0, 12);
-    tcase_add_loop_test(tests, only_kernels_that_opted_in_learn_and_never_in_a_capture, 0, 4);
-    tcase_add_test(tests, a_verified_winner_is_never_replaced);
-    tcase_add_loop_test(tests, a_recheck_follows_drift, 0, 3);
-    tcase_add_loop_test(tests, a_recheck_finds_a_winner_that_used_to_be_slow, 0, 6);
-    tcase_add_test(tests, rechecks_keep_a_winner_that_is_still_the_best);
-    tcase_add_test(tests, events_are_destroyed_whichever_device_is_current_at_close);
-    tcase_add_loop_test(tests, a_reset_ends_the_events_but_not_the_search, 0, 2);
-    tcase_add_test(tests,
-                   it_samples_a_green_contexts_stream_and_leaves_another_streams_capture_valid);
-    tcase_add_test(tests, a_step_happens_even_if_its_candidate_cannot_launch);
-    tcase_add_test(tests, begin_and_end_learn_from_the_programs_own_launch);
-    tcase_add_loop_test(tests, nothing_is_stored_when_nothing_could_be_timed, 0, 2);
-    tcase_add_test(tests, keys_that_keep_changing_get_a_bounded_number_of_samplers);
-    tcase_add_loop_test(tests, a_noisy_spell_is_waited_out_and_lasting_noise_keeps_the_baseline, 0,
-                        2);
 }

@@ -38,7 +38,7 @@ static int parse(const char *line, request *asked, char ***operands)
     return cli_parse(&syntax, argc, argv, asked, operands);
 }
 
-START_TEST(each_kind_of_value_reaches_its_field)
+TEST(each_kind_of_value_reaches_its_field)
 {
     request asked;
     char **operands;
@@ -52,9 +52,8 @@ START_TEST(each_kind_of_value_reaches_its_field)
     ck_assert_str_eq(format_text("%s %s %s", operands[0], operands[1], operands[2]), "a b --seed");
     ck_assert_ptr_null(operands[3]);
 }
-END_TEST
 
-START_TEST(a_flag_beats_its_variable_even_if_that_is_wrong)
+TEST(a_flag_beats_its_variable_even_if_that_is_wrong)
 {
     request asked;
     char **operands;
@@ -64,9 +63,8 @@ START_TEST(a_flag_beats_its_variable_even_if_that_is_wrong)
     ck_assert(parse("--seed 0", &asked, &operands) == CLI_CONTINUE && asked.seed == 0);
     ck_assert_str_eq(getenv("TEST_SEED"), "seven");
 }
-END_TEST
 
-START_TEST(a_block_is_the_same_with_commas_or_an_x)
+TEST(a_block_is_the_same_with_commas_or_an_x)
 {
     static const char *const same[] = {"16x8", "16X8", "16,8", "16, 8", "4*4,TILE"};
     static const char *const wrong[] = {"16x", "16,", "0", "16x0", "1,2,3,4", "1Gx1G", "SIDE"};
@@ -80,7 +78,6 @@ START_TEST(a_block_is_the_same_with_commas_or_an_x)
     for (size_t i = 0; i < GT_COUNT(wrong); i++)
         assert_status(cli_sides_from_text(wrong[i], scope, &sides), GRIDTUNE_ERROR_INVALID);
 }
-END_TEST
 
 /* What bash offers for the last of the words, which are separated by commas. */
 static const char *completions(const char *words)
@@ -95,7 +92,7 @@ static const char *completions(const char *words)
     return run.out;
 }
 
-START_TEST(bash_completes_commands_flags_and_words)
+TEST(bash_completes_commands_flags_and_words)
 {
     static const char *const cases[][2] = {
         {"rep", "report replay"},
@@ -114,7 +111,6 @@ START_TEST(bash_completes_commands_flags_and_words)
     for (size_t i = 0; i < GT_COUNT(cases); i++)
         ck_assert_str_eq(completions(cases[i][0]), cases[i][1]);
 }
-END_TEST
 
 static bool names_flag(const char *text, const char *flag)
 {
@@ -158,7 +154,7 @@ static void check_flags(const char *command, const char *operand, const char *he
     }
 }
 
-START_TEST(the_man_page_names_every_flag_of_every_command_and_no_other)
+TEST(the_man_page_names_every_flag_of_every_command_and_no_other)
 {
     char *commands = (char *)format_text("%s", run_gridtune("--complete", "").out);
     size_t count = 0;
@@ -166,14 +162,4 @@ START_TEST(the_man_page_names_every_flag_of_every_command_and_no_other)
         check_flags(command, "operand", format_text("\n.SS %s ", command));
     ck_assert_uint_ge(count, 9);
     check_flags("sweep", "k.cu", "\n.SS sweep \\fIfile.cu");
-}
-END_TEST
-
-void add_tests(TCase *tests)
-{
-    tcase_add_test(tests, each_kind_of_value_reaches_its_field);
-    tcase_add_test(tests, a_flag_beats_its_variable_even_if_that_is_wrong);
-    tcase_add_test(tests, a_block_is_the_same_with_commas_or_an_x);
-    tcase_add_test(tests, bash_completes_commands_flags_and_words);
-    tcase_add_test(tests, the_man_page_names_every_flag_of_every_command_and_no_other);
 }

@@ -43,7 +43,7 @@ static const char *link_to(const char *target, const char *name)
     return scratch_path(name);
 }
 
-START_TEST(no_command_replaces_a_cache_or_its_journal)
+LOOP_TEST(no_command_replaces_a_cache_or_its_journal, 0, 5)
 {
     store(sample_winner("saxpy", 4096));
     copy_file(cache_path(), scratch_path("other.html"));
@@ -70,9 +70,8 @@ START_TEST(no_command_replaces_a_cache_or_its_journal)
     assert_unchanged(other);
     ck_assert(!file_exists(scratch_path("shipped.db")));
 }
-END_TEST
 
-START_TEST(a_file_sweep_spares_its_inputs_its_new_cache_and_its_other_outputs)
+TEST(a_file_sweep_spares_its_inputs_its_new_cache_and_its_other_outputs)
 {
     const char *data = write_scratch("data.bin", "0123456789abcdef"), *fresh = scratch_path("a.db");
     const char *included = write_scratch("common.cuh", "// kept");
@@ -98,7 +97,6 @@ START_TEST(a_file_sweep_spares_its_inputs_its_new_cache_and_its_other_outputs)
     ck_assert_str_eq(read_file(data, NULL), "0123456789abcdef");
     ck_assert(!file_exists(fresh));
 }
-END_TEST
 
 static bool has_draft(void)
 {
@@ -119,7 +117,7 @@ static program_run run_on_small_disk(const char *command, const char *flag, cons
                        command, flag, value, NULL);
 }
 
-START_TEST(a_full_disk_is_named_and_the_earlier_file_stays)
+TEST(a_full_disk_is_named_and_the_earlier_file_stays)
 {
     gt_winner_record winner = sample_winner("saxpy", 4096);
     give_trials(&winner, 100);
@@ -138,7 +136,6 @@ START_TEST(a_full_disk_is_named_and_the_earlier_file_stays)
     assert_contains(run.err, "the disk is full");
     ck_assert_str_eq(cli_write_error(ENOSPC), "the disk is full");
 }
-END_TEST
 
 static gridtune_status give_up(FILE *file, const void *contents)
 {
@@ -146,7 +143,7 @@ static gridtune_status give_up(FILE *file, const void *contents)
     return gt_no_memory();
 }
 
-START_TEST(a_file_is_replaced_whole_and_keeps_its_links_and_its_mode)
+TEST(a_file_is_replaced_whole_and_keeps_its_links_and_its_mode)
 {
     const char *path = write_scratch("real.h", "earlier"), *name = link_to("real.h", "link.h");
     ck_assert_int_eq(chmod(path, 0640), 0);
@@ -163,9 +160,8 @@ START_TEST(a_file_is_replaced_whole_and_keeps_its_links_and_its_mode)
     assert_ok(cli_write_text(longest, "fits"));
     ck_assert_str_eq(read_file(longest, NULL), "fits");
 }
-END_TEST
 
-START_TEST(a_header_is_still_ours_after_an_editor_has_saved_it)
+TEST(a_header_is_still_ours_after_an_editor_has_saved_it)
 {
     gt_heap heap = {0};
     char *text;
@@ -177,14 +173,4 @@ START_TEST(a_header_is_still_ours_after_an_editor_has_saved_it)
     gt_heap_free(&heap);
     program_run run = sweep_file("-o", write_scratch("b.h", "\xef\xbb\xbf/* Mine */"), NULL, NULL);
     assert_contains(run.err, "gridtune did not write");
-}
-END_TEST
-
-void add_tests(TCase *tests)
-{
-    tcase_add_loop_test(tests, no_command_replaces_a_cache_or_its_journal, 0, 5);
-    tcase_add_test(tests, a_file_sweep_spares_its_inputs_its_new_cache_and_its_other_outputs);
-    tcase_add_test(tests, a_full_disk_is_named_and_the_earlier_file_stays);
-    tcase_add_test(tests, a_file_is_replaced_whole_and_keeps_its_links_and_its_mode);
-    tcase_add_test(tests, a_header_is_still_ours_after_an_editor_has_saved_it);
 }

@@ -37,7 +37,7 @@ static const char *up_to(const char *name, int last)
     return format_text("%s%s", name, values);
 }
 
-START_TEST(expressions_mean_what_they_do_in_c)
+TEST(expressions_mean_what_they_do_in_c)
 {
     static const struct {
         const char *text;
@@ -66,9 +66,8 @@ START_TEST(expressions_mean_what_they_do_in_c)
     for (size_t i = 0; i < GT_COUNT(wrong); i++)
         assert_status(gt_evaluate(wrong[i], scope, true, &value), GRIDTUNE_ERROR_INVALID);
 }
-END_TEST
 
-START_TEST(the_baseline_has_the_earliest_values_that_meet_the_constraints)
+TEST(the_baseline_has_the_earliest_values_that_meet_the_constraints)
 {
     assert_ok(
         list(TEXTS("X=64, 16, 32", "T=float,double", "U=3,4,2"), TEXTS("X < 64 && X % U == 0")));
@@ -78,7 +77,6 @@ START_TEST(the_baseline_has_the_earliest_values_that_meet_the_constraints)
     gt_make_baseline(&parameters, 7);
     ck_assert_str_eq(label_of(0), last);
 }
-END_TEST
 
 /* NOLINTNEXTLINE(misc-no-recursion): to `depth`. */
 static const char *random_expression(uint64_t *seed, int depth)
@@ -119,7 +117,7 @@ static uint32_t count_one_by_one(const char *constraint, bool is_listed)
     return count;
 }
 
-START_TEST(the_builds_are_those_that_testing_every_combination_finds)
+TEST(the_builds_are_those_that_testing_every_combination_finds)
 {
     uint64_t seed = 1;
     for (int i = 0; i < 300; i++) {
@@ -131,9 +129,8 @@ START_TEST(the_builds_are_those_that_testing_every_combination_finds)
                       "%s", constraint);
     }
 }
-END_TEST
 
-START_TEST(the_limit_applies_after_the_constraints)
+TEST(the_limit_applies_after_the_constraints)
 {
     const char *const *thousands = TEXTS(up_to("A", 1000), up_to("B", 1000), up_to("C", 1000));
     assert_ok(list(thousands, TEXTS("A + C == 1001")));
@@ -142,9 +139,8 @@ START_TEST(the_limit_applies_after_the_constraints)
     ck_assert_uint_eq(parameters.build_count, 100 * 99 * 98 / 6);
     assert_status(list(thousands, TEXTS("A <= 2")), GRIDTUNE_ERROR_TOO_LARGE);
 }
-END_TEST
 
-START_TEST(bad_parameters_and_constraints_are_named)
+TEST(bad_parameters_and_constraints_are_named)
 {
     static const char *const cases[][3] = {{"A", "1", "NAME=VALUE"},
                                            {"A=1,,2", "1", "a value is"},
@@ -162,9 +158,8 @@ START_TEST(bad_parameters_and_constraints_are_named)
         assert_contains(gridtune_last_error(), cases[i][2]);
     }
 }
-END_TEST
 
-START_TEST(a_symbol_gives_the_kinds_of_its_arguments_or_none)
+TEST(a_symbol_gives_the_kinds_of_its_arguments_or_none)
 {
     static const char *const cases[][2] = {
         {"_Z5scaleifPf", "sfp"},
@@ -188,14 +183,13 @@ START_TEST(a_symbol_gives_the_kinds_of_its_arguments_or_none)
         ck_assert_str_eq(letters, cases[i][1]);
     }
 }
-END_TEST
 
 static void count_trial(void *user, const gridtune_trial *trial)
 {
     *(unsigned *)user += trial->samples > 0 && strstr(trial->config, "block_size_x=");
 }
 
-START_TEST(a_precompiled_kernel_reports_trials_and_can_be_released)
+TEST(a_precompiled_kernel_reports_trials_and_can_be_released)
 {
     scene *s = scene_new();
     unsigned searched = 0, stored = 0;
@@ -212,9 +206,8 @@ START_TEST(a_precompiled_kernel_reports_trials_and_can_be_released)
     ck_assert_int_eq(s->result.outcome, GRIDTUNE_OUTCOME_CACHED);
     ck_assert_uint_eq(stored, searched);
 }
-END_TEST
 
-START_TEST(a_kernel_with_no_version_is_never_stored)
+TEST(a_kernel_with_no_version_is_never_stored)
 {
     scene *s = scene_new();
     s->desc.version = GRIDTUNE_NO_VERSION;
@@ -223,17 +216,4 @@ START_TEST(a_kernel_with_no_version_is_never_stored)
         assert_ok(scene_tune(s));
         ck_assert_int_eq(s->result.outcome, GRIDTUNE_OUTCOME_TUNED);
     }
-}
-END_TEST
-
-void add_tests(TCase *tests)
-{
-    tcase_add_test(tests, expressions_mean_what_they_do_in_c);
-    tcase_add_test(tests, the_baseline_has_the_earliest_values_that_meet_the_constraints);
-    tcase_add_test(tests, the_builds_are_those_that_testing_every_combination_finds);
-    tcase_add_test(tests, the_limit_applies_after_the_constraints);
-    tcase_add_test(tests, bad_parameters_and_constraints_are_named);
-    tcase_add_test(tests, a_symbol_gives_the_kinds_of_its_arguments_or_none);
-    tcase_add_test(tests, a_precompiled_kernel_reports_trials_and_can_be_released);
-    tcase_add_test(tests, a_kernel_with_no_version_is_never_stored);
 }

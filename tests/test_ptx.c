@@ -13,7 +13,7 @@ static gt_ptx kernels(void)
     return ptx;
 }
 
-START_TEST(a_kernel_is_found_by_any_name_that_picks_only_it)
+TEST(a_kernel_is_found_by_any_name_that_picks_only_it)
 {
     static const char *const names[][2] = {
         {"solver::relax<double, 26>", "solver::relax<double, 26u>"},
@@ -42,9 +42,8 @@ START_TEST(a_kernel_is_found_by_any_name_that_picks_only_it)
         assert_contains(gridtune_last_error(), "\n  scale(float*)\n");
     }
 }
-END_TEST
 
-START_TEST(parameters_and_bounds_are_read)
+TEST(parameters_and_bounds_are_read)
 {
     static const gt_parameter expected[] = {{GT_PARAMETER_INTEGER, 8},
                                             {GT_PARAMETER_BYTES, 16},
@@ -63,9 +62,8 @@ START_TEST(parameters_and_bounds_are_read)
     assert_status(gt_ptx_parse(&heap, ".version 8.0 .target sm_90 .entry cut(.param", &ptx),
                   GRIDTUNE_ERROR_INVALID);
 }
-END_TEST
 
-START_TEST(a_report_counts_callees_but_not_other_kernels)
+TEST(a_report_counts_callees_but_not_other_kernels)
 {
     const char *report = read_file(source_path("tests/fuzz/seeds/ptxas_report/two_kernels"), NULL);
     gt_usage usage;
@@ -75,12 +73,4 @@ START_TEST(a_report_counts_callees_but_not_other_kernels)
     assert_ok(gt_usage_parse(report, "k2", &usage));
     ck_assert_uint_eq(usage.spill_bytes, 0);
     assert_status(gt_usage_parse(report, "callee", &usage), GRIDTUNE_ERROR_INVALID);
-}
-END_TEST
-
-void add_tests(TCase *tests)
-{
-    tcase_add_test(tests, a_kernel_is_found_by_any_name_that_picks_only_it);
-    tcase_add_test(tests, parameters_and_bounds_are_read);
-    tcase_add_test(tests, a_report_counts_callees_but_not_other_kernels);
 }

@@ -62,7 +62,7 @@ static void reap_children(int signal_number)
     }
 }
 
-START_TEST(each_text_gets_its_own_result_however_the_program_treats_sigchld)
+LOOP_TEST(each_text_gets_its_own_result_however_the_program_treats_sigchld, 0, 3)
 {
     void (*const handlers[])(int) = {SIG_DFL, SIG_IGN, reap_children};
     sigaction(SIGCHLD, &(struct sigaction){.sa_handler = handlers[_i]}, NULL);
@@ -81,9 +81,8 @@ START_TEST(each_text_gets_its_own_result_however_the_program_treats_sigchld)
     ck_assert_int_eq(all[2].state, GT_JOB_DONE);
     assert_nothing_is_left();
 }
-END_TEST
 
-START_TEST(each_obstacle_is_told_apart)
+TEST(each_obstacle_is_told_apart)
 {
     gt_ptxas ptxas = {.arch = "sm_80"};
     ck_assert_int_eq(assemble(&ptxas, KERNEL_AT("99.0")).state, GT_JOB_WAITING);
@@ -107,9 +106,8 @@ START_TEST(each_obstacle_is_told_apart)
     ck_assert_int_eq(assemble(&ptxas, KERNEL).state, GT_JOB_WAITING);
     ck_assert_int_eq(ptxas.obstacle, GT_PTXAS_MISSING);
 }
-END_TEST
 
-START_TEST(options_are_passed_dropped_or_refused_by_name)
+TEST(options_are_passed_dropped_or_refused_by_name)
 {
     gt_ptxas_options options;
     assert_ok(
@@ -127,9 +125,8 @@ START_TEST(options_are_passed_dropped_or_refused_by_name)
         assert_contains(gridtune_last_error(), format_text("'%s'", refused[i]));
     }
 }
-END_TEST
 
-START_TEST(the_compiler_inherits_no_preload_and_no_blocked_signal)
+TEST(the_compiler_inherits_no_preload_and_no_blocked_signal)
 {
     use_script("echo \"preload=$LD_PRELOAD.\"; kill -TERM $$; exit 0");
     setenv("LD_PRELOAD", scratch_path("absent.so"), 1);
@@ -142,14 +139,13 @@ START_TEST(the_compiler_inherits_no_preload_and_no_blocked_signal)
     ck_assert_int_eq(assembly.state, GT_JOB_FAILED);
     assert_contains(assembly.log, "preload=.");
 }
-END_TEST
 
 static int file_exists(void *path)
 {
     return access(path, F_OK) == 0;
 }
 
-START_TEST(a_job_is_stopped_by_cancellation_or_its_time_limit)
+TEST(a_job_is_stopped_by_cancellation_or_its_time_limit)
 {
     use_own_tmpdir();
     const char *started = scratch_path("started");
@@ -163,9 +159,8 @@ START_TEST(a_job_is_stopped_by_cancellation_or_its_time_limit)
     assert_contains(assembly.log, "ptxas was stopped after 0.05 s");
     assert_nothing_is_left();
 }
-END_TEST
 
-START_TEST(every_allocation_may_fail)
+TEST(every_allocation_may_fail)
 {
     use_own_tmpdir();
     use_script("echo cubin >\"$5\"");
@@ -183,16 +178,4 @@ START_TEST(every_allocation_may_fail)
         }
     }
     assert_nothing_is_left();
-}
-END_TEST
-
-void add_tests(TCase *tests)
-{
-    tcase_add_loop_test(tests, each_text_gets_its_own_result_however_the_program_treats_sigchld, 0,
-                        3);
-    tcase_add_test(tests, each_obstacle_is_told_apart);
-    tcase_add_test(tests, options_are_passed_dropped_or_refused_by_name);
-    tcase_add_test(tests, the_compiler_inherits_no_preload_and_no_blocked_signal);
-    tcase_add_test(tests, a_job_is_stopped_by_cancellation_or_its_time_limit);
-    tcase_add_test(tests, every_allocation_may_fail);
 }

@@ -30,7 +30,8 @@ static void assert_verdict(gt_verdict verdict, uint32_t winner, bool noisy)
     ck_assert_int_eq(verdict.noisy, noisy);
 }
 
-START_TEST(only_a_margin_displaces_the_baseline)
+LOOP_TEST(only_a_margin_displaces_the_baseline, GRIDTUNE_EFFORT_QUICK,
+          GRIDTUNE_EFFORT_EXHAUSTIVE + 1)
 {
     for (uint64_t seed = 0; seed < SEEDS; seed++) {
         assert_verdict(run_search(flat(seed, _i, 1)), BASELINE, false);
@@ -40,9 +41,9 @@ START_TEST(only_a_margin_displaces_the_baseline)
         ck_assert_uint_ge(land->raced[BASELINE], 3);
     }
 }
-END_TEST
 
-START_TEST(near_ties_with_ordinary_noise_are_not_noisy)
+LOOP_TEST(near_ties_with_ordinary_noise_are_not_noisy, GRIDTUNE_EFFORT_QUICK,
+          GRIDTUNE_EFFORT_EXHAUSTIVE + 1)
 {
     int displaced = 0;
     for (uint64_t seed = 0; seed < SEEDS; seed++) {
@@ -54,7 +55,6 @@ START_TEST(near_ties_with_ordinary_noise_are_not_noisy)
     }
     ck_assert_int_le(displaced, SEEDS / 20);
 }
-END_TEST
 
 /* Another process takes the GPU for a while in half of all launches. */
 static double busy(const landscape *land, uint32_t candidate, size_t launch, size_t nth)
@@ -64,7 +64,8 @@ static double busy(const landscape *land, uint32_t candidate, size_t launch, siz
     return gt_random_below(&random, 2) ? 1 : 1 + 2 * gt_random_unit(&random);
 }
 
-START_TEST(a_busy_gpu_keeps_the_baseline_and_says_so)
+LOOP_TEST(a_busy_gpu_keeps_the_baseline_and_says_so, GRIDTUNE_EFFORT_QUICK,
+          GRIDTUNE_EFFORT_EXHAUSTIVE + 1)
 {
     int kept = 0;
     for (uint64_t seed = 0; seed < 2 * SEEDS; seed++) {
@@ -78,9 +79,8 @@ START_TEST(a_busy_gpu_keeps_the_baseline_and_says_so)
     }
     ck_assert_int_ge(kept, 2 * SEEDS * 97 / 100);
 }
-END_TEST
 
-START_TEST(a_clear_win_stands_on_a_busy_gpu)
+LOOP_TEST(a_clear_win_stands_on_a_busy_gpu, GRIDTUNE_EFFORT_QUICK, GRIDTUNE_EFFORT_EXHAUSTIVE + 1)
 {
     for (uint64_t seed = 0; seed < SEEDS; seed++) {
         landscape *land = flat(seed, _i, 0.4);
@@ -88,7 +88,6 @@ START_TEST(a_clear_win_stands_on_a_busy_gpu)
         assert_verdict(run_search(land), CHALLENGER, false);
     }
 }
-END_TEST
 
 static double ramp(const landscape *land, uint32_t candidate, size_t launch, size_t nth)
 {
@@ -108,7 +107,7 @@ static double slowing_down(const landscape *land, uint32_t candidate, size_t lau
     return 1 + 0.002 * (double)launch;
 }
 
-START_TEST(drift_does_not_pick_the_winner)
+LOOP_TEST(drift_does_not_pick_the_winner, GRIDTUNE_EFFORT_QUICK, GRIDTUNE_EFFORT_EXHAUSTIVE + 1)
 {
     for (uint64_t seed = 0; seed < 3 * SEEDS; seed++) {
         for (int wins = 0; wins < 2; wins++) {
@@ -118,9 +117,8 @@ START_TEST(drift_does_not_pick_the_winner)
         }
     }
 }
-END_TEST
 
-START_TEST(a_late_candidate_wins_on_a_gpu_that_slows_down)
+TEST(a_late_candidate_wins_on_a_gpu_that_slows_down)
 {
     for (uint64_t seed = 0; seed < SEEDS; seed++) {
         landscape *land = flat(seed, GRIDTUNE_EFFORT_EXHAUSTIVE, 1);
@@ -129,7 +127,6 @@ START_TEST(a_late_candidate_wins_on_a_gpu_that_slows_down)
         assert_verdict(run_search(land), 20, false);
     }
 }
-END_TEST
 
 /* The seed chooses one launch, and whether it reads three times too slow or too fast. */
 static double one_outlier(const landscape *land, uint32_t candidate, size_t launch, size_t nth)
@@ -139,7 +136,7 @@ static double one_outlier(const landscape *land, uint32_t candidate, size_t laun
     return launch != seed / 2 ? 1 : seed % 2 ? 3 : 1.0 / 3;
 }
 
-START_TEST(no_single_outlier_picks_the_winner)
+LOOP_TEST(no_single_outlier_picks_the_winner, GRIDTUNE_EFFORT_QUICK, GRIDTUNE_EFFORT_EXHAUSTIVE + 1)
 {
     for (uint64_t seed = 0; seed < 2 * SEEDS; seed++) {
         for (int wins = 0; wins < 2; wins++) {
@@ -149,7 +146,6 @@ START_TEST(no_single_outlier_picks_the_winner)
         }
     }
 }
-END_TEST
 
 static double hides_the_best(const landscape *land, uint32_t candidate, size_t launch, size_t nth)
 {
@@ -157,7 +153,7 @@ static double hides_the_best(const landscape *land, uint32_t candidate, size_t l
     return nth == 0 && candidate == best_candidate(land) ? 3 : 1;
 }
 
-START_TEST(an_exhaustive_search_looks_twice_beside_the_leader)
+TEST(an_exhaustive_search_looks_twice_beside_the_leader)
 {
     landscape *land = make_landscape(1, 1, 1, 0);
     for (uint32_t c = 0; c < land->problem.candidate_count; c++)
@@ -166,9 +162,9 @@ START_TEST(an_exhaustive_search_looks_twice_beside_the_leader)
     land->disturbance = hides_the_best;
     ck_assert_uint_eq(run_search(land).winner, 12);
 }
-END_TEST
 
-START_TEST(a_search_cut_short_gives_its_best_so_far)
+LOOP_TEST(a_search_cut_short_gives_its_best_so_far, GRIDTUNE_EFFORT_QUICK,
+          GRIDTUNE_EFFORT_EXHAUSTIVE + 1)
 {
     assert_verdict(run_some(flat(0, _i, 0.5), 0), GT_NO_CANDIDATE, false);
     assert_verdict(run_some(flat(0, _i, 0.5), 1), BASELINE, false);
@@ -181,9 +177,9 @@ START_TEST(a_search_cut_short_gives_its_best_so_far)
         assert_verdict(run_some(land, launches), BASELINE, false);
     }
 }
-END_TEST
 
-START_TEST(a_rejected_baseline_gives_way_without_a_margin)
+LOOP_TEST(a_rejected_baseline_gives_way_without_a_margin, GRIDTUNE_EFFORT_QUICK,
+          GRIDTUNE_EFFORT_EXHAUSTIVE + 1)
 {
     landscape *land = flat(0, _i, 0.995);
     land->noise = 0;
@@ -191,9 +187,8 @@ START_TEST(a_rejected_baseline_gives_way_without_a_margin)
     gt_search_reject(land->search, BASELINE);
     assert_verdict(run_search(land), CHALLENGER, false);
 }
-END_TEST
 
-START_TEST(a_recheck_follows_a_change)
+LOOP_TEST(a_recheck_follows_a_change, GRIDTUNE_EFFORT_QUICK, GRIDTUNE_EFFORT_EXHAUSTIVE + 1)
 {
     landscape *land = flat(0, _i, 0.9);
     assert_verdict(run_search(land), CHALLENGER, false);
@@ -207,25 +202,4 @@ START_TEST(a_recheck_follows_a_change)
     gt_search_recheck(land->search);
     assert_verdict(run_search(land), BASELINE, false);
     ck_assert_double_eq_tol(gt_search_summary(land->search, CHALLENGER).median, 1.1, 0.02);
-}
-END_TEST
-
-void add_tests(TCase *tests)
-{
-    const TTest *at_each_effort[] = {
-        only_a_margin_displaces_the_baseline,
-        near_ties_with_ordinary_noise_are_not_noisy,
-        a_busy_gpu_keeps_the_baseline_and_says_so,
-        a_clear_win_stands_on_a_busy_gpu,
-        drift_does_not_pick_the_winner,
-        no_single_outlier_picks_the_winner,
-        a_search_cut_short_gives_its_best_so_far,
-        a_rejected_baseline_gives_way_without_a_margin,
-        a_recheck_follows_a_change,
-        NULL,
-    };
-    for (const TTest **test = at_each_effort; *test; test++)
-        tcase_add_loop_test(tests, *test, GRIDTUNE_EFFORT_QUICK, GRIDTUNE_EFFORT_EXHAUSTIVE + 1);
-    tcase_add_test(tests, a_late_candidate_wins_on_a_gpu_that_slows_down);
-    tcase_add_test(tests, an_exhaustive_search_looks_twice_beside_the_leader);
 }

@@ -46,7 +46,7 @@ static const char *compared_in_json(const char *kernel)
     return marks;
 }
 
-START_TEST(candidates_that_were_only_timed_are_marked)
+TEST(candidates_that_were_only_timed_are_marked)
 {
     store(partly_compared("new"));
     const char *shown = run_gridtune("show", "new").out;
@@ -68,9 +68,8 @@ START_TEST(candidates_that_were_only_timed_are_marked)
     store(winner);
     assert_contains(run_gridtune("show", "unchecked").out, "  winner, not compared\n");
 }
-END_TEST
 
-START_TEST(the_pin_that_is_shown_names_the_kernel)
+LOOP_TEST(the_pin_that_is_shown_names_the_kernel, 0, 3)
 {
     static const char *const names[] = {"a;b", "it's; k<a::b>", "a\\;b\\"};
     store(sample_winner(names[_i], 4096));
@@ -86,9 +85,8 @@ START_TEST(the_pin_that_is_shown_names_the_kernel)
     ck_assert_str_eq(settings.pins->config, "block_size_x=128,y_split=2");
     gt_heap_free(&settings.heap);
 }
-END_TEST
 
-START_TEST(a_derived_winner_is_shown_as_one)
+TEST(a_derived_winner_is_shown_as_one)
 {
     store(derived_winner("saxpy"));
     assert_contains(run_gridtune("show").out, "block_size_x=128,y_split=2  (derived)\n");
@@ -99,9 +97,8 @@ START_TEST(a_derived_winner_is_shown_as_one)
     ck_assert(json_is_true(json_object_get(winner, "derived")));
     ck_assert_ptr_null(json_object_get(winner, "general_code"));
 }
-END_TEST
 
-START_TEST(a_symbol_is_shown_and_found_as_the_source_names_it)
+TEST(a_symbol_is_shown_and_found_as_the_source_names_it)
 {
     store(derived_winner("_ZN2ns5relaxIfEEvPT_"));
     store(derived_winner("_ZN2ns5relaxIdEEvPT_"));
@@ -128,7 +125,6 @@ START_TEST(a_symbol_is_shown_and_found_as_the_source_names_it)
     assert_contains(json, "\"name\": \"ns::relax<float>(float*)\"");
     assert_contains(run_gridtune("prune", "ns::relax<double>").out, "Removed 1 winner ");
 }
-END_TEST
 
 static void assert_arrived(const gt_winner_record *arrived, const gt_winner_record *sent)
 {
@@ -143,7 +139,7 @@ static void assert_arrived(const gt_winner_record *arrived, const gt_winner_reco
     }
 }
 
-START_TEST(every_field_and_the_code_travel_in_an_export_or_a_cache)
+LOOP_TEST(every_field_and_the_code_travel_in_an_export_or_a_cache, 0, 2)
 {
     gt_winner_record sent[] = {partly_compared("saxpy"), derived_winner("saxpy")};
     store(sent[0]);
@@ -159,9 +155,8 @@ START_TEST(every_field_and_the_code_travel_in_an_export_or_a_cache)
         assert_arrived(&copy.winners[i], &sent[gt_is_derived(&copy.winners[i])]);
     gt_contents_free(&copy);
 }
-END_TEST
 
-START_TEST(release_1_0_imports_the_winners_that_are_not_derived)
+TEST(release_1_0_imports_the_winners_that_are_not_derived)
 {
     store(partly_compared("saxpy"));
     store(derived_winner("other"));
@@ -180,9 +175,8 @@ START_TEST(release_1_0_imports_the_winners_that_are_not_derived)
     ck_assert_str_eq(arrived->winners->identity.kernel, "saxpy");
     ck_assert_uint_eq(arrived->winners->trial_count, 5);
 }
-END_TEST
 
-START_TEST(code_that_does_not_belong_to_its_winner_is_not_imported)
+TEST(code_that_does_not_belong_to_its_winner_is_not_imported)
 {
     static const char *const edits[][3] = {
         {"7f454c46", "7f454c47", "derived[0] (saxpy): its code is missing or damaged"},
@@ -204,9 +198,8 @@ START_TEST(code_that_does_not_belong_to_its_winner_is_not_imported)
         assert_contains(run.err, edits[i][2]);
     }
 }
-END_TEST
 
-START_TEST(code_is_pruned_with_its_winner_and_a_winner_with_its_code)
+TEST(code_is_pruned_with_its_winner_and_a_winner_with_its_code)
 {
     gt_winner_record other = sample_winner("other", 4096);
     other.conditions = "";
@@ -224,7 +217,6 @@ START_TEST(code_is_pruned_with_its_winner_and_a_winner_with_its_code)
     ck_assert_str_eq(run_sql(cache_path(), "SELECT group_concat(kernel) FROM derived_winners"),
                      "other");
 }
-END_TEST
 
 static void store_build(const char *source, const char *fingerprint, int64_t at, bool derived)
 {
@@ -239,7 +231,7 @@ static void store_build(const char *source, const char *fingerprint, int64_t at,
     store_fault(fault);
 }
 
-START_TEST(only_a_later_build_of_the_same_function_supersedes)
+TEST(only_a_later_build_of_the_same_function_supersedes)
 {
     store_build("", "of 1.0", 1, false);
     store_build("_Z1kIfE", "old float", 2, false);
@@ -260,18 +252,4 @@ START_TEST(only_a_later_build_of_the_same_function_supersedes)
                                               "fingerprint FROM %s ORDER BY 1)",
                                               left[i][0])),
             left[i][1]);
-}
-END_TEST
-
-void add_tests(TCase *tests)
-{
-    tcase_add_test(tests, candidates_that_were_only_timed_are_marked);
-    tcase_add_loop_test(tests, the_pin_that_is_shown_names_the_kernel, 0, 3);
-    tcase_add_test(tests, a_derived_winner_is_shown_as_one);
-    tcase_add_test(tests, a_symbol_is_shown_and_found_as_the_source_names_it);
-    tcase_add_loop_test(tests, every_field_and_the_code_travel_in_an_export_or_a_cache, 0, 2);
-    tcase_add_test(tests, release_1_0_imports_the_winners_that_are_not_derived);
-    tcase_add_test(tests, code_that_does_not_belong_to_its_winner_is_not_imported);
-    tcase_add_test(tests, code_is_pruned_with_its_winner_and_a_winner_with_its_code);
-    tcase_add_test(tests, only_a_later_build_of_the_same_function_supersedes);
 }

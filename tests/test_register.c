@@ -11,7 +11,7 @@ static size_t count_candidates(scene *s)
     return count;
 }
 
-START_TEST(opening_makes_no_gpu_call_and_no_gpu_is_its_own_status)
+TEST(opening_makes_no_gpu_call_and_no_gpu_is_its_own_status)
 {
     scene *s = scene_new();
     assert_ok(gridtune_open(NULL, &s->tuner));
@@ -23,7 +23,6 @@ START_TEST(opening_makes_no_gpu_call_and_no_gpu_is_its_own_status)
     assert_status(gridtune_launch(s->kernel, &s->call), GRIDTUNE_ERROR_INVALID);
     gridtune_close(NULL);
 }
-END_TEST
 
 static const char *const bad_settings[][3] = {
     {"GRIDTUNE_MODE", "fast", "tune, cached, online, retune, off"},
@@ -35,7 +34,7 @@ static const char *const bad_settings[][3] = {
     {"GRIDTUNE_PIN", "256", "kernel:name=value"},
 };
 
-START_TEST(a_bad_setting_is_named)
+LOOP_TEST(a_bad_setting_is_named, 0, GT_COUNT(bad_settings))
 {
     scene *s = scene_new();
     setenv(bad_settings[_i][0], bad_settings[_i][1], 1);
@@ -45,7 +44,6 @@ START_TEST(a_bad_setting_is_named)
     setenv(bad_settings[_i][0], "", 1);
     scene_start(s);
 }
-END_TEST
 
 static int accept_all(const gridtune_call *call, gridtune_plan *plan)
 {
@@ -62,7 +60,7 @@ static int accept_all(const gridtune_call *call, gridtune_plan *plan)
         assert_contains(gridtune_last_error(), cause);                                             \
     } while (0)
 
-START_TEST(a_bad_descriptor_is_named)
+TEST(a_bad_descriptor_is_named)
 {
     const gridtune_status invalid = GRIDTUNE_ERROR_INVALID;
     assert_refused(desc->struct_size = 0, invalid, "GRIDTUNE_KERNEL_DESC_INIT");
@@ -84,9 +82,8 @@ START_TEST(a_bad_descriptor_is_named)
     assert_refused((desc->baseline.block[0] = 992, s->function.registers = 65),
                    GRIDTUNE_ERROR_ILLEGAL, "896");
 }
-END_TEST
 
-START_TEST(bad_axes_and_a_space_past_the_limit_are_refused)
+TEST(bad_axes_and_a_space_past_the_limit_are_refused)
 {
     static int values[200];
     for (int i = 0; i < 200; i++)
@@ -100,9 +97,8 @@ START_TEST(bad_axes_and_a_space_past_the_limit_are_refused)
     axes[1].name = "b,c";
     assert_refused(WITH_AXES, GRIDTUNE_ERROR_INVALID, "has a comma");
 }
-END_TEST
 
-START_TEST(blocks_are_narrowed_as_declared)
+TEST(blocks_are_narrowed_as_declared)
 {
     scene *s = scene_new();
     ck_assert_uint_eq(count_candidates(s), 32);
@@ -123,9 +119,8 @@ START_TEST(blocks_are_narrowed_as_declared)
     s->desc.dimensions = 2;
     ck_assert_uint_eq(count_candidates(s), 3);
 }
-END_TEST
 
-START_TEST(the_resident_count_is_a_multiple_and_no_grid_comes_twice)
+TEST(the_resident_count_is_a_multiple_and_no_grid_comes_twice)
 {
     scene *s = scene_new();
     s->desc.flags = GRIDTUNE_GRID_STRIDE;
@@ -138,9 +133,8 @@ START_TEST(the_resident_count_is_a_multiple_and_no_grid_comes_twice)
     for (unsigned i = 0; i < 7; i++)
         ck_assert_uint_eq(configs[i].grid_multiple, i);
 }
-END_TEST
 
-START_TEST(any_block_is_the_occupancy_choice_and_limits_are_reported)
+TEST(any_block_is_the_occupancy_choice_and_limits_are_reported)
 {
     scene *s = scene_new();
     s->function.registers = 40;
@@ -166,9 +160,8 @@ START_TEST(any_block_is_the_occupancy_choice_and_limits_are_reported)
     assert_ok(gridtune_largest_block(s->kernel, 0, 3, 100 << 10, &threads));
     ck_assert_uint_eq(threads, 0);
 }
-END_TEST
 
-START_TEST(the_descriptor_is_copied_and_an_equal_one_gives_the_same_handle)
+TEST(the_descriptor_is_copied_and_an_equal_one_gives_the_same_handle)
 {
     scene *s = scene_new();
     char name[] = "zähler";
@@ -181,9 +174,8 @@ START_TEST(the_descriptor_is_copied_and_an_equal_one_gives_the_same_handle)
     assert_ok(scene_tune(s));
     ck_assert_str_eq(cache_value("SELECT kernel FROM winners"), "zähler");
 }
-END_TEST
 
-START_TEST(arrays_are_read_with_their_own_stride)
+TEST(arrays_are_read_with_their_own_stride)
 {
     scene *s = scene_new();
     struct {
@@ -197,18 +189,4 @@ START_TEST(arrays_are_read_with_their_own_stride)
     scene_start(s);
     assert_ok(scene_tune(s));
     ck_assert(scene_is_untouched(s));
-}
-END_TEST
-
-void add_tests(TCase *tests)
-{
-    tcase_add_test(tests, opening_makes_no_gpu_call_and_no_gpu_is_its_own_status);
-    tcase_add_loop_test(tests, a_bad_setting_is_named, 0, GT_COUNT(bad_settings));
-    tcase_add_test(tests, a_bad_descriptor_is_named);
-    tcase_add_test(tests, bad_axes_and_a_space_past_the_limit_are_refused);
-    tcase_add_test(tests, blocks_are_narrowed_as_declared);
-    tcase_add_test(tests, the_resident_count_is_a_multiple_and_no_grid_comes_twice);
-    tcase_add_test(tests, any_block_is_the_occupancy_choice_and_limits_are_reported);
-    tcase_add_test(tests, the_descriptor_is_copied_and_an_equal_one_gives_the_same_handle);
-    tcase_add_test(tests, arrays_are_read_with_their_own_stride);
 }

@@ -61,7 +61,7 @@ static const char *const accepted[] = {
            "\"correctness\": 0, \"times\": {\"runtimes\": [0.1]}") "," SEVEN_TWO(RUNTIMES("1.5"))),
 };
 
-START_TEST(every_form_of_a_file_gives_the_same_winner)
+LOOP_TEST(every_form_of_a_file_gives_the_same_winner, 0, GT_COUNT(accepted))
 {
     json_t *result = replay(write_scratch("sweep.json", accepted[_i]), "default", "0");
     ck_assert_str_eq(text_of(result, "winner"), "7,2");
@@ -69,7 +69,6 @@ START_TEST(every_form_of_a_file_gives_the_same_winner)
     ck_assert_int_eq(json_integer_value(json_object_get(result, "candidates")), 2);
     json_decref(result);
 }
-END_TEST
 
 static const char *const failures[] = {
     ENTRY("7", 4, "\"time\": \"RuntimeFailedConfig\""),
@@ -79,7 +78,7 @@ static const char *const failures[] = {
     ENTRY("7", 4, "\"time\": 1e20"),
 };
 
-START_TEST(a_failed_entry_is_null_in_the_trace_and_never_wins)
+LOOP_TEST(a_failed_entry_is_null_in_the_trace_and_never_wins, 0, GT_COUNT(failures))
 {
     const char *text = format_text("%s%s,%s,%s}\n}", HEADER, SLOW, failures[_i], FAST);
     json_t *result = replay(write_scratch("sweep.json", text), "exhaustive", "0");
@@ -95,9 +94,8 @@ START_TEST(a_failed_entry_is_null_in_the_trace_and_never_wins)
     ck_assert_uint_eq(nulls, 1);
     json_decref(result);
 }
-END_TEST
 
-START_TEST(the_trace_is_exact_and_adds_up_to_the_cost)
+TEST(the_trace_is_exact_and_adds_up_to_the_cost)
 {
     const char *path = write_scratch("sweep.json", WHOLE);
     bool saw_last_digit = false;
@@ -118,9 +116,8 @@ START_TEST(the_trace_is_exact_and_adds_up_to_the_cost)
     }
     ck_assert(saw_last_digit);
 }
-END_TEST
 
-START_TEST(the_summary_says_that_it_is_a_replay_and_of_which_gpu)
+TEST(the_summary_says_that_it_is_a_replay_and_of_which_gpu)
 {
     program_run run = run_gridtune("replay", write_scratch("sweep.json", WHOLE));
     assert_exit(run, 0);
@@ -129,9 +126,8 @@ START_TEST(the_summary_says_that_it_is_a_replay_and_of_which_gpu)
     assert_contains(run.out, "regret  1.0000");
     assert_contains(run.out, "passes");
 }
-END_TEST
 
-START_TEST(an_objective_that_is_not_time_is_pointed_out)
+TEST(an_objective_that_is_not_time_is_pointed_out)
 {
     const char *const texts[] = {
         format_text("{\"objective\": \"energy\", %s", &WHOLE[1]),
@@ -152,9 +148,8 @@ START_TEST(an_objective_that_is_not_time_is_pointed_out)
     assert_exit(run, 1);
     assert_contains(run.err, "cannot search by the objective \"energy\"");
 }
-END_TEST
 
-START_TEST(text_from_the_file_cannot_steer_the_terminal)
+TEST(text_from_the_file_cannot_steer_the_terminal)
 {
     const char *rest = strstr(WHOLE, ", \"kernel_name");
     const char *text = format_text("{\"device_name\": \"a\\u001b[2J\\u009bb\"%s", rest);
@@ -163,7 +158,6 @@ START_TEST(text_from_the_file_cannot_steer_the_terminal)
     text = HEADER "\"\\u001b[2J\": 1}}";
     assert_contains(run_gridtune("replay", write_scratch("b.json", text)).err, "\"\\x1b[2J\"");
 }
-END_TEST
 
 static const struct {
     const char *text;
@@ -199,7 +193,7 @@ static const struct {
      "the first result lacks"},
 };
 
-START_TEST(a_bad_file_gets_its_name_the_place_and_the_cause)
+LOOP_TEST(a_bad_file_gets_its_name_the_place_and_the_cause, 0, GT_COUNT(refused))
 {
     const char *path = write_scratch("bad.json", refused[_i].text);
     program_run run = run_gridtune("replay", path, "--json");
@@ -208,9 +202,8 @@ START_TEST(a_bad_file_gets_its_name_the_place_and_the_cause)
     assert_contains(run.err, path);
     assert_contains(run.err, refused[_i].message);
 }
-END_TEST
 
-START_TEST(a_file_that_is_missing_or_too_large_is_refused)
+TEST(a_file_that_is_missing_or_too_large_is_refused)
 {
     program_run run = run_gridtune("replay", scratch_path("none.json"));
     assert_exit(run, 1);
@@ -225,9 +218,8 @@ START_TEST(a_file_that_is_missing_or_too_large_is_refused)
     assert_exit(run, 1);
     assert_contains(run.err, "limit of 1024 MiB");
 }
-END_TEST
 
-START_TEST(wrong_usage_is_exit_2)
+TEST(wrong_usage_is_exit_2)
 {
     const char *path = write_scratch("sweep.json", WHOLE);
     ck_assert_int_eq(run_gridtune("replay").status, 2);
@@ -240,7 +232,6 @@ START_TEST(wrong_usage_is_exit_2)
     assert_exit(run, 0);
     assert_contains(run.out, "--effort");
 }
-END_TEST
 
 static cli_recorder *record_three(void)
 {
@@ -252,7 +243,7 @@ static cli_recorder *record_three(void)
     return recorder;
 }
 
-START_TEST(what_is_written_is_read_back)
+LOOP_TEST(what_is_written_is_read_back, 0, CLI_RECORD_T4 + 1)
 {
     const char *path = scratch_path("sweep.json");
     cli_recorder *recorder = record_three();
@@ -283,9 +274,8 @@ START_TEST(what_is_written_is_read_back)
     ck_assert_uint_eq(recording.candidates[2].time_count, 0);
     cli_recording_free(&recording);
 }
-END_TEST
 
-START_TEST(the_writer_refuses_what_could_not_be_read_back)
+TEST(the_writer_refuses_what_could_not_be_read_back)
 {
     cli_recorder *recorder = record_three();
     const double one = 1, zero = 0;
@@ -301,22 +291,4 @@ START_TEST(the_writer_refuses_what_could_not_be_read_back)
     assert_ok(cli_recorder_create("GPU", "k", (const uint64_t[]){1, 1, 1}, &recorder));
     assert_status(cli_recorder_add(recorder, "times=2", &one, 1), GRIDTUNE_ERROR_INVALID);
     cli_recorder_destroy(recorder);
-}
-END_TEST
-
-void add_tests(TCase *tests)
-{
-    tcase_add_loop_test(tests, every_form_of_a_file_gives_the_same_winner, 0, GT_COUNT(accepted));
-    tcase_add_loop_test(tests, a_failed_entry_is_null_in_the_trace_and_never_wins, 0,
-                        GT_COUNT(failures));
-    tcase_add_test(tests, the_trace_is_exact_and_adds_up_to_the_cost);
-    tcase_add_test(tests, the_summary_says_that_it_is_a_replay_and_of_which_gpu);
-    tcase_add_test(tests, text_from_the_file_cannot_steer_the_terminal);
-    tcase_add_loop_test(tests, a_bad_file_gets_its_name_the_place_and_the_cause, 0,
-                        GT_COUNT(refused));
-    tcase_add_test(tests, a_file_that_is_missing_or_too_large_is_refused);
-    tcase_add_test(tests, wrong_usage_is_exit_2);
-    tcase_add_loop_test(tests, what_is_written_is_read_back, 0, CLI_RECORD_T4 + 1);
-    tcase_add_test(tests, an_objective_that_is_not_time_is_pointed_out);
-    tcase_add_test(tests, the_writer_refuses_what_could_not_be_read_back);
 }

@@ -80,7 +80,7 @@ static void store_hostile(void)
     store_fault(fault);
 }
 
-START_TEST(the_page_draws_every_shape_of_space_and_answers_the_pointer)
+TEST(the_page_draws_every_shape_of_space_and_answers_the_pointer)
 {
     static const char *const expected[] = {
         "summary: 5 winners on 2 devices, 4.00× as fast",
@@ -122,9 +122,8 @@ START_TEST(the_page_draws_every_shape_of_space_and_answers_the_pointer)
     assert_contains(seen, "hostile fault: " HOSTILE "\n");
     assert_contains(seen, "injected: 0 elements, undefined\n");
 }
-END_TEST
 
-START_TEST(every_recorded_winner_is_drawn)
+TEST(every_recorded_winner_is_drawn)
 {
     ck_assert_int_eq(run_gridtune("import", source_path("data/winners.json")).status, 0);
     size_t count = load_all(cache_path())->winner_count;
@@ -132,17 +131,15 @@ START_TEST(every_recorded_winner_is_drawn)
     const char *seen = browse(write_report());
     assert_contains(seen, expected);
 }
-END_TEST
 
-START_TEST(an_empty_cache_gives_a_page_that_says_so)
+TEST(an_empty_cache_gives_a_page_that_says_so)
 {
     const char *seen = browse(write_report());
     assert_contains(seen, "summary: The cache has no winners");
     ck_assert(!file_exists(cache_path()));
 }
-END_TEST
 
-START_TEST(the_page_does_not_overwrite_the_cache_and_a_failed_write_is_an_error)
+TEST(the_page_does_not_overwrite_the_cache_and_a_failed_write_is_an_error)
 {
     store(sample_winner("saxpy", 4096));
     file_bytes before = remember_file(cache_path());
@@ -153,13 +150,4 @@ START_TEST(the_page_does_not_overwrite_the_cache_and_a_failed_write_is_an_error)
     assert_exit(run, 1);
     assert_contains(run.err, "missing/report.html");
     ck_assert_str_eq(run_gridtune("report", "-o", "-").out, write_report());
-}
-END_TEST
-
-void add_tests(TCase *tests)
-{
-    tcase_add_test(tests, the_page_draws_every_shape_of_space_and_answers_the_pointer);
-    tcase_add_test(tests, every_recorded_winner_is_drawn);
-    tcase_add_test(tests, an_empty_cache_gives_a_page_that_says_so);
-    tcase_add_test(tests, the_page_does_not_overwrite_the_cache_and_a_failed_write_is_an_error);
 }

@@ -54,7 +54,7 @@ static program_run run_cached(const char *word)
     return run_gridtune("run", "--mode", "cached", PROGRAM, word);
 }
 
-START_TEST(one_run_tunes_the_next_confirms_and_later_ones_serve)
+TEST(one_run_tunes_the_next_confirms_and_later_ones_serve)
 {
     set_up();
     program_run first = run_with(PROGRAM);
@@ -74,9 +74,8 @@ START_TEST(one_run_tunes_the_next_confirms_and_later_ones_serve)
     ck_assert_str_eq(run_cached("once").err, "");
     assert_contains(run_with("--mode", "retune", PROGRAM).err, "tuning scale");
 }
-END_TEST
 
-START_TEST(a_variant_is_served_however_it_is_launched_and_errors_stay)
+TEST(a_variant_is_served_however_it_is_launched_and_errors_stay)
 {
     static const char *const cases[][2] = {
         {"looked-up", "40 variants"},
@@ -100,9 +99,8 @@ START_TEST(a_variant_is_served_however_it_is_launched_and_errors_stay)
     assert_nothing_is_left();
     assert_output(run_cached("no-more-cache"), "40 variants");
 }
-END_TEST
 
-START_TEST(with_a_missing_or_damaged_cache_cached_mode_changes_nothing)
+TEST(with_a_missing_or_damaged_cache_cached_mode_changes_nothing)
 {
     static const char *const ways[] = {"looked-up", "function", "ex",          "threads",
                                        "devices",   "fork",     "cooperative", "too-much-shared"};
@@ -123,9 +121,8 @@ START_TEST(with_a_missing_or_damaged_cache_cached_mode_changes_nothing)
     ck_assert_str_eq(read_file(cache_file(), NULL), "not a database");
     assert_nothing_is_left();
 }
-END_TEST
 
-START_TEST(threads_devices_and_children_add_up_in_a_survey_which_stores_nothing)
+TEST(threads_devices_and_children_add_up_in_a_survey_which_stores_nothing)
 {
     set_up();
     const json_t *kernel = kernel_after(run_with("--mode", "survey", "--", "sh", "-c",
@@ -135,9 +132,8 @@ START_TEST(threads_devices_and_children_add_up_in_a_survey_which_stores_nothing)
     ck_assert_uint_eq(json_array_size(json_object_get(kernel, "shapes")), 2);
     ck_assert_int_ne(access(cache_file(), F_OK), 0);
 }
-END_TEST
 
-START_TEST(a_winner_that_does_not_deliver_is_withdrawn)
+TEST(a_winner_that_does_not_deliver_is_withdrawn)
 {
     set_up();
     kernel_after(run_with(PROGRAM));
@@ -153,9 +149,8 @@ START_TEST(a_winner_that_does_not_deliver_is_withdrawn)
     ck_assert_str_eq(run_cached("count").out,
                      run_program(build_path("tests/scale_program"), "count", NULL).out);
 }
-END_TEST
 
-START_TEST(a_short_kernel_gets_a_variant_to_overlap_and_keeps_it_only_if_runs_are_faster)
+LOOP_TEST(a_short_kernel_gets_a_variant_to_overlap_and_keeps_it_only_if_runs_are_faster, 0, 2)
 {
     set_up();
     setenv("SCALE_VARIANT_US", "8.5", 1);
@@ -173,9 +168,8 @@ START_TEST(a_short_kernel_gets_a_variant_to_overlap_and_keeps_it_only_if_runs_ar
     if (!_i)
         assert_contains(cli_text_in(kernel, "reason"), "withdrawn: 1.00x");
 }
-END_TEST
 
-START_TEST(no_gain_is_claimed_below_the_time_of_a_launch_and_no_edit_for_overlapping)
+TEST(no_gain_is_claimed_below_the_time_of_a_launch_and_no_edit_for_overlapping)
 {
     set_up();
     setenv("SCALE_VARIANT_US", "1", 1);
@@ -185,10 +179,9 @@ START_TEST(no_gain_is_claimed_below_the_time_of_a_launch_and_no_edit_for_overlap
     ck_assert_ptr_nonnull(json_string_value(json_object_get(kernel, "config")));
     ck_assert(json_is_null(json_object_get(kernel, "edit")));
 }
-END_TEST
 
 /* A launch saves 1.1 us, so it takes 455 to pay for loading the variant. */
-START_TEST(a_variant_that_a_short_run_could_not_pay_for_is_loaded_only_in_a_longer_one)
+TEST(a_variant_that_a_short_run_could_not_pay_for_is_loaded_only_in_a_longer_one)
 {
     set_up();
     setenv("SCALE_VARIANT_US", "6.9", 1);
@@ -200,9 +193,8 @@ START_TEST(a_variant_that_a_short_run_could_not_pay_for_is_loaded_only_in_a_long
     kernel_after(run_with("--mode", "retune", PROGRAM, "long"));
     assert_output(run_cached("short"), "40 variants");
 }
-END_TEST
 
-START_TEST(each_size_of_a_kernel_must_pay_for_its_own_variant)
+TEST(each_size_of_a_kernel_must_pay_for_its_own_variant)
 {
     set_up();
     setenv("SCALE_VARIANT_US", "6.9", 1);
@@ -214,9 +206,8 @@ START_TEST(each_size_of_a_kernel_must_pay_for_its_own_variant)
                   "146 variants");
     assert_output(run_with("--mode", "cached", PROGRAM, "small"), "40 variants");
 }
-END_TEST
 
-START_TEST(an_argument_that_varies_is_not_compiled_in_whenever_that_is_seen)
+LOOP_TEST(an_argument_that_varies_is_not_compiled_in_whenever_that_is_seen, 0, 2)
 {
     set_up();
     if (_i)
@@ -227,17 +218,15 @@ START_TEST(an_argument_that_varies_is_not_compiled_in_whenever_that_is_seen)
     assert_output(run_cached("varying"), "40 variants, 0 specialised");
     ck_assert_ptr_null(strstr(run_with(PROGRAM, "varying").err, "tuning"));
 }
-END_TEST
 
-START_TEST(a_warm_up_on_zeros_is_not_what_is_tuned)
+TEST(a_warm_up_on_zeros_is_not_what_is_tuned)
 {
     set_up();
     assert_contains(cli_text_in(kernel_after(run_with(PROGRAM, "zeros")), "reason"), "only zeros");
     ck_assert_double_gt(cli_number_in(kernel_after(run_with(PROGRAM, "warm-up")), "gain"), 2);
 }
-END_TEST
 
-START_TEST(a_launch_whose_result_is_already_there_is_tuned_and_checked)
+TEST(a_launch_whose_result_is_already_there_is_tuned_and_checked)
 {
     set_up();
     setenv("SCALE_WRONG", "1", 1);
@@ -245,9 +234,8 @@ START_TEST(a_launch_whose_result_is_already_there_is_tuned_and_checked)
     ck_assert_double_gt(cli_number_in(kernel, "gain"), 2);
     ck_assert_ptr_null(strstr(cli_text_in(kernel, "config"), "block_size_x=64"));
 }
-END_TEST
 
-START_TEST(the_summary_says_why_a_kernel_was_left_alone)
+TEST(the_summary_says_why_a_kernel_was_left_alone)
 {
     set_up();
     assert_contains(cli_text_in(kernel_after(run_with(PROGRAM, "cooperative")), "reason"),
@@ -264,7 +252,6 @@ START_TEST(the_summary_says_why_a_kernel_was_left_alone)
     assert_contains(cli_text_in(kernel_after(run_with(PROGRAM, "unchecked")), "reason"),
                     "differs from one run to the next");
 }
-END_TEST
 
 /* The ptxas that tuning starts stands for a user who presses Ctrl-C. */
 static program_run run_interrupted(const char *script)
@@ -276,7 +263,7 @@ static program_run run_interrupted(const char *script)
                     build_path("tests/scale_program"));
 }
 
-START_TEST(an_unfinished_winner_is_confirmed_and_outlasts_a_shorter_search)
+TEST(an_unfinished_winner_is_confirmed_and_outlasts_a_shorter_search)
 {
     set_up();
     kernel_after(run_with(PROGRAM));
@@ -288,9 +275,8 @@ START_TEST(an_unfinished_winner_is_confirmed_and_outlasts_a_shorter_search)
     ck_assert_double_gt(cli_number_in(kernel, "gain"), 4);
     assert_output(run_cached("once"), "1 variants, 1 specialised");
 }
-END_TEST
 
-START_TEST(a_compiler_is_stopped_when_the_budget_runs_out)
+TEST(a_compiler_is_stopped_when_the_budget_runs_out)
 {
     set_up();
     write_scratch("ptxas", format_text("#!/bin/sh\nsleep 20\n: >%s\n", scratch_path("finished")));
@@ -301,9 +287,8 @@ START_TEST(a_compiler_is_stopped_when_the_budget_runs_out)
     set_up();
     ck_assert_double_gt(cli_number_in(kernel_after(run_with(PROGRAM)), "gain"), 4);
 }
-END_TEST
 
-START_TEST(an_interrupt_ends_tuning_and_leaves_the_status_and_no_capture)
+TEST(an_interrupt_ends_tuning_and_leaves_the_status_and_no_capture)
 {
     set_up();
     program_run run = run_interrupted("$0; $0 small once; exit 7");
@@ -311,9 +296,8 @@ START_TEST(an_interrupt_ends_tuning_and_leaves_the_status_and_no_capture)
     assert_contains(read_file(scratch_path("summary.json"), NULL), "tuning was interrupted");
     assert_nothing_is_left();
 }
-END_TEST
 
-START_TEST(the_program_keeps_its_input_output_flags_status_and_signals)
+LOOP_TEST(the_program_keeps_its_input_output_flags_status_and_signals, 0, 2)
 {
     set_up();
     if (_i)
@@ -333,9 +317,8 @@ START_TEST(the_program_keeps_its_input_output_flags_status_and_signals)
                      run_program("grep", "^Sig[BI]", "/proc/self/status", NULL).out);
     assert_nothing_is_left();
 }
-END_TEST
 
-START_TEST(what_gridtune_launches_inside_the_program_is_not_seen)
+TEST(what_gridtune_launches_inside_the_program_is_not_seen)
 {
     set_up();
     setenv("STAND_IN_SCRIPT", build_path("tests/scripts/report.so"), 1);
@@ -343,9 +326,8 @@ START_TEST(what_gridtune_launches_inside_the_program_is_not_seen)
     ck_assert_ptr_null(kernel_after(run));
     ck_assert_str_eq(run.out, run_program(build_path("tests/driver_client"), NULL).out);
 }
-END_TEST
 
-START_TEST(ranks_that_share_a_gpu_tune_once)
+TEST(ranks_that_share_a_gpu_tune_once)
 {
     set_up();
     program_run run = run_script("$0 run $1 & $0 run $1 & wait");
@@ -353,7 +335,6 @@ START_TEST(ranks_that_share_a_gpu_tune_once)
     ck_assert_msg(first && !strstr(first + 1, "tuning scale"), "%s", run.err);
     assert_output(run_cached("once"), "1 variants");
 }
-END_TEST
 
 static const char *keep_capture(void)
 {
@@ -365,7 +346,7 @@ static const char *keep_capture(void)
     return path;
 }
 
-START_TEST(a_kept_capture_is_swept_alone_or_with_its_source)
+TEST(a_kept_capture_is_swept_alone_or_with_its_source)
 {
     const char *path = getenv("PATH");
     set_up();
@@ -386,9 +367,8 @@ START_TEST(a_kept_capture_is_swept_alone_or_with_its_source)
     assert_exit(swept, 2);
     assert_contains(swept.err, "do not fit");
 }
-END_TEST
 
-START_TEST(a_damaged_capture_is_refused)
+TEST(a_damaged_capture_is_refused)
 {
     set_up();
     const char *capture = keep_capture();
@@ -402,9 +382,8 @@ START_TEST(a_damaged_capture_is_refused)
         assert_contains(run.err, i < 2 ? "cut short" : "not a capture");
     }
 }
-END_TEST
 
-START_TEST(show_and_report_have_the_summary_until_its_winners_are_pruned)
+TEST(show_and_report_have_the_summary_until_its_winners_are_pruned)
 {
     set_up();
     kernel_after(run_with(PROGRAM));
@@ -415,35 +394,4 @@ START_TEST(show_and_report_have_the_summary_until_its_winners_are_pruned)
     assert_contains(run_gridtune("report", "-o", "-").out, "\"launches\":40");
     assert_exit(run_gridtune("prune", "scale"), 0);
     ck_assert_str_eq(run_gridtune("show", "--runs").out, "");
-}
-END_TEST
-
-void add_tests(TCase *tests)
-{
-    tcase_add_test(tests, one_run_tunes_the_next_confirms_and_later_ones_serve);
-    tcase_add_test(tests, a_variant_is_served_however_it_is_launched_and_errors_stay);
-    tcase_add_test(tests, with_a_missing_or_damaged_cache_cached_mode_changes_nothing);
-    tcase_add_test(tests, threads_devices_and_children_add_up_in_a_survey_which_stores_nothing);
-    tcase_add_test(tests, a_winner_that_does_not_deliver_is_withdrawn);
-    tcase_add_test(tests, each_size_of_a_kernel_must_pay_for_its_own_variant);
-    tcase_add_loop_test(tests, an_argument_that_varies_is_not_compiled_in_whenever_that_is_seen, 0,
-                        2);
-    tcase_add_loop_test(
-        tests, a_short_kernel_gets_a_variant_to_overlap_and_keeps_it_only_if_runs_are_faster, 0, 2);
-    tcase_add_test(tests,
-                   a_variant_that_a_short_run_could_not_pay_for_is_loaded_only_in_a_longer_one);
-    tcase_add_test(tests,
-                   no_gain_is_claimed_below_the_time_of_a_launch_and_no_edit_for_overlapping);
-    tcase_add_test(tests, a_warm_up_on_zeros_is_not_what_is_tuned);
-    tcase_add_test(tests, a_launch_whose_result_is_already_there_is_tuned_and_checked);
-    tcase_add_test(tests, the_summary_says_why_a_kernel_was_left_alone);
-    tcase_add_test(tests, an_unfinished_winner_is_confirmed_and_outlasts_a_shorter_search);
-    tcase_add_test(tests, a_compiler_is_stopped_when_the_budget_runs_out);
-    tcase_add_test(tests, an_interrupt_ends_tuning_and_leaves_the_status_and_no_capture);
-    tcase_add_loop_test(tests, the_program_keeps_its_input_output_flags_status_and_signals, 0, 2);
-    tcase_add_test(tests, what_gridtune_launches_inside_the_program_is_not_seen);
-    tcase_add_test(tests, ranks_that_share_a_gpu_tune_once);
-    tcase_add_test(tests, a_kept_capture_is_swept_alone_or_with_its_source);
-    tcase_add_test(tests, a_damaged_capture_is_refused);
-    tcase_add_test(tests, show_and_report_have_the_summary_until_its_winners_are_pruned);
 }

@@ -27,7 +27,7 @@ cudaError_t cudaGetFuncBySymbol(cudaFunction_t *function, const void *entry)
     return loading_error;
 }
 
-START_TEST(each_runtime_gives_a_handle_of_the_driver)
+LOOP_TEST(each_runtime_gives_a_handle_of_the_driver, 0, 2)
 {
     is_before_12_8 = _i;
     gridtune_function function = gridtune_function_of(&global_function);
@@ -35,20 +35,12 @@ START_TEST(each_runtime_gives_a_handle_of_the_driver)
     ck_assert_ptr_eq(function.host, &global_function);
     ck_assert_ptr_eq(function.kernel, is_before_12_8 ? &driver_function : &driver_kernel);
 }
-END_TEST
 
-START_TEST(an_old_runtime_says_why_it_has_no_function)
+TEST(an_old_runtime_says_why_it_has_no_function)
 {
     is_before_12_8 = true;
     loading_error = cudaErrorNoKernelImageForDevice;
     gridtune_function function = gridtune_function_of(&global_function);
     ck_assert_int_eq(function.error, loading_error);
     ck_assert_ptr_null(function.kernel);
-}
-END_TEST
-
-void add_tests(TCase *tests)
-{
-    tcase_add_loop_test(tests, each_runtime_gives_a_handle_of_the_driver, 0, 2);
-    tcase_add_test(tests, an_old_runtime_says_why_it_has_no_function);
 }

@@ -38,7 +38,8 @@ static void set_element(size_t place, unsigned size, int own_byte, int reference
 }
 
 /* Each type, in memory that is aligned for chunks and in memory that is not. */
-START_TEST(one_wrong_or_unwritten_element_is_counted_wherever_it_lies)
+LOOP_TEST(one_wrong_or_unwritten_element_is_counted_wherever_it_lies, 0,
+          2 * sizeof types / sizeof *types)
 {
     gridtune_type type = types[_i / 2];
     unsigned size = gt_type_size(type);
@@ -56,11 +57,4 @@ START_TEST(one_wrong_or_unwritten_element_is_counted_wherever_it_lies)
         counts = compare(type, offset, GT_HIGH_POISON);
         ck_assert(counts.mismatches == 0 && counts.untouched == 1);
     }
-}
-END_TEST
-
-void add_tests(TCase *tests)
-{
-    tcase_add_loop_test(tests, one_wrong_or_unwritten_element_is_counted_wherever_it_lies, 0,
-                        2 * sizeof types / sizeof *types);
 }

@@ -30,15 +30,15 @@ static uint64_t digest_for(uint64_t seed, int effort)
     return land->digest;
 }
 
-START_TEST(a_seed_fixes_the_requests)
+LOOP_TEST(a_seed_fixes_the_requests, GRIDTUNE_EFFORT_QUICK, GRIDTUNE_EFFORT_EXHAUSTIVE + 1)
 {
     uint64_t first = digest_for(7, _i);
     ck_assert_uint_eq(digest_for(7, _i), first);
     ck_assert_uint_ne(digest_for(8, _i), first);
 }
-END_TEST
 
-START_TEST(the_best_is_found_in_small_and_large_spaces)
+LOOP_TEST(the_best_is_found_in_small_and_large_spaces, GRIDTUNE_EFFORT_QUICK,
+          GRIDTUNE_EFFORT_EXHAUSTIVE + 1)
 {
     for (uint64_t seed = 0; seed < SEEDS; seed++) {
         assert_finds_the_best(at_effort(make_landscape(1, 1, 1, seed), _i));
@@ -46,9 +46,8 @@ START_TEST(the_best_is_found_in_small_and_large_spaces)
         assert_finds_the_best(at_effort(make_landscape(6, 10, 1, seed), _i));
     }
 }
-END_TEST
 
-START_TEST(efforts_differ_in_what_they_sample)
+TEST(efforts_differ_in_what_they_sample)
 {
     landscape *land = at_effort(make_landscape(3, 10, 1, 1), GRIDTUNE_EFFORT_QUICK);
     run_search(land);
@@ -62,9 +61,8 @@ START_TEST(efforts_differ_in_what_they_sample)
         ck_assert_uint_ge(land->launches_of[c], 1);
     ck_assert_uint_eq(land->largest_batch, land->problem.candidate_count);
 }
-END_TEST
 
-START_TEST(holes_and_failures_are_got_around)
+LOOP_TEST(holes_and_failures_are_got_around, GRIDTUNE_EFFORT_QUICK, GRIDTUNE_EFFORT_EXHAUSTIVE + 1)
 {
     for (uint64_t seed = 0; seed < SEEDS; seed++) {
         assert_finds_the_best(at_effort(make_landscape(6, 10, 3, seed), _i));
@@ -77,9 +75,8 @@ START_TEST(holes_and_failures_are_got_around)
             ck_assert(!land->fails[c] || land->launches_of[c] <= 1);
     }
 }
-END_TEST
 
-START_TEST(an_unordered_axis_has_no_neighbours)
+TEST(an_unordered_axis_has_no_neighbours)
 {
     /* The best variant lies between the two worst. */
     static const double factors[] = {1.1, 1.2, 5, 1, 5, 1.1};
@@ -90,9 +87,9 @@ START_TEST(an_unordered_axis_has_no_neighbours)
         ck_assert_uint_eq(land->rows[run_search(land).winner][0], 3);
     }
 }
-END_TEST
 
-START_TEST(the_baseline_and_the_seeds_come_first)
+LOOP_TEST(the_baseline_and_the_seeds_come_first, GRIDTUNE_EFFORT_QUICK,
+          GRIDTUNE_EFFORT_EXHAUSTIVE + 1)
 {
     landscape *land = at_effort(make_landscape(3, 10, 1, 0), _i);
     const uint32_t seeds[] = {500, 3, 500, 17};
@@ -109,7 +106,6 @@ START_TEST(the_baseline_and_the_seeds_come_first)
     ck_assert_uint_eq(run_search(land).winner, 17);
     ck_assert_uint_ge(land->raced[3], 1);
 }
-END_TEST
 
 /* The fast candidates lie in a small dip, far from where the rest of the space points. */
 static landscape *with_a_dip(uint64_t seed)
@@ -124,7 +120,7 @@ static landscape *with_a_dip(uint64_t seed)
     return land;
 }
 
-START_TEST(a_seed_leads_to_a_better_candidate_near_it)
+TEST(a_seed_leads_to_a_better_candidate_near_it)
 {
     int found[2] = {0};
     for (uint64_t seed = 0; seed < SEEDS; seed++) {
@@ -139,9 +135,8 @@ START_TEST(a_seed_leads_to_a_better_candidate_near_it)
     ck_assert_int_ge(found[1], SEEDS * 9 / 10);
     ck_assert_int_le(found[0], SEEDS / 4);
 }
-END_TEST
 
-START_TEST(poor_seeds_do_not_hide_the_best)
+LOOP_TEST(poor_seeds_do_not_hide_the_best, GRIDTUNE_EFFORT_QUICK, GRIDTUNE_EFFORT_EXHAUSTIVE + 1)
 {
     static const uint32_t seeds[] = {1, 2, 11, 12};
     for (uint64_t seed = 0; seed < SEEDS; seed++) {
@@ -151,9 +146,8 @@ START_TEST(poor_seeds_do_not_hide_the_best)
         assert_finds_the_best(land);
     }
 }
-END_TEST
 
-START_TEST(promise_orders_but_never_excludes)
+LOOP_TEST(promise_orders_but_never_excludes, GRIDTUNE_EFFORT_QUICK, GRIDTUNE_EFFORT_EXHAUSTIVE + 1)
 {
     static float promise[LANDSCAPE_SIZE];
     for (uint64_t seed = 0; seed < SEEDS; seed++) {
@@ -168,9 +162,9 @@ START_TEST(promise_orders_but_never_excludes)
         assert_finds_the_best(land);
     }
 }
-END_TEST
 
-START_TEST(wrong_candidates_that_are_fastest_do_not_hide_the_rest)
+LOOP_TEST(wrong_candidates_that_are_fastest_do_not_hide_the_rest, GRIDTUNE_EFFORT_QUICK,
+          GRIDTUNE_EFFORT_EXHAUSTIVE + 1)
 {
     for (uint64_t seed = 0; seed < 2 * SEEDS; seed++) {
         /* Either three variants of the four, or nine candidates in ten. */
@@ -182,9 +176,8 @@ START_TEST(wrong_candidates_that_are_fastest_do_not_hide_the_rest)
         assert_finds_the_best(land);
     }
 }
-END_TEST
 
-START_TEST(any_of_32_blocks_is_found_at_default_effort)
+TEST(any_of_32_blocks_is_found_at_default_effort)
 {
     for (uint32_t needle = 0; needle < LANDSCAPE_BLOCKS; needle++) {
         landscape *land = make_landscape(1, 1, 1, needle);
@@ -192,9 +185,9 @@ START_TEST(any_of_32_blocks_is_found_at_default_effort)
         ck_assert_uint_eq(run_search(land).winner, needle);
     }
 }
-END_TEST
 
-START_TEST(seeds_do_not_use_up_the_budget_of_a_tiny_space)
+LOOP_TEST(seeds_do_not_use_up_the_budget_of_a_tiny_space, GRIDTUNE_EFFORT_QUICK,
+          GRIDTUNE_EFFORT_EXHAUSTIVE + 1)
 {
     static const uint32_t seeds[] = {0, 1, 2, 3};
     landscape *land = at_effort(make_landscape(1, 1, 1, 0), _i);
@@ -204,9 +197,9 @@ START_TEST(seeds_do_not_use_up_the_budget_of_a_tiny_space)
     land->problem.seed_count = 4;
     ck_assert_uint_eq(run_search(land).winner, 7);
 }
-END_TEST
 
-START_TEST(rejecting_each_winner_in_turn_ends_with_none)
+LOOP_TEST(rejecting_each_winner_in_turn_ends_with_none, GRIDTUNE_EFFORT_QUICK,
+          GRIDTUNE_EFFORT_EXHAUSTIVE + 1)
 {
     landscape *land = at_effort(make_landscape(1, 4, 1, 0), _i);
     land->problem.baseline = 5;
@@ -220,9 +213,8 @@ START_TEST(rejecting_each_winner_in_turn_ends_with_none)
     }
     ck_assert_uint_eq(winners, land->problem.candidate_count);
 }
-END_TEST
 
-START_TEST(the_only_survivor_of_a_huge_space_is_found)
+TEST(the_only_survivor_of_a_huge_space_is_found)
 {
     enum { SIDE = 200, COUNT = SIDE * SIDE, SURVIVOR = 12345 };
     static uint16_t rows[COUNT][2];
@@ -244,9 +236,8 @@ START_TEST(the_only_survivor_of_a_huge_space_is_found)
     ck_assert_uint_eq(gt_search_verdict(search).winner, SURVIVOR);
     gt_search_destroy(search);
 }
-END_TEST
 
-START_TEST(rejections_may_come_at_any_moment)
+LOOP_TEST(rejections_may_come_at_any_moment, GRIDTUNE_EFFORT_QUICK, GRIDTUNE_EFFORT_EXHAUSTIVE + 1)
 {
     for (uint64_t seed = 0; seed < 5 * SEEDS; seed++) {
         landscape *land = at_effort(make_landscape(1, 2, 1, seed), _i);
@@ -268,9 +259,9 @@ START_TEST(rejections_may_come_at_any_moment)
         ck_assert_double_le(regret_of(land, gt_search_verdict(land->search).winner), 1.2);
     }
 }
-END_TEST
 
-START_TEST(a_single_candidate_wins_unless_it_fails)
+LOOP_TEST(a_single_candidate_wins_unless_it_fails, GRIDTUNE_EFFORT_QUICK,
+          GRIDTUNE_EFFORT_EXHAUSTIVE + 1)
 {
     landscape *land = at_effort(make_landscape(1, 1, 1, 0), _i);
     land->problem.candidate_count = 1;
@@ -288,18 +279,17 @@ START_TEST(a_single_candidate_wins_unless_it_fails)
     gt_search_recheck(land->search);
     ck_assert_uint_eq(gt_search_ask(land->search).count, 0);
 }
-END_TEST
 
-START_TEST(samples_that_are_not_times_are_ignored)
+LOOP_TEST(samples_that_are_not_times_are_ignored, GRIDTUNE_EFFORT_QUICK,
+          GRIDTUNE_EFFORT_EXHAUSTIVE + 1)
 {
     landscape *land = at_effort(make_landscape(1, 1, 1, 0), _i);
     for (uint32_t c = 0; c < land->problem.candidate_count; c++)
         land->times[c] = c == 11 ? 5 : (const double[]){0, -1, NAN, INFINITY}[c % 4];
     ck_assert_uint_eq(run_search(land).winner, 11);
 }
-END_TEST
 
-START_TEST(a_space_past_the_limit_is_refused)
+TEST(a_space_past_the_limit_is_refused)
 {
     gt_search *search;
     gt_search_problem problem = {.candidate_count = GRIDTUNE_MAX_CANDIDATES + 2};
@@ -307,32 +297,4 @@ START_TEST(a_space_past_the_limit_is_refused)
     assert_contains(gridtune_last_error(), "1000000");
     problem.candidate_count = 0;
     assert_status(gt_search_create(&problem, &search), GRIDTUNE_ERROR_INVALID);
-}
-END_TEST
-
-void add_tests(TCase *tests)
-{
-    const TTest *at_each_effort[] = {
-        a_seed_fixes_the_requests,
-        the_best_is_found_in_small_and_large_spaces,
-        holes_and_failures_are_got_around,
-        the_baseline_and_the_seeds_come_first,
-        poor_seeds_do_not_hide_the_best,
-        seeds_do_not_use_up_the_budget_of_a_tiny_space,
-        promise_orders_but_never_excludes,
-        wrong_candidates_that_are_fastest_do_not_hide_the_rest,
-        rejecting_each_winner_in_turn_ends_with_none,
-        rejections_may_come_at_any_moment,
-        a_single_candidate_wins_unless_it_fails,
-        samples_that_are_not_times_are_ignored,
-        NULL,
-    };
-    for (const TTest **test = at_each_effort; *test; test++)
-        tcase_add_loop_test(tests, *test, GRIDTUNE_EFFORT_QUICK, GRIDTUNE_EFFORT_EXHAUSTIVE + 1);
-    tcase_add_test(tests, efforts_differ_in_what_they_sample);
-    tcase_add_test(tests, a_seed_leads_to_a_better_candidate_near_it);
-    tcase_add_test(tests, any_of_32_blocks_is_found_at_default_effort);
-    tcase_add_test(tests, an_unordered_axis_has_no_neighbours);
-    tcase_add_test(tests, the_only_survivor_of_a_huge_space_is_found);
-    tcase_add_test(tests, a_space_past_the_limit_is_refused);
 }

@@ -42,7 +42,7 @@ static size_t count_compiles(landscape *land)
     return total;
 }
 
-START_TEST(few_builds_are_compiled_and_all_cores_work)
+TEST(few_builds_are_compiled_and_all_cores_work)
 {
     for (uint64_t seed = 0; seed < SEEDS; seed++) {
         landscape *land = with_builds(seed, 1000);
@@ -50,10 +50,9 @@ START_TEST(few_builds_are_compiled_and_all_cores_work)
         ck_assert_double_le(regret_of(land, gt_search_verdict(land->search).winner), 1.02);
     }
 }
-END_TEST
 
 /* The oldest compile ends first, and its candidate is the next to be told. */
-START_TEST(each_compile_that_ends_is_replaced_until_the_budget_is_spent)
+LOOP_TEST(each_compile_that_ends_is_replaced_until_the_budget_is_spent, 0, SEEDS)
 {
     landscape *land = with_builds((uint64_t)_i, 1000);
     assert_ok(gt_search_create(&land->problem, &land->search));
@@ -87,9 +86,8 @@ START_TEST(each_compile_that_ends_is_replaced_until_the_budget_is_spent)
     ck_assert_uint_le(begun, BUILDS / 2);
     ck_assert_double_le(regret_of(land, gt_search_verdict(land->search).winner), 1.02);
 }
-END_TEST
 
-START_TEST(builds_that_fail_do_not_use_up_the_budget)
+TEST(builds_that_fail_do_not_use_up_the_budget)
 {
     for (uint64_t seed = 0; seed < SEEDS; seed++) {
         landscape *land = with_builds(seed, 1000);
@@ -99,9 +97,8 @@ START_TEST(builds_that_fail_do_not_use_up_the_budget)
         ck_assert_double_le(regret_of(land, gt_search_verdict(land->search).winner), 1.02);
     }
 }
-END_TEST
 
-START_TEST(builds_that_cost_less_than_a_sample_change_nothing)
+TEST(builds_that_cost_less_than_a_sample_change_nothing)
 {
     uint64_t digests[2];
     for (int has_builds = 0; has_builds < 2; has_builds++) {
@@ -114,9 +111,8 @@ START_TEST(builds_that_cost_less_than_a_sample_change_nothing)
     }
     ck_assert_uint_eq(digests[0], digests[1]);
 }
-END_TEST
 
-START_TEST(samples_are_added_where_they_cost_little_beside_a_compile)
+TEST(samples_are_added_where_they_cost_little_beside_a_compile)
 {
     const double costs[] = {100, 1e5, 1e9};
     size_t launches[GT_COUNT(costs)];
@@ -128,10 +124,10 @@ START_TEST(samples_are_added_where_they_cost_little_beside_a_compile)
     ck_assert_uint_gt(launches[1], 2 * launches[0]);
     ck_assert_uint_eq(launches[2], launches[1]);
 }
-END_TEST
 
 /* Most of the builds have no candidate here, and the number of cores is not given. */
-START_TEST(rejecting_each_winner_in_turn_reaches_every_build)
+LOOP_TEST(rejecting_each_winner_in_turn_reaches_every_build, GRIDTUNE_EFFORT_QUICK,
+          GRIDTUNE_EFFORT_EXHAUSTIVE + 1)
 {
     landscape *land = with_builds(0, 1000);
     land->problem.candidate_count = 6 * LANDSCAPE_MULTIPLES;
@@ -141,17 +137,4 @@ START_TEST(rejecting_each_winner_in_turn_reaches_every_build)
     for (uint32_t winner; (winner = run_search(land).winner) != GT_NO_CANDIDATE; winners++)
         gt_search_reject(land->search, winner);
     ck_assert_uint_eq(winners, land->problem.candidate_count);
-}
-END_TEST
-
-void add_tests(TCase *tests)
-{
-    tcase_add_test(tests, few_builds_are_compiled_and_all_cores_work);
-    tcase_add_loop_test(tests, each_compile_that_ends_is_replaced_until_the_budget_is_spent, 0,
-                        SEEDS);
-    tcase_add_test(tests, builds_that_fail_do_not_use_up_the_budget);
-    tcase_add_test(tests, samples_are_added_where_they_cost_little_beside_a_compile);
-    tcase_add_test(tests, builds_that_cost_less_than_a_sample_change_nothing);
-    tcase_add_loop_test(tests, rejecting_each_winner_in_turn_reaches_every_build,
-                        GRIDTUNE_EFFORT_QUICK, GRIDTUNE_EFFORT_EXHAUSTIVE + 1);
 }

@@ -95,7 +95,7 @@ static quality replay_all(const char *pattern, gridtune_effort effort, method ch
                      gt_quantile(regrets, runs, 0.95), worst_file};
 }
 
-START_TEST(the_search_is_within_its_limits)
+LOOP_TEST(the_search_is_within_its_limits, 0, GT_COUNT(limits))
 {
     quality found = replay_all(SUITE, limits[_i].effort, SEARCH), most = limits[_i].most;
     ck_assert_double_le(found.regret, most.regret);
@@ -103,28 +103,25 @@ START_TEST(the_search_is_within_its_limits)
     ck_assert_double_le(found.worst_file, most.worst_file);
     ck_assert_double_le(found.cost, most.cost);
 }
-END_TEST
 
 /* By a clear margin: they lose at least half as much again as a limit allows. */
-START_TEST(random_picks_at_the_same_cost_fail_each_limit)
+LOOP_TEST(random_picks_at_the_same_cost_fail_each_limit, 0, GT_COUNT(limits))
 {
     quality found = replay_all(SUITE, limits[_i].effort, RANDOM_PICKS), most = limits[_i].most;
     ck_assert_double_gt(found.regret - 1, 1.5 * (most.regret - 1));
     ck_assert_double_gt(found.regret_p95 - 1, 1.5 * (most.regret_p95 - 1));
     ck_assert_double_gt(found.worst_file - 1, 1.5 * (most.worst_file - 1));
 }
-END_TEST
 
-START_TEST(exhaustive_effort_is_closer_still_at_little_over_a_pass)
+TEST(exhaustive_effort_is_closer_still_at_little_over_a_pass)
 {
     quality found = replay_all(SUITE, GRIDTUNE_EFFORT_EXHAUSTIVE, SEARCH);
     ck_assert_double_le(found.regret, 1.002);
     ck_assert_double_le(found.worst_file, 1.004);
     ck_assert_double_le(found.cost, 1.3);
 }
-END_TEST
 
-START_TEST(short_kernels_with_uneven_work_are_within_limits_that_random_picks_fail)
+TEST(short_kernels_with_uneven_work_are_within_limits_that_random_picks_fail)
 {
     const double most_regret = 1.008;
     quality found = replay_all(UNEVEN, GRIDTUNE_EFFORT_DEFAULT, SEARCH);
@@ -132,14 +129,4 @@ START_TEST(short_kernels_with_uneven_work_are_within_limits_that_random_picks_fa
     ck_assert_double_le(found.cost, 0.35);
     found = replay_all(UNEVEN, GRIDTUNE_EFFORT_DEFAULT, RANDOM_PICKS);
     ck_assert_double_gt(found.regret - 1, 1.5 * (most_regret - 1));
-}
-END_TEST
-
-void add_tests(TCase *tests)
-{
-    enum { EFFORTS = sizeof limits / sizeof *limits };
-    tcase_add_loop_test(tests, the_search_is_within_its_limits, 0, EFFORTS);
-    tcase_add_loop_test(tests, random_picks_at_the_same_cost_fail_each_limit, 0, EFFORTS);
-    tcase_add_test(tests, short_kernels_with_uneven_work_are_within_limits_that_random_picks_fail);
-    tcase_add_test(tests, exhaustive_effort_is_closer_still_at_little_over_a_pass);
 }

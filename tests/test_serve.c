@@ -10,7 +10,7 @@ static scene *tuned(scene *s)
     return s;
 }
 
-START_TEST(a_launch_is_one_gpu_call_and_a_lookup_none)
+TEST(a_launch_is_one_gpu_call_and_a_lookup_none)
 {
     scene *s = tuned(scene_new());
     long calls = fake.calls;
@@ -22,7 +22,6 @@ START_TEST(a_launch_is_one_gpu_call_and_a_lookup_none)
     ck_assert_int_eq(fake.calls, calls + 1);
     ck_assert(scene_is_doubled(s));
 }
-END_TEST
 
 static int launches_of_a_cufunction;
 static bool refuses_a_cufunction;
@@ -36,7 +35,7 @@ static cudaError_t note_handle(const gridtune_plan *plan)
 }
 
 /* A reset ends the context. A stream of another context makes the driver refuse the function. */
-START_TEST(a_cufunction_is_launched_only_while_its_context_serves)
+LOOP_TEST(a_cufunction_is_launched_only_while_its_context_serves, 0, 2)
 {
     scene *s = tuned(scene_new());
     s->function.outcome = note_handle;
@@ -52,14 +51,13 @@ START_TEST(a_cufunction_is_launched_only_while_its_context_serves)
     ck_assert_int_eq(fake.launches, 3);
     ck_assert_int_eq(launches_of_a_cufunction, 1 + refuses_a_cufunction);
 }
-END_TEST
 
 static double best_follows_the_size(const gridtune_plan *plan)
 {
     return plan->block.x == (plan->grid.x * plan->block.x > 10000 ? 512u : 64u) ? 0.1 : 0.2;
 }
 
-START_TEST(the_nearest_bucket_within_a_factor_of_four_is_served)
+TEST(the_nearest_bucket_within_a_factor_of_four_is_served)
 {
     scene *s = scene_new();
     s->function.time_ms = best_follows_the_size;
@@ -80,9 +78,8 @@ START_TEST(the_nearest_bucket_within_a_factor_of_four_is_served)
     s->call.keys[3] = -1;
     assert_served(s, 20000, "baseline", 256);
 }
-END_TEST
 
-START_TEST(a_winner_that_is_illegal_for_the_call_gives_way)
+TEST(a_winner_that_is_illegal_for_the_call_gives_way)
 {
     scene *s = scene_new();
     s->desc.flags = GRIDTUNE_WHOLE_BLOCKS;
@@ -97,14 +94,13 @@ START_TEST(a_winner_that_is_illegal_for_the_call_gives_way)
     assert_contains(gridtune_last_error(), "the baseline block_size_x=256 cannot launch at 4097");
     assert_contains(s->log, gridtune_last_error());
 }
-END_TEST
 
 static cudaError_t launch_plainly(const gridtune_call *call, const gridtune_plan *plan)
 {
     return gt_gpu_launch(plan, call);
 }
 
-START_TEST(any_change_of_key_loses_the_old_winner)
+LOOP_TEST(any_change_of_key_loses_the_old_winner, 0, 8)
 {
     scene *s = tuned(scene_new());
     const char *warning = NULL;
@@ -146,9 +142,8 @@ START_TEST(any_change_of_key_loses_the_old_winner)
     ck_assert_int_eq(s->warnings, warning != NULL);
     assert_contains(s->log, warning ? warning : "");
 }
-END_TEST
 
-START_TEST(a_version_outlasts_the_code_and_the_ordinal_is_no_part_of_the_key)
+TEST(a_version_outlasts_the_code_and_the_ordinal_is_no_part_of_the_key)
 {
     scene *s = scene_new();
     s->desc.version = "1";
@@ -159,10 +154,9 @@ START_TEST(a_version_outlasts_the_code_and_the_ordinal_is_no_part_of_the_key)
     scene_start(s);
     assert_served(s, s->n, "exact", BEST_BLOCK);
 }
-END_TEST
 
 /* A launcher may run any of the binary's kernels. */
-START_TEST(an_edit_to_another_kernel_costs_a_retune_only_with_a_launcher)
+LOOP_TEST(an_edit_to_another_kernel_costs_a_retune_only_with_a_launcher, 0, 2)
 {
     scene *s = scene_new();
     s->desc.launcher = _i ? launch_plainly : NULL;
@@ -175,10 +169,9 @@ START_TEST(an_edit_to_another_kernel_costs_a_retune_only_with_a_launcher)
     scene_start(s);
     assert_served(s, s->n, "baseline", 256);
 }
-END_TEST
 
 /* The digits are what release 1.0 works out for this symbol and this hash of a binary. */
-START_TEST(winners_of_the_first_release_are_served_while_the_binary_is_unchanged)
+LOOP_TEST(winners_of_the_first_release_are_served_while_the_binary_is_unchanged, 0, 2)
 {
     fake.driver_version = _i ? 12010 : fake.driver_version;
     scene *s = scene_new();
@@ -194,9 +187,8 @@ START_TEST(winners_of_the_first_release_are_served_while_the_binary_is_unchanged
     scene_start(s);
     assert_served(s, s->n, "baseline", 256);
 }
-END_TEST
 
-START_TEST(instances_of_a_template_do_not_supersede_each_other)
+TEST(instances_of_a_template_do_not_supersede_each_other)
 {
     scene *s = tuned(scene_new());
     s->function.name = "another instance";
@@ -207,10 +199,9 @@ START_TEST(instances_of_a_template_do_not_supersede_each_other)
     ck_assert_str_eq(cache_value("SELECT group_concat(source) FROM winner_notes"),
                      "doubling,another instance");
 }
-END_TEST
 
 /* Caches hold this text, so it may never change. */
-START_TEST(the_key_of_a_space_is_fixed)
+TEST(the_key_of_a_space_is_fixed)
 {
     static const unsigned blocks[] = {256, 64, 64}, multiples[] = {4, 0};
     scene *s = scene_new();
@@ -239,9 +230,8 @@ START_TEST(the_key_of_a_space_is_fixed)
         "shared_per_thread=4; variant b grid_stride items_per_thread=4x1x1 shared_per_thread=4; "
         "blocks=64x1x1,256x1x1; grid_multiple=0,4");
 }
-END_TEST
 
-START_TEST(a_pin_beats_the_winner_and_the_environment_beats_the_pin)
+TEST(a_pin_beats_the_winner_and_the_environment_beats_the_pin)
 {
     scene *s = tuned(scene_new());
     gridtune_config pin = {.block = {64}};
@@ -274,7 +264,6 @@ START_TEST(a_pin_beats_the_winner_and_the_environment_beats_the_pin)
     setenv("GRIDTUNE_PIN", "other:block_size_x=1024", 1);
     assert_status(scene_try_start(s), GRIDTUNE_ERROR_ILLEGAL);
 }
-END_TEST
 
 static int accept_all(const gridtune_call *call, gridtune_plan *plan)
 {
@@ -282,7 +271,7 @@ static int accept_all(const gridtune_call *call, gridtune_plan *plan)
     return 1;
 }
 
-START_TEST(a_configuration_goes_to_text_and_back)
+TEST(a_configuration_goes_to_text_and_back)
 {
     static const int depths[] = {3, -1};
     scene *s = scene_new();
@@ -316,9 +305,8 @@ START_TEST(a_configuration_goes_to_text_and_back)
         assert_contains(gridtune_last_error(), bad[i][1]);
     }
 }
-END_TEST
 
-START_TEST(strict_makes_a_miss_an_error_in_cached_mode_only)
+TEST(strict_makes_a_miss_an_error_in_cached_mode_only)
 {
     setenv("GRIDTUNE_STRICT", "1", 1);
     scene *s = tuned(scene_new());
@@ -331,9 +319,8 @@ START_TEST(strict_makes_a_miss_an_error_in_cached_mode_only)
     assert_status(gridtune_launch(s->kernel, &s->call), GRIDTUNE_ERROR_NOT_TUNED);
     assert_contains(gridtune_last_error(), "no winner is cached for 10006 x 1 x 1");
 }
-END_TEST
 
-START_TEST(the_log_says_what_is_served_whenever_it_changes)
+TEST(the_log_says_what_is_served_whenever_it_changes)
 {
     scene *s = tuned(scene_new());
     setenv("GRIDTUNE_LOG", "info", 1);
@@ -345,7 +332,6 @@ START_TEST(the_log_says_what_is_served_whenever_it_changes)
                      "size)\ndoubling: serving block_size_x=96 at 6200 x 1 x 1 (nearest: it won at "
                      "a size near this one)\n");
 }
-END_TEST
 
 static void assert_same_lookup(const scene *quick, const scene *full, const uint64_t extent[3])
 {
@@ -369,7 +355,7 @@ static void ignore_message(void *user, gridtune_log_level level, const char *mes
 }
 
 /* Logging sends every lookup the whole way. */
-START_TEST(the_quick_lookup_agrees_with_the_full_one)
+LOOP_TEST(the_quick_lookup_agrees_with_the_full_one, 0, 6)
 {
     static const struct {
         unsigned flags, block[3];
@@ -410,9 +396,8 @@ START_TEST(the_quick_lookup_agrees_with_the_full_one)
         }
     }
 }
-END_TEST
 
-START_TEST(each_of_many_keys_has_its_own_winner)
+TEST(each_of_many_keys_has_its_own_winner)
 {
     enum { KEYS = 2000 };
     scene *s = tuned(scene_new());
@@ -430,9 +415,8 @@ START_TEST(each_of_many_keys_has_its_own_winner)
         assert_served(s, s->n, "baseline", 256);
     }
 }
-END_TEST
 
-START_TEST(a_pin_can_name_any_kernel)
+LOOP_TEST(a_pin_can_name_any_kernel, 0, 4)
 {
     static const char *const names[][2] = {
         {"a;b=c", "a\\;b=c"}, {"a\\b\\", "a\\b\\"}, {"a\\;", "a\\\\;"}, {" a", " a"}};
@@ -441,27 +425,4 @@ START_TEST(a_pin_can_name_any_kernel)
     setenv("GRIDTUNE_PIN", format_text("other:y_split=2;%s:block_size_x=64;\r", names[_i][1]), 1);
     scene_start(s);
     assert_served(s, s->n, "pinned", 64);
-}
-END_TEST
-
-void add_tests(TCase *tests)
-{
-    tcase_add_test(tests, a_launch_is_one_gpu_call_and_a_lookup_none);
-    tcase_add_loop_test(tests, a_cufunction_is_launched_only_while_its_context_serves, 0, 2);
-    tcase_add_test(tests, the_nearest_bucket_within_a_factor_of_four_is_served);
-    tcase_add_test(tests, a_winner_that_is_illegal_for_the_call_gives_way);
-    tcase_add_loop_test(tests, any_change_of_key_loses_the_old_winner, 0, 8);
-    tcase_add_test(tests, a_version_outlasts_the_code_and_the_ordinal_is_no_part_of_the_key);
-    tcase_add_loop_test(tests, an_edit_to_another_kernel_costs_a_retune_only_with_a_launcher, 0, 2);
-    tcase_add_loop_test(
-        tests, winners_of_the_first_release_are_served_while_the_binary_is_unchanged, 0, 2);
-    tcase_add_test(tests, instances_of_a_template_do_not_supersede_each_other);
-    tcase_add_test(tests, the_key_of_a_space_is_fixed);
-    tcase_add_test(tests, a_pin_beats_the_winner_and_the_environment_beats_the_pin);
-    tcase_add_test(tests, a_configuration_goes_to_text_and_back);
-    tcase_add_test(tests, strict_makes_a_miss_an_error_in_cached_mode_only);
-    tcase_add_test(tests, the_log_says_what_is_served_whenever_it_changes);
-    tcase_add_loop_test(tests, the_quick_lookup_agrees_with_the_full_one, 0, 6);
-    tcase_add_test(tests, each_of_many_keys_has_its_own_winner);
-    tcase_add_loop_test(tests, a_pin_can_name_any_kernel, 0, 4);
 }

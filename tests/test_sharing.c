@@ -43,7 +43,7 @@ static void assert_derived_is_whole(void)
     ck_assert_str_eq(run_sql(cache_path(), "PRAGMA user_version"), "1");
 }
 
-START_TEST(it_sees_ordinary_winners_and_no_derived_one)
+LOOP_TEST(it_sees_ordinary_winners_and_no_derived_one, 0, 3)
 {
     if (!has_old_executable())
         return;
@@ -63,9 +63,8 @@ START_TEST(it_sees_ordinary_winners_and_no_derived_one)
     ck_assert_str_eq(json_string_value(json_object_get(json_array_get(winners, 0), "kernel")),
                      "saxpy");
 }
-END_TEST
 
-START_TEST(its_prune_and_import_spare_the_rest)
+TEST(its_prune_and_import_spare_the_rest)
 {
     if (!has_old_executable())
         return;
@@ -82,9 +81,8 @@ START_TEST(its_prune_and_import_spare_the_rest)
     assert_quiet(run_old("prune", "--all"));
     assert_derived_is_whole();
 }
-END_TEST
 
-START_TEST(a_winner_that_it_stores_inherits_no_notes)
+TEST(a_winner_that_it_stores_inherits_no_notes)
 {
     if (!has_old_executable())
         return;
@@ -100,9 +98,8 @@ START_TEST(a_winner_that_it_stores_inherits_no_notes)
     ck_assert(!read->narrowed && !read->declared_bytes && !*read->family &&
               !read->trials->compared);
 }
-END_TEST
 
-START_TEST(a_cache_that_it_made_is_read_as_it_is_and_then_grows)
+TEST(a_cache_that_it_made_is_read_as_it_is_and_then_grows)
 {
     if (!has_old_executable())
         return;
@@ -115,9 +112,8 @@ START_TEST(a_cache_that_it_made_is_read_as_it_is_and_then_grows)
     ck_assert(strcmp(run_old("export").out, exported) == 0);
     assert_derived_is_whole();
 }
-END_TEST
 
-START_TEST(its_prune_of_faults_reopens_a_narrowed_search)
+TEST(its_prune_of_faults_reopens_a_narrowed_search)
 {
     if (!has_old_executable())
         return;
@@ -131,14 +127,4 @@ START_TEST(its_prune_of_faults_reopens_a_narrowed_search)
     scene_start(s);
     assert_ok(scene_tune(s));
     assert_served(s, s->n, "exact", BEST_BLOCK);
-}
-END_TEST
-
-void add_tests(TCase *tests)
-{
-    tcase_add_loop_test(tests, it_sees_ordinary_winners_and_no_derived_one, 0, 3);
-    tcase_add_test(tests, its_prune_and_import_spare_the_rest);
-    tcase_add_test(tests, a_winner_that_it_stores_inherits_no_notes);
-    tcase_add_test(tests, a_cache_that_it_made_is_read_as_it_is_and_then_grows);
-    tcase_add_test(tests, its_prune_of_faults_reopens_a_narrowed_search);
 }

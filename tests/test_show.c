@@ -28,7 +28,7 @@ static void store_fleet(void)
     store_fault(sample_fault("reduce"));
 }
 
-START_TEST(an_empty_cache_shows_nothing_and_is_not_created)
+TEST(an_empty_cache_shows_nothing_and_is_not_created)
 {
     program_run run = run_gridtune("show");
     assert_exit(run, 0);
@@ -39,9 +39,8 @@ START_TEST(an_empty_cache_shows_nothing_and_is_not_created)
     ck_assert_int_eq(run_gridtune("export").status, 0);
     ck_assert(!file_exists(cache_path()));
 }
-END_TEST
 
-START_TEST(show_lists_winners_and_faults)
+TEST(show_lists_winners_and_faults)
 {
     store_fleet();
     program_run run = run_gridtune("show");
@@ -60,9 +59,8 @@ START_TEST(show_lists_winners_and_faults)
     ck_assert_ptr_null(json_object_get(first, "trials"));
     ck_assert_uint_eq(json_array_size(json_output(run_gridtune("show", "--faults", "--json"))), 2);
 }
-END_TEST
 
-START_TEST(a_kernel_shows_every_trial_and_a_chart)
+TEST(a_kernel_shows_every_trial_and_a_chart)
 {
     store(sample_winner("it's", 4096));
     program_run run = run_gridtune("show", "it's");
@@ -84,9 +82,8 @@ START_TEST(a_kernel_shows_every_trial_and_a_chart)
     json_t *winner = json_array_get(json_output(run_gridtune("show", "it's", "--json")), 0);
     ck_assert_uint_eq(json_array_size(json_object_get(winner, "trials")), 5);
 }
-END_TEST
 
-START_TEST(the_chart_of_a_large_space_stays_small)
+TEST(the_chart_of_a_large_space_stays_small)
 {
     gt_winner_record winner = sample_winner("large", 1);
     give_trials(&winner, 20000);
@@ -100,7 +97,6 @@ START_TEST(the_chart_of_a_large_space_stays_small)
         lines += *chart == '\n';
     ck_assert_int_eq(lines, 24 + 4);
 }
-END_TEST
 
 static bool chart_has_colour(void)
 {
@@ -117,16 +113,15 @@ static bool chart_has_colour(void)
     return coloured;
 }
 
-START_TEST(a_terminal_gets_colour_unless_refused)
+TEST(a_terminal_gets_colour_unless_refused)
 {
     unsetenv("NO_COLOR");
     ck_assert(chart_has_colour());
     setenv("NO_COLOR", "1", 1);
     ck_assert(!chart_has_colour());
 }
-END_TEST
 
-START_TEST(stored_text_cannot_steer_the_terminal)
+TEST(stored_text_cannot_steer_the_terminal)
 {
     gt_fault_record fault = sample_fault("csi\xc2\x9b");
     fault.reason = "\033[2J\a\nnext";
@@ -137,9 +132,8 @@ START_TEST(stored_text_cannot_steer_the_terminal)
     run = run_gridtune("show", "other");
     assert_contains(run.err, "csi\\xc2\\x9b\n");
 }
-END_TEST
 
-START_TEST(a_mistake_gets_the_choices)
+TEST(a_mistake_gets_the_choices)
 {
     store_fleet();
     const struct {
@@ -166,7 +160,6 @@ START_TEST(a_mistake_gets_the_choices)
     }
     ck_assert_uint_eq(load_all(cache_path())->winner_count, 4);
 }
-END_TEST
 
 static const struct {
     const char *flags[2];
@@ -189,7 +182,7 @@ static const struct {
     {{"--all"}, 4, 2},
 };
 
-START_TEST(prune_removes_what_its_dry_run_names)
+LOOP_TEST(prune_removes_what_its_dry_run_names, 0, GT_COUNT(prunes))
 {
     store_fleet();
     const char *const *flags = prunes[_i].flags;
@@ -209,9 +202,8 @@ START_TEST(prune_removes_what_its_dry_run_names)
     ck_assert_str_eq(run_sql(cache_path(), "SELECT count(*) FROM trials"),
                      format_text("%zu", 5 * left->winner_count));
 }
-END_TEST
 
-START_TEST(the_later_of_two_tunes_in_one_second_supersedes_and_the_file_shrinks)
+TEST(the_later_of_two_tunes_in_one_second_supersedes_and_the_file_shrinks)
 {
     gt_winner_record old = sample_winner("saxpy", 8192), new = sample_winner("saxpy", 4096);
     give_trials(&old, 5000);
@@ -223,9 +215,8 @@ START_TEST(the_later_of_two_tunes_in_one_second_supersedes_and_the_file_shrinks)
     ck_assert_str_eq(run_sql(cache_path(), "SELECT group_concat(extent_x) FROM winners"), "4096");
     ck_assert_uint_lt(remember_file(cache_path()).size, size / 4);
 }
-END_TEST
 
-START_TEST(impossible_rows_earn_a_warning_and_can_be_pruned)
+TEST(impossible_rows_earn_a_warning_and_can_be_pruned)
 {
     store_fleet();
     run_sql(cache_path(), "UPDATE winners SET time_ms = -1 WHERE id < 3;"
@@ -239,9 +230,8 @@ START_TEST(impossible_rows_earn_a_warning_and_can_be_pruned)
     ck_assert_uint_eq(json_array_size(json_output(run)), 2);
     ck_assert_str_eq(run.err, "");
 }
-END_TEST
 
-START_TEST(a_terminal_ends_with_the_winners)
+TEST(a_terminal_ends_with_the_winners)
 {
     store_fleet();
     int master, slave;
@@ -266,30 +256,12 @@ START_TEST(a_terminal_ends_with_the_winners)
     assert_contains(text, reason);
     ck_assert(!strstr(first_winner, rejection) && !strstr(first_winner, reason));
 }
-END_TEST
 
-START_TEST(the_sizes_on_offer_can_be_typed)
+TEST(the_sizes_on_offer_can_be_typed)
 {
     gt_winner_record winner = sample_winner("saxpy", 8192);
     winner.keys[0] = 2048;
     store(winner);
     program_run run = run_gridtune("show", "--size", "77");
     assert_contains(run.err, "the choices are 8192\n");
-}
-END_TEST
-
-void add_tests(TCase *tests)
-{
-    tcase_add_test(tests, an_empty_cache_shows_nothing_and_is_not_created);
-    tcase_add_test(tests, show_lists_winners_and_faults);
-    tcase_add_test(tests, a_kernel_shows_every_trial_and_a_chart);
-    tcase_add_test(tests, the_chart_of_a_large_space_stays_small);
-    tcase_add_test(tests, a_terminal_gets_colour_unless_refused);
-    tcase_add_test(tests, stored_text_cannot_steer_the_terminal);
-    tcase_add_test(tests, a_mistake_gets_the_choices);
-    tcase_add_loop_test(tests, prune_removes_what_its_dry_run_names, 0, GT_COUNT(prunes));
-    tcase_add_test(tests, the_later_of_two_tunes_in_one_second_supersedes_and_the_file_shrinks);
-    tcase_add_test(tests, impossible_rows_earn_a_warning_and_can_be_pruned);
-    tcase_add_test(tests, a_terminal_ends_with_the_winners);
-    tcase_add_test(tests, the_sizes_on_offer_can_be_typed);
 }

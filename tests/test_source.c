@@ -101,7 +101,17 @@ static void keep_trial(void *user, const gridtune_trial *trial)
              trial->outcome, trial->reason);
 }
 
-static void set_up(void)
+static bool has_nvrtc(void)
+{
+    static int found = -1;
+    gt_heap heap = {0};
+    if (found < 0 && !(found = gt_nvrtc_load(&heap, CUDART_VERSION, &(gt_nvrtc){0}) == GRIDTUNE_OK))
+        printf("Leaving out the tests that compile: %s\n", gridtune_last_error());
+    gt_heap_free(&heap);
+    return found;
+}
+
+void before_each(void)
 {
     if (s)
         scene_close(s);
@@ -153,7 +163,7 @@ static void lose_the_compiler(void)
     setenv("GRIDTUNE_NVRTC", scratch_path("libnvrtc.so"), 1);
 }
 
-START_TEST(the_fastest_build_that_compiles_and_is_right_wins)
+LOOP_TEST(the_fastest_build_that_compiles_and_is_right_wins, 0, has_nvrtc())
 {
     LIST(parameter, "BLOCK=256,96,2048", "ITEMS=1,2,3,4,8");
     LIST(constraint, "BLOCK * ITEMS < 512 || ITEMS == 8");
@@ -177,9 +187,8 @@ START_TEST(the_fastest_build_that_compiles_and_is_right_wins)
     ck_assert_int_eq(s->result.outcome, GRIDTUNE_OUTCOME_TUNED);
     ck_assert_uint_eq(s->result.compiled, 0);
 }
-END_TEST
 
-START_TEST(launch_shapes_share_a_build)
+LOOP_TEST(launch_shapes_share_a_build, 0, has_nvrtc())
 {
     LIST(parameter, "ITEMS=1,2");
     source.block[0] = source.shared_bytes = NULL;
@@ -189,7 +198,6 @@ START_TEST(launch_shapes_share_a_build)
     ck_assert_uint_eq(s->result.tried, 64);
     ck_assert_uint_eq(s->result.compiled, 1);
 }
-END_TEST
 
 /* The preprocessor would take days over ITEMS=2. */
 static void make_one_build_endless(void)
@@ -206,7 +214,8 @@ static int has_loaded_five(void *user)
     return strcmp(symbols, "twice twice twice twice twice ") == 0;
 }
 
-START_TEST(an_endless_compile_holds_no_other_back_and_is_cancelled)
+LOOP_TEST(an_endless_compile_holds_no_other_back_and_is_cancelled, GRIDTUNE_EFFORT_DEFAULT,
+          has_nvrtc() ? GRIDTUNE_EFFORT_EXHAUSTIVE + 1 : 0)
 {
     LIST(parameter, "BLOCK=96", "ITEMS=1,2,4,5,6,7");
     make_one_build_endless();
@@ -219,7 +228,6 @@ START_TEST(an_endless_compile_holds_no_other_back_and_is_cancelled)
     ck_assert_uint_eq(s->result.compiled, 4);
     ck_assert(waitpid(-1, NULL, WNOHANG) < 0 && errno == ECHILD);
 }
-END_TEST
 
 static int crash_the_compiler(void *user)
 {
@@ -230,7 +238,7 @@ static int crash_the_compiler(void *user)
     return 0;
 }
 
-START_TEST(a_compiler_that_crashes_fails_its_build)
+LOOP_TEST(a_compiler_that_crashes_fails_its_build, 0, has_nvrtc())
 {
     LIST(parameter, "BLOCK=96", "ITEMS=1,2");
     make_one_build_endless();
@@ -238,17 +246,15 @@ START_TEST(a_compiler_that_crashes_fails_its_build)
     ck_assert_str_eq(tuned(), "tuned");
     assert_contains(trials, "ITEMS=2 compile_failed the compiler crashed");
 }
-END_TEST
 
-START_TEST(a_program_that_may_start_no_process_compiles_itself)
+LOOP_TEST(a_program_that_may_start_no_process_compiles_itself, 0, has_nvrtc())
 {
     can_spawn = false;
     ck_assert_str_eq(tuned(), "tuned");
     ck_assert_str_eq(served(), "BLOCK=96,ITEMS=2");
 }
-END_TEST
 
-START_TEST(a_cached_start_needs_no_compiler_even_after_an_export)
+LOOP_TEST(a_cached_start_needs_no_compiler_even_after_an_export, 0, has_nvrtc())
 {
     ck_assert_str_eq(tuned(), "tuned");
     scene_close(s);
@@ -273,9 +279,8 @@ START_TEST(a_cached_start_needs_no_compiler_even_after_an_export)
     assert_exit(run_gridtune("prune", "--kernel", "doubling"), 0);
     ck_assert_str_eq(cache_value("SELECT count(*) FROM code"), "0");
 }
-END_TEST
 
-START_TEST(damaged_code_is_compiled_and_tuned_again)
+LOOP_TEST(damaged_code_is_compiled_and_tuned_again, 0, has_nvrtc())
 {
     ck_assert_str_eq(tuned(), "tuned");
     scene_close(s);
@@ -288,9 +293,8 @@ START_TEST(damaged_code_is_compiled_and_tuned_again)
     assert_contains(s->log, "missing or damaged");
     ck_assert_str_eq(tuned(), "cached");
 }
-END_TEST
 
-START_TEST(the_key_covers_the_source_its_headers_and_its_options)
+LOOP_TEST(the_key_covers_the_source_its_headers_and_its_options, 0, has_nvrtc())
 {
     LIST(parameter, "BLOCK=96", "ITEMS=1");
     write_scratch("inner.h", "// one");
@@ -313,9 +317,8 @@ START_TEST(the_key_covers_the_source_its_headers_and_its_options)
     ck_assert_str_eq(tuned(), "tuned");
     assert_contains(cache_value("SELECT fingerprint FROM derived_winners"), " nvrtc 1");
 }
-END_TEST
 
-START_TEST(texts_and_pins_name_parameters_and_compile_only_what_runs)
+LOOP_TEST(texts_and_pins_name_parameters_and_compile_only_what_runs, 0, has_nvrtc())
 {
     LIST(parameter, "BLOCK=256,96,2048", "ITEMS=1,2,3");
     source.baseline = "ITEMS = 2";
@@ -344,9 +347,8 @@ START_TEST(texts_and_pins_name_parameters_and_compile_only_what_runs)
     assert_ok(start());
     ck_assert_str_eq(served(), "BLOCK=96,ITEMS=1");
 }
-END_TEST
 
-START_TEST(templates_are_instantiated_and_must_keep_their_arguments)
+LOOP_TEST(templates_are_instantiated_and_must_keep_their_arguments, 0, has_nvrtc())
 {
     source = (gridtune_source){
         .struct_size = sizeof source,
@@ -359,9 +361,8 @@ START_TEST(templates_are_instantiated_and_must_keep_their_arguments)
     assert_contains(trials, "T=unsigned long measured");
     assert_contains(trials, "T=float compile_failed its arguments differ");
 }
-END_TEST
 
-START_TEST(an_extern_c_kernel_has_the_kinds_of_its_arguments_when_cached_too)
+LOOP_TEST(an_extern_c_kernel_has_the_kinds_of_its_arguments_when_cached_too, 0, has_nvrtc())
 {
     ck_assert_str_eq(tuned(), "tuned");
     lose_the_compiler();
@@ -373,9 +374,8 @@ START_TEST(an_extern_c_kernel_has_the_kinds_of_its_arguments_when_cached_too)
     ck_assert(arguments[0].kind == GRIDTUNE_ARGUMENT_UNSIGNED && arguments[0].size == 8);
     ck_assert(arguments[1].kind == GRIDTUNE_ARGUMENT_POINTER);
 }
-END_TEST
 
-START_TEST(a_build_that_faulted_is_skipped_at_the_next_start)
+LOOP_TEST(a_build_that_faulted_is_skipped_at_the_next_start, 0, has_nvrtc())
 {
     LIST(parameter, "BLOCK=96", "ITEMS=1,2,4");
     faulting_items = "4";
@@ -386,9 +386,8 @@ START_TEST(a_build_that_faulted_is_skipped_at_the_next_start)
     ck_assert_str_eq(tuned(), "tuned");
     ck_assert_str_eq(served(), "BLOCK=96,ITEMS=2");
 }
-END_TEST
 
-START_TEST(a_space_of_a_million_builds_compiles_one_to_register)
+LOOP_TEST(a_space_of_a_million_builds_compiles_one_to_register, 0, has_nvrtc())
 {
     LIST(parameter, "BLOCK=96", "ITEMS=1", "A=0,1,2,3,4,5,6,7,8,9", "B=0,1,2,3,4,5,6,7,8,9",
          "C=0,1,2,3,4,5,6,7,8,9", "D=0,1,2,3,4,5,6,7,8,9", "E=0,1,2,3,4,5,6,7,8,9",
@@ -399,9 +398,8 @@ START_TEST(a_space_of_a_million_builds_compiles_one_to_register)
     ck_assert_str_eq(served(), "BLOCK=96,ITEMS=1,A=0,B=0,C=0,D=0,E=0,F=0,G=9");
     ck_assert_str_eq(symbols, "twice ");
 }
-END_TEST
 
-START_TEST(the_last_release_unloads_the_code)
+LOOP_TEST(the_last_release_unloads_the_code, 0, has_nvrtc())
 {
     ck_assert_str_eq(tuned(), "tuned");
     long loaded = fake.live_libraries;
@@ -414,9 +412,8 @@ START_TEST(the_last_release_unloads_the_code)
     gridtune_release(s->kernel);
     ck_assert_int_eq(fake.live_libraries, loaded - 4);
 }
-END_TEST
 
-START_TEST(each_failed_allocation_is_survived)
+LOOP_TEST(each_failed_allocation_is_survived, 0, has_nvrtc())
 {
     LIST(parameter, "BLOCK=96", "ITEMS=1,2");
     source.jobs = 1;
@@ -437,18 +434,17 @@ START_TEST(each_failed_allocation_is_survived)
         ck_assert_int_eq(fake.live_libraries, loaded);
     }
 }
-END_TEST
 
 #define assert_refused(change, status, message)                                                    \
     do {                                                                                           \
-        set_up();                                                                                  \
+        before_each();                                                                             \
         change;                                                                                    \
         assert_status(start(), status);                                                            \
         assert_contains(gridtune_last_error(), message);                                           \
     } while (0)
 #define assert_invalid(change, message) assert_refused(change, GRIDTUNE_ERROR_INVALID, message)
 
-START_TEST(a_text_as_windows_saves_it_compiles)
+LOOP_TEST(a_text_as_windows_saves_it_compiles, 0, has_nvrtc())
 {
     gridtune_header header = {"name.h", "\xEF\xBB\xBF#define NAME \\\r\n twice\r\n"};
     source.headers = &header;
@@ -457,17 +453,15 @@ START_TEST(a_text_as_windows_saves_it_compiles)
                   "__global__ void NAME(size_t, const float *, float *) {} // no line end";
     ck_assert_str_eq(tuned(), "tuned");
 }
-END_TEST
 
-START_TEST(the_compilers_message_is_the_error)
+LOOP_TEST(the_compilers_message_is_the_error, 0, has_nvrtc())
 {
     assert_refused(source.text = "\n\nbad", GRIDTUNE_ERROR_COMPILE, "doubling.cu(3): error");
     assert_refused(source.function = "thrice", GRIDTUNE_ERROR_COMPILE, "\"thrice\" is undefined");
     assert_refused(LIST(option, "--nonsense"), GRIDTUNE_ERROR_COMPILE, "--nonsense");
 }
-END_TEST
 
-START_TEST(bad_sources_and_a_missing_compiler_are_named)
+TEST(bad_sources_and_a_missing_compiler_are_named)
 {
     assert_invalid(source.text = NULL, "text is NULL");
     assert_invalid(source.parameter_count = 0, "source.parameters is given with a count of 0");
@@ -484,36 +478,4 @@ START_TEST(bad_sources_and_a_missing_compiler_are_named)
     LIST(parameter, "BLOCK=96", "ITEMS=1", "grid_multiple=1");
     assert_status(start(), GRIDTUNE_ERROR_INVALID);
     assert_refused(lose_the_compiler(), GRIDTUNE_ERROR_COMPILE, "NVRTC cannot be loaded");
-}
-END_TEST
-
-void add_tests(TCase *tests)
-{
-    tcase_add_checked_fixture(tests, set_up, NULL);
-    tcase_add_test(tests, bad_sources_and_a_missing_compiler_are_named);
-    gt_heap heap = {0};
-    gridtune_status found = gt_nvrtc_load(&heap, CUDART_VERSION, &(gt_nvrtc){0});
-    gt_heap_free(&heap);
-    if (found != GRIDTUNE_OK) {
-        printf("Leaving out the tests that compile: %s\n", gridtune_last_error());
-        return;
-    }
-    tcase_add_test(tests, the_fastest_build_that_compiles_and_is_right_wins);
-    tcase_add_test(tests, launch_shapes_share_a_build);
-    tcase_add_loop_test(tests, an_endless_compile_holds_no_other_back_and_is_cancelled,
-                        GRIDTUNE_EFFORT_DEFAULT, GRIDTUNE_EFFORT_EXHAUSTIVE + 1);
-    tcase_add_test(tests, a_compiler_that_crashes_fails_its_build);
-    tcase_add_test(tests, a_program_that_may_start_no_process_compiles_itself);
-    tcase_add_test(tests, a_cached_start_needs_no_compiler_even_after_an_export);
-    tcase_add_test(tests, damaged_code_is_compiled_and_tuned_again);
-    tcase_add_test(tests, the_key_covers_the_source_its_headers_and_its_options);
-    tcase_add_test(tests, texts_and_pins_name_parameters_and_compile_only_what_runs);
-    tcase_add_test(tests, templates_are_instantiated_and_must_keep_their_arguments);
-    tcase_add_test(tests, an_extern_c_kernel_has_the_kinds_of_its_arguments_when_cached_too);
-    tcase_add_test(tests, a_build_that_faulted_is_skipped_at_the_next_start);
-    tcase_add_test(tests, a_space_of_a_million_builds_compiles_one_to_register);
-    tcase_add_test(tests, the_last_release_unloads_the_code);
-    tcase_add_test(tests, each_failed_allocation_is_survived);
-    tcase_add_test(tests, a_text_as_windows_saves_it_compiles);
-    tcase_add_test(tests, the_compilers_message_is_the_error);
 }

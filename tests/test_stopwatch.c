@@ -22,7 +22,7 @@ static gridtune_timing measured(scene *s)
     return timing;
 }
 
-START_TEST(a_short_kernel_is_read_without_the_cost_of_events_or_restores)
+TEST(a_short_kernel_is_read_without_the_cost_of_events_or_restores)
 {
     scene *s = scene_new();
     s->function.time_ms = three_us;
@@ -33,7 +33,6 @@ START_TEST(a_short_kernel_is_read_without_the_cost_of_events_or_restores)
     ck_assert_double_eq_tol(measured(s).time_ms, 0.003, 1e-6);
     ck_assert_int_eq(fake.gate_timeouts, 0);
 }
-END_TEST
 
 static long launches_on_own_output;
 
@@ -58,7 +57,7 @@ static cudaError_t launch_plainly(const gridtune_call *call, const gridtune_plan
     return gt_gpu_launch(plan, call);
 }
 
-START_TEST(an_in_place_kernel_runs_on_its_own_output_only_if_that_is_known_to_be_safe)
+LOOP_TEST(an_in_place_kernel_runs_on_its_own_output_only_if_that_is_known_to_be_safe, 0, 5)
 {
     const struct {
         const char *ptx;
@@ -82,7 +81,6 @@ START_TEST(an_in_place_kernel_runs_on_its_own_output_only_if_that_is_known_to_be
     ck_assert(scene_is_untouched(s));
     ck_assert_int_eq(launches_on_own_output > 0, cases[_i].repeats);
 }
-END_TEST
 
 static long evictions_seen, launches_in_a_warm_cache;
 
@@ -93,7 +91,7 @@ static double note_eviction(const gridtune_plan *plan)
     return three_us(plan);
 }
 
-START_TEST(a_cold_l2_is_evicted_before_every_launch)
+TEST(a_cold_l2_is_evicted_before_every_launch)
 {
     scene *s = scene_new();
     s->function.time_ms = note_eviction;
@@ -101,7 +99,6 @@ START_TEST(a_cold_l2_is_evicted_before_every_launch)
     measured(s);
     ck_assert_int_eq(launches_in_a_warm_cache, 1); /* the untimed one that loads the code */
 }
-END_TEST
 
 static cudaError_t launch_and_wait(const gridtune_call *call, const gridtune_plan *plan)
 {
@@ -109,7 +106,7 @@ static cudaError_t launch_and_wait(const gridtune_call *call, const gridtune_pla
     return error == cudaSuccess ? gt_gpu_wait(call->stream) : error;
 }
 
-START_TEST(a_launcher_that_synchronizes_pays_two_time_outs)
+TEST(a_launcher_that_synchronizes_pays_two_time_outs)
 {
     scene *s = scene_new();
     s->desc.launcher = launch_and_wait;
@@ -118,15 +115,13 @@ START_TEST(a_launcher_that_synchronizes_pays_two_time_outs)
     ck_assert_uint_eq(s->result.config.block[0], BEST_BLOCK);
     ck_assert_int_eq(fake.gate_timeouts, 2);
 }
-END_TEST
 
-START_TEST(blocking_launches_get_no_gate)
+TEST(blocking_launches_get_no_gate)
 {
     setenv("CUDA_LAUNCH_BLOCKING", "1", 1);
     ck_assert_double_gt(measured(scene_new()).time_ms, 0.2);
     ck_assert_int_eq(fake.gates, 0);
 }
-END_TEST
 
 static unsigned faulting_block;
 
@@ -135,7 +130,7 @@ static cudaError_t fault_with_one_block(const gridtune_plan *plan)
     return plan->block.x == faulting_block ? cudaErrorIllegalAddress : cudaSuccess;
 }
 
-START_TEST(a_fault_among_queued_spans_is_laid_on_its_own_candidate)
+LOOP_TEST(a_fault_among_queued_spans_is_laid_on_its_own_candidate, 0, 8)
 {
     scene *s = scene_new();
     faulting_block = 32 + 96 * (unsigned)_i;
@@ -145,14 +140,13 @@ START_TEST(a_fault_among_queued_spans_is_laid_on_its_own_candidate)
     assert_status(scene_tune(s), GRIDTUNE_ERROR_DEVICE_FAULT);
     assert_contains(gridtune_last_error(), format_text("block_size_x=%u faulted", faulting_block));
 }
-END_TEST
 
 static cudaError_t refuse_64(const gridtune_call *call, const gridtune_plan *plan)
 {
     return plan->block.x == 64 ? cudaErrorLaunchFailure : gt_gpu_launch(plan, call);
 }
 
-START_TEST(a_launchers_own_error_is_no_fault)
+TEST(a_launchers_own_error_is_no_fault)
 {
     scene *s = scene_new();
     s->desc.launcher = refuse_64;
@@ -161,7 +155,6 @@ START_TEST(a_launchers_own_error_is_no_fault)
     ck_assert_uint_eq(s->result.rejected, 1);
     ck_assert_uint_eq(s->result.config.block[0], BEST_BLOCK);
 }
-END_TEST
 
 static double crowding_later(const gridtune_plan *plan)
 {
@@ -169,7 +162,7 @@ static double crowding_later(const gridtune_plan *plan)
     return bowl_ms(plan);
 }
 
-START_TEST(steady_contention_keeps_the_baseline_and_is_not_final)
+LOOP_TEST(steady_contention_keeps_the_baseline_and_is_not_final, 0, 2)
 {
     scene *s = scene_new();
     fake.crowding_ms = 0.004;
@@ -188,7 +181,6 @@ START_TEST(steady_contention_keeps_the_baseline_and_is_not_final)
     ck_assert_int_eq(s->result.outcome, GRIDTUNE_OUTCOME_TUNED);
     ck_assert_uint_eq(s->result.config.block[0], BEST_BLOCK);
 }
-END_TEST
 
 static unsigned largest_cold_loser;
 
@@ -202,7 +194,7 @@ static double warm_or_cold_ms(const gridtune_plan *plan)
     return 0.005 + 1e-5 * plan->block.x;
 }
 
-START_TEST(a_winner_does_not_lose_in_a_cold_l2_unless_it_is_said_to_be_warm)
+LOOP_TEST(a_winner_does_not_lose_in_a_cold_l2_unless_it_is_said_to_be_warm, 0, 4)
 {
     const struct {
         unsigned flags, largest_loser, winner;
@@ -218,7 +210,6 @@ START_TEST(a_winner_does_not_lose_in_a_cold_l2_unless_it_is_said_to_be_warm)
     ck_assert(s->result.verified && scene_is_untouched(s));
     ck_assert_double_eq_tol(s->result.time_ms, 0.005 + 1e-5 * cases[_i].winner, 1e-6);
 }
-END_TEST
 
 /* The best block's cold times in turn, of which the last repeats. */
 static const double *cold_samples_ms;
@@ -232,7 +223,7 @@ static double scripted_cold_ms(const gridtune_plan *plan)
     return !is_best ? 0.008 : cold_samples_ms[1] > 0 ? *cold_samples_ms++ : *cold_samples_ms;
 }
 
-START_TEST(the_cold_check_takes_few_samples_and_fails_only_on_a_loss_that_it_can_resolve)
+LOOP_TEST(the_cold_check_takes_few_samples_and_fails_only_on_a_loss_that_it_can_resolve, 0, 4)
 {
     const struct {
         double samples_ms[3];
@@ -249,7 +240,6 @@ START_TEST(the_cold_check_takes_few_samples_and_fails_only_on_a_loss_that_it_can
     ck_assert_uint_eq(s->result.config.block[0], cases[_i].winner);
     ck_assert_int_eq(fake.evictions, cases[_i].evictions);
 }
-END_TEST
 
 static long most_between_waits;
 
@@ -262,7 +252,7 @@ static double count_between_waits(const gridtune_plan *plan)
     return three_us(plan);
 }
 
-START_TEST(no_more_launches_are_queued_at_once_than_the_gpu_fetches_ahead)
+LOOP_TEST(no_more_launches_are_queued_at_once_than_the_gpu_fetches_ahead, 0, 2)
 {
     scene *s = scene_new();
     s->function.time_ms = count_between_waits;
@@ -272,7 +262,6 @@ START_TEST(no_more_launches_are_queued_at_once_than_the_gpu_fetches_ahead)
     ck_assert_int_ge(most_between_waits, 8);
     ck_assert_int_le(most_between_waits, 1 + 8); /* an untimed one may go ahead of the gate */
 }
-END_TEST
 
 static double slow_gain;
 
@@ -281,7 +270,7 @@ static double slow_ms(const gridtune_plan *plan)
     return plan->block.x == 256 ? 200 : 200 / slow_gain;
 }
 
-START_TEST(a_slow_kernel_is_searched_only_while_much_can_be_won)
+LOOP_TEST(a_slow_kernel_is_searched_only_while_much_can_be_won, 0, 2)
 {
     scene *s = scene_new();
     s->function.time_ms = slow_ms;
@@ -296,7 +285,6 @@ START_TEST(a_slow_kernel_is_searched_only_while_much_can_be_won)
     else
         ck_assert_uint_le(s->result.launches, 18);
 }
-END_TEST
 
 static long candidates_prepared;
 
@@ -307,7 +295,7 @@ static int count_candidates(const gridtune_call *call, gridtune_plan *plan)
     return 1;
 }
 
-START_TEST(a_small_budget_lists_little_of_a_huge_space)
+TEST(a_small_budget_lists_little_of_a_huge_space)
 {
     static int values[GRIDTUNE_MAX_AXIS_VALUES];
     for (int i = 0; i < GRIDTUNE_MAX_AXIS_VALUES; i++)
@@ -337,7 +325,6 @@ START_TEST(a_small_budget_lists_little_of_a_huge_space)
     ck_assert(list.is_partial && list.count > 70 && list.count < 130);
     gt_candidates_free(&list);
 }
-END_TEST
 
 /* The clock starts 12% slow and speeds up throughout, by more than the best block's lead. */
 static double ramping_ms(const gridtune_plan *plan)
@@ -346,7 +333,7 @@ static double ramping_ms(const gridtune_plan *plan)
     return 0.2 * ramp * (plan->block.x == 128 ? 0.96 : 1);
 }
 
-START_TEST(a_ramping_clock_does_not_pick_the_winner)
+LOOP_TEST(a_ramping_clock_does_not_pick_the_winner, 0, 8)
 {
     scene *s = scene_new();
     s->function.time_ms = ramping_ms;
@@ -356,9 +343,8 @@ START_TEST(a_ramping_clock_does_not_pick_the_winner)
     assert_ok(scene_tune(s));
     ck_assert_uint_eq(s->result.config.block[0], 128);
 }
-END_TEST
 
-START_TEST(measuring_gives_samples_and_marks_what_cannot_launch)
+TEST(measuring_gives_samples_and_marks_what_cannot_launch)
 {
     scene *s = scene_new();
     s->function.registers = 65;
@@ -373,28 +359,4 @@ START_TEST(measuring_gives_samples_and_marks_what_cannot_launch)
     assert_ok(gridtune_measure(s->kernel, &s->call, timings, 2, 3));
     ck_assert_double_eq_tol(samples[2], 0.2, 1e-6);
     ck_assert_int_eq(timings[1].status, GRIDTUNE_ERROR_ILLEGAL);
-}
-END_TEST
-
-void add_tests(TCase *tests)
-{
-    tcase_add_test(tests, a_short_kernel_is_read_without_the_cost_of_events_or_restores);
-    tcase_add_loop_test(
-        tests, an_in_place_kernel_runs_on_its_own_output_only_if_that_is_known_to_be_safe, 0, 5);
-    tcase_add_test(tests, a_cold_l2_is_evicted_before_every_launch);
-    tcase_add_test(tests, a_launcher_that_synchronizes_pays_two_time_outs);
-    tcase_add_test(tests, a_launchers_own_error_is_no_fault);
-    tcase_add_test(tests, blocking_launches_get_no_gate);
-    tcase_add_loop_test(tests, a_fault_among_queued_spans_is_laid_on_its_own_candidate, 0, 8);
-    tcase_add_loop_test(tests, steady_contention_keeps_the_baseline_and_is_not_final, 0, 2);
-    tcase_add_loop_test(tests, a_winner_does_not_lose_in_a_cold_l2_unless_it_is_said_to_be_warm, 0,
-                        4);
-    tcase_add_loop_test(
-        tests, the_cold_check_takes_few_samples_and_fails_only_on_a_loss_that_it_can_resolve, 0, 4);
-    tcase_add_loop_test(tests, no_more_launches_are_queued_at_once_than_the_gpu_fetches_ahead, 0,
-                        2);
-    tcase_add_loop_test(tests, a_slow_kernel_is_searched_only_while_much_can_be_won, 0, 2);
-    tcase_add_test(tests, a_small_budget_lists_little_of_a_huge_space);
-    tcase_add_loop_test(tests, a_ramping_clock_does_not_pick_the_winner, 0, 8);
-    tcase_add_test(tests, measuring_gives_samples_and_marks_what_cannot_launch);
 }

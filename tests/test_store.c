@@ -45,16 +45,15 @@ static void assert_goes_on(const char *cause)
     assert_contains(s->log, cause);
 }
 
-START_TEST(no_home)
+TEST(no_home)
 {
     unsetenv("GRIDTUNE_CACHE");
     unsetenv("XDG_CACHE_HOME");
     unsetenv("HOME");
     assert_goes_on("HOME");
 }
-END_TEST
 
-START_TEST(garbage_or_a_newer_schema_is_left_as_it_was)
+LOOP_TEST(garbage_or_a_newer_schema_is_left_as_it_was, 0, 2)
 {
     if (_i) {
         tuned_scene();
@@ -72,7 +71,6 @@ START_TEST(garbage_or_a_newer_schema_is_left_as_it_was)
     s->options.require_cache = 1;
     assert_status(scene_try_start(s), GRIDTUNE_ERROR_CACHE);
 }
-END_TEST
 
 static sqlite3 *hold_lock(const char *begin)
 {
@@ -85,7 +83,7 @@ static sqlite3 *hold_lock(const char *begin)
 
 enum { AT_NEXT_WRITE, AT_FLUSH, AT_CLOSE, NEVER };
 
-START_TEST(winners_that_met_a_lock_are_stored_later)
+LOOP_TEST(winners_that_met_a_lock_are_stored_later, 0, NEVER + 1)
 {
     scene *s = tuned_scene();
     sqlite3 *holder = hold_lock("BEGIN IMMEDIATE");
@@ -110,9 +108,8 @@ START_TEST(winners_that_met_a_lock_are_stored_later)
     ck_assert_int_eq(s->warnings, _i == NEVER ? 2 : 1);
     assert_contains(s->log, _i == NEVER ? "2 of this program's winners and faults never" : "");
 }
-END_TEST
 
-START_TEST(a_cache_that_was_locked_at_the_start_is_read_later)
+LOOP_TEST(a_cache_that_was_locked_at_the_start_is_read_later, 0, 2)
 {
     scene *s = tuned_scene();
     s->options.mode = GRIDTUNE_MODE_CACHED;
@@ -126,7 +123,6 @@ START_TEST(a_cache_that_was_locked_at_the_start_is_read_later)
     assert_served(s, s->n, "exact", BEST_BLOCK);
     ck_assert_int_eq(s->warnings, 1);
 }
-END_TEST
 
 static int open_descriptors(const char *path)
 {
@@ -139,7 +135,7 @@ static int open_descriptors(const char *path)
     return count;
 }
 
-START_TEST(the_cache_is_open_only_from_a_write_to_a_flush_and_is_not_locked)
+TEST(the_cache_is_open_only_from_a_write_to_a_flush_and_is_not_locked)
 {
     scene *s = tuned_scene();
     ck_assert_int_eq(open_descriptors(cache_file()), 1);
@@ -150,11 +146,10 @@ START_TEST(the_cache_is_open_only_from_a_write_to_a_flush_and_is_not_locked)
     assert_ok(scene_tune(s));
     ck_assert_int_eq(open_descriptors(cache_file()), 0);
 }
-END_TEST
 
 enum { DELETED, REPLACED, OVERWRITTEN, TABLE_DROPPED, FORKED };
 
-START_TEST(the_file_may_change_between_two_tunes)
+LOOP_TEST(the_file_may_change_between_two_tunes, 0, FORKED + 1)
 {
     const char *other = scratch_path("other.db");
     gt_winner_record first = sample_winner("first", 1);
@@ -181,9 +176,8 @@ START_TEST(the_file_may_change_between_two_tunes)
                      expected[_i]);
     ck_assert_str_eq(cache_value("PRAGMA integrity_check"), "ok");
 }
-END_TEST
 
-START_TEST(a_crowd_of_programs_loses_no_winner)
+TEST(a_crowd_of_programs_loses_no_winner)
 {
     enum { PROGRAMS = 24 };
     scene *s = scene_new();
@@ -197,10 +191,9 @@ START_TEST(a_crowd_of_programs_loses_no_winner)
         continue;
     ck_assert_str_eq(cache_value("SELECT count(*) FROM winners"), format_text("%d", 3 * PROGRAMS));
 }
-END_TEST
 
 /* In a child, which gives up root's right to write anything, or the right to grow a file. */
-START_TEST(a_read_only_file_or_folder_or_a_full_disk)
+LOOP_TEST(a_read_only_file_or_folder_or_a_full_disk, 0, 3)
 {
     scene *s = tuned_scene();
     chmod(scratch_path(".."), 0755);
@@ -220,9 +213,8 @@ START_TEST(a_read_only_file_or_folder_or_a_full_disk)
     ck_assert_int_eq(status, 0);
     ck_assert_str_eq(cache_value("SELECT count(*) FROM winners"), "1");
 }
-END_TEST
 
-START_TEST(a_relative_path_with_spaces_and_accents_outlasts_a_chdir)
+TEST(a_relative_path_with_spaces_and_accents_outlasts_a_chdir)
 {
     ck_assert_int_eq(chdir(scratch_path("")), 0);
     setenv("GRIDTUNE_CACHE", "mes données/l'été ?.db", 1);
@@ -233,13 +225,12 @@ START_TEST(a_relative_path_with_spaces_and_accents_outlasts_a_chdir)
     ck_assert_int_eq(s->warnings, 0);
     ck_assert_int_eq(access(scratch_path(cache_file()), F_OK), 0);
 }
-END_TEST
 
 static const char *const impossible[] = {
     "block_size_x=0",   "block_size_x=4096",         "block_size_x=992",
     "block_size_x=100", "block_size_x=96,y_split=4", "nonsense"};
 
-START_TEST(a_row_with_impossible_values_is_never_launched)
+LOOP_TEST(a_row_with_impossible_values_is_never_launched, 0, GT_COUNT(impossible))
 {
     scene *s = scene_new();
     s->function.registers = 65;
@@ -251,9 +242,8 @@ START_TEST(a_row_with_impossible_values_is_never_launched)
     assert_ok(scene_tune(s));
     ck_assert_str_eq(cache_value("SELECT config FROM winners"), "block_size_x=96");
 }
-END_TEST
 
-START_TEST(a_shipped_cache_lies_beneath_the_users_own)
+TEST(a_shipped_cache_lies_beneath_the_users_own)
 {
     scene *s = tuned_scene();
     const char *shipped = scratch_path("shipped.db");
@@ -277,9 +267,8 @@ START_TEST(a_shipped_cache_lies_beneath_the_users_own)
     setenv("GRIDTUNE_SHIPPED_CACHE", scratch_path("mistyped.db"), 1);
     assert_goes_on("mistyped.db");
 }
-END_TEST
 
-START_TEST(winners_stay_in_memory_with_no_cache_or_no_fingerprint)
+LOOP_TEST(winners_stay_in_memory_with_no_cache_or_no_fingerprint, 0, 2)
 {
     scene *s = scene_new();
     const char *path = format_text("%s", cache_file());
@@ -290,9 +279,8 @@ START_TEST(winners_stay_in_memory_with_no_cache_or_no_fingerprint)
     ck_assert(goes_on(s, _i));
     ck_assert_int_ne(access(path, F_OK), 0);
 }
-END_TEST
 
-START_TEST(gpus_of_one_model_share_winners_whatever_memory_they_report)
+LOOP_TEST(gpus_of_one_model_share_winners_whatever_memory_they_report, 0, 2)
 {
     const double gibibytes[] = {39.39, 39.56};
     fake.memory_bytes = (size_t)(gibibytes[_i] * (1 << 30));
@@ -314,14 +302,13 @@ START_TEST(gpus_of_one_model_share_winners_whatever_memory_they_report)
     scene_start(s);
     assert_served(s, s->n, "baseline", 256);
 }
-END_TEST
 
 static gridtune_config config_of(const scene *s, unsigned block)
 {
     return gt_config_normal(&s->kernel->space, &(gridtune_config){.block = {block}});
 }
 
-START_TEST(a_narrowed_winner_is_final_only_while_its_faults_are_stored)
+LOOP_TEST(a_narrowed_winner_is_final_only_while_its_faults_are_stored, 0, 2)
 {
     scene *s = scene_new();
     scene_start(s);
@@ -342,7 +329,6 @@ START_TEST(a_narrowed_winner_is_final_only_while_its_faults_are_stored)
     assert_ok(scene_tune(s));
     assert_served(s, s->n, "exact", BEST_BLOCK);
 }
-END_TEST
 
 static void go_wrong_in_large_grids(const gridtune_plan *plan)
 {
@@ -351,7 +337,7 @@ static void go_wrong_in_large_grids(const gridtune_plan *plan)
         ARG(plan, 2, float *)[7] = 1e6f;
 }
 
-START_TEST(what_was_wrong_at_one_size_is_not_nearest_at_another)
+TEST(what_was_wrong_at_one_size_is_not_nearest_at_another)
 {
     scene *s = scene_new();
     s->function.run = go_wrong_in_large_grids;
@@ -367,9 +353,8 @@ START_TEST(what_was_wrong_at_one_size_is_not_nearest_at_another)
         scene_start(s);
     }
 }
-END_TEST
 
-START_TEST(a_shipped_winner_that_was_found_wrong_stays_out)
+TEST(a_shipped_winner_that_was_found_wrong_stays_out)
 {
     scene *s = tuned_scene();
     const char *shipped = scratch_path("shipped.db");
@@ -380,9 +365,8 @@ START_TEST(a_shipped_winner_that_was_found_wrong_stays_out)
     scene_start(s);
     assert_served(s, s->n, "exact", 64);
 }
-END_TEST
 
-START_TEST(a_winner_for_much_larger_buffers_earns_one_warning)
+TEST(a_winner_for_much_larger_buffers_earns_one_warning)
 {
     scene *s = tuned_scene();
     scene_start(s);
@@ -396,9 +380,8 @@ START_TEST(a_winner_for_much_larger_buffers_earns_one_warning)
     assert_contains(s->log, "100 times smaller");
     assert_contains(s->log, "keys");
 }
-END_TEST
 
-START_TEST(seeds_come_from_other_sizes_and_then_from_other_gpus)
+TEST(seeds_come_from_other_sizes_and_then_from_other_gpus)
 {
     scene *s = tuned_scene();
     cache_value("UPDATE winners SET config = 'block_size_x=64', device = 'Another GPU'");
@@ -414,9 +397,8 @@ START_TEST(seeds_come_from_other_sizes_and_then_from_other_gpus)
     ck_assert_uint_eq(seeds.configs[1].block[0], 64);
     assert_served(s, s->n, "nearest", BEST_BLOCK);
 }
-END_TEST
 
-START_TEST(a_described_kernel_has_the_programs_winners_and_calls_no_gpu)
+TEST(a_described_kernel_has_the_programs_winners_and_calls_no_gpu)
 {
     scene *s = scene_new();
     s->desc.version = "1";
@@ -436,9 +418,8 @@ START_TEST(a_described_kernel_has_the_programs_winners_and_calls_no_gpu)
     assert_served(s, s->n, "exact", BEST_BLOCK);
     ck_assert_int_eq(fake.calls, calls);
 }
-END_TEST
 
-START_TEST(settings_may_be_written_as_people_write_them)
+TEST(settings_may_be_written_as_people_write_them)
 {
     setenv("HOME", scratch_path("."), 1);
     setenv("GRIDTUNE_CACHE", "~/gt.db\r", 1);
@@ -464,30 +445,4 @@ START_TEST(settings_may_be_written_as_people_write_them)
     setenv("GRIDTUNE_STRICT", "false", 1);
     scene_start(s);
     assert_ok(scene_tune(s));
-}
-END_TEST
-
-void add_tests(TCase *tests)
-{
-    tcase_add_loop_test(tests, gpus_of_one_model_share_winners_whatever_memory_they_report, 0, 2);
-    tcase_add_loop_test(tests, a_narrowed_winner_is_final_only_while_its_faults_are_stored, 0, 2);
-    tcase_add_test(tests, what_was_wrong_at_one_size_is_not_nearest_at_another);
-    tcase_add_test(tests, a_shipped_winner_that_was_found_wrong_stays_out);
-    tcase_add_test(tests, a_winner_for_much_larger_buffers_earns_one_warning);
-    tcase_add_test(tests, seeds_come_from_other_sizes_and_then_from_other_gpus);
-    tcase_add_test(tests, a_described_kernel_has_the_programs_winners_and_calls_no_gpu);
-    tcase_add_test(tests, settings_may_be_written_as_people_write_them);
-    tcase_add_test(tests, no_home);
-    tcase_add_loop_test(tests, garbage_or_a_newer_schema_is_left_as_it_was, 0, 2);
-    tcase_add_loop_test(tests, winners_that_met_a_lock_are_stored_later, 0, NEVER + 1);
-    tcase_add_loop_test(tests, a_cache_that_was_locked_at_the_start_is_read_later, 0, 2);
-    tcase_add_test(tests, the_cache_is_open_only_from_a_write_to_a_flush_and_is_not_locked);
-    tcase_add_loop_test(tests, the_file_may_change_between_two_tunes, 0, FORKED + 1);
-    tcase_add_test(tests, a_crowd_of_programs_loses_no_winner);
-    tcase_add_loop_test(tests, a_read_only_file_or_folder_or_a_full_disk, 0, 3);
-    tcase_add_test(tests, a_relative_path_with_spaces_and_accents_outlasts_a_chdir);
-    tcase_add_loop_test(tests, a_row_with_impossible_values_is_never_launched, 0,
-                        GT_COUNT(impossible));
-    tcase_add_test(tests, a_shipped_cache_lies_beneath_the_users_own);
-    tcase_add_loop_test(tests, winners_stay_in_memory_with_no_cache_or_no_fingerprint, 0, 2);
 }

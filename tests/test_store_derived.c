@@ -61,7 +61,7 @@ static const char *count(const char *table)
     return run_sql(cache_path(), format_text("SELECT count(*) FROM %s", table));
 }
 
-START_TEST(a_winner_comes_back_and_its_code_only_when_asked_for)
+LOOP_TEST(a_winner_comes_back_and_its_code_only_when_asked_for, 0, 2)
 {
     gt_winner_record winner = sample_derived("saxpy", 4096), unnamed = winner;
     unnamed.code[GT_SPECIALISED].hash = unnamed.code[GT_GENERAL].hash = NULL;
@@ -76,15 +76,13 @@ START_TEST(a_winner_comes_back_and_its_code_only_when_asked_for)
     ck_assert_str_eq(count("winners"), "0");
     ck_assert_int_eq(warnings, 0);
 }
-END_TEST
 
 /* Caches hold these, so the rule may never change. */
-START_TEST(the_hash_of_code_is_fixed)
+TEST(the_hash_of_code_is_fixed)
 {
     ck_assert_str_eq(sample_derived("saxpy", 1).code[GT_GENERAL].hash,
                      "a91ef0b9e40eae38f71fbfc7391e676f");
 }
-END_TEST
 
 static const char *const damage[] = {
     "DELETE FROM code",
@@ -98,7 +96,7 @@ static const char *const damage[] = {
      "derived_winners WHERE kernel = 'other')"),
 };
 
-START_TEST(code_that_is_not_the_winners_own_is_not_returned)
+LOOP_TEST(code_that_is_not_the_winners_own_is_not_returned, 0, GT_COUNT(damage))
 {
     gt_winner_record other = sample_derived("other", 4096);
     other.identity.fingerprint = "fedcba9876543210";
@@ -113,9 +111,8 @@ START_TEST(code_that_is_not_the_winners_own_is_not_returned)
     assert_ok(gt_cache_remove(cache_path(), &(gt_contents){0}, true));
     ck_assert_ptr_null(served());
 }
-END_TEST
 
-START_TEST(storing_a_winner_again_mends_its_code)
+TEST(storing_a_winner_again_mends_its_code)
 {
     gt_winner_record winner = sample_derived("saxpy", 4096);
     store(winner);
@@ -127,9 +124,8 @@ START_TEST(storing_a_winner_again_mends_its_code)
     start();
     ck_assert(has_code(served(), GT_GENERAL));
 }
-END_TEST
 
-START_TEST(a_winner_without_its_code_is_refused)
+LOOP_TEST(a_winner_without_its_code_is_refused, 0, 2)
 {
     gt_winner_record winner = sample_derived("saxpy", 4096);
     winner.code[GT_GENERAL].bytes = _i ? NULL : specialised_code;
@@ -137,9 +133,8 @@ START_TEST(a_winner_without_its_code_is_refused)
     assert_contains(gridtune_last_error(), "its code is missing or damaged");
     ck_assert(!file_exists(cache_path()));
 }
-END_TEST
 
-START_TEST(code_is_merged_with_its_winners_and_goes_with_the_last)
+TEST(code_is_merged_with_its_winners_and_goes_with_the_last)
 {
     store(sample_derived("saxpy", 4096));
     store(sample_derived("saxpy", 65536));
@@ -161,9 +156,8 @@ START_TEST(code_is_merged_with_its_winners_and_goes_with_the_last)
     ck_assert_str_eq(count("derived_trials"), "0");
     gt_contents_free(&all);
 }
-END_TEST
 
-START_TEST(a_withdrawn_winner_gives_way_to_the_original_even_if_shipped)
+LOOP_TEST(a_withdrawn_winner_gives_way_to_the_original_even_if_shipped, 0, 2)
 {
     gt_winner_record winner = sample_derived("saxpy", 4096);
     const char *shipped = scratch_path("shipped.db");
@@ -179,9 +173,8 @@ START_TEST(a_withdrawn_winner_gives_way_to_the_original_even_if_shipped)
     ck_assert_str_eq(count("code"), "0");
     ck_assert_int_eq(warnings, 0);
 }
-END_TEST
 
-START_TEST(the_modes_apply)
+TEST(the_modes_apply)
 {
     gt_winner_record winner = sample_derived("saxpy", 4096);
     start_with(GRIDTUNE_MODE_CACHED, 40);
@@ -194,18 +187,4 @@ START_TEST(the_modes_apply)
     start_with(GRIDTUNE_MODE_CACHED, 80);
     ck_assert(!served() && !served());
     ck_assert_int_eq(warnings, 1);
-}
-END_TEST
-
-void add_tests(TCase *tests)
-{
-    tcase_add_loop_test(tests, a_winner_comes_back_and_its_code_only_when_asked_for, 0, 2);
-    tcase_add_test(tests, the_hash_of_code_is_fixed);
-    tcase_add_loop_test(tests, code_that_is_not_the_winners_own_is_not_returned, 0,
-                        GT_COUNT(damage));
-    tcase_add_test(tests, storing_a_winner_again_mends_its_code);
-    tcase_add_loop_test(tests, a_winner_without_its_code_is_refused, 0, 2);
-    tcase_add_test(tests, code_is_merged_with_its_winners_and_goes_with_the_last);
-    tcase_add_loop_test(tests, a_withdrawn_winner_gives_way_to_the_original_even_if_shipped, 0, 2);
-    tcase_add_test(tests, the_modes_apply);
 }

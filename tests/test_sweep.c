@@ -40,7 +40,7 @@ static const struct {
     {{"--cache", "value.cu", "saxpi"}, "no built-in kernel 'saxpi'"},
 };
 
-START_TEST(wrong_usage_comes_before_the_missing_gpu)
+LOOP_TEST(wrong_usage_comes_before_the_missing_gpu, 0, GT_COUNT(wrong_usages))
 {
     const char *const *args = wrong_usages[_i].args;
     program_run run = sweep_without_gpu(args[0], args[1], args[2]);
@@ -48,9 +48,8 @@ START_TEST(wrong_usage_comes_before_the_missing_gpu)
     assert_contains(run.err, wrong_usages[_i].message);
     ck_assert_str_eq(run.out, "");
 }
-END_TEST
 
-START_TEST(the_environment_is_checked_too)
+TEST(the_environment_is_checked_too)
 {
     setenv("GRIDTUNE_MODE", "cached", 1);
     program_run run = sweep_without_gpu("saxpy", "--record", scratch_path("saxpy.json"));
@@ -62,9 +61,8 @@ START_TEST(the_environment_is_checked_too)
     assert_exit(run, 2);
     assert_contains(run.err, "GRIDTUNE_MODE");
 }
-END_TEST
 
-START_TEST(a_recording_never_replaces_the_cache)
+TEST(a_recording_never_replaces_the_cache)
 {
     const char *cache = write_scratch("winners.db", "the winners");
     ck_assert_int_eq(symlink(cache, scratch_path("link.json")), 0);
@@ -77,9 +75,8 @@ START_TEST(a_recording_never_replaces_the_cache)
     assert_exit(run, 2);
     assert_contains(run.err, "'new.db' is the cache itself");
 }
-END_TEST
 
-START_TEST(a_flag_beats_the_environment)
+TEST(a_flag_beats_the_environment)
 {
     setenv("GRIDTUNE_EFFORT", "nonsense", 1);
     program_run run = sweep_without_gpu("saxpy", NULL, NULL);
@@ -87,9 +84,8 @@ START_TEST(a_flag_beats_the_environment)
     run = sweep_without_gpu("saxpy", "--effort", "quick");
     assert_exit(run, 3);
 }
-END_TEST
 
-START_TEST(without_a_gpu_it_says_why_and_stores_nothing)
+TEST(without_a_gpu_it_says_why_and_stores_nothing)
 {
     program_run run = sweep_without_gpu("--json", "--cache", scratch_path("new.db"));
     assert_exit(run, 3);
@@ -98,9 +94,8 @@ START_TEST(without_a_gpu_it_says_why_and_stores_nothing)
     ck_assert_str_eq(run.out, "");
     ck_assert_int_ne(access(scratch_path("new.db"), F_OK), 0);
 }
-END_TEST
 
-START_TEST(help_and_the_list_need_no_gpu)
+TEST(help_and_the_list_need_no_gpu)
 {
     program_run run = sweep_without_gpu("--help", NULL, NULL);
     assert_exit(run, 0);
@@ -120,9 +115,8 @@ START_TEST(help_and_the_list_need_no_gpu)
     ck_assert_int_eq(size, 16384);
     json_decref(list);
 }
-END_TEST
 
-START_TEST(any_source_file_gets_the_file_sweep)
+TEST(any_source_file_gets_the_file_sweep)
 {
     static const char *const names[] = {"mine.cu", "k.cuh", "K.CU", "k.cpp", "k.cu.in", "dir/k"};
     for (size_t i = 0; i < GT_COUNT(names); i++) {
@@ -130,16 +124,4 @@ START_TEST(any_source_file_gets_the_file_sweep)
         assert_exit(run, 0);
         assert_contains(run.out, "--kernel");
     }
-}
-END_TEST
-
-void add_tests(TCase *tests)
-{
-    tcase_add_loop_test(tests, wrong_usage_comes_before_the_missing_gpu, 0, GT_COUNT(wrong_usages));
-    tcase_add_test(tests, the_environment_is_checked_too);
-    tcase_add_test(tests, a_recording_never_replaces_the_cache);
-    tcase_add_test(tests, a_flag_beats_the_environment);
-    tcase_add_test(tests, without_a_gpu_it_says_why_and_stores_nothing);
-    tcase_add_test(tests, help_and_the_list_need_no_gpu);
-    tcase_add_test(tests, any_source_file_gets_the_file_sweep);
 }

@@ -88,7 +88,7 @@ static const char *cached_winner(void)
     return text;
 }
 
-START_TEST(every_kind_of_failure_is_recorded_and_the_sweep_goes_on)
+TEST(every_kind_of_failure_is_recorded_and_the_sweep_goes_on)
 {
     const char *recording_path = scratch_path("sweep.json");
     program_run run = sweep(format_text(
@@ -113,7 +113,6 @@ START_TEST(every_kind_of_failure_is_recorded_and_the_sweep_goes_on)
     ck_assert_str_eq(recording.candidates[recording.best].key, "1,128");
     cli_recording_free(&recording);
 }
-END_TEST
 
 static int count_in(const char *text, const char *part)
 {
@@ -132,7 +131,7 @@ static const char *nvcc_after(const char *command)
     return path;
 }
 
-START_TEST(nothing_is_compiled_twice_and_the_table_shows_each_build)
+TEST(nothing_is_compiled_twice_and_the_table_shows_each_build)
 {
     const char *log = scratch_path("log"), *header = scratch_path("tuned.h");
     program_run run = sweep(format_text("--define CASE=0,1 --max-registers 24,40 --nvcc %s -o %s",
@@ -162,9 +161,8 @@ START_TEST(nothing_is_compiled_twice_and_the_table_shows_each_build)
     run = run_program("cc", "-E", "-DCASE=2", header, (char *)NULL);
     assert_contains(run.err, "CASE already has another value");
 }
-END_TEST
 
-START_TEST(the_descriptor_in_the_header_has_the_key_of_the_cache_row)
+TEST(the_descriptor_in_the_header_has_the_key_of_the_cache_row)
 {
     program_run run = sweep(format_text(
         "--define CASE=1 --define T=4 --block 64x2 --blocks 64x2,128x1,32x32 --size-multiple T*2 "
@@ -189,18 +187,16 @@ START_TEST(the_descriptor_in_the_header_has_the_key_of_the_cache_row)
     assert_contains(cached_winner(), format_text("; key %s version:%s %s;", desc->name,
                                                  desc->version, key_of(desc)));
 }
-END_TEST
 
-START_TEST(a_baseline_shape_that_fails_in_the_winning_build_is_not_handed_on)
+TEST(a_baseline_shape_that_fails_in_the_winning_build_is_not_handed_on)
 {
     program_run run = sweep("--define CASE=0,9 --blocks 128,256 --grid-multiples 0,1,2,4 --json");
     ck_assert_str_eq(winner_of(run), "CASE=9,block_size_x=128,grid_multiple=0");
     ck_assert_int_eq(count_trials("CASE=9,block_size_x=256", "skipped"), 2);
     assert_contains(cached_winner(), "baseline block_size_x=128,grid_multiple=0;");
 }
-END_TEST
 
-START_TEST(a_block_that_is_compiled_in_is_the_only_one_of_its_build)
+TEST(a_block_that_is_compiled_in_is_the_only_one_of_its_build)
 {
     program_run run = sweep("--define CASE=0 --define B=64,32,1024 --block 4*B --json");
     ck_assert_str_eq(winner_of(run), "CASE=0,B=32,block_size_x=128");
@@ -208,18 +204,16 @@ START_TEST(a_block_that_is_compiled_in_is_the_only_one_of_its_build)
     assert_contains(run.err, "leaving out CASE=0,B=1024");
     assert_contains(run.err, "the same device code");
 }
-END_TEST
 
-START_TEST(launch_bounds_rule_out_larger_blocks)
+TEST(launch_bounds_rule_out_larger_blocks)
 {
     winner_of(sweep("--define CASE=0 --launch-bounds 128x2 --block any --json"));
     ck_assert_int_eq(count_trials("CASE=0,launch_bounds=128x2,", "measured"), 4);
     ck_assert_str_eq(text_of(json_object_get(results, "baseline"), "config"),
                      "CASE=0,launch_bounds=0,block_size_x=1024");
 }
-END_TEST
 
-START_TEST(a_quick_search_takes_an_axis_of_words_and_tries_a_part)
+TEST(a_quick_search_takes_an_axis_of_words_and_tries_a_part)
 {
     program_run run =
         sweep("--define CASE=0,1 --define T=float,double --grid-stride --effort quick --json");
@@ -227,9 +221,8 @@ START_TEST(a_quick_search_takes_an_axis_of_words_and_tries_a_part)
     ck_assert_int_lt(count_trials("", "measured"),
                      json_integer_value(json_object_get(results, "candidates")) / 2);
 }
-END_TEST
 
-START_TEST(ctrl_c_keeps_the_best_so_far)
+TEST(ctrl_c_keeps_the_best_so_far)
 {
     program_run run = sweep(
         format_text("--define CASE=0,10 --grid-stride --json -o %s", scratch_path("tuned.h")));
@@ -240,9 +233,8 @@ START_TEST(ctrl_c_keeps_the_best_so_far)
     assert_contains(cached_winner(), "state 1");
     assert_contains(read_file(scratch_path("tuned.h"), NULL), "#define CASE 10\n");
 }
-END_TEST
 
-START_TEST(a_compiler_that_hangs_is_stopped_and_leaves_nothing)
+TEST(a_compiler_that_hangs_is_stopped_and_leaves_nothing)
 {
     const char *folder = scratch_path("tmp"), *once = scratch_path("once");
     mkdir(folder, 0700);
@@ -257,9 +249,8 @@ START_TEST(a_compiler_that_hangs_is_stopped_and_leaves_nothing)
     assert_contains(run.err, "nvcc was stopped after 0.2 s");
     ck_assert_int_eq(rmdir(folder), 0);
 }
-END_TEST
 
-START_TEST(a_failed_baseline_or_an_unusable_cache_stores_nothing)
+TEST(a_failed_baseline_or_an_unusable_cache_stores_nothing)
 {
     program_run run = sweep("--define CASE=3,0");
     assert_exit(run, 1);
@@ -274,18 +265,16 @@ START_TEST(a_failed_baseline_or_an_unusable_cache_stores_nothing)
     assert_exit(run, 1);
     assert_contains(run.err, "notes.txt");
 }
-END_TEST
 
-START_TEST(a_macro_that_changes_nothing_is_named)
+TEST(a_macro_that_changes_nothing_is_named)
 {
     program_run run = sweep("--define CASE=0,1 --define UNROL=1,2 --blocks 128");
     assert_exit(run, 0);
     assert_contains(run.err, "--define UNROL that were tried gave the same device code");
     ck_assert_ptr_null(strstr(run.err, "--define CASE"));
 }
-END_TEST
 
-START_TEST(no_output_replaces_the_cache)
+TEST(no_output_replaces_the_cache)
 {
     winner_of(sweep("--define CASE=1 --blocks 128 --json"));
     program_run run =
@@ -295,9 +284,8 @@ START_TEST(no_output_replaces_the_cache)
     assert_contains(cached_winner(), "block_size_x=128;");
     ck_assert_ptr_null(strstr(run_gridtune("show", "k").out, "not compared"));
 }
-END_TEST
 
-START_TEST(only_real_faults_are_stored_and_a_later_sweep_avoids_them)
+TEST(only_real_faults_are_stored_and_a_later_sweep_avoids_them)
 {
     const char *flags = "--define CASE=0,9 --blocks 128,256 --grid-multiples 0,1,2,4 --json";
     winner_of(sweep(flags));
@@ -307,26 +295,23 @@ START_TEST(only_real_faults_are_stored_and_a_later_sweep_avoids_them)
     ck_assert_int_eq(count_trials("", "faulted"), 0);
     ck_assert_int_eq(count_trials("CASE=9,block_size_x=256", "skipped"), 4);
 }
-END_TEST
 
-START_TEST(unchecked_still_compares_the_declared_buffers)
+TEST(unchecked_still_compares_the_declared_buffers)
 {
     program_run run = sweep("--define CASE=0,2 --blocks 128 --unchecked --json");
     ck_assert_str_eq(winner_of(run), "CASE=0,block_size_x=128");
     ck_assert_int_eq(count_trials("CASE=2,", "wrong"), 2);
 }
-END_TEST
 
-START_TEST(an_earlier_winner_seeds_the_search)
+TEST(an_earlier_winner_seeds_the_search)
 {
     const char *quick = "--define CASE=11 --grid-stride --effort quick --json";
     ck_assert_ptr_null(strstr(winner_of(sweep(format_text("%s --cache :memory:", quick))), "=736"));
     winner_of(sweep("--define CASE=11 --blocks 736 --json"));
     assert_contains(winner_of(sweep(quick)), "block_size_x=736");
 }
-END_TEST
 
-START_TEST(a_close_race_gets_longer_spans)
+TEST(a_close_race_gets_longer_spans)
 {
     setenv("SPANS", scratch_path("spans"), 1);
     winner_of(sweep("--define CASE=12 --blocks 64,128 --json"));
@@ -335,25 +320,4 @@ START_TEST(a_close_race_gets_longer_spans)
          (launches = strtol(at, &at, 10));)
         longest = launches > longest ? launches : longest;
     ck_assert_int_eq(longest, 8); /* until a race has proved close, 3 at most */
-}
-END_TEST
-
-void add_tests(TCase *tests)
-{
-    tcase_add_test(tests, no_output_replaces_the_cache);
-    tcase_add_test(tests, only_real_faults_are_stored_and_a_later_sweep_avoids_them);
-    tcase_add_test(tests, unchecked_still_compares_the_declared_buffers);
-    tcase_add_test(tests, an_earlier_winner_seeds_the_search);
-    tcase_add_test(tests, a_close_race_gets_longer_spans);
-    tcase_add_test(tests, every_kind_of_failure_is_recorded_and_the_sweep_goes_on);
-    tcase_add_test(tests, nothing_is_compiled_twice_and_the_table_shows_each_build);
-    tcase_add_test(tests, the_descriptor_in_the_header_has_the_key_of_the_cache_row);
-    tcase_add_test(tests, a_baseline_shape_that_fails_in_the_winning_build_is_not_handed_on);
-    tcase_add_test(tests, a_block_that_is_compiled_in_is_the_only_one_of_its_build);
-    tcase_add_test(tests, launch_bounds_rule_out_larger_blocks);
-    tcase_add_test(tests, a_quick_search_takes_an_axis_of_words_and_tries_a_part);
-    tcase_add_test(tests, ctrl_c_keeps_the_best_so_far);
-    tcase_add_test(tests, a_compiler_that_hangs_is_stopped_and_leaves_nothing);
-    tcase_add_test(tests, a_failed_baseline_or_an_unusable_cache_stores_nothing);
-    tcase_add_test(tests, a_macro_that_changes_nothing_is_named);
 }

@@ -17,7 +17,7 @@ static cli_argument parsed(const char *text)
     return argument;
 }
 
-START_TEST(scalars_have_the_bits_of_their_type)
+TEST(scalars_have_the_bits_of_their_type)
 {
     static const struct {
         const char *text;
@@ -41,9 +41,8 @@ START_TEST(scalars_have_the_bits_of_their_type)
         ck_assert_msg(!memcmp(argument.value, &cases[i].bits, argument.size), "%s", cases[i].text);
     }
 }
-END_TEST
 
-START_TEST(buffers_have_a_length_a_role_and_a_fill)
+TEST(buffers_have_a_length_a_role_and_a_fill)
 {
     cli_argument argument = parsed("f32:3*n:inout:tolerance=0.5");
     ck_assert(argument.count == 921600 && argument.role == GRIDTUNE_INOUT &&
@@ -64,9 +63,8 @@ START_TEST(buffers_have_a_length_a_role_and_a_fill)
     }
     ck_assert(seen[0] > 50 && seen[3] > 50);
 }
-END_TEST
 
-START_TEST(macro_values_are_read_as_the_compiler_reads_them)
+TEST(macro_values_are_read_as_the_compiler_reads_them)
 {
     cli_axis axis;
     assert_ok(cli_axis_of_macro(&heap, "V=010,4u,0x10,0.5f,float4", &axis));
@@ -75,7 +73,6 @@ START_TEST(macro_values_are_read_as_the_compiler_reads_them)
         ck_assert_double_eq(axis.values[i].number, numbers[i]);
     ck_assert(isnan(axis.values[4].number));
 }
-END_TEST
 
 static program_run sweep_with(const char *flag, const char *value)
 {
@@ -85,7 +82,7 @@ static program_run sweep_with(const char *flag, const char *value)
                         "f32:n:out", flag, value);
 }
 
-START_TEST(wrong_usage_comes_before_the_missing_gpu)
+TEST(wrong_usage_comes_before_the_missing_gpu)
 {
     static const char *const cases[][3] = {
         {"--arg", "i8=128", "does not fit in i8"},
@@ -124,9 +121,8 @@ START_TEST(wrong_usage_comes_before_the_missing_gpu)
     ck_assert(access(scratch_path("tuned.h"), F_OK) != 0 &&
               access(scratch_path("cache.db"), F_OK) != 0);
 }
-END_TEST
 
-START_TEST(arguments_must_match_the_parameters)
+TEST(arguments_must_match_the_parameters)
 {
     static const struct {
         const char *list;
@@ -180,9 +176,8 @@ START_TEST(arguments_must_match_the_parameters)
             assert_contains(gridtune_last_error(), cases[i].refusal);
     }
 }
-END_TEST
 
-START_TEST(missing_arguments_get_the_signature_and_a_sample)
+TEST(missing_arguments_get_the_signature_and_a_sample)
 {
     setenv("CUDA_VISIBLE_DEVICES", "", 1);
     const char *source = write_scratch(
@@ -202,9 +197,8 @@ START_TEST(missing_arguments_get_the_signature_and_a_sample)
     assert_exit(run, 2);
     assert_contains(run.err, "--unchecked");
 }
-END_TEST
 
-START_TEST(a_struct_of_pointers_is_sent_to_a_capture)
+TEST(a_struct_of_pointers_is_sent_to_a_capture)
 {
     setenv("CUDA_VISIBLE_DEVICES", "", 1);
     const char *source = write_scratch(
@@ -222,26 +216,12 @@ START_TEST(a_struct_of_pointers_is_sent_to_a_capture)
     assert_exit(run, 2);
     assert_contains(run.err, "--arg struct=FILE --arg bf16:n:inout\n");
 }
-END_TEST
 
-START_TEST(a_long_compile_failure_is_shown_whole)
+TEST(a_long_compile_failure_is_shown_whole)
 {
     setenv("CUDA_VISIBLE_DEVICES", "", 1);
     const char *source = write_scratch("k.cu", format_text("#error %05000d the end\n", 0));
     program_run run = run_gridtune("sweep", source, "--size=1", "--block=32");
     assert_exit(run, 1);
     assert_contains(run.err, format_text("%05000d the end\n", 0));
-}
-END_TEST
-
-void add_tests(TCase *tests)
-{
-    tcase_add_test(tests, scalars_have_the_bits_of_their_type);
-    tcase_add_test(tests, buffers_have_a_length_a_role_and_a_fill);
-    tcase_add_test(tests, macro_values_are_read_as_the_compiler_reads_them);
-    tcase_add_test(tests, wrong_usage_comes_before_the_missing_gpu);
-    tcase_add_test(tests, arguments_must_match_the_parameters);
-    tcase_add_test(tests, a_struct_of_pointers_is_sent_to_a_capture);
-    tcase_add_test(tests, a_long_compile_failure_is_shown_whole);
-    tcase_add_test(tests, missing_arguments_get_the_signature_and_a_sample);
 }

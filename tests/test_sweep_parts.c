@@ -23,7 +23,7 @@ static const char *const good_sizes[][2] = {
     {"4503599627370496", "4503599627370496"},
 };
 
-START_TEST(sizes_are_read_as_typed)
+LOOP_TEST(sizes_are_read_as_typed, 0, GT_COUNT(good_sizes))
 {
     cli_size size;
     char text[CLI_SIZE_TEXT];
@@ -31,28 +31,25 @@ START_TEST(sizes_are_read_as_typed)
     ck_assert_str_eq(cli_size_to_text(&size, text), good_sizes[_i][1]);
     ck_assert(size.dimensions == 3 || size.extent[2] == 1);
 }
-END_TEST
 
 static const char *const bad_sizes[] = {"",     "0",   "-4", "+4",  " 4",  "4 ",   "1.5",
                                         "1e-3", "4x",  "x4", "4Q",  "4KB", "0x10", "1x2x3x4",
                                         "nan",  "inf", "K",  "4,5", "1e"};
 
-START_TEST(anything_else_gets_examples)
+LOOP_TEST(anything_else_gets_examples, 0, GT_COUNT(bad_sizes))
 {
     cli_size size;
     assert_status(cli_size_from_text(bad_sizes[_i], &size), GRIDTUNE_ERROR_INVALID);
     assert_contains(gridtune_last_error(), "4096, 1e6, 64K or 1920x1080");
 }
-END_TEST
 
 static const char *const huge_sizes[] = {"4503599627370497", "1e999", "4Gx4G"};
 
-START_TEST(sizes_past_the_limit_are_refused)
+LOOP_TEST(sizes_past_the_limit_are_refused, 0, GT_COUNT(huge_sizes))
 {
     cli_size size;
     assert_status(cli_size_from_text(huge_sizes[_i], &size), GRIDTUNE_ERROR_TOO_LARGE);
 }
-END_TEST
 
 /* Three seconds of a search, with an update every 100 ms. */
 static void show_a_search(FILE *stream)
@@ -82,7 +79,7 @@ static const char *shown_on_a_terminal(unsigned short columns)
     return shown;
 }
 
-START_TEST(a_file_gets_one_plain_line_a_second)
+TEST(a_file_gets_one_plain_line_a_second)
 {
     show_a_search(fopen(scratch_path("log"), "w"));
     ck_assert_str_eq(read_file(scratch_path("log"), NULL),
@@ -91,9 +88,8 @@ START_TEST(a_file_gets_one_plain_line_a_second)
                      "saxpy 4096: 30/30, best 3.02 us: variant=vec4,block_size_x=128\n"
                      "saxpy 4096: tried 30 of 30 candidates in 3.00 s\n");
 }
-END_TEST
 
-START_TEST(a_terminal_gets_a_bar_that_is_wiped)
+TEST(a_terminal_gets_a_bar_that_is_wiped)
 {
     unsetenv("NO_COLOR");
     const char *shown = shown_on_a_terminal(100);
@@ -101,32 +97,18 @@ START_TEST(a_terminal_gets_a_bar_that_is_wiped)
     ck_assert_ptr_null(strchr(shown, '\n'));
     ck_assert_str_eq(strrchr(shown, '\r'), "\r\033[K");
 }
-END_TEST
 
-START_TEST(the_bar_honours_no_color_and_the_width)
+TEST(the_bar_honours_no_color_and_the_width)
 {
     setenv("NO_COLOR", "1", 1);
     assert_contains(shown_on_a_terminal(42), "\rsaxpy 4096 [########........] 15/30, best\033[K");
 }
-END_TEST
 
-START_TEST(only_the_first_interrupt_is_caught)
+TEST(only_the_first_interrupt_is_caught)
 {
     cli_catch_interrupt();
     ck_assert(!cli_interrupted(NULL));
     raise(SIGINT);
     ck_assert(cli_interrupted(NULL));
     ck_assert(signal(SIGINT, SIG_DFL) == SIG_DFL);
-}
-END_TEST
-
-void add_tests(TCase *tests)
-{
-    tcase_add_loop_test(tests, sizes_are_read_as_typed, 0, GT_COUNT(good_sizes));
-    tcase_add_loop_test(tests, anything_else_gets_examples, 0, GT_COUNT(bad_sizes));
-    tcase_add_loop_test(tests, sizes_past_the_limit_are_refused, 0, GT_COUNT(huge_sizes));
-    tcase_add_test(tests, a_file_gets_one_plain_line_a_second);
-    tcase_add_test(tests, a_terminal_gets_a_bar_that_is_wiped);
-    tcase_add_test(tests, the_bar_honours_no_color_and_the_width);
-    tcase_add_test(tests, only_the_first_interrupt_is_caught);
 }

@@ -17,7 +17,7 @@ static program_run sweep(const char *source, const char *flags)
                        (char *)NULL);
 }
 
-START_TEST(a_template_is_instantiated_for_the_values_that_meet_the_constraints)
+TEST(a_template_is_instantiated_for_the_values_that_meet_the_constraints)
 {
     program_run run =
         sweep("template <int CASE> __global__ void k(int *out) { out[threadIdx.x] = CASE; }\n"
@@ -33,9 +33,8 @@ START_TEST(a_template_is_instantiated_for_the_values_that_meet_the_constraints)
     assert_contains(header, "#define K_CASE 1\n");
     ck_assert_ptr_null(strstr(header, "#define CASE"));
 }
-END_TEST
 
-START_TEST(a_name_without_its_namespace_still_finds_the_files_own_instance)
+TEST(a_name_without_its_namespace_still_finds_the_files_own_instance)
 {
     program_run run =
         sweep("namespace n { template <int N> __global__ void k(int *out) { *out = N; }\n"
@@ -44,9 +43,8 @@ START_TEST(a_name_without_its_namespace_still_finds_the_files_own_instance)
     assert_exit(run, 0);
     ck_assert_ptr_null(strstr(run.err, "error"));
 }
-END_TEST
 
-START_TEST(a_kernel_for_kernel_tuner_needs_no_edit)
+TEST(a_kernel_for_kernel_tuner_needs_no_edit)
 {
     const char *path = scratch_path("sweep.json");
     program_run run =
@@ -65,9 +63,8 @@ START_TEST(a_kernel_for_kernel_tuner_needs_no_edit)
     ck_assert_uint_eq(recording.candidate_count, 2);
     cli_recording_free(&recording);
 }
-END_TEST
 
-START_TEST(mistakes_are_named_before_anything_is_compiled)
+TEST(mistakes_are_named_before_anything_is_compiled)
 {
     static const char *const cases[][2] = {
         {"--block 64 --define block_size_x=64,128", "must be that side of --block"},
@@ -79,13 +76,4 @@ START_TEST(mistakes_are_named_before_anything_is_compiled)
         assert_exit(run, 2);
         assert_contains(run.err, cases[i][1]);
     }
-}
-END_TEST
-
-void add_tests(TCase *tests)
-{
-    tcase_add_test(tests, a_template_is_instantiated_for_the_values_that_meet_the_constraints);
-    tcase_add_test(tests, a_name_without_its_namespace_still_finds_the_files_own_instance);
-    tcase_add_test(tests, a_kernel_for_kernel_tuner_needs_no_edit);
-    tcase_add_test(tests, mistakes_are_named_before_anything_is_compiled);
 }

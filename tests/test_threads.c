@@ -45,7 +45,7 @@ static void *register_tune_and_launch(void *own)
     return NULL;
 }
 
-START_TEST(threads_that_ask_for_one_key_tune_it_once)
+LOOP_TEST(threads_that_ask_for_one_key_tune_it_once, 0, 2)
 {
     shared = scene_new();
     shared->options.mode = _i ? GRIDTUNE_MODE_RETUNE : GRIDTUNE_MODE_TUNE;
@@ -53,7 +53,6 @@ START_TEST(threads_that_ask_for_one_key_tune_it_once)
     run_threads(register_tune_and_launch);
     ck_assert_int_eq(searches, KEYS);
 }
-END_TEST
 
 /* Each tune stops in its first trial until all have come that far. The time-out only ends a test
  * that has failed. */
@@ -84,7 +83,7 @@ static void *tune_on_a_device_of_its_own(void *own)
     return NULL;
 }
 
-START_TEST(devices_are_tuned_side_by_side)
+TEST(devices_are_tuned_side_by_side)
 {
     fake.device_count = THREADS;
     shared = scene_new();
@@ -94,7 +93,6 @@ START_TEST(devices_are_tuned_side_by_side)
     ck_assert_int_eq(shared->warnings, 0);
     ck_assert_str_eq(cache_value("SELECT count(*) FROM winners"), "1");
 }
-END_TEST
 
 static void *learn_pin_and_flush(void *own)
 {
@@ -112,7 +110,7 @@ static void *learn_pin_and_flush(void *own)
     return NULL;
 }
 
-START_TEST(threads_learn_online_together)
+TEST(threads_learn_online_together)
 {
     shared = scene_new();
     shared->options.mode = GRIDTUNE_MODE_ONLINE;
@@ -124,7 +122,6 @@ START_TEST(threads_learn_online_together)
     scene_close(shared);
     ck_assert_int_eq(fake.live_events, 0);
 }
-END_TEST
 
 static unsigned *outputs[THREADS];
 
@@ -147,7 +144,7 @@ static void *launch_derived(void *own)
     return NULL;
 }
 
-START_TEST(threads_may_adopt_one_launch_while_it_is_derived)
+TEST(threads_may_adopt_one_launch_while_it_is_derived)
 {
     set_up(false);
     for (int i = 0; i < THREADS; i++)
@@ -156,7 +153,6 @@ START_TEST(threads_may_adopt_one_launch_while_it_is_derived)
     run_threads(launch_derived);
     ck_assert_int_le(logged("derived in"), 2);
 }
-END_TEST
 
 static void *launch_once(void *own)
 {
@@ -166,7 +162,7 @@ static void *launch_once(void *own)
 }
 
 /* compute-sanitizer counts each failed call as an error of the program. */
-START_TEST(no_call_fails_on_purpose_even_in_a_new_thread)
+TEST(no_call_fails_on_purpose_even_in_a_new_thread)
 {
     shared = scene_new();
     memcpy(shared->function.parameters, (size_t[]){8, 8, 8}, 3 * sizeof(size_t));
@@ -174,14 +170,4 @@ START_TEST(no_call_fails_on_purpose_even_in_a_new_thread)
     assert_ok(scene_tune(shared));
     run_threads(launch_once);
     ck_assert_int_eq(fake.refusals, 0);
-}
-END_TEST
-
-void add_tests(TCase *tests)
-{
-    tcase_add_test(tests, no_call_fails_on_purpose_even_in_a_new_thread);
-    tcase_add_test(tests, threads_may_adopt_one_launch_while_it_is_derived);
-    tcase_add_loop_test(tests, threads_that_ask_for_one_key_tune_it_once, 0, 2);
-    tcase_add_test(tests, devices_are_tuned_side_by_side);
-    tcase_add_test(tests, threads_learn_online_together);
 }

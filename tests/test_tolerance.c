@@ -44,7 +44,7 @@ static bool wins(scene *s, const void *reference, const void *candidate, size_t 
     return s->result.config.block[0] == BEST_BLOCK;
 }
 
-START_TEST(no_planted_error_wins_and_every_reordered_sum_does)
+LOOP_TEST(no_planted_error_wins_and_every_reordered_sum_does, 0, SEEDS / SEEDS_PER_TEST)
 {
     static planted_case c;
     scene *s = scene_of_two_blocks();
@@ -60,7 +60,6 @@ START_TEST(no_planted_error_wins_and_every_reordered_sum_does)
                       c.description, s->log);
     }
 }
-END_TEST
 
 static planted_values reference, candidate;
 
@@ -71,7 +70,7 @@ static bool floats_win(scene *s, gridtune_role role, double tolerance)
     return wins(s, &reference, &candidate, sizeof reference.f32);
 }
 
-START_TEST(a_mask_hides_no_zeros_but_from_an_explicit_tolerance)
+TEST(a_mask_hides_no_zeros_but_from_an_explicit_tolerance)
 {
     uint64_t random = 1;
     for (size_t i = 0; i < PLANTED_COUNT; i++)
@@ -82,9 +81,8 @@ START_TEST(a_mask_hides_no_zeros_but_from_an_explicit_tolerance)
     assert_contains(s->log, "differs in 2999 of 3000 elements");
     ck_assert(floats_win(s, GRIDTUNE_OUT, 1e-4));
 }
-END_TEST
 
-START_TEST(a_lone_value_among_masks_is_judged_by_itself)
+TEST(a_lone_value_among_masks_is_judged_by_itself)
 {
     for (size_t i = 0; i < PLANTED_COUNT; i++)
         reference.f32[i] = candidate.f32[i] = -1e9f;
@@ -92,9 +90,8 @@ START_TEST(a_lone_value_among_masks_is_judged_by_itself)
     candidate.f32[1500] = 1.5015f;
     ck_assert(!floats_win(scene_of_two_blocks(), GRIDTUNE_OUT, 0));
 }
-END_TEST
 
-START_TEST(masses_hide_no_error_in_a_force)
+LOOP_TEST(masses_hide_no_error_in_a_force, 0, 2)
 {
     uint64_t random = 2;
     for (size_t i = 0; i < PLANTED_COUNT; i++) {
@@ -105,9 +102,8 @@ START_TEST(masses_hide_no_error_in_a_force)
     }
     ck_assert(!floats_win(scene_of_two_blocks(), GRIDTUNE_INOUT, 0));
 }
-END_TEST
 
-START_TEST(an_error_that_added_masks_absorb_is_seen_beside_them)
+LOOP_TEST(an_error_that_added_masks_absorb_is_seen_beside_them, 0, 2)
 {
     uint64_t random = 4;
     for (size_t i = 0; i < PLANTED_COUNT; i++) {
@@ -120,10 +116,9 @@ START_TEST(an_error_that_added_masks_absorb_is_seen_beside_them)
     assert_contains(s->log, _i ? "small elements that differ by as much as large ones"
                                : "differs in 1545 of 3000 elements");
 }
-END_TEST
 
 /* For all but the smallest positions, half of the step is lost in the rounding. */
-START_TEST(a_halved_step_is_seen_in_the_small_values)
+TEST(a_halved_step_is_seen_in_the_small_values)
 {
     uint64_t random = 5;
     for (size_t i = 0; i < PLANTED_COUNT; i++) {
@@ -133,10 +128,9 @@ START_TEST(a_halved_step_is_seen_in_the_small_values)
     }
     ck_assert(!floats_win(scene_of_two_blocks(), GRIDTUNE_INOUT, 0));
 }
-END_TEST
 
 /* Each term is rounded to the last place of a value far larger than the update. */
-START_TEST(terms_added_in_place_may_come_in_any_order)
+TEST(terms_added_in_place_may_come_in_any_order)
 {
     uint64_t random = 6;
     for (size_t i = 0; i < PLANTED_COUNT; i++) {
@@ -153,10 +147,9 @@ START_TEST(terms_added_in_place_may_come_in_any_order)
     scene *s = scene_of_two_blocks();
     ck_assert_msg(floats_win(s, GRIDTUNE_INOUT, 0), "%s", s->log);
 }
-END_TEST
 
 /* Forces in a perfect lattice: beside the boundary's, they are nothing but rounding errors. */
-START_TEST(what_the_baseline_itself_varies_by_always_passes)
+TEST(what_the_baseline_itself_varies_by_always_passes)
 {
     static planted_values other_order;
     uint64_t random = 3;
@@ -170,10 +163,9 @@ START_TEST(what_the_baseline_itself_varies_by_always_passes)
     candidate.f32[2000] = 1e-5f;
     ck_assert(!floats_win(s, GRIDTUNE_OUT, 0));
 }
-END_TEST
 
 /* Even elements are of any size, and one of them has cancelled. Odd ones are a field of ones. */
-START_TEST(sums_of_any_size_may_cancel_only_if_the_baselines_do_and_hide_no_other_field)
+TEST(sums_of_any_size_may_cancel_only_if_the_baselines_do_and_hide_no_other_field)
 {
     static planted_values other_order;
     uint64_t random = 7;
@@ -191,7 +183,6 @@ START_TEST(sums_of_any_size_may_cancel_only_if_the_baselines_do_and_hide_no_othe
     candidate.f32[2001] = 1.001f;
     ck_assert(!floats_win(s, GRIDTUNE_OUT, 0));
 }
-END_TEST
 
 typedef struct body {
     int16_t id, padding;
@@ -213,7 +204,7 @@ static gridtune_buffer bodies_at(void *data, uint64_t count, gridtune_role role)
     return gridtune_structs(data, count, sizeof(body), role, body_fields, GT_COUNT(body_fields));
 }
 
-START_TEST(each_field_has_its_own_type_and_tolerance)
+LOOP_TEST(each_field_has_its_own_type_and_tolerance, 0, 4)
 {
     static const struct {
         body change;
@@ -240,7 +231,6 @@ START_TEST(each_field_has_its_own_type_and_tolerance)
     static const char zeros[sizeof first];
     ck_assert_mem_eq(&output, zeros, sizeof zeros);
 }
-END_TEST
 
 static void fills_rows_of_bodies(const gridtune_plan *plan)
 {
@@ -250,7 +240,7 @@ static void fills_rows_of_bodies(const gridtune_plan *plan)
     }
 }
 
-START_TEST(structs_may_lie_in_pitched_rows)
+TEST(structs_may_lie_in_pitched_rows)
 {
     scene *s = scene_of_two_blocks();
     s->function.run = fills_rows_of_bodies;
@@ -258,7 +248,6 @@ START_TEST(structs_may_lie_in_pitched_rows)
     ck_assert(!wins(s, NULL, NULL, 0));
     assert_contains(s->log, "1 of 150 elements; element 149 is 4, not 3");
 }
-END_TEST
 
 static void assert_refused(scene *s, gridtune_status status, const char *cause)
 {
@@ -267,7 +256,7 @@ static void assert_refused(scene *s, gridtune_status status, const char *cause)
     s->written = bodies_at(&output, BODIES, GRIDTUNE_OUT);
 }
 
-START_TEST(bad_fields_are_named)
+TEST(bad_fields_are_named)
 {
     scene *s = scene_of_two_blocks();
     scene_start(s);
@@ -286,23 +275,4 @@ START_TEST(bad_fields_are_named)
     assert_refused(s, GRIDTUNE_ERROR_INVALID, "needs both fields and the size");
     s->written.field_count = GRIDTUNE_MAX_FIELDS + 1;
     assert_refused(s, GRIDTUNE_ERROR_TOO_LARGE, "the limit is 64");
-}
-END_TEST
-
-void add_tests(TCase *tests)
-{
-    tcase_add_loop_test(tests, no_planted_error_wins_and_every_reordered_sum_does, 0,
-                        SEEDS / SEEDS_PER_TEST);
-    tcase_add_test(tests, a_mask_hides_no_zeros_but_from_an_explicit_tolerance);
-    tcase_add_test(tests, a_lone_value_among_masks_is_judged_by_itself);
-    tcase_add_loop_test(tests, masses_hide_no_error_in_a_force, 0, 2);
-    tcase_add_loop_test(tests, an_error_that_added_masks_absorb_is_seen_beside_them, 0, 2);
-    tcase_add_test(tests, a_halved_step_is_seen_in_the_small_values);
-    tcase_add_test(tests, terms_added_in_place_may_come_in_any_order);
-    tcase_add_test(tests, what_the_baseline_itself_varies_by_always_passes);
-    tcase_add_test(tests,
-                   sums_of_any_size_may_cancel_only_if_the_baselines_do_and_hide_no_other_field);
-    tcase_add_loop_test(tests, each_field_has_its_own_type_and_tolerance, 0, 4);
-    tcase_add_test(tests, structs_may_lie_in_pitched_rows);
-    tcase_add_test(tests, bad_fields_are_named);
 }

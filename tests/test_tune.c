@@ -22,7 +22,7 @@ static void assert_outcome(scene *s, gridtune_outcome outcome, bool launches)
     ck_assert_int_eq(s->result.launches, fake.launches - before);
 }
 
-START_TEST(the_fastest_block_wins_and_is_stored_with_its_trials)
+TEST(the_fastest_block_wins_and_is_stored_with_its_trials)
 {
     scene *s = scene_new();
     s->function.registers = 65;
@@ -47,9 +47,8 @@ START_TEST(the_fastest_block_wins_and_is_stored_with_its_trials)
     ck_assert_int_eq(fake.live_events + fake.open_ranges, 0);
     ck_assert_int_gt(fake.ranges, 28);
 }
-END_TEST
 
-START_TEST(a_cached_winner_costs_no_trial)
+TEST(a_cached_winner_costs_no_trial)
 {
     scene *s = tuned_scene();
     assert_outcome(s, GRIDTUNE_OUTCOME_CACHED, false);
@@ -58,9 +57,8 @@ START_TEST(a_cached_winner_costs_no_trial)
     assert_outcome(s, GRIDTUNE_OUTCOME_CACHED, false);
     ck_assert_double_gt(s->result.baseline_ms, s->result.time_ms);
 }
-END_TEST
 
-START_TEST(a_miss_rereads_what_another_process_stored)
+LOOP_TEST(a_miss_rereads_what_another_process_stored, 0, 2)
 {
     scene *late = scene_new();
     late->options.mode = _i ? GRIDTUNE_MODE_CACHED : GRIDTUNE_MODE_TUNE;
@@ -69,9 +67,8 @@ START_TEST(a_miss_rereads_what_another_process_stored)
     assert_outcome(late, GRIDTUNE_OUTCOME_CACHED, false);
     assert_served(late, late->n, "exact", BEST_BLOCK);
 }
-END_TEST
 
-START_TEST(cached_and_off_run_no_trial_and_create_no_file)
+LOOP_TEST(cached_and_off_run_no_trial_and_create_no_file, 0, 2)
 {
     scene *s = scene_new();
     s->options.mode = _i ? GRIDTUNE_MODE_CACHED : GRIDTUNE_MODE_OFF;
@@ -81,9 +78,8 @@ START_TEST(cached_and_off_run_no_trial_and_create_no_file)
     scene_close(s);
     ck_assert_int_ne(access(cache_file(), F_OK), 0);
 }
-END_TEST
 
-START_TEST(cached_and_off_leave_the_file_as_it_is)
+LOOP_TEST(cached_and_off_leave_the_file_as_it_is, 0, 2)
 {
     scene *s = tuned_scene();
     size_t size, size_after;
@@ -98,9 +94,8 @@ START_TEST(cached_and_off_leave_the_file_as_it_is)
     ck_assert_mem_eq(read_file(cache_file(), &size_after), before, size);
     ck_assert_uint_eq(size_after, size);
 }
-END_TEST
 
-START_TEST(retune_searches_once_a_key)
+TEST(retune_searches_once_a_key)
 {
     scene *s = tuned_scene();
     s->options.mode = GRIDTUNE_MODE_RETUNE;
@@ -109,9 +104,8 @@ START_TEST(retune_searches_once_a_key)
     assert_outcome(s, GRIDTUNE_OUTCOME_CACHED, false);
     ck_assert_str_eq(cache_value("SELECT count(*) FROM winners"), "1");
 }
-END_TEST
 
-START_TEST(only_a_higher_effort_searches_again)
+TEST(only_a_higher_effort_searches_again)
 {
     scene *s = tuned_scene();
     s->tune_options.effort = GRIDTUNE_EFFORT_QUICK;
@@ -124,7 +118,6 @@ START_TEST(only_a_higher_effort_searches_again)
     scene_start(s);
     assert_outcome(s, GRIDTUNE_OUTCOME_TUNED, true);
 }
-END_TEST
 
 static int cancel_after_a_while(void *user)
 {
@@ -132,7 +125,7 @@ static int cancel_after_a_while(void *user)
     return fake.launches > 20;
 }
 
-START_TEST(a_cancelled_search_keeps_its_best_and_is_taken_up_again)
+TEST(a_cancelled_search_keeps_its_best_and_is_taken_up_again)
 {
     scene *s = scene_new();
     s->desc.flags = GRIDTUNE_GRID_STRIDE;
@@ -150,9 +143,8 @@ START_TEST(a_cancelled_search_keeps_its_best_and_is_taken_up_again)
     assert_outcome(s, GRIDTUNE_OUTCOME_TUNED, true);
     ck_assert_str_eq(cache_value("SELECT state FROM winners"), "final");
 }
-END_TEST
 
-START_TEST(a_spent_budget_is_paid_once_a_start)
+TEST(a_spent_budget_is_paid_once_a_start)
 {
     scene *s = scene_new();
     s->options.budget_ms = 1e-9;
@@ -163,14 +155,13 @@ START_TEST(a_spent_budget_is_paid_once_a_start)
     scene_start(s);
     assert_outcome(s, GRIDTUNE_OUTCOME_UNFINISHED, true);
 }
-END_TEST
 
 static double flat_ms(const gridtune_plan *plan)
 {
     return plan->block.x == 64 ? 0.1995 : 0.2;
 }
 
-START_TEST(a_tiny_margin_does_not_displace_the_baseline)
+TEST(a_tiny_margin_does_not_displace_the_baseline)
 {
     scene *s = scene_new();
     s->function.time_ms = flat_ms;
@@ -178,9 +169,8 @@ START_TEST(a_tiny_margin_does_not_displace_the_baseline)
     assert_outcome(s, GRIDTUNE_OUTCOME_TUNED, true);
     assert_served(s, s->n, "exact", 256);
 }
-END_TEST
 
-START_TEST(a_busy_gpu_keeps_the_baseline_and_says_so)
+TEST(a_busy_gpu_keeps_the_baseline_and_says_so)
 {
     scene *s = scene_new();
     s->function.time_ms = flat_ms;
@@ -195,7 +185,6 @@ START_TEST(a_busy_gpu_keeps_the_baseline_and_says_so)
     scene_start(s);
     assert_outcome(s, GRIDTUNE_OUTCOME_TUNED, true);
 }
-END_TEST
 
 static void count_progress(void *user, const gridtune_result *so_far)
 {
@@ -205,7 +194,7 @@ static void count_progress(void *user, const gridtune_result *so_far)
     *tried = so_far->tried;
 }
 
-START_TEST(progress_counts_up_to_the_result)
+TEST(progress_counts_up_to_the_result)
 {
     scene *s = scene_new();
     uint64_t tried = 0;
@@ -215,7 +204,6 @@ START_TEST(progress_counts_up_to_the_result)
     assert_ok(scene_tune(s));
     ck_assert_uint_eq(tried, s->result.tried);
 }
-END_TEST
 
 static void assert_refused(scene *s, gridtune_status status, const char *cause)
 {
@@ -226,7 +214,7 @@ static void assert_refused(scene *s, gridtune_status status, const char *cause)
     ck_assert_int_le(fake.live_allocations, GT_WORKSPACE_KEPT_BLOCKS);
 }
 
-START_TEST(a_tune_that_cannot_be_safe_touches_nothing)
+TEST(a_tune_that_cannot_be_safe_touches_nothing)
 {
     scene *s = scene_new();
     fake.device_count = 2;
@@ -246,9 +234,8 @@ START_TEST(a_tune_that_cannot_be_safe_touches_nothing)
     s->call.buffer_count = 0;
     assert_refused(s, GRIDTUNE_ERROR_UNDECLARED, "declares no buffer");
 }
-END_TEST
 
-START_TEST(an_empty_extent_launches_nothing_but_clears_a_sum)
+LOOP_TEST(an_empty_extent_launches_nothing_but_clears_a_sum, 0, 3)
 {
     scene *s = scene_new();
     s->written = gridtune_zeroed(s->out, 1, GRIDTUNE_F32);
@@ -261,14 +248,13 @@ START_TEST(an_empty_extent_launches_nothing_but_clears_a_sum)
     fake_synchronize();
     ck_assert_float_eq(s->out[0], 0);
 }
-END_TEST
 
 static cudaError_t refuses_the_best(const gridtune_plan *plan)
 {
     return plan->block.x == BEST_BLOCK ? cudaErrorLaunchOutOfResources : cudaSuccess;
 }
 
-START_TEST(a_candidate_that_cannot_launch_is_recorded_and_skipped)
+TEST(a_candidate_that_cannot_launch_is_recorded_and_skipped)
 {
     scene *s = scene_new();
     s->function.outcome = refuses_the_best;
@@ -278,7 +264,6 @@ START_TEST(a_candidate_that_cannot_launch_is_recorded_and_skipped)
     ck_assert_str_eq(cache_value("SELECT config FROM trials WHERE outcome = 'launch_failed'"),
                      "block_size_x=96");
 }
-END_TEST
 
 static int launches_before_the_fault;
 
@@ -289,7 +274,7 @@ static cudaError_t best_faults(const gridtune_plan *plan)
 }
 
 /* At its first launch, and at later ones, when several candidates are queued together. */
-START_TEST(a_fault_is_named_and_skipped_from_then_on)
+LOOP_TEST(a_fault_is_named_and_skipped_from_then_on, 0, 5)
 {
     scene *s = scene_new();
     s->function.outcome = best_faults;
@@ -305,9 +290,8 @@ START_TEST(a_fault_is_named_and_skipped_from_then_on)
     assert_ok(scene_tune(s));
     assert_served(s, s->n, "exact", 128);
 }
-END_TEST
 
-START_TEST(the_programs_own_fault_is_not_laid_on_a_candidate)
+TEST(the_programs_own_fault_is_not_laid_on_a_candidate)
 {
     scene *s = scene_new();
     s->function.outcome = best_faults;
@@ -317,7 +301,6 @@ START_TEST(the_programs_own_fault_is_not_laid_on_a_candidate)
     assert_contains(gridtune_last_error(), "the baseline block_size_x=96 faulted");
     ck_assert_int_ne(access(cache_file(), F_OK), 0);
 }
-END_TEST
 
 static unsigned first_blocks[3];
 
@@ -332,7 +315,7 @@ static double note_first_blocks(const gridtune_plan *plan)
     return plan->block.x == 736 ? 0.1 : 0.2;
 }
 
-START_TEST(another_size_or_older_code_seeds_the_search)
+LOOP_TEST(another_size_or_older_code_seeds_the_search, 0, 2)
 {
     scene *s = scene_new();
     s->function.time_ms = note_first_blocks;
@@ -350,9 +333,8 @@ START_TEST(another_size_or_older_code_seeds_the_search)
     ck_assert_uint_eq(first_blocks[1], 736);
     ck_assert_uint_eq(s->result.config.block[0], 736);
 }
-END_TEST
 
-START_TEST(a_winner_that_faults_later_is_never_served_again)
+TEST(a_winner_that_faults_later_is_never_served_again)
 {
     scene *s = tuned_scene();
     s->function.outcome = best_faults;
@@ -365,7 +347,6 @@ START_TEST(a_winner_that_faults_later_is_never_served_again)
     assert_outcome(s, GRIDTUNE_OUTCOME_TUNED, true);
     ck_assert_str_eq(cache_value("SELECT config FROM winners"), "block_size_x=128");
 }
-END_TEST
 
 static cudaError_t odd_blocks_fault(const gridtune_plan *plan)
 {
@@ -377,7 +358,7 @@ static cudaError_t all_others_fault(const gridtune_plan *plan)
     return plan->block.x != 256 ? cudaErrorIllegalAddress : cudaSuccess;
 }
 
-START_TEST(a_kernel_with_many_faulting_candidates_costs_three_starts_at_most)
+LOOP_TEST(a_kernel_with_many_faulting_candidates_costs_three_starts_at_most, 0, 2)
 {
     scene *s = scene_new();
     s->desc.flags = GRIDTUNE_GRID_STRIDE;
@@ -391,9 +372,8 @@ START_TEST(a_kernel_with_many_faulting_candidates_costs_three_starts_at_most)
     assert_contains(s->log, _i ? "only the baseline runs" : "declare GRIDTUNE_POWERS_OF_TWO");
     ck_assert_int_eq(scene_lookup(s, s->n).origin, GRIDTUNE_ORIGIN_EXACT);
 }
-END_TEST
 
-START_TEST(after_a_noisy_search_no_other_size_stands_in)
+TEST(after_a_noisy_search_no_other_size_stands_in)
 {
     scene *s = tuned_scene();
     s->function.time_ms = flat_ms;
@@ -402,9 +382,8 @@ START_TEST(after_a_noisy_search_no_other_size_stands_in)
     assert_outcome(s, GRIDTUNE_OUTCOME_NOISY, true);
     assert_served(s, 2 * s->n, "baseline", 256);
 }
-END_TEST
 
-START_TEST(a_search_cut_short_leaves_an_earlier_winner_and_reports_it)
+LOOP_TEST(a_search_cut_short_leaves_an_earlier_winner_and_reports_it, 0, 2)
 {
     scene *s = scene_new();
     s->options.effort = GRIDTUNE_EFFORT_QUICK;
@@ -419,32 +398,4 @@ START_TEST(a_search_cut_short_leaves_an_earlier_winner_and_reports_it)
     ck_assert_uint_eq(s->result.config.block[0], BEST_BLOCK);
     assert_outcome(s, _i ? GRIDTUNE_OUTCOME_UNFINISHED : GRIDTUNE_OUTCOME_CACHED, false);
     ck_assert_str_eq(cache_value("SELECT config FROM winners"), "block_size_x=96");
-}
-END_TEST
-
-void add_tests(TCase *tests)
-{
-    tcase_add_test(tests, the_fastest_block_wins_and_is_stored_with_its_trials);
-    tcase_add_test(tests, a_cached_winner_costs_no_trial);
-    tcase_add_loop_test(tests, a_miss_rereads_what_another_process_stored, 0, 2);
-    tcase_add_loop_test(tests, cached_and_off_run_no_trial_and_create_no_file, 0, 2);
-    tcase_add_loop_test(tests, cached_and_off_leave_the_file_as_it_is, 0, 2);
-    tcase_add_test(tests, retune_searches_once_a_key);
-    tcase_add_test(tests, only_a_higher_effort_searches_again);
-    tcase_add_test(tests, a_cancelled_search_keeps_its_best_and_is_taken_up_again);
-    tcase_add_test(tests, a_spent_budget_is_paid_once_a_start);
-    tcase_add_test(tests, a_tiny_margin_does_not_displace_the_baseline);
-    tcase_add_test(tests, a_busy_gpu_keeps_the_baseline_and_says_so);
-    tcase_add_test(tests, progress_counts_up_to_the_result);
-    tcase_add_test(tests, a_tune_that_cannot_be_safe_touches_nothing);
-    tcase_add_loop_test(tests, an_empty_extent_launches_nothing_but_clears_a_sum, 0, 3);
-    tcase_add_test(tests, a_candidate_that_cannot_launch_is_recorded_and_skipped);
-    tcase_add_loop_test(tests, a_fault_is_named_and_skipped_from_then_on, 0, 5);
-    tcase_add_test(tests, the_programs_own_fault_is_not_laid_on_a_candidate);
-    tcase_add_loop_test(tests, another_size_or_older_code_seeds_the_search, 0, 2);
-    tcase_add_test(tests, a_winner_that_faults_later_is_never_served_again);
-    tcase_add_loop_test(tests, a_kernel_with_many_faulting_candidates_costs_three_starts_at_most, 0,
-                        2);
-    tcase_add_test(tests, after_a_noisy_search_no_other_size_stands_in);
-    tcase_add_loop_test(tests, a_search_cut_short_leaves_an_earlier_winner_and_reports_it, 0, 2);
 }

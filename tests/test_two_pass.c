@@ -46,7 +46,7 @@ static scene *reduction_scene(void)
     return s;
 }
 
-START_TEST(the_baseline_has_its_blocks_until_a_larger_grid_wins)
+TEST(the_baseline_has_its_blocks_until_a_larger_grid_wins)
 {
     scene *s = reduction_scene();
     scene_start(s);
@@ -64,9 +64,8 @@ START_TEST(the_baseline_has_its_blocks_until_a_larger_grid_wins)
     scene_start(s);
     assert_served(s, s->n, "baseline", 256);
 }
-END_TEST
 
-START_TEST(a_baseline_of_blocks_must_make_sense)
+LOOP_TEST(a_baseline_of_blocks_must_make_sense, 0, 3)
 {
     static const char *const causes[] = {"needs GRIDTUNE_GRID_STRIDE", "not both",
                                          "more than a grid"};
@@ -76,11 +75,4 @@ START_TEST(a_baseline_of_blocks_must_make_sense)
     s->desc.baseline_blocks = _i == 2 ? UINT64_MAX : 64;
     assert_status(scene_try_start(s), GRIDTUNE_ERROR_INVALID);
     assert_contains(gridtune_last_error(), causes[_i]);
-}
-END_TEST
-
-void add_tests(TCase *tests)
-{
-    tcase_add_test(tests, the_baseline_has_its_blocks_until_a_larger_grid_wins);
-    tcase_add_loop_test(tests, a_baseline_of_blocks_must_make_sense, 0, 3);
 }

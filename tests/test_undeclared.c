@@ -91,7 +91,7 @@ static const char *misdeclare(scene *s, int way)
 
 enum { WAYS = 6 };
 
-START_TEST(an_undeclared_write_gets_one_warning_and_stays)
+LOOP_TEST(an_undeclared_write_gets_one_warning_and_stays, 0, WAYS)
 {
     scene *s = scene_with(NULL);
     const char *place = misdeclare(s, _i);
@@ -104,9 +104,8 @@ START_TEST(an_undeclared_write_gets_one_warning_and_stays)
     assert_contains(s->log, "Not checked: ");
     ck_assert(total[0] > 0 || counter > 0 || !scene_is_untouched(s));
 }
-END_TEST
 
-START_TEST(the_audit_fails_with_nothing_changed_or_stored)
+LOOP_TEST(the_audit_fails_with_nothing_changed_or_stored, 0, WAYS)
 {
     setenv("GRIDTUNE_AUDIT", "1", 1);
     scene *s = scene_with(NULL);
@@ -118,9 +117,8 @@ START_TEST(the_audit_fails_with_nothing_changed_or_stored)
     assert_served(s, s->call.extent[0], "baseline", 256);
     ck_assert_int_ne(access(cache_file(), F_OK), 0);
 }
-END_TEST
 
-START_TEST(found_buffers_are_protected_with_none_or_some_declared)
+LOOP_TEST(found_buffers_are_protected_with_none_or_some_declared, 0, 2 * WAYS)
 {
     scene *s = scene_with(NULL);
     misdeclare(s, _i % WAYS);
@@ -133,9 +131,8 @@ START_TEST(found_buffers_are_protected_with_none_or_some_declared)
     ck_assert_msg(s->warnings == 0, "%s", s->log);
     assert_nothing_changed(s);
 }
-END_TEST
 
-START_TEST(a_full_declaration_passes_in_silence)
+LOOP_TEST(a_full_declaration_passes_in_silence, 0, 2)
 {
     scene *s = scene_with(counts_in_total);
     gridtune_buffer buffers[] = {s->written, gridtune_scratch(total, BYTES)};
@@ -146,7 +143,6 @@ START_TEST(a_full_declaration_passes_in_silence)
     assert_ok(scene_tune(s));
     ck_assert_msg(s->warnings == 0, "%s", s->log);
 }
-END_TEST
 
 static char pool[1 << 20] __attribute__((aligned(256)));
 static size_t pool_used;
@@ -169,7 +165,7 @@ static void counts_through_its_argument(const gridtune_plan *plan)
     ARG(plan, 3, float *)[9]++;
 }
 
-START_TEST(in_a_pool_the_argument_is_named_and_our_own_copies_are_not)
+LOOP_TEST(in_a_pool_the_argument_is_named_and_our_own_copies_are_not, 0, 2)
 {
     scene *s = scene_with(counts_through_its_argument);
     fake_add_allocation(pool, sizeof pool, GT_ALLOCATION_DEVICE);
@@ -183,10 +179,9 @@ START_TEST(in_a_pool_the_argument_is_named_and_our_own_copies_are_not)
     assert_contains(s->log, "during the tune, within the 20224 bytes at argument 3. ");
     ck_assert_int_eq(total_pointer[9] == 0, _i);
 }
-END_TEST
 
 /* The program has freed an array but still passes its address, and our memory now lies there. */
-START_TEST(a_stale_pointer_into_our_own_memory_is_let_be)
+TEST(a_stale_pointer_into_our_own_memory_is_let_be)
 {
     scene *s = scene_with(run_doubling);
     s->options.audit = 1;
@@ -200,7 +195,6 @@ START_TEST(a_stale_pointer_into_our_own_memory_is_let_be)
     total_pointer = ours;
     assert_ok(scene_tune(s));
 }
-END_TEST
 
 static void free_total(void *user, const gridtune_result *so_far)
 {
@@ -210,7 +204,7 @@ static void free_total(void *user, const gridtune_result *so_far)
     total[0] = 1;
 }
 
-START_TEST(memory_that_is_freed_during_the_tune_is_let_be)
+TEST(memory_that_is_freed_during_the_tune_is_let_be)
 {
     scene *s = scene_with(run_doubling);
     s->tune_options.progress = free_total;
@@ -219,7 +213,6 @@ START_TEST(memory_that_is_freed_during_the_tune_is_let_be)
     ck_assert_float_eq(total[0], 1);
     ck_assert_int_eq(s->warnings, 0);
 }
-END_TEST
 
 static cudaError_t launch_with_own_arguments(const gridtune_call *call, const gridtune_plan *plan)
 {
@@ -228,7 +221,7 @@ static cudaError_t launch_with_own_arguments(const gridtune_call *call, const gr
     return gt_gpu_launch(&own, call);
 }
 
-START_TEST(the_arguments_of_a_launcher_are_not_read)
+TEST(the_arguments_of_a_launcher_are_not_read)
 {
     scene *s = scene_with(counts_in_a_variable);
     s->desc.launcher = launch_with_own_arguments;
@@ -238,9 +231,8 @@ START_TEST(the_arguments_of_a_launcher_are_not_read)
     assert_ok(scene_tune(s));
     assert_contains(s->log, "Not checked: the arguments, which a launcher");
 }
-END_TEST
 
-START_TEST(the_default_check_reads_little_of_a_large_allocation)
+TEST(the_default_check_reads_little_of_a_large_allocation)
 {
     size_t bytes = (size_t)6 << 20;
     scene *s = scene_with(counts_through_its_argument);
@@ -252,7 +244,6 @@ START_TEST(the_default_check_reads_little_of_a_large_allocation)
     assert_contains(s->log, "Not checked: the far parts of large allocations");
     free(total_pointer);
 }
-END_TEST
 
 /* ---- GRIDTUNE_FIND_BUFFERS ---- */
 
@@ -291,7 +282,7 @@ static void errs_at_the_best(const gridtune_plan *plan)
         ARG(plan, 1, float *)[0] = 9;
 }
 
-START_TEST(a_candidate_must_write_the_same_bits_and_nothing_else)
+LOOP_TEST(a_candidate_must_write_the_same_bits_and_nothing_else, 0, 4)
 {
     static const char *const reasons[] = {
         "4 bytes differ, first at argument 2 + 20 bytes", "first at argument 2 + 20008 bytes",
@@ -303,7 +294,6 @@ START_TEST(a_candidate_must_write_the_same_bits_and_nothing_else)
     ck_assert_uint_eq(s->result.rejected, 1);
     ck_assert_float_eq(s->input[0], 1);
 }
-END_TEST
 
 static void adds_and_needs_its_input(const gridtune_plan *plan)
 {
@@ -312,7 +302,7 @@ static void adds_and_needs_its_input(const gridtune_plan *plan)
         ARG(plan, 2, float *)[i] += 5;
 }
 
-START_TEST(every_trial_starts_from_the_same_found_memory)
+TEST(every_trial_starts_from_the_same_found_memory)
 {
     scene *s = finding_scene(adds_and_needs_its_input);
     ck_assert_uint_eq(winning_block(s), BEST_BLOCK);
@@ -322,7 +312,6 @@ START_TEST(every_trial_starts_from_the_same_found_memory)
     assert_nothing_changed(s);
     ck_assert_int_eq(mistake, 0);
 }
-END_TEST
 
 static uint32_t varying_base, best_is_off_by;
 
@@ -334,15 +323,14 @@ static void varies_in_one_word(const gridtune_plan *plan)
     memcpy(total, &word, sizeof word);
 }
 
-START_TEST(a_sum_may_vary_about_as_much_as_the_baselines)
+LOOP_TEST(a_sum_may_vary_about_as_much_as_the_baselines, 0, 2)
 {
     varying_base = 0x42f60000;
     best_is_off_by = _i ? 100 : 10;
     ck_assert_uint_eq(winning_block(finding_scene(varies_in_one_word)), _i ? 128 : BEST_BLOCK);
 }
-END_TEST
 
-START_TEST(an_integer_that_varies_cannot_be_compared)
+TEST(an_integer_that_varies_cannot_be_compared)
 {
     varying_base = 1000;
     scene *s = finding_scene(varies_in_one_word);
@@ -351,7 +339,6 @@ START_TEST(an_integer_that_varies_cannot_be_compared)
     assert_contains(gridtune_last_error(), "disagrees with itself: 4 bytes");
     assert_nothing_changed(s);
 }
-END_TEST
 
 static float constant;
 
@@ -361,7 +348,7 @@ static void writes_the_constant(const gridtune_plan *plan)
         ARG(plan, 2, float *)[i] = constant;
 }
 
-START_TEST(found_output_that_is_unchanged_zero_or_nan_says_nothing)
+LOOP_TEST(found_output_that_is_unchanged_zero_or_nan_says_nothing, 0, 3)
 {
     constant = _i == 2 ? NAN : 0;
     scene *s = finding_scene(_i ? writes_the_constant : NULL);
@@ -369,9 +356,8 @@ START_TEST(found_output_that_is_unchanged_zero_or_nan_says_nothing)
     assert_status(scene_tune(s), GRIDTUNE_ERROR_UNINFORMATIVE);
     assert_nothing_changed(s);
 }
-END_TEST
 
-START_TEST(nothing_runs_where_the_buffers_cannot_be_protected)
+LOOP_TEST(nothing_runs_where_the_buffers_cannot_be_protected, 0, 2)
 {
     scene *s = finding_scene(counts_in_total);
     if (_i == 0) {
@@ -385,9 +371,8 @@ START_TEST(nothing_runs_where_the_buffers_cannot_be_protected)
     assert_contains(gridtune_last_error(), "declare the buffers instead");
     ck_assert_int_eq(fake.launches, 0);
 }
-END_TEST
 
-START_TEST(found_memory_survives_a_failure_of_any_call)
+LOOP_TEST(found_memory_survives_a_failure_of_any_call, 0, 2)
 {
     scene *s = finding_scene(counts_in_total);
     s->desc.blocks = (const unsigned[]){BEST_BLOCK};
@@ -406,11 +391,10 @@ START_TEST(found_memory_survives_a_failure_of_any_call)
         assert_nothing_changed(s);
     }
 }
-END_TEST
 
 /* ---- The search for pointers ---- */
 
-START_TEST(a_cycle_of_pointers_ends_and_a_long_list_is_cut_short)
+LOOP_TEST(a_cycle_of_pointers_ends_and_a_long_list_is_cut_short, 0, 2)
 {
     static void *nodes[40][2];
     for (size_t i = 0; i < GT_COUNT(nodes); i++) {
@@ -433,26 +417,4 @@ START_TEST(a_cycle_of_pointers_ends_and_a_long_list_is_cut_short)
         ck_assert_int_eq(region->origin.is_indirect, region->base != head);
     }
     gt_reach_free(&reach);
-}
-END_TEST
-
-void add_tests(TCase *tests)
-{
-    tcase_add_loop_test(tests, an_undeclared_write_gets_one_warning_and_stays, 0, WAYS);
-    tcase_add_loop_test(tests, the_audit_fails_with_nothing_changed_or_stored, 0, WAYS);
-    tcase_add_loop_test(tests, found_buffers_are_protected_with_none_or_some_declared, 0, 2 * WAYS);
-    tcase_add_loop_test(tests, a_full_declaration_passes_in_silence, 0, 2);
-    tcase_add_loop_test(tests, in_a_pool_the_argument_is_named_and_our_own_copies_are_not, 0, 2);
-    tcase_add_test(tests, a_stale_pointer_into_our_own_memory_is_let_be);
-    tcase_add_test(tests, memory_that_is_freed_during_the_tune_is_let_be);
-    tcase_add_test(tests, the_arguments_of_a_launcher_are_not_read);
-    tcase_add_test(tests, the_default_check_reads_little_of_a_large_allocation);
-    tcase_add_loop_test(tests, a_candidate_must_write_the_same_bits_and_nothing_else, 0, 4);
-    tcase_add_test(tests, every_trial_starts_from_the_same_found_memory);
-    tcase_add_loop_test(tests, a_sum_may_vary_about_as_much_as_the_baselines, 0, 2);
-    tcase_add_test(tests, an_integer_that_varies_cannot_be_compared);
-    tcase_add_loop_test(tests, found_output_that_is_unchanged_zero_or_nan_says_nothing, 0, 3);
-    tcase_add_loop_test(tests, nothing_runs_where_the_buffers_cannot_be_protected, 0, 2);
-    tcase_add_loop_test(tests, found_memory_survives_a_failure_of_any_call, 0, 2);
-    tcase_add_loop_test(tests, a_cycle_of_pointers_ends_and_a_long_list_is_cut_short, 0, 2);
 }

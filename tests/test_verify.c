@@ -46,7 +46,7 @@ static void tree_sum(const gridtune_plan *plan)
         OUT(plan)[0] += i % plan->block.x < reached ? IN(plan)[i] : 0;
 }
 
-START_TEST(a_reduction_that_needs_a_power_of_two)
+TEST(a_reduction_that_needs_a_power_of_two)
 {
     scene *s = scene_running(tree_sum, GRIDTUNE_ZEROED, 0);
     ck_assert_uint_eq(winning_block(s), 128);
@@ -55,7 +55,6 @@ START_TEST(a_reduction_that_needs_a_power_of_two)
                                 "'block_size_x=96'"),
                     "element 0 is");
 }
-END_TEST
 
 static void no_stride(const gridtune_plan *plan)
 {
@@ -68,7 +67,8 @@ static double by_threads_ms(const gridtune_plan *plan)
     return 0.1 + 1e-4 * plan->grid.x * plan->block.x / plan->grid.y;
 }
 
-START_TEST(a_missing_grid_stride_even_if_the_output_was_right_before)
+LOOP_TEST(a_missing_grid_stride_even_if_the_output_was_right_before, GRIDTUNE_EFFORT_QUICK,
+          GRIDTUNE_EFFORT_EXHAUSTIVE + 1)
 {
     scene *s = scene_running(no_stride, GRIDTUNE_OUT, GRIDTUNE_GRID_STRIDE);
     s->function.time_ms = by_threads_ms;
@@ -80,7 +80,6 @@ START_TEST(a_missing_grid_stride_even_if_the_output_was_right_before)
     assert_contains(s->log, "remove GRIDTUNE_GRID_STRIDE");
     assert_contains(s->log, "is unwritten");
 }
-END_TEST
 
 static void ignores_split(const gridtune_plan *plan)
 {
@@ -88,7 +87,7 @@ static void ignores_split(const gridtune_plan *plan)
         OUT(plan)[i] += (float)plan->grid.y * IN(plan)[i];
 }
 
-START_TEST(a_split_that_is_ignored)
+TEST(a_split_that_is_ignored)
 {
     scene *s = scene_running(ignores_split, GRIDTUNE_ZEROED, GRIDTUNE_Y_SPLIT);
     s->function.time_ms = by_threads_ms;
@@ -96,7 +95,6 @@ START_TEST(a_split_that_is_ignored)
     ck_assert_uint_eq(s->result.config.y_split, 1);
     assert_contains(s->log, "remove GRIDTUNE_Y_SPLIT");
 }
-END_TEST
 
 static int cancel_soon(void *user)
 {
@@ -104,7 +102,7 @@ static int cancel_soon(void *user)
     return fake.launches > 100;
 }
 
-START_TEST(a_search_cut_short_among_wrong_candidates_keeps_a_right_one)
+TEST(a_search_cut_short_among_wrong_candidates_keeps_a_right_one)
 {
     scene *s = scene_running(ignores_split, GRIDTUNE_ZEROED, GRIDTUNE_Y_SPLIT);
     s->function.time_ms = by_threads_ms;
@@ -113,7 +111,6 @@ START_TEST(a_search_cut_short_among_wrong_candidates_keeps_a_right_one)
     ck_assert_int_eq(s->result.outcome, GRIDTUNE_OUTCOME_UNFINISHED);
     ck_assert_uint_eq(s->result.config.y_split, 1);
 }
-END_TEST
 
 static void no_tail(const gridtune_plan *plan)
 {
@@ -122,13 +119,12 @@ static void no_tail(const gridtune_plan *plan)
 }
 
 /* The buffer is longer than what the baseline writes, so the rest must stay unwritten. */
-START_TEST(an_unwritten_tail_and_a_tail_that_must_stay_unwritten)
+LOOP_TEST(an_unwritten_tail_and_a_tail_that_must_stay_unwritten, 0, 2)
 {
     scene *s = scene_running(no_tail, GRIDTUNE_OUT, 0);
     s->n = s->call.extent[0] = _i ? 4096 : 4096 + 64;
     ck_assert_uint_eq(winning_block(s), 128);
 }
-END_TEST
 
 static void accumulates(const gridtune_plan *plan)
 {
@@ -142,12 +138,11 @@ static void keeps_the_maximum(const gridtune_plan *plan)
         OUT(plan)[i] = fmaxf(OUT(plan)[i], -IN(plan)[i]);
 }
 
-START_TEST(an_undeclared_accumulation)
+LOOP_TEST(an_undeclared_accumulation, 0, 2)
 {
     scene *s = scene_running(_i ? accumulates : keeps_the_maximum, GRIDTUNE_OUT, 0);
     assert_tune_fails(s, GRIDTUNE_ERROR_UNDECLARED, "declare it INOUT or ZEROED");
 }
-END_TEST
 
 static void changes_its_input(const gridtune_plan *plan)
 {
@@ -155,12 +150,11 @@ static void changes_its_input(const gridtune_plan *plan)
     IN(plan)[3]++;
 }
 
-START_TEST(a_baseline_that_disagrees_with_itself)
+TEST(a_baseline_that_disagrees_with_itself)
 {
     assert_tune_fails(scene_running(changes_its_input, GRIDTUNE_OUT, 0), GRIDTUNE_ERROR_UNDECLARED,
                       "declare every buffer that it writes");
 }
-END_TEST
 
 static float constant;
 
@@ -170,7 +164,7 @@ static void writes_the_constant(const gridtune_plan *plan)
         OUT(plan)[i] = constant;
 }
 
-START_TEST(a_reference_that_says_nothing)
+LOOP_TEST(a_reference_that_says_nothing, 0, 5)
 {
     static const gridtune_role roles[] = {GRIDTUNE_OUT, GRIDTUNE_INOUT, GRIDTUNE_ZEROED};
     constant = _i == 4 ? NAN : 0;
@@ -180,9 +174,8 @@ START_TEST(a_reference_that_says_nothing)
     ck_assert_uint_eq(winning_block(s), BEST_BLOCK);
     ck_assert(!s->result.verified);
 }
-END_TEST
 
-START_TEST(an_unverified_winner_serves_only_those_who_waived_the_check)
+TEST(an_unverified_winner_serves_only_those_who_waived_the_check)
 {
     scene *s = scene_running(NULL, GRIDTUNE_SCRATCH, 0);
     assert_tune_fails(s, GRIDTUNE_ERROR_UNDECLARED, "empty or SCRATCH");
@@ -196,7 +189,6 @@ START_TEST(an_unverified_winner_serves_only_those_who_waived_the_check)
     scene_start(s);
     assert_served(s, s->n, "baseline", 256);
 }
-END_TEST
 
 static int spoilt_inputs;
 
@@ -212,7 +204,7 @@ static double short_ms(const gridtune_plan *plan)
     return bowl_ms(plan) / 50;
 }
 
-START_TEST(every_trial_sees_the_same_input)
+LOOP_TEST(every_trial_sees_the_same_input, 0, 2)
 {
     scene *s = scene_running(needs_its_input, _i ? GRIDTUNE_INOUT : GRIDTUNE_ZEROED, 0);
     constant = _i ? -1 : 0;
@@ -222,7 +214,6 @@ START_TEST(every_trial_sees_the_same_input)
     assert_ok(gridtune_launch(s->kernel, &s->call));
     ck_assert_int_eq(spoilt_inputs, 0);
 }
-END_TEST
 
 /* Fills the output with `usual`; the best block puts `odd` in one element. */
 static const struct typed_case {
@@ -272,16 +263,15 @@ static scene *typed_scene(const struct typed_case *chosen)
     return s;
 }
 
-START_TEST(each_type_has_its_tolerance_in_pitched_rows)
+LOOP_TEST(each_type_has_its_tolerance_in_pitched_rows, 0, GT_COUNT(typed_cases))
 {
     scene *s = typed_scene(&typed_cases[_i]);
     ck_assert_uint_eq(winning_block(s), typed->passes ? BEST_BLOCK : 128);
     if (!typed->passes)
         assert_contains(s->log, "1 of 70 elements; element 64 is");
 }
-END_TEST
 
-START_TEST(a_tolerance_of_its_own_and_bitwise)
+TEST(a_tolerance_of_its_own_and_bitwise)
 {
     scene *s = typed_scene(&(struct typed_case){GRIDTUNE_F32, true, 0x3f800000, 0x3f801000});
     s->written.tolerance = 1e-2;
@@ -290,7 +280,6 @@ START_TEST(a_tolerance_of_its_own_and_bitwise)
     ck_assert_uint_eq(winning_block(s), 256);
     assert_served(s, 2 * s->n, "baseline", 256);
 }
-END_TEST
 
 static void cancels_and_has_nans(const gridtune_plan *plan)
 {
@@ -299,25 +288,23 @@ static void cancels_and_has_nans(const gridtune_plan *plan)
     OUT(plan)[1] = plan->block.x == 256 ? NAN : -NAN;
 }
 
-START_TEST(the_tolerance_scales_with_the_rms_and_nan_equals_nan)
+TEST(the_tolerance_scales_with_the_rms_and_nan_equals_nan)
 {
     ck_assert_uint_eq(winning_block(scene_running(cancels_and_has_nans, GRIDTUNE_OUT, 0)),
                       BEST_BLOCK);
 }
-END_TEST
 
 static void writes_the_poisons_value(const gridtune_plan *plan)
 {
     memset(OUT(plan), GT_POISON, plan->block.x == BEST_BLOCK ? 99 : 100);
 }
 
-START_TEST(an_unwritten_element_is_found_where_the_poison_is_the_right_value)
+TEST(an_unwritten_element_is_found_where_the_poison_is_the_right_value)
 {
     scene *s = scene_running(writes_the_poisons_value, GRIDTUNE_OUT, 0);
     s->written = gridtune_out(s->out, 120, GRIDTUNE_U8);
     ck_assert_uint_eq(winning_block(s), 128);
 }
-END_TEST
 
 static void in_any_order(const gridtune_plan *plan)
 {
@@ -334,7 +321,7 @@ static int has_the_same_sum(void *user, const void *actual, const void *referenc
     return difference == 0;
 }
 
-START_TEST(a_callback_replaces_the_comparison)
+TEST(a_callback_replaces_the_comparison)
 {
     scene *s = scene_running(in_any_order, GRIDTUNE_OUT, 0);
     s->written.compare = has_the_same_sum;
@@ -342,9 +329,8 @@ START_TEST(a_callback_replaces_the_comparison)
     ck_assert_uint_eq(winning_block(s), 128);
     assert_contains(s->log, "refused by its compare callback");
 }
-END_TEST
 
-START_TEST(a_snapshot_goes_to_the_host_or_fails_with_its_own_status)
+TEST(a_snapshot_goes_to_the_host_or_fails_with_its_own_status)
 {
     scene *s = scene_running(run_doubling, GRIDTUNE_OUT, 0);
     static float large[1 << 16];
@@ -357,9 +343,8 @@ START_TEST(a_snapshot_goes_to_the_host_or_fails_with_its_own_status)
     ck_assert_uint_eq(winning_block(s), BEST_BLOCK);
     ck_assert_int_ge(fake.pinned_bytes, 2 * sizeof large);
 }
-END_TEST
 
-START_TEST(bad_buffers_are_named)
+TEST(bad_buffers_are_named)
 {
     scene *s = scene_running(run_doubling, GRIDTUNE_OUT, 0);
     gridtune_buffer row = gridtune_out(s->out, 8, GRIDTUNE_F32);
@@ -388,7 +373,6 @@ START_TEST(bad_buffers_are_named)
     s->n = 64;
     ck_assert_uint_eq(winning_block(s), BEST_BLOCK);
 }
-END_TEST
 
 static void small_step_with_no_stride(const gridtune_plan *plan)
 {
@@ -402,7 +386,7 @@ static void sentinel_with_no_stride(const gridtune_plan *plan)
     OUT(plan)[0] = 3.4e38f;
 }
 
-START_TEST(neither_a_small_update_nor_a_sentinel_hides_skipped_work)
+LOOP_TEST(neither_a_small_update_nor_a_sentinel_hides_skipped_work, 0, 3)
 {
     static const gridtune_role roles[] = {GRIDTUNE_INOUT, GRIDTUNE_OUT, GRIDTUNE_ZEROED};
     scene *s = scene_running(_i ? sentinel_with_no_stride : small_step_with_no_stride, roles[_i],
@@ -411,7 +395,6 @@ START_TEST(neither_a_small_update_nor_a_sentinel_hides_skipped_work)
     winning_block(s);
     ck_assert_uint_eq(s->result.config.grid_multiple, 0);
 }
-END_TEST
 
 static void slices_keep_the_maximum(const gridtune_plan *plan)
 {
@@ -419,21 +402,20 @@ static void slices_keep_the_maximum(const gridtune_plan *plan)
         OUT(plan)[i] = plan->grid.y == 1 ? IN(plan)[i] : fmaxf(OUT(plan)[i], IN(plan)[i]);
 }
 
-START_TEST(a_candidate_that_reads_an_out_buffer)
+TEST(a_candidate_that_reads_an_out_buffer)
 {
     scene *s = scene_running(slices_keep_the_maximum, GRIDTUNE_OUT, GRIDTUNE_Y_SPLIT);
     s->function.time_ms = by_threads_ms;
     winning_block(s);
     ck_assert_uint_eq(s->result.config.y_split, 1);
 }
-END_TEST
 
 static double capped_is_faster(const gridtune_plan *plan)
 {
     return plan->config->grid_multiple ? 0.1 : 0.2;
 }
 
-START_TEST(a_capped_grid_must_stride_even_if_it_covers_the_tuned_extent)
+LOOP_TEST(a_capped_grid_must_stride_even_if_it_covers_the_tuned_extent, 0, 2)
 {
     scene *s = scene_running(_i ? no_stride : run_doubling, GRIDTUNE_OUT, GRIDTUNE_GRID_STRIDE);
     s->function.time_ms = capped_is_faster;
@@ -442,7 +424,6 @@ START_TEST(a_capped_grid_must_stride_even_if_it_covers_the_tuned_extent)
     winning_block(s);
     ck_assert_uint_eq(s->result.config.grid_multiple, _i ? 0 : 8);
 }
-END_TEST
 
 static int cancel_later(void *user)
 {
@@ -456,7 +437,7 @@ static void wrong_at_the_best(const gridtune_plan *plan)
     OUT(plan)[0] += (float)(plan->block.x == BEST_BLOCK);
 }
 
-START_TEST(a_winner_that_is_found_wrong_goes_even_for_an_unfinished_one)
+TEST(a_winner_that_is_found_wrong_goes_even_for_an_unfinished_one)
 {
     scene *s = scene_running(run_doubling, GRIDTUNE_OUT, GRIDTUNE_GRID_STRIDE);
     ck_assert_uint_eq(winning_block(s), BEST_BLOCK);
@@ -466,32 +447,4 @@ START_TEST(a_winner_that_is_found_wrong_goes_even_for_an_unfinished_one)
     s->tune_options.cancel = cancel_later;
     ck_assert_uint_ne(winning_block(s), BEST_BLOCK);
     ck_assert_str_eq(cache_value("SELECT state FROM winners"), "unfinished");
-}
-END_TEST
-
-void add_tests(TCase *tests)
-{
-    tcase_add_test(tests, a_reduction_that_needs_a_power_of_two);
-    tcase_add_loop_test(tests, a_missing_grid_stride_even_if_the_output_was_right_before,
-                        GRIDTUNE_EFFORT_QUICK, GRIDTUNE_EFFORT_EXHAUSTIVE + 1);
-    tcase_add_test(tests, a_split_that_is_ignored);
-    tcase_add_test(tests, a_search_cut_short_among_wrong_candidates_keeps_a_right_one);
-    tcase_add_loop_test(tests, an_unwritten_tail_and_a_tail_that_must_stay_unwritten, 0, 2);
-    tcase_add_loop_test(tests, an_undeclared_accumulation, 0, 2);
-    tcase_add_test(tests, a_baseline_that_disagrees_with_itself);
-    tcase_add_loop_test(tests, a_reference_that_says_nothing, 0, 5);
-    tcase_add_test(tests, an_unverified_winner_serves_only_those_who_waived_the_check);
-    tcase_add_loop_test(tests, every_trial_sees_the_same_input, 0, 2);
-    tcase_add_loop_test(tests, each_type_has_its_tolerance_in_pitched_rows, 0,
-                        GT_COUNT(typed_cases));
-    tcase_add_test(tests, a_tolerance_of_its_own_and_bitwise);
-    tcase_add_test(tests, the_tolerance_scales_with_the_rms_and_nan_equals_nan);
-    tcase_add_test(tests, an_unwritten_element_is_found_where_the_poison_is_the_right_value);
-    tcase_add_test(tests, a_callback_replaces_the_comparison);
-    tcase_add_test(tests, a_snapshot_goes_to_the_host_or_fails_with_its_own_status);
-    tcase_add_test(tests, bad_buffers_are_named);
-    tcase_add_loop_test(tests, neither_a_small_update_nor_a_sentinel_hides_skipped_work, 0, 3);
-    tcase_add_test(tests, a_candidate_that_reads_an_out_buffer);
-    tcase_add_loop_test(tests, a_capped_grid_must_stride_even_if_it_covers_the_tuned_extent, 0, 2);
-    tcase_add_test(tests, a_winner_that_is_found_wrong_goes_even_for_an_unfinished_one);
 }

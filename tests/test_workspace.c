@@ -30,7 +30,7 @@ static void assert_tunes(scene *s)
     ck_assert_int_le(fake.live_allocations, GT_WORKSPACE_KEPT_BLOCKS);
 }
 
-START_TEST(a_tune_of_a_10_us_kernel_stays_within_its_calls)
+TEST(a_tune_of_a_10_us_kernel_stays_within_its_calls)
 {
     scene *s = retuning_scene();
     assert_tunes(s);
@@ -42,10 +42,9 @@ START_TEST(a_tune_of_a_10_us_kernel_stays_within_its_calls)
     ck_assert_int_le(fake.calls, 560);
     ck_assert_int_eq(fake.live_events + fake.live_streams, 0);
 }
-END_TEST
 
 /* With the copies in the kept memory, in memory of their own, and on the host. */
-START_TEST(a_tune_never_waits_for_another_stream)
+LOOP_TEST(a_tune_never_waits_for_another_stream, 0, 6)
 {
     const size_t rooms[] = {SIZE_MAX, 1 << 22, 1000};
     scene *s = retuning_scene();
@@ -58,7 +57,6 @@ START_TEST(a_tune_never_waits_for_another_stream)
     scene_close(s);
     ck_assert_int_eq(fake.stalls + fake.device_waits, 0);
 }
-END_TEST
 
 static cudaStream_t captured;
 static long launch_that_begins_capture;
@@ -79,14 +77,13 @@ static scene *scene_with_capture_at(long launch)
     return s;
 }
 
-START_TEST(a_capture_that_begins_meanwhile_harms_neither_the_tune_nor_itself)
+LOOP_TEST(a_capture_that_begins_meanwhile_harms_neither_the_tune_nor_itself, 0, 4)
 {
     scene *s = scene_with_capture_at(1 + 10 * _i);
     s->call.stream = _i % 2 ? cudaStreamLegacy : NULL;
     assert_tunes(s);
     ck_assert(fake_end_capture(captured));
 }
-END_TEST
 
 static cudaError_t launch_on_the_legacy_stream(const gridtune_call *call, const gridtune_plan *plan)
 {
@@ -95,7 +92,7 @@ static cudaError_t launch_on_the_legacy_stream(const gridtune_call *call, const 
     return gt_gpu_launch(plan, &own);
 }
 
-START_TEST(a_launch_that_a_capture_refuses_is_no_fault_and_loses_nothing)
+TEST(a_launch_that_a_capture_refuses_is_no_fault_and_loses_nothing)
 {
     scene *s = scene_with_capture_at(10);
     s->desc.launcher = launch_on_the_legacy_stream;
@@ -107,9 +104,8 @@ START_TEST(a_launch_that_a_capture_refuses_is_no_fault_and_loses_nothing)
     ck_assert_uint_eq(s->result.tried, 32);
     ck_assert_uint_eq(s->result.rejected, 0);
 }
-END_TEST
 
-START_TEST(the_kept_memory_survives_a_reset_and_a_fork)
+TEST(the_kept_memory_survives_a_reset_and_a_fork)
 {
     scene *s = retuning_scene();
     s->options.cache = GRIDTUNE_NO_CACHE;
@@ -125,7 +121,6 @@ START_TEST(the_kept_memory_survives_a_reset_and_a_fork)
     ck_assert_int_eq(status, 0);
     assert_tunes(s);
 }
-END_TEST
 
 typedef struct pool {
     cudaStream_t stream;
@@ -149,7 +144,7 @@ static void take_back(void *user, void *data, cudaStream_t stream)
     free(data);
 }
 
-START_TEST(the_programs_allocator_lends_the_copies_if_it_can)
+LOOP_TEST(the_programs_allocator_lends_the_copies_if_it_can, 0, 3)
 {
     scene *s = retuning_scene();
     pool own = {_i == 1 ? fake_stream_new(FAKE_NON_BLOCKING) : NULL, .room = _i < 2 ? SIZE_MAX : 0};
@@ -161,9 +156,8 @@ START_TEST(the_programs_allocator_lends_the_copies_if_it_can)
     ck_assert_int_eq(own.returned, own.lent);
     ck_assert_int_lt(fake.pinned_bytes, sizeof s->output);
 }
-END_TEST
 
-START_TEST(copies_on_the_host_are_not_begun_if_the_budget_cannot_pay_for_them)
+TEST(copies_on_the_host_are_not_begun_if_the_budget_cannot_pay_for_them)
 {
     scene *s = retuning_scene();
     fake.device_room = 1000;
@@ -178,17 +172,4 @@ START_TEST(copies_on_the_host_are_not_begun_if_the_budget_cannot_pay_for_them)
     s->tune_options.budget_ms = 0;
     assert_tunes(s);
     ck_assert_int_eq(s->warnings, 0);
-}
-END_TEST
-
-void add_tests(TCase *tests)
-{
-    tcase_add_test(tests, a_tune_of_a_10_us_kernel_stays_within_its_calls);
-    tcase_add_loop_test(tests, a_tune_never_waits_for_another_stream, 0, 6);
-    tcase_add_loop_test(tests, a_capture_that_begins_meanwhile_harms_neither_the_tune_nor_itself, 0,
-                        4);
-    tcase_add_test(tests, a_launch_that_a_capture_refuses_is_no_fault_and_loses_nothing);
-    tcase_add_test(tests, the_kept_memory_survives_a_reset_and_a_fork);
-    tcase_add_loop_test(tests, the_programs_allocator_lends_the_copies_if_it_can, 0, 3);
-    tcase_add_test(tests, copies_on_the_host_are_not_begun_if_the_budget_cannot_pay_for_them);
 }

@@ -101,7 +101,7 @@ static void assert_churned(const unsigned *data, int rounds, unsigned offset = 0
             ck_abort_msg("element %u is wrong", i);
 }
 
-START_TEST(an_update_in_place_happens_once_and_other_constants_are_honoured)
+LOOP_TEST(an_update_in_place_happens_once_and_other_constants_are_honoured, 0, MEMORY_KINDS)
 {
     start(GRIDTUNE_MODE_TUNE);
     unsigned *data = counting(_i);
@@ -113,9 +113,8 @@ START_TEST(an_update_in_place_happens_once_and_other_constants_are_honoured)
     ck_assert(launch((void *)in_place, {&n, &rounds, &data}));
     assert_churned(data, 3001);
 }
-END_TEST
 
-START_TEST(tables_and_variables_are_the_programs_own_also_after_a_reset)
+LOOP_TEST(tables_and_variables_are_the_programs_own_also_after_a_reset, 0, 2)
 {
     function_of = _i ? cufunction_of : gridtune_function_of;
     start(GRIDTUNE_MODE_TUNE);
@@ -132,7 +131,6 @@ START_TEST(tables_and_variables_are_the_programs_own_also_after_a_reset)
         CUDA(cudaDeviceReset());
     }
 }
-END_TEST
 
 __global__ void spelled(int n, unsigned *data)
 {
@@ -141,7 +139,7 @@ __global__ void spelled(int n, unsigned *data)
         data[i] = churn(data[i] + "abcdefghijklmnopqrstuvwxyz"[i % 26] - i % 26, 2000);
 }
 
-START_TEST(a_string_literal_is_read_right)
+TEST(a_string_literal_is_read_right)
 {
     start(GRIDTUNE_MODE_TUNE);
     unsigned *data = counting();
@@ -149,9 +147,8 @@ START_TEST(a_string_literal_is_read_right)
     ck_assert(launch((void *)spelled, {&n, &data}));
     assert_churned(data, 2000, 'a');
 }
-END_TEST
 
-START_TEST(a_graph_gets_the_original_whether_or_not_a_winner_is_known)
+TEST(a_graph_gets_the_original_whether_or_not_a_winner_is_known)
 {
     start(GRIDTUNE_MODE_TUNE);
     unsigned *data = counting();
@@ -171,9 +168,8 @@ START_TEST(a_graph_gets_the_original_whether_or_not_a_winner_is_known)
     }
     assert_churned(data, 4000);
 }
-END_TEST
 
-START_TEST(without_ptxas_the_driver_compiles)
+TEST(without_ptxas_the_driver_compiles)
 {
     const char *broken = write_scratch("ptxas", "#!/bin/sh\nexit 127\n");
     assert_exit(run_program("chmod", "+x", broken, (char *)NULL), 0);
@@ -187,9 +183,8 @@ START_TEST(without_ptxas_the_driver_compiles)
     ck_assert_int_ne(gridtune_launch_kernel((void *)in_place, 2, 2048, args, 0, nullptr),
                      cudaSuccess);
 }
-END_TEST
 
-START_TEST(the_flag_derives_where_the_declared_space_has_one_block)
+TEST(the_flag_derives_where_the_declared_space_has_one_block)
 {
     start(GRIDTUNE_MODE_TUNE);
     const unsigned only_block = THREADS;
@@ -216,9 +211,8 @@ START_TEST(the_flag_derives_where_the_declared_space_has_one_block)
     assert_churned(data, 2000);
     assert_contains(logged.c_str(), "serving code=");
 }
-END_TEST
 
-START_TEST(a_file_sweep_derives)
+TEST(a_file_sweep_derives)
 {
     const char *source = write_scratch("churn.cu", R"(
         __global__ void churn(int rounds, unsigned *data)
@@ -236,17 +230,4 @@ START_TEST(a_file_sweep_derives)
     assert_exit(run, 0);
     assert_contains(run.out, "Derived from it: code=");
     ck_assert_ptr_null(strstr(run.out, "code=original"));
-}
-END_TEST
-
-void add_tests(TCase *tests)
-{
-    tcase_add_loop_test(tests, an_update_in_place_happens_once_and_other_constants_are_honoured, 0,
-                        MEMORY_KINDS);
-    tcase_add_loop_test(tests, tables_and_variables_are_the_programs_own_also_after_a_reset, 0, 2);
-    tcase_add_test(tests, a_string_literal_is_read_right);
-    tcase_add_test(tests, a_graph_gets_the_original_whether_or_not_a_winner_is_known);
-    tcase_add_test(tests, without_ptxas_the_driver_compiles);
-    tcase_add_test(tests, the_flag_derives_where_the_declared_space_has_one_block);
-    tcase_add_test(tests, a_file_sweep_derives);
 }

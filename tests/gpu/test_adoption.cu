@@ -32,7 +32,7 @@ struct reduction {
     void assert_summed() const { ck_assert_float_eq_tol(total.read()[0], 4.0f * n, 1e-5f * n); }
 };
 
-START_TEST(two_passes_in_cpp)
+TEST(two_passes_in_cpp)
 {
     logged_tuner t;
     reduction data;
@@ -57,7 +57,6 @@ START_TEST(two_passes_in_cpp)
     ck_assert_msg(result.verified && result.time_ms < result.baseline_ms, "%.900s", t.log.c_str());
     ck_assert_ptr_null(strstr(t.log.c_str(), "disagree"));
 }
-END_TEST
 
 static cudaError_t both_passes(const gridtune_call *call, const gridtune_plan *plan) noexcept
 {
@@ -69,7 +68,7 @@ static cudaError_t both_passes(const gridtune_call *call, const gridtune_plan *p
     return cudaGetLastError();
 }
 
-START_TEST(two_passes_in_c)
+TEST(two_passes_in_c)
 {
     logged_tuner t;
     reduction data;
@@ -99,7 +98,6 @@ START_TEST(two_passes_in_c)
     assert_ok(gridtune_launch(kernel, &call));
     data.assert_summed();
 }
-END_TEST
 
 __global__ void add_scaled(size_t n, double factor, const float *in, float *out)
 {
@@ -107,7 +105,7 @@ __global__ void add_scaled(size_t n, double factor, const float *in, float *out)
         out[thread_index()] += float(factor) * in[thread_index()];
 }
 
-START_TEST(one_line_converts_its_arguments_and_launches_once)
+TEST(one_line_converts_its_arguments_and_launches_once)
 {
     int n = 100003;
     doubling data(n);
@@ -116,12 +114,4 @@ START_TEST(one_line_converts_its_arguments_and_launches_once)
                                   data.out.data));
     data.assert_doubled();
     ck_assert_int_ne(gtune::launch(add_scaled, 1, 2048, 0, 0, 0, 1, nullptr, nullptr), cudaSuccess);
-}
-END_TEST
-
-void add_tests(TCase *tests)
-{
-    tcase_add_test(tests, one_line_converts_its_arguments_and_launches_once);
-    tcase_add_test(tests, two_passes_in_cpp);
-    tcase_add_test(tests, two_passes_in_c);
 }

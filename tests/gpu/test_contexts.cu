@@ -19,7 +19,7 @@ __global__ void count_launch(int *launches)
 
 enum { OWN_CONTEXT, AFTER_A_RESET, OTHER_CONTEXT, OTHER_CONTEXTS_STREAM, SITUATIONS };
 
-START_TEST(each_launch_runs_once)
+LOOP_TEST(each_launch_runs_once, 0, SITUATIONS)
 {
     logged_tuner t(GRIDTUNE_MODE_CACHED);
     gridtune_kernel *kernel = t.add(describe(count_launch));
@@ -43,10 +43,4 @@ START_TEST(each_launch_runs_once)
         assert_ok(gridtune_launch(kernel, &call));
     call_driver("cuStreamSynchronize", stream);
     ck_assert_int_eq(*launches, 3);
-}
-END_TEST
-
-void add_tests(TCase *tests)
-{
-    tcase_add_loop_test(tests, each_launch_runs_once, 0, SITUATIONS);
 }

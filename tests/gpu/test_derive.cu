@@ -221,7 +221,7 @@ public:
     }
 };
 
-START_TEST(every_variant_leaves_the_bits_of_its_original)
+TEST(every_variant_leaves_the_bits_of_its_original)
 {
     const char *sanitized = getenv(SANITIZED_IMAGE);
     comparison all(sanitized ? sanitized : build_image());
@@ -238,9 +238,8 @@ START_TEST(every_variant_leaves_the_bits_of_its_original)
     }
     all.compare_all();
 }
-END_TEST
 
-START_TEST(grids_at_and_past_the_limit_of_32_bits_keep_their_indices)
+LOOP_TEST(grids_at_and_past_the_limit_of_32_bits_keep_their_indices, 0, !getenv(SANITIZED_IMAGE))
 {
     comparison all(build_image());
     const original *kernel = all.add_kernel("any_huge");
@@ -248,9 +247,8 @@ START_TEST(grids_at_and_past_the_limit_of_32_bits_keep_their_indices)
     all.add_variants(kernel, {{4400003, 1, 1}, {1000, 1, 1}});
     all.compare_all();
 }
-END_TEST
 
-START_TEST(compute_sanitizer_finds_no_fault_in_any_variant)
+LOOP_TEST(compute_sanitizer_finds_no_fault_in_any_variant, 0, !getenv(SANITIZED_IMAGE))
 {
     setenv(SANITIZED_IMAGE, build_image(), 1);
     setenv("CK_FORK", "no", 1);
@@ -260,14 +258,4 @@ START_TEST(compute_sanitizer_finds_no_fault_in_any_variant)
     ck_assert_msg(run.status == 0, "status %d: %.1500s%.500s", run.status, run.out, run.err);
     assert_contains(run.out, "matched");
     assert_contains(run.out, "ERROR SUMMARY: 0 errors");
-}
-END_TEST
-
-void add_tests(TCase *tests)
-{
-    tcase_add_test(tests, every_variant_leaves_the_bits_of_its_original);
-    if (getenv(SANITIZED_IMAGE))
-        return;
-    tcase_add_test(tests, grids_at_and_past_the_limit_of_32_bits_keep_their_indices);
-    tcase_add_test(tests, compute_sanitizer_finds_no_fault_in_any_variant);
 }

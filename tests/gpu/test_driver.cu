@@ -53,7 +53,7 @@ static cudaKernel_t loaded_function()
     return reinterpret_cast<cudaKernel_t>(function);
 }
 
-START_TEST(a_cukernel_and_a_cufunction_are_described_and_tuned_alike)
+LOOP_TEST(a_cukernel_and_a_cufunction_are_described_and_tuned_alike, 0, 2)
 {
     cudaKernel_t kernel = _i ? loaded_function() : loaded_kernel();
     const char *name;
@@ -81,9 +81,8 @@ START_TEST(a_cukernel_and_a_cufunction_are_described_and_tuned_alike)
     data.call.shared_bytes = 50 << 10;
     data.assert_tunes_and_launches(t.add(desc));
 }
-END_TEST
 
-START_TEST(bad_ptx_gives_the_compilers_log)
+TEST(bad_ptx_gives_the_compilers_log)
 {
     std::string ptx = doubling_ptx;
     ptx.replace(ptx.find("add.f32"), 3, "sad");
@@ -92,7 +91,6 @@ START_TEST(bad_ptx_gives_the_compilers_log)
     ck_assert_int_eq(gt_gpu_load(ptx.c_str(), &library, log, sizeof log), cudaErrorInvalidPtx);
     assert_contains(log, "sad");
 }
-END_TEST
 
 __device__ int counters[5];
 __global__ void counting()
@@ -100,7 +98,7 @@ __global__ void counting()
     counters[threadIdx.x]++;
 }
 
-START_TEST(a_programs_kernel_gives_its_variables_and_attributes)
+TEST(a_programs_kernel_gives_its_variables_and_attributes)
 {
     cudaKernel_t own = GRIDTUNE_FUNCTION(counting).kernel;
     void *found, *expected;
@@ -116,9 +114,8 @@ START_TEST(a_programs_kernel_gives_its_variables_and_attributes)
     assert_cuda(cudaFuncGetAttributes(&copied, doubled));
     ck_assert(copied.maxDynamicSharedSizeBytes == 50000 && copied.preferredShmemCarveout == 75);
 }
-END_TEST
 
-START_TEST(the_device_and_its_errors_read_as_in_the_runtime)
+TEST(the_device_and_its_errors_read_as_in_the_runtime)
 {
     gt_gpu_device device;
     cudaDeviceProp properties;
@@ -133,7 +130,6 @@ START_TEST(the_device_and_its_errors_read_as_in_the_runtime)
         ck_assert_str_eq(gt_gpu_error_text(cudaError_t(code)),
                          cudaGetErrorString(cudaError_t(code)));
 }
-END_TEST
 
 static void assert_allocation(void *base, size_t bytes, gt_allocation_kind kind)
 {
@@ -143,7 +139,7 @@ static void assert_allocation(void *base, size_t bytes, gt_allocation_kind kind)
     ck_assert_uint_eq(found.bytes, bytes);
 }
 
-START_TEST(a_pointer_leads_to_its_allocation)
+TEST(a_pointer_leads_to_its_allocation)
 {
     void *data;
     assert_cuda(cudaMalloc(&data, 1000));
@@ -158,9 +154,8 @@ START_TEST(a_pointer_leads_to_its_allocation)
         ck_assert_int_eq(gt_gpu_find_allocation((void *)value).kind, GT_ALLOCATION_NONE);
     assert_cuda(cudaGetLastError());
 }
-END_TEST
 
-START_TEST(memory_of_another_process_is_foreign)
+LOOP_TEST(memory_of_another_process_is_foreign, 0, 2)
 {
     int there[2], back[2];
     size_t bytes = _i ? 1024 : 1 << 21;
@@ -180,9 +175,8 @@ START_TEST(memory_of_another_process_is_foreign)
     close(back[1]);
     wait(nullptr);
 }
-END_TEST
 
-START_TEST(memory_is_mapped_where_it_is_wanted)
+TEST(memory_is_mapped_where_it_is_wanted)
 {
     char *base = (char *)0x500000000000;
     const size_t unit = GT_GPU_MAP_UNIT;
@@ -200,7 +194,6 @@ START_TEST(memory_is_mapped_where_it_is_wanted)
     gt_gpu_unreserve(base, GT_GPU_RESERVE_UNIT);
     assert_cuda(gt_gpu_reserve(base, GT_GPU_RESERVE_UNIT));
 }
-END_TEST
 
 __global__ void spin_until(const volatile int *released)
 {
@@ -208,7 +201,7 @@ __global__ void spin_until(const volatile int *released)
         continue;
 }
 
-START_TEST(freeing_mapped_memory_waits_for_no_other_stream)
+TEST(freeing_mapped_memory_waits_for_no_other_stream)
 {
     cudaStream_t busy, own;
     int *released;
@@ -229,9 +222,8 @@ START_TEST(freeing_mapped_memory_waits_for_no_other_stream)
     *released = 1;
     assert_cuda(gt_gpu_wait(busy));
 }
-END_TEST
 
-START_TEST(the_first_call_after_a_reset_makes_a_new_context)
+TEST(the_first_call_after_a_reset_makes_a_new_context)
 {
     gt_gpu_context before, after;
     void *data;
@@ -247,10 +239,9 @@ START_TEST(the_first_call_after_a_reset_makes_a_new_context)
     assert_cuda(cudaMemset(data, 0, 1000));
     assert_cuda(cudaDeviceSynchronize());
 }
-END_TEST
 
 #if CUDA_VERSION >= 12050
-START_TEST(a_stream_of_a_green_context_is_timed)
+LOOP_TEST(a_stream_of_a_green_context_is_timed, 0, 2)
 {
     CUdevResource whole, part;
     CUdevResourceDesc description;
@@ -283,21 +274,4 @@ START_TEST(a_stream_of_a_green_context_is_timed)
     ck_assert_int_eq(DRIVER(cuGreenCtxDestroy)(green), 0);
     ck_assert(!gt_gpu_context_is_alive(&context));
 }
-END_TEST
 #endif
-
-void add_tests(TCase *tests)
-{
-    tcase_add_loop_test(tests, a_cukernel_and_a_cufunction_are_described_and_tuned_alike, 0, 2);
-    tcase_add_test(tests, bad_ptx_gives_the_compilers_log);
-    tcase_add_test(tests, a_programs_kernel_gives_its_variables_and_attributes);
-    tcase_add_test(tests, the_device_and_its_errors_read_as_in_the_runtime);
-    tcase_add_test(tests, a_pointer_leads_to_its_allocation);
-    tcase_add_loop_test(tests, memory_of_another_process_is_foreign, 0, 2);
-    tcase_add_test(tests, memory_is_mapped_where_it_is_wanted);
-    tcase_add_test(tests, freeing_mapped_memory_waits_for_no_other_stream);
-    tcase_add_test(tests, the_first_call_after_a_reset_makes_a_new_context);
-#if CUDA_VERSION >= 12050
-    tcase_add_loop_test(tests, a_stream_of_a_green_context_is_timed, 0, 2);
-#endif
-}

@@ -19,34 +19,24 @@ static std::string after(const char *text, const char *marker)
     return std::string(start, strcspn(start, "\n"));
 }
 
-START_TEST(a_second_process_serves_what_the_first_tuned)
+TEST(a_second_process_serves_what_the_first_tuned)
 {
     assert_contains(run_example("production").out, "baseline block_size_x=256");
     std::string winner = after(run_example("tune_once").out, "tuned ");
     ck_assert(after(run_example("tune_once").out, "cached ") == winner);
     ck_assert(after(run_example("production").out, "exact ") == winner);
 }
-END_TEST
 
-START_TEST(the_cpp_examples_get_right_answers)
+TEST(the_cpp_examples_get_right_answers)
 {
     assert_contains(run_example("tune_once_cpp").out, "tuned");
     assert_contains(run_example("solver").out, "relative residual");
 }
-END_TEST
 
-START_TEST(the_next_start_serves_the_online_winner)
+TEST(the_next_start_serves_the_online_winner)
 {
     program_run first = run_example("lennard_jones");
     assert_contains(first.out, "first step: baseline");
     ck_assert(after(run_example("lennard_jones").out, "first step: exact ") ==
               after(first.out, "last step: exact "));
-}
-END_TEST
-
-void add_tests(TCase *tests)
-{
-    tcase_add_test(tests, a_second_process_serves_what_the_first_tuned);
-    tcase_add_test(tests, the_cpp_examples_get_right_answers);
-    tcase_add_test(tests, the_next_start_serves_the_online_winner);
 }

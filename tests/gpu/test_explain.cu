@@ -52,7 +52,7 @@ static gt_arch this_arch(cudaDeviceProp *device)
     return arch;
 }
 
-START_TEST(the_largest_block_launches_and_one_warp_more_does_not)
+TEST(the_largest_block_launches_and_one_warp_more_does_not)
 {
     cudaDeviceProp device;
     gt_arch arch = this_arch(&device);
@@ -80,9 +80,8 @@ START_TEST(the_largest_block_launches_and_one_warp_more_does_not)
     }
     ck_assert_uint_ge(answers.size(), 5);
 }
-END_TEST
 
-START_TEST(resident_blocks_agree_with_the_occupancy_api)
+TEST(resident_blocks_agree_with_the_occupancy_api)
 {
     cudaDeviceProp device;
     gt_arch arch = this_arch(&device);
@@ -110,11 +109,4 @@ START_TEST(resident_blocks_agree_with_the_occupancy_api)
             }
         }
     }
-}
-END_TEST
-
-void add_tests(TCase *tests)
-{
-    tcase_add_test(tests, the_largest_block_launches_and_one_warp_more_does_not);
-    tcase_add_test(tests, resident_blocks_agree_with_the_occupancy_api);
 }

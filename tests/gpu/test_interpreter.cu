@@ -57,7 +57,7 @@ static void compare(size_t seed, const random_kernel &made, const void *cubin)
     ptx_unload(program);
 }
 
-START_TEST(random_kernels_give_the_same_bits_on_both)
+TEST(random_kernels_give_the_same_bits_on_both)
 {
     cudaDeviceProp device;
     assert_cuda(cudaGetDeviceProperties(&device, 0));
@@ -72,10 +72,4 @@ START_TEST(random_kernels_give_the_same_bits_on_both)
         ck_assert_msg(built[seed].state == GT_JOB_DONE, "%s%.900s", ptxas.reason, built[seed].log);
         compare(seed, make_random_kernel(seed, true), built[seed].cubin);
     }
-}
-END_TEST
-
-void add_tests(TCase *tests)
-{
-    tcase_add_test(tests, random_kernels_give_the_same_bits_on_both);
 }

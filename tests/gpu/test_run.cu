@@ -38,7 +38,7 @@ static double number(json_t *kernel, const char *key)
                       "%s", json_dumps(kernel_, 0));                                               \
     } while (0)
 
-START_TEST(one_tune_serves_every_way_of_launching)
+TEST(one_tune_serves_every_way_of_launching)
 {
     setenv("WAYS_MODULE", build_path("tests/ways.fatbin"), 1);
     json_t *tuned = run_ways("tune", "static", "plain", "other-arguments");
@@ -56,7 +56,6 @@ START_TEST(one_tune_serves_every_way_of_launching)
     // Only the last of these may be served.
     assert_counts(run_ways("cached", "static", "waiting", "cooperative", "reset"), 3, 1);
 }
-END_TEST
 
 // As in production. With no summary, only the log shows a variant.
 #define loads_a_variant(...)                                                                       \
@@ -69,7 +68,7 @@ static bool mentions_serving(program_run run)
     return strstr(run.err, "mix: serving");
 }
 
-START_TEST(a_kernel_that_runs_only_in_graphs_is_tuned_and_served_however_short_that_run_was)
+TEST(a_kernel_that_runs_only_in_graphs_is_tuned_and_served_however_short_that_run_was)
 {
     json_t *tuned = run_ways("tune", "static", "graph");
     ck_assert_msg(number(tuned, "gain") > 1.5 && number(tuned, "gpu_ms") > 0, "%s",
@@ -80,9 +79,8 @@ START_TEST(a_kernel_that_runs_only_in_graphs_is_tuned_and_served_however_short_t
     ck_assert(!loads_a_variant("plain", "attributes", "cooperative"));
     ck_assert(loads_a_variant("repeated", "repeated", "repeated", "repeated"));
 }
-END_TEST
 
-START_TEST(a_short_kernel_in_a_busy_graph_is_tuned_first_and_gets_no_variant_just_to_overlap)
+TEST(a_short_kernel_in_a_busy_graph_is_tuned_first_and_gets_no_variant_just_to_overlap)
 {
     program_run run = run_gridtune("run", "--summary", scratch_path("summary.json"), "--",
                                    build_path("tests/ways_static"), "short-graph");
@@ -90,17 +88,15 @@ START_TEST(a_short_kernel_in_a_busy_graph_is_tuned_first_and_gets_no_variant_jus
     assert_contains(run.err, "tuning mix");
     ck_assert_ptr_eq(strstr(run.err, "tuning "), strstr(run.err, "tuning mix"));
 }
-END_TEST
 
-START_TEST(the_summary_says_that_a_graph_is_updated_before_it_runs)
+TEST(the_summary_says_that_a_graph_is_updated_before_it_runs)
 {
     json_t *kernel = run_ways("tune", "static", "updated-graph");
     assert_contains(json_string_value(json_object_get(kernel, "reason")), "updates its graph node");
 }
-END_TEST
 
 // Each build has a module of its own, which needs the captured __constant__ variable too.
-START_TEST(macros_are_swept_on_a_kept_capture)
+TEST(macros_are_swept_on_a_kept_capture)
 {
     program_run run = run_gridtune("run", "--keep", scratch_path("kept"), "--budget", "1e-9", "--",
                                    build_path("tests/ways_static"), "plain");
@@ -111,9 +107,8 @@ START_TEST(macros_are_swept_on_a_kept_capture)
     assert_contains(run.out, "UNROLL=8");
     ck_assert_msg(!strstr(run.out, "\"reason\""), "%s", run.out);
 }
-END_TEST
 
-START_TEST(a_program_with_its_own_gridtune_shows_none_of_its_trials)
+TEST(a_program_with_its_own_gridtune_shows_none_of_its_trials)
 {
     program_run run =
         run_gridtune("run", "--mode", "survey", "--summary", scratch_path("summary.json"), "--",
@@ -122,17 +117,4 @@ START_TEST(a_program_with_its_own_gridtune_shows_none_of_its_trials)
     assert_contains(run.out, "tuned");
     ck_assert_double_le(number(json_load_file(scratch_path("summary.json"), 0, NULL), "launches"),
                         1);
-}
-END_TEST
-
-void add_tests(TCase *tests)
-{
-    tcase_add_test(tests, one_tune_serves_every_way_of_launching);
-    tcase_add_test(
-        tests, a_kernel_that_runs_only_in_graphs_is_tuned_and_served_however_short_that_run_was);
-    tcase_add_test(
-        tests, a_short_kernel_in_a_busy_graph_is_tuned_first_and_gets_no_variant_just_to_overlap);
-    tcase_add_test(tests, the_summary_says_that_a_graph_is_updated_before_it_runs);
-    tcase_add_test(tests, macros_are_swept_on_a_kept_capture);
-    tcase_add_test(tests, a_program_with_its_own_gridtune_shows_none_of_its_trials);
 }

@@ -38,7 +38,7 @@ template <class T> static void check_pitched_inout()
     ck_assert(memcmp(data.read().data(), before.data(), before.size() * sizeof(T)) == 0);
 }
 
-START_TEST(every_type_is_restored_and_compared_when_pitched)
+TEST(every_type_is_restored_and_compared_when_pitched)
 {
     check_pitched_inout<int8_t>();
     check_pitched_inout<uint8_t>();
@@ -53,7 +53,6 @@ START_TEST(every_type_is_restored_and_compared_when_pitched)
     check_pitched_inout<float>();
     check_pitched_inout<double>();
 }
-END_TEST
 
 __global__ void added(size_t n, const float *in, float *out)
 {
@@ -61,7 +60,7 @@ __global__ void added(size_t n, const float *in, float *out)
         out[i] += 2 * in[i];
 }
 
-START_TEST(managed_memory_in_every_role)
+TEST(managed_memory_in_every_role)
 {
     logged_tuner t;
     doubling data(10007);
@@ -80,7 +79,6 @@ START_TEST(managed_memory_in_every_role)
         ck_assert_float_eq(managed[1], role == GRIDTUNE_INOUT ? 9 : 4);
     }
 }
-END_TEST
 
 // Four kernels that are right for the baseline, and wrong for some candidates.
 
@@ -133,7 +131,7 @@ static gridtune_result assert_winner_is_right(logged_tuner &t, decltype(&doubled
     return result;
 }
 
-START_TEST(planted_wrong_candidates_never_win)
+TEST(planted_wrong_candidates_never_win)
 {
     logged_tuner t(GRIDTUNE_MODE_TUNE, GRIDTUNE_EFFORT_EXHAUSTIVE);
     doubling sum(2000000, GRIDTUNE_ZEROED), large(8000000), sliced(4096, GRIDTUNE_ZEROED);
@@ -149,7 +147,6 @@ START_TEST(planted_wrong_candidates_never_win)
     assert_contains(t.log.c_str(), "remove GRIDTUNE_Y_SPLIT");
     ck_assert_uint_eq(256 % assert_winner_is_right(t, no_tail, 0, tailed).config.block[0], 0);
 }
-END_TEST
 
 // The update is far smaller than the tolerance, and there is no grid-stride loop.
 __global__ void nudged(size_t n, const float *in, float *out)
@@ -164,7 +161,7 @@ __global__ void no_stride_with_a_sentinel(size_t n, const float *in, float *out)
         out[thread_index()] += thread_index() ? in[thread_index()] : 3e38f;
 }
 
-START_TEST(neither_a_small_update_nor_a_sentinel_hides_skipped_work)
+TEST(neither_a_small_update_nor_a_sentinel_hides_skipped_work)
 {
     logged_tuner t;
     doubling updated(8000000, GRIDTUNE_INOUT), marked(8000000, GRIDTUNE_ZEROED);
@@ -173,9 +170,8 @@ START_TEST(neither_a_small_update_nor_a_sentinel_hides_skipped_work)
     ck_assert_uint_eq(tune(first, updated.call).config.grid_multiple, 0);
     ck_assert_uint_eq(tune(second, marked.call).config.grid_multiple, 0);
 }
-END_TEST
 
-START_TEST(a_cancelled_tune_restores_the_data)
+TEST(a_cancelled_tune_restores_the_data)
 {
     logged_tuner t(GRIDTUNE_MODE_TUNE, GRIDTUNE_EFFORT_EXHAUSTIVE);
     doubling data(1000003, GRIDTUNE_INOUT);
@@ -189,9 +185,8 @@ START_TEST(a_cancelled_tune_restores_the_data)
     ck_assert_int_eq(result.outcome, GRIDTUNE_OUTCOME_UNFINISHED);
     data.assert_untouched();
 }
-END_TEST
 
-START_TEST(refusals_leave_the_data_alone)
+TEST(refusals_leave_the_data_alone)
 {
     logged_tuner t;
     doubling data(10007);
@@ -213,9 +208,8 @@ START_TEST(refusals_leave_the_data_alone)
     data.assert_untouched();
     assert_cuda(cudaGetLastError());
 }
-END_TEST
 
-START_TEST(a_full_device_puts_the_snapshot_on_the_host)
+TEST(a_full_device_puts_the_snapshot_on_the_host)
 {
     logged_tuner t(GRIDTUNE_MODE_TUNE, GRIDTUNE_EFFORT_QUICK);
     gridtune_kernel *kernel = t.add(describe(doubled));
@@ -227,7 +221,6 @@ START_TEST(a_full_device_puts_the_snapshot_on_the_host)
     data.assert_tunes_and_launches(kernel);
     assert_cuda(cudaFree(ballast));
 }
-END_TEST
 
 __global__ void traps_at_96(size_t n, const float *in, float *out)
 {
@@ -244,7 +237,7 @@ static gridtune_status tune_the_trap()
     return gridtune_tune(t.add(describe(traps_at_96)), &data.call, nullptr);
 }
 
-START_TEST(a_fault_is_named_and_skipped_at_the_next_start)
+TEST(a_fault_is_named_and_skipped_at_the_next_start)
 {
     if (fork() == 0) {
         bool named = tune_the_trap() == GRIDTUNE_ERROR_DEVICE_FAULT &&
@@ -258,17 +251,4 @@ START_TEST(a_fault_is_named_and_skipped_at_the_next_start)
     wait(&status);
     ck_assert_int_eq(status, 0);
     assert_ok(tune_the_trap());
-}
-END_TEST
-
-void add_tests(TCase *tests)
-{
-    tcase_add_test(tests, every_type_is_restored_and_compared_when_pitched);
-    tcase_add_test(tests, managed_memory_in_every_role);
-    tcase_add_test(tests, planted_wrong_candidates_never_win);
-    tcase_add_test(tests, neither_a_small_update_nor_a_sentinel_hides_skipped_work);
-    tcase_add_test(tests, a_cancelled_tune_restores_the_data);
-    tcase_add_test(tests, refusals_leave_the_data_alone);
-    tcase_add_test(tests, a_full_device_puts_the_snapshot_on_the_host);
-    tcase_add_test(tests, a_fault_is_named_and_skipped_at_the_next_start);
 }

@@ -51,7 +51,7 @@ static std::string served(gridtune_kernel *kernel, const gridtune_call &call)
     return config;
 }
 
-START_TEST(a_source_is_tuned_and_then_served_with_no_compiler)
+TEST(a_source_is_tuned_and_then_served_with_no_compiler)
 {
     const size_t n = 4000037;
     std::string winner;
@@ -87,10 +87,4 @@ START_TEST(a_source_is_tuned_and_then_served_with_no_compiler)
     assert_ok(gridtune_arguments(kernel, arguments, 3, &count));
     ck_assert(count == 3 && arguments[0].kind == GRIDTUNE_ARGUMENT_UNSIGNED &&
               arguments[2].kind == GRIDTUNE_ARGUMENT_POINTER && arguments[2].size == 8);
-}
-END_TEST
-
-void add_tests(TCase *tests)
-{
-    tcase_add_test(tests, a_source_is_tuned_and_then_served_with_no_compiler);
 }

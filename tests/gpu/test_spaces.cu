@@ -3,14 +3,13 @@
 
 #include <cooperative_groups.h>
 
-START_TEST(an_extent_that_no_block_divides)
+TEST(an_extent_that_no_block_divides)
 {
     logged_tuner t;
     doubling(1000003).assert_tunes_and_launches(t.add(describe(doubled, GRIDTUNE_GRID_STRIDE)));
 }
-END_TEST
 
-START_TEST(nearest_sizes_and_pins_launch_for_the_real_extent)
+TEST(nearest_sizes_and_pins_launch_for_the_real_extent)
 {
     logged_tuner t;
     gridtune_kernel *kernel = t.add(describe(doubled, GRIDTUNE_GRID_STRIDE));
@@ -27,7 +26,6 @@ START_TEST(nearest_sizes_and_pins_launch_for_the_real_extent)
         assert_ok(gridtune_pin(kernel, &pin));
     }
 }
-END_TEST
 
 __global__ void count_items(size_t n, unsigned long long *total)
 {
@@ -38,7 +36,7 @@ __global__ void count_items(size_t n, unsigned long long *total)
         atomicAdd(total, own);
 }
 
-START_TEST(an_extent_over_two_to_the_32)
+TEST(an_extent_over_two_to_the_32)
 {
     logged_tuner t(GRIDTUNE_MODE_TUNE, GRIDTUNE_EFFORT_QUICK);
     gtune::kernel kernel(t.tuner, "count", count_items, 256, GRIDTUNE_GRID_STRIDE);
@@ -55,7 +53,6 @@ START_TEST(an_extent_over_two_to_the_32)
         ck_assert_int_eq(refusal.status(), GRIDTUNE_ERROR_UNDECLARED);
     }
 }
-END_TEST
 
 __global__ void number_cells(int3 size, int *out)
 {
@@ -65,7 +62,7 @@ __global__ void number_cells(int3 size, int *out)
         out[cell] = 1 + cell % 7;
 }
 
-START_TEST(blocks_of_three_dimensions)
+TEST(blocks_of_three_dimensions)
 {
     logged_tuner t(GRIDTUNE_MODE_TUNE, GRIDTUNE_EFFORT_EXHAUSTIVE);
     gtune::kernel kernel(t.tuner, "cells", number_cells, dim3(8, 8, 4));
@@ -77,7 +74,6 @@ START_TEST(blocks_of_three_dimensions)
     kernel.launch({67, 45, 33}, 0, size, out.data);
     ck_assert(out.read() == pattern<int>(out.count));
 }
-END_TEST
 
 // Uses the last bytes of 256 a thread, so that too little shared memory faults.
 __global__ void doubled_through_shared(size_t n, const float *in, float *out)
@@ -90,7 +86,7 @@ __global__ void doubled_through_shared(size_t n, const float *in, float *out)
     }
 }
 
-START_TEST(shared_memory_over_48_kb_and_after_a_reset)
+TEST(shared_memory_over_48_kb_and_after_a_reset)
 {
     logged_tuner t(GRIDTUNE_MODE_TUNE, GRIDTUNE_EFFORT_EXHAUSTIVE);
     gridtune_kernel_desc desc = describe(doubled_through_shared, 0, 224);
@@ -110,7 +106,6 @@ START_TEST(shared_memory_over_48_kb_and_after_a_reset)
     assert_cuda(cudaDeviceReset());
     doubling(3000001).assert_tunes_and_launches(kernel);
 }
-END_TEST
 
 __global__ void doubled_in_runs(size_t n, const float *in, float *out, int run)
 {
@@ -118,7 +113,7 @@ __global__ void doubled_in_runs(size_t n, const float *in, float *out, int run)
         out[i] = 2 * in[i];
 }
 
-START_TEST(an_axis_of_the_users_own_through_prepare)
+TEST(an_axis_of_the_users_own_through_prepare)
 {
     static const int runs[] = {1, 2, 3, 8};
     gridtune_axis axis = gridtune_axis_of("run", runs, 4);
@@ -138,7 +133,6 @@ START_TEST(an_axis_of_the_users_own_through_prepare)
     data.assert_tunes_and_launches(t.add(desc));
     ck_assert_msg(t.log.find("rejected") == std::string::npos, "%.1500s", t.log.c_str());
 }
-END_TEST
 
 static cudaError_t launch_and_wait(const gridtune_call *call, const gridtune_plan *plan) noexcept
 {
@@ -147,7 +141,7 @@ static cudaError_t launch_and_wait(const gridtune_call *call, const gridtune_pla
     return cudaGetLastError();
 }
 
-START_TEST(a_launcher_that_synchronizes)
+TEST(a_launcher_that_synchronizes)
 {
     gridtune_kernel_desc desc = describe(doubled);
     desc.launcher = launch_and_wait;
@@ -155,15 +149,13 @@ START_TEST(a_launcher_that_synchronizes)
     doubling(100003).assert_tunes_and_launches(t.add(desc));
     assert_contains(t.log.c_str(), "timed without the gate");
 }
-END_TEST
 
-START_TEST(blocking_launches_and_a_cold_l2)
+TEST(blocking_launches_and_a_cold_l2)
 {
     setenv("CUDA_LAUNCH_BLOCKING", "1", 1);
     logged_tuner t;
     doubling(100003).assert_tunes_and_launches(t.add(describe(doubled, GRIDTUNE_COLD_L2)));
 }
-END_TEST
 
 template <int Which> __global__ void doubled_lazily(size_t n, const float *in, float *out)
 {
@@ -171,7 +163,7 @@ template <int Which> __global__ void doubled_lazily(size_t n, const float *in, f
         out[thread_index()] = 2 * in[thread_index()];
 }
 
-START_TEST(a_launcher_that_loads_kernels_lazily)
+TEST(a_launcher_that_loads_kernels_lazily)
 {
     setenv("CUDA_MODULE_LOADING", "LAZY", 1);
     gridtune_kernel_desc desc = describe(doubled);
@@ -184,7 +176,6 @@ START_TEST(a_launcher_that_loads_kernels_lazily)
     logged_tuner t;
     doubling(100003).assert_tunes_and_launches(t.add(desc));
 }
-END_TEST
 
 __global__ void doubled_together(size_t n, const float *in, float *out)
 {
@@ -232,7 +223,7 @@ __global__ void doubled_with_barriers(size_t n, const float *in, float *out)
         out[i] = 2 * in[i];
 }
 
-START_TEST(the_cooperative_limit_follows_barriers_clusters_and_the_carve_out)
+TEST(the_cooperative_limit_follows_barriers_clusters_and_the_carve_out)
 {
     cudaLaunchAttribute cooperative = attribute_of(cudaLaunchAttributeCooperative, 1);
     tune_with_attributes(doubled_with_barriers, {cooperative});
@@ -245,13 +236,11 @@ START_TEST(the_cooperative_limit_follows_barriers_clusters_and_the_carve_out)
     }
 #endif
 }
-END_TEST
 
-START_TEST(a_cooperative_grid_stays_resident)
+TEST(a_cooperative_grid_stays_resident)
 {
     tune_with_attributes(doubled_together, {attribute_of(cudaLaunchAttributeCooperative, 1)});
 }
-END_TEST
 
 // Doubles only in clusters of 4, on a GPU that has clusters.
 __global__ void doubled_in_clusters(size_t n, const float *in, float *out)
@@ -264,24 +253,7 @@ __global__ void doubled_in_clusters(size_t n, const float *in, float *out)
         out[i] = factor * in[i];
 }
 
-START_TEST(a_grid_of_clusters)
+TEST(a_grid_of_clusters)
 {
     tune_with_attributes(doubled_in_clusters, {clusters_of(4)});
-}
-END_TEST
-
-void add_tests(TCase *tests)
-{
-    tcase_add_test(tests, an_extent_that_no_block_divides);
-    tcase_add_test(tests, nearest_sizes_and_pins_launch_for_the_real_extent);
-    tcase_add_test(tests, an_extent_over_two_to_the_32);
-    tcase_add_test(tests, blocks_of_three_dimensions);
-    tcase_add_test(tests, shared_memory_over_48_kb_and_after_a_reset);
-    tcase_add_test(tests, an_axis_of_the_users_own_through_prepare);
-    tcase_add_test(tests, a_launcher_that_synchronizes);
-    tcase_add_test(tests, blocking_launches_and_a_cold_l2);
-    tcase_add_test(tests, a_launcher_that_loads_kernels_lazily);
-    tcase_add_test(tests, a_cooperative_grid_stays_resident);
-    tcase_add_test(tests, the_cooperative_limit_follows_barriers_clusters_and_the_carve_out);
-    tcase_add_test(tests, a_grid_of_clusters);
 }

@@ -15,7 +15,7 @@ static void run_graph(cudaStream_t stream)
 }
 
 // The legacy stream cannot be captured, so this also shows that stream 0 stays the thread's own.
-START_TEST(a_capture_refuses_a_tune_and_takes_a_launch)
+TEST(a_capture_refuses_a_tune_and_takes_a_launch)
 {
     logged_tuner t;
     gridtune_kernel *kernel = t.add(describe(doubled));
@@ -29,9 +29,8 @@ START_TEST(a_capture_refuses_a_tune_and_takes_a_launch)
     run_graph(cudaStreamPerThread);
     data.assert_doubled();
 }
-END_TEST
 
-START_TEST(a_tune_leaves_another_threads_capture_valid)
+TEST(a_tune_leaves_another_threads_capture_valid)
 {
     logged_tuner t;
     gridtune_kernel *kernel = t.add(describe(doubled));
@@ -46,9 +45,8 @@ START_TEST(a_tune_leaves_another_threads_capture_valid)
     first.assert_doubled();
     second.assert_untouched();
 }
-END_TEST
 
-START_TEST(threads_that_ask_for_one_key_tune_it_once)
+TEST(threads_that_ask_for_one_key_tune_it_once)
 {
     logged_tuner t;
     std::atomic<int> searches{0};
@@ -67,9 +65,8 @@ START_TEST(threads_that_ask_for_one_key_tune_it_once)
         thread.join();
     ck_assert_int_eq(searches, 1);
 }
-END_TEST
 
-START_TEST(a_launch_may_be_a_threads_first_cuda_call)
+TEST(a_launch_may_be_a_threads_first_cuda_call)
 {
     logged_tuner t;
     gridtune_kernel *kernel = t.add(describe(doubled));
@@ -80,7 +77,6 @@ START_TEST(a_launch_may_be_a_threads_first_cuda_call)
     }).join();
     data.assert_doubled();
 }
-END_TEST
 
 __constant__ float constant_factor;
 __managed__ float managed_factor;
@@ -91,7 +87,7 @@ __global__ void scaled_by_globals(size_t n, const float *in, float *out)
         out[thread_index()] = constant_factor * managed_factor * in[thread_index()];
 }
 
-START_TEST(a_kernel_sees_the_programs_device_variables)
+TEST(a_kernel_sees_the_programs_device_variables)
 {
     logged_tuner t;
     gridtune_kernel *kernel = t.add(describe(scaled_by_globals));
@@ -100,7 +96,6 @@ START_TEST(a_kernel_sees_the_programs_device_variables)
     managed_factor = 4;
     doubling(10007).assert_tunes_and_launches(kernel);
 }
-END_TEST
 
 __global__ void count_launches(size_t n, unsigned *counts)
 {
@@ -108,7 +103,7 @@ __global__ void count_launches(size_t n, unsigned *counts)
         counts[i]++;
 }
 
-START_TEST(online_tuning_launches_exactly_once_each_time)
+TEST(online_tuning_launches_exactly_once_each_time)
 {
     constexpr unsigned launches = 30000;
     logged_tuner t(GRIDTUNE_MODE_ONLINE);
@@ -131,9 +126,8 @@ START_TEST(online_tuning_launches_exactly_once_each_time)
     assert_contains(t.log.c_str(), "settled");
     ck_assert_int_eq(plan.origin, GRIDTUNE_ORIGIN_EXACT);
 }
-END_TEST
 
-START_TEST(online_tuning_survives_captures_and_resets)
+TEST(online_tuning_survives_captures_and_resets)
 {
     logged_tuner t(GRIDTUNE_MODE_ONLINE);
     gridtune_kernel *kernel = t.add(describe(doubled, GRIDTUNE_GRID_STRIDE | GRIDTUNE_ONLINE));
@@ -152,16 +146,4 @@ START_TEST(online_tuning_survives_captures_and_resets)
         }
         assert_cuda(cudaDeviceReset());
     }
-}
-END_TEST
-
-void add_tests(TCase *tests)
-{
-    tcase_add_test(tests, a_capture_refuses_a_tune_and_takes_a_launch);
-    tcase_add_test(tests, a_tune_leaves_another_threads_capture_valid);
-    tcase_add_test(tests, threads_that_ask_for_one_key_tune_it_once);
-    tcase_add_test(tests, a_launch_may_be_a_threads_first_cuda_call);
-    tcase_add_test(tests, a_kernel_sees_the_programs_device_variables);
-    tcase_add_test(tests, online_tuning_launches_exactly_once_each_time);
-    tcase_add_test(tests, online_tuning_survives_captures_and_resets);
 }

@@ -74,7 +74,7 @@ static const char *text_of(json_t *rows, size_t row, const char *name)
     return json_string_value(field(rows, row, name));
 }
 
-START_TEST(candidates_match_the_reference)
+LOOP_TEST(candidates_match_the_reference, 0, SUITE_KERNEL_COUNT)
 {
     const suite_kernel *kernel = suite_kernels[_i];
     registered on(kernel);
@@ -82,18 +82,16 @@ START_TEST(candidates_match_the_reference)
         check_candidates(kernel, on.handle, {size.x, kernel->sides == 2 ? size.y : 1}, 12);
     check_candidates(kernel, on.handle, kernel->odd, 48);
 }
-END_TEST
 
-START_TEST(long_lines_pass_48_kb_of_shared_memory)
+TEST(long_lines_pass_48_kb_of_shared_memory)
 {
     const suite_kernel *kernel = suite_find("adi_x_double");
     registered on(kernel);
     ck_assert_uint_gt(kernel->layout({1531, 5}).shared_bytes, 48 * 1024);
     check_candidates(kernel, on.handle, {1531, 5}, 32);
 }
-END_TEST
 
-START_TEST(a_wrong_output_fails_the_check)
+LOOP_TEST(a_wrong_output_fails_the_check, 0, 2)
 {
     const suite_kernel *kernel = suite_find(_i ? "saxpy" : "reduce");
     registered on(kernel);
@@ -103,9 +101,8 @@ START_TEST(a_wrong_output_fails_the_check)
     ck_assert(!suite_check(&data, on.handle, nullptr));
     assert_contains(data.error, _i ? "element 1000 is" : "element 0 is");
 }
-END_TEST
 
-START_TEST(a_second_process_serves_the_winners_with_no_trial)
+TEST(a_second_process_serves_the_winners_with_no_trial)
 {
     json_t *tuned = rows_of(run_gridtune("sweep", "--size", "777", "--effort", "quick", "--json"),
                             0, SUITE_KERNEL_COUNT);
@@ -126,9 +123,8 @@ START_TEST(a_second_process_serves_the_winners_with_no_trial)
     json_decref(tuned);
     json_decref(served);
 }
-END_TEST
 
-START_TEST(the_table_has_a_row_for_each_size)
+TEST(the_table_has_a_row_for_each_size)
 {
     program_run run = run_gridtune("sweep", "transpose", "--size", "100,640x480", "--cold-l2",
                                    "--effort", "quick");
@@ -138,9 +134,8 @@ START_TEST(the_table_has_a_row_for_each_size)
     for (const char *line = run.out; *line; line += strcspn(line, "\n") + 1)
         ck_assert_uint_le(strcspn(line, "\n"), 120);
 }
-END_TEST
 
-START_TEST(a_size_that_does_not_fit_spares_the_others)
+TEST(a_size_that_does_not_fit_spares_the_others)
 {
     json_t *rows = rows_of(run_gridtune("sweep", "adi_x_double", "--size", "16Kx4,1Kx1G,64",
                                         "--effort", "quick", "--json"),
@@ -150,9 +145,8 @@ START_TEST(a_size_that_does_not_fit_spares_the_others)
     ck_assert(json_is_true(field(rows, 2, "matches_reference")));
     json_decref(rows);
 }
-END_TEST
 
-START_TEST(a_recording_can_be_replayed)
+TEST(a_recording_can_be_replayed)
 {
     const char *path = scratch_path("saxpy.json");
     json_t *rows = rows_of(run_gridtune("sweep", "saxpy", "--size", "64K", "--effort", "quick",
@@ -169,16 +163,4 @@ START_TEST(a_recording_can_be_replayed)
     ck_assert_uint_eq(json_array_size(json_object_get(winner, "times")), 3);
     for (json_t *value : {rows, recording, replay})
         json_decref(value);
-}
-END_TEST
-
-void add_tests(TCase *tests)
-{
-    tcase_add_loop_test(tests, candidates_match_the_reference, 0, SUITE_KERNEL_COUNT);
-    tcase_add_test(tests, long_lines_pass_48_kb_of_shared_memory);
-    tcase_add_loop_test(tests, a_wrong_output_fails_the_check, 0, 2);
-    tcase_add_test(tests, a_second_process_serves_the_winners_with_no_trial);
-    tcase_add_test(tests, the_table_has_a_row_for_each_size);
-    tcase_add_test(tests, a_size_that_does_not_fit_spares_the_others);
-    tcase_add_test(tests, a_recording_can_be_replayed);
 }

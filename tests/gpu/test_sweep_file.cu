@@ -43,7 +43,7 @@ static void assert_outcome(const json_t *results, const char *prefix, const char
     ck_assert_msg(found, "no trial starts with %s", prefix);
 }
 
-START_TEST(the_example_is_swept_and_its_program_is_served_the_winner)
+TEST(the_example_is_swept_and_its_program_is_served_the_winner)
 {
     const char *source = source_path("examples/sweep/smooth.cu");
     json_t *results = results_of(run_gridtune(
@@ -66,9 +66,8 @@ START_TEST(the_example_is_swept_and_its_program_is_served_the_winner)
     ck_assert_str_eq(served.out, format_text("exact: %s\n", winner));
     json_decref(results);
 }
-END_TEST
 
-START_TEST(a_compile_failure_a_trap_and_a_time_limit_are_survived)
+TEST(a_compile_failure_a_trap_and_a_time_limit_are_survived)
 {
     const char *source = write_scratch("odd cases.cu", R"(
         static_assert(CASE != 1, "planted");
@@ -95,9 +94,8 @@ START_TEST(a_compile_failure_a_trap_and_a_time_limit_are_survived)
     assert_outcome(results, "CASE=4,", "measured");
     json_decref(results);
 }
-END_TEST
 
-START_TEST(launch_bounds_are_swept_on_a_template_that_updates_in_place)
+TEST(launch_bounds_are_swept_on_a_template_that_updates_in_place)
 {
     json_t *results = results_of(run_gridtune(
         "sweep", source_path("tests/sources/solver.cu"), "--kernel", "solver::relax<double, 26>",
@@ -109,9 +107,8 @@ START_TEST(launch_bounds_are_swept_on_a_template_that_updates_in_place)
     assert_contains(text_of(json_object_get(results, "winner"), "config"), "launch_bounds=0,");
     json_decref(results);
 }
-END_TEST
 
-START_TEST(a_grid_stride_sum_with_shared_memory_is_swept)
+TEST(a_grid_stride_sum_with_shared_memory_is_swept)
 {
     const char *source = write_scratch("sum.cu", R"(
         extern "C" __global__ void sum(const float *in, float *total, size_t n)
@@ -135,9 +132,8 @@ START_TEST(a_grid_stride_sum_with_shared_memory_is_swept)
     assert_outcome(results, "block_size_x=512,", "measured");
     json_decref(results);
 }
-END_TEST
 
-START_TEST(a_template_for_kernel_tuner_is_swept_within_its_constraint)
+TEST(a_template_for_kernel_tuner_is_swept_within_its_constraint)
 {
     const char *source = write_scratch("fill.cu", R"(
         template <class T, int ITEMS> __global__ void fill(int n, T *out)
@@ -156,14 +152,4 @@ START_TEST(a_template_for_kernel_tuner_is_swept_within_its_constraint)
     assert_outcome(results, "block_size_x=64,ITEMS=4", "measured");
     assert_outcome(results, "block_size_x=128,ITEMS=1", "measured");
     json_decref(results);
-}
-END_TEST
-
-void add_tests(TCase *tests)
-{
-    tcase_add_test(tests, the_example_is_swept_and_its_program_is_served_the_winner);
-    tcase_add_test(tests, a_compile_failure_a_trap_and_a_time_limit_are_survived);
-    tcase_add_test(tests, launch_bounds_are_swept_on_a_template_that_updates_in_place);
-    tcase_add_test(tests, a_grid_stride_sum_with_shared_memory_is_swept);
-    tcase_add_test(tests, a_template_for_kernel_tuner_is_swept_within_its_constraint);
 }

@@ -21,7 +21,7 @@ __global__ void wait_for_release(volatile int *released)
 }
 
 // With copies that fit the kept memory, and with larger ones.
-START_TEST(a_tune_ends_while_a_persistent_kernel_runs)
+LOOP_TEST(a_tune_ends_while_a_persistent_kernel_runs, 0, 4)
 {
     doubling work(_i / 2 ? 20000000 : 100000, GRIDTUNE_INOUT, _i % 2 ? new_stream() : nullptr);
     cudaStream_t other = new_stream();
@@ -36,9 +36,8 @@ START_TEST(a_tune_ends_while_a_persistent_kernel_runs)
     assert_cuda(cudaMemsetAsync(released.data, 1, sizeof(int), new_stream()));
     work.assert_untouched();
 }
-END_TEST
 
-START_TEST(a_capture_on_another_thread_harms_neither_the_tune_nor_itself)
+TEST(a_capture_on_another_thread_harms_neither_the_tune_nor_itself)
 {
     static cudaStream_t captured = new_stream(cudaStreamDefault);
     static std::atomic<int> step{0};
@@ -67,9 +66,8 @@ START_TEST(a_capture_on_another_thread_harms_neither_the_tune_nor_itself)
     ck_assert_uint_eq(result.rejected, 0);
     work.assert_untouched();
 }
-END_TEST
 
-START_TEST(a_tune_beside_a_busy_stream_is_not_final)
+TEST(a_tune_beside_a_busy_stream_is_not_final)
 {
     cudaStream_t other = new_stream();
     doubling work(1000000, GRIDTUNE_OUT, new_stream()), load(30000000);
@@ -97,7 +95,6 @@ START_TEST(a_tune_beside_a_busy_stream_is_not_final)
     ck_assert_int_eq(tune(next_start.add(describe(doubled)), work.call).outcome,
                      GRIDTUNE_OUTCOME_TUNED);
 }
-END_TEST
 
 // Run again without a restore, it would read far out of bounds.
 __global__ void advance(size_t n, const float *in, float *cursors)
@@ -112,7 +109,7 @@ __global__ void halved(size_t n, const float *in, float *values)
         values[i] = 0.5f * values[i] + in[i];
 }
 
-START_TEST(a_kernel_whose_data_indexes_is_never_run_on_its_own_output)
+TEST(a_kernel_whose_data_indexes_is_never_run_on_its_own_output)
 {
     doubling work(10000, GRIDTUNE_INOUT);
     logged_tuner tuner;
@@ -126,7 +123,6 @@ START_TEST(a_kernel_whose_data_indexes_is_never_run_on_its_own_output)
     work.assert_untouched();
     assert_contains(tuner.log.c_str(), "halved: timed in loops");
 }
-END_TEST
 
 __global__ void faults_with_640(size_t n, const float *in, float *out)
 {
@@ -134,7 +130,7 @@ __global__ void faults_with_640(size_t n, const float *in, float *out)
         out[blockDim.x == 640 ? n << 30 : i] = 2 * in[i];
 }
 
-START_TEST(a_fault_among_queued_spans_is_laid_on_its_own_candidate)
+TEST(a_fault_among_queued_spans_is_laid_on_its_own_candidate)
 {
     doubling work(10000);
     logged_tuner tuner;
@@ -142,9 +138,8 @@ START_TEST(a_fault_among_queued_spans_is_laid_on_its_own_candidate)
                   GRIDTUNE_ERROR_DEVICE_FAULT);
     assert_contains(gridtune_last_error(), "block_size_x=640 faulted");
 }
-END_TEST
 
-START_TEST(tunes_keep_no_more_than_the_stated_memory_and_survive_a_reset)
+TEST(tunes_keep_no_more_than_the_stated_memory_and_survive_a_reset)
 {
     for (int resets = 0; resets < 2; resets++) {
         {
@@ -160,9 +155,8 @@ START_TEST(tunes_keep_no_more_than_the_stated_memory_and_survive_a_reset)
         assert_cuda(cudaDeviceReset());
     }
 }
-END_TEST
 
-START_TEST(a_pool_of_the_program_lends_the_copies)
+TEST(a_pool_of_the_program_lends_the_copies)
 {
     static int lent, returned;
     gridtune_options options = GRIDTUNE_OPTIONS_INIT;
@@ -181,16 +175,4 @@ START_TEST(a_pool_of_the_program_lends_the_copies)
     doubling(1000000).assert_tunes_and_launches(kernel);
     ck_assert_int_ge(lent, 2);
     ck_assert_int_eq(returned, lent);
-}
-END_TEST
-
-void add_tests(TCase *tests)
-{
-    tcase_add_loop_test(tests, a_tune_ends_while_a_persistent_kernel_runs, 0, 4);
-    tcase_add_test(tests, a_capture_on_another_thread_harms_neither_the_tune_nor_itself);
-    tcase_add_test(tests, a_tune_beside_a_busy_stream_is_not_final);
-    tcase_add_test(tests, a_kernel_whose_data_indexes_is_never_run_on_its_own_output);
-    tcase_add_test(tests, a_fault_among_queued_spans_is_laid_on_its_own_candidate);
-    tcase_add_test(tests, tunes_keep_no_more_than_the_stated_memory_and_survive_a_reset);
-    tcase_add_test(tests, a_pool_of_the_program_lends_the_copies);
 }

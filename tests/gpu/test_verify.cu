@@ -41,7 +41,7 @@ __global__ void copy_answer(size_t words, const unsigned *right, const unsigned 
         out[i] = blockDim.x == 256 ? right[i] : tried[i];
 }
 
-START_TEST(no_planted_error_wins_and_every_reordered_sum_does)
+TEST(no_planted_error_wins_and_every_reordered_sum_does)
 {
     setenv("GRIDTUNE_CACHE", GRIDTUNE_NO_CACHE, 1);
     logged_tuner t;
@@ -63,7 +63,6 @@ START_TEST(no_planted_error_wins_and_every_reordered_sum_does)
         ck_assert_msg(seed % 2 ? wins || c.is_ambiguous : !wins, "%s", c.description);
     }
 }
-END_TEST
 
 __global__ void masked(size_t n, const float *in, float *out)
 {
@@ -73,7 +72,7 @@ __global__ void masked(size_t n, const float *in, float *out)
         out[i] = i == 12345 ? -1e9f : blockDim.x > 256 ? 0 : in[i];
 }
 
-START_TEST(a_mask_hides_no_zeros)
+TEST(a_mask_hides_no_zeros)
 {
     logged_tuner t;
     size_t n = 1 << 20;
@@ -82,7 +81,6 @@ START_TEST(a_mask_hides_no_zeros)
     ck_assert_uint_eq(kernel.tune(n, 0, n, in.data, gtune::out(out.data, n)).config.block[0], 256);
     assert_contains(t.log.c_str(), "differs in 1048575 of 1048576 elements");
 }
-END_TEST
 
 struct plain_body {
     float x, force, mass;
@@ -130,12 +128,11 @@ template <class Body> static void check_forces(const char *complaint)
     assert_contains(t.log.c_str(), complaint);
 }
 
-START_TEST(masses_hide_no_error_in_a_force)
+TEST(masses_hide_no_error_in_a_force)
 {
     check_forces<plain_body>("of 3072 elements");
     check_forces<typed_body>("field 1 of buffer 0");
 }
-END_TEST
 
 // Signed terms, added in an order that changes from run to run and with the block.
 template <class T> __global__ void scatter(size_t n, const float *in, unsigned bins, T *sums)
@@ -159,7 +156,7 @@ template <class T> static void check_scatter(unsigned bins, gridtune_role role)
                   bins, t.log.c_str());
 }
 
-START_TEST(atomic_sums_that_cancel_still_pass)
+TEST(atomic_sums_that_cancel_still_pass)
 {
     for (unsigned bins : {64u, 4096u, 1u << 16, 1u << 20, 1u << 22}) {
         check_scatter<float>(bins, GRIDTUNE_ZEROED);
@@ -167,7 +164,6 @@ START_TEST(atomic_sums_that_cancel_still_pass)
         check_scatter<double>(bins, GRIDTUNE_ZEROED);
     }
 }
-END_TEST
 
 // ---- Undeclared memory ----
 
@@ -243,7 +239,7 @@ try {
     return error.status();
 }
 
-START_TEST(undeclared_writes_are_warned_of_audited_or_found)
+TEST(undeclared_writes_are_warned_of_audited_or_found)
 {
     for (int way = 0; way < WAYS; way++) {
         logged_tuner warning(GRIDTUNE_MODE_RETUNE), finding(GRIDTUNE_MODE_RETUNE);
@@ -268,7 +264,6 @@ START_TEST(undeclared_writes_are_warned_of_audited_or_found)
         ck_assert(data.state() != before);
     }
 }
-END_TEST
 
 __global__ void sums_or_spoils(size_t n, float *in, bool spoils, double *sum)
 {
@@ -279,7 +274,7 @@ __global__ void sums_or_spoils(size_t n, float *in, bool spoils, double *sum)
         in[1] = 0;
 }
 
-START_TEST(a_candidate_that_writes_a_found_input_is_rejected_and_undone)
+TEST(a_candidate_that_writes_a_found_input_is_rejected_and_undone)
 {
     logged_tuner t;
     size_t n = 1 << 16;
@@ -294,15 +289,4 @@ START_TEST(a_candidate_that_writes_a_found_input_is_rejected_and_undone)
         ck_assert(in.read() == input && sum.read()[0] == 5);
     }
     assert_contains(t.log.c_str(), "left alone are written, first at argument 1 + 4 bytes");
-}
-END_TEST
-
-void add_tests(TCase *tests)
-{
-    tcase_add_test(tests, no_planted_error_wins_and_every_reordered_sum_does);
-    tcase_add_test(tests, a_mask_hides_no_zeros);
-    tcase_add_test(tests, masses_hide_no_error_in_a_force);
-    tcase_add_test(tests, atomic_sums_that_cancel_still_pass);
-    tcase_add_test(tests, undeclared_writes_are_warned_of_audited_or_found);
-    tcase_add_test(tests, a_candidate_that_writes_a_found_input_is_rejected_and_undone);
 }

@@ -23,7 +23,7 @@ static const char *fault_of(const char *body, bool overlaps)
     return fault ? fault : "";
 }
 
-START_TEST(what_a_gpu_would_not_forgive_is_a_fault)
+TEST(what_a_gpu_would_not_forgive_is_a_fault)
 {
     static const char *const cases[][2] = {
         {"ld.global.v2.u32 {%t, %x}, [%a+4];", "misaligned"},
@@ -41,9 +41,8 @@ START_TEST(what_a_gpu_would_not_forgive_is_a_fault)
         ptx_memory_free(memory);
     }
 }
-END_TEST
 
-START_TEST(an_overlapping_kernel_must_wait_first)
+LOOP_TEST(an_overlapping_kernel_must_wait_first, 0, 3)
 {
     static const char *const cases[][2] = {
         {"ld.global.u32 %x, [%a]; griddepcontrol.wait;",
@@ -54,9 +53,8 @@ START_TEST(an_overlapping_kernel_must_wait_first)
     ck_assert_str_eq(fault_of(cases[_i][0], true), cases[_i][1]);
     ptx_memory_free(memory);
 }
-END_TEST
 
-START_TEST(any_other_access_is_a_difference)
+LOOP_TEST(any_other_access_is_a_difference, 0, 4)
 {
     static const char *const cases[][2] = {
         {"ld.u32 %x, [%a]; add.rn.f32 %x, %x, %x; st.u32 [%a+8], %x; ld.u8 %x, [%a+4];", "read"},
@@ -72,12 +70,4 @@ START_TEST(any_other_access_is_a_difference)
     assert_contains(difference, cases[_i][1]);
     ptx_memory_free(original);
     ptx_memory_free(memory);
-}
-END_TEST
-
-void add_tests(TCase *tests)
-{
-    tcase_add_test(tests, what_a_gpu_would_not_forgive_is_a_fault);
-    tcase_add_loop_test(tests, an_overlapping_kernel_must_wait_first, 0, 3);
-    tcase_add_loop_test(tests, any_other_access_is_a_difference, 0, 4);
 }

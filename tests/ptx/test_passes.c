@@ -38,7 +38,7 @@ static void release(original *kernel)
 }
 
 /* Of two blocks in one. The second pair of blocks disagrees on %p1. */
-START_TEST(parts_share_only_what_is_the_same_for_them)
+TEST(parts_share_only_what_is_the_same_for_them)
 {
     static const struct {
         const char *code, *counted;
@@ -72,10 +72,9 @@ START_TEST(parts_share_only_what_is_the_same_for_them)
         release(&kernel);
     }
 }
-END_TEST
 
 /* In the last blocks of grids that end just below 2^31 threads, and past 2^32. */
-START_TEST(positions_are_exact_at_any_size)
+TEST(positions_are_exact_at_any_size)
 {
     static const char *const cases[] = {
         "mad.lo.s32 %r8, %r1, %r3, %r2; cvt.s64.s32 %rd8, %r8;",
@@ -104,7 +103,6 @@ START_TEST(positions_are_exact_at_any_size)
         release(&kernel);
     }
 }
-END_TEST
 
 static ptx_outcome compare_with_constants(const original *kernel)
 {
@@ -117,7 +115,7 @@ static ptx_outcome compare_with_constants(const original *kernel)
 
 /* The error of a multiplier is largest beside the last multiple of the divisor. Threads take the
  * dividends around that, at both ends of the type. */
-START_TEST(division_by_a_constant_is_exact)
+LOOP_TEST(division_by_a_constant_is_exact, 0, 4)
 {
     static const char *const types[][3] = {{"u32", "%r", "-1"},
                                            {"s32", "%r", "0x7fffffff"},
@@ -142,9 +140,8 @@ START_TEST(division_by_a_constant_is_exact)
         release(&kernel);
     }
 }
-END_TEST
 
-START_TEST(scalars_become_constants_and_addresses_do_not)
+TEST(scalars_become_constants_and_addresses_do_not)
 {
     original kernel =
         kernel_of("ld.param.s32 %rd2, [s+4]; ld.param.v2.u32 {%r3, %r4}, [s];"
@@ -158,13 +155,4 @@ START_TEST(scalars_become_constants_and_addresses_do_not)
     out = 1000;
     ck_assert_uint_eq(gt_derive_scalars(&kernel.derivable, kernel.launch.args, scalars), 3);
     release(&kernel);
-}
-END_TEST
-
-void add_tests(TCase *tests)
-{
-    tcase_add_test(tests, parts_share_only_what_is_the_same_for_them);
-    tcase_add_test(tests, positions_are_exact_at_any_size);
-    tcase_add_loop_test(tests, division_by_a_constant_is_exact, 0, 4);
-    tcase_add_test(tests, scalars_become_constants_and_addresses_do_not);
 }

@@ -28,7 +28,7 @@ static size_t compare_kernel(const char *about, const ptx_program *program,
     return variants;
 }
 
-START_TEST(variants_of_the_corpus_match)
+LOOP_TEST(variants_of_the_corpus_match, 0, 4)
 {
     static const ptx_launch launches[] = {{.grid = {5, 1, 1}, .block = {37, 1, 1}},
                                           {.grid = {3, 1, 1}, .block = {64, 1, 1}},
@@ -52,9 +52,8 @@ START_TEST(variants_of_the_corpus_match)
     ck_assert_uint_gt(variants, 400);
     ptx_unload(program);
 }
-END_TEST
 
-START_TEST(variants_of_random_kernels_match)
+LOOP_TEST(variants_of_random_kernels_match, 0, RANDOM_TESTS)
 {
     size_t variants = 0;
     for (int seed = _i * SEEDS_IN_A_TEST; seed < (_i + 1) * SEEDS_IN_A_TEST; seed++) {
@@ -69,11 +68,4 @@ START_TEST(variants_of_random_kernels_match)
         ptx_unload(program);
     }
     ck_assert_uint_gt(variants, 6 * SEEDS_IN_A_TEST);
-}
-END_TEST
-
-void add_tests(TCase *tests)
-{
-    tcase_add_loop_test(tests, variants_of_the_corpus_match, 0, 4);
-    tcase_add_loop_test(tests, variants_of_random_kernels_match, 0, RANDOM_TESTS);
 }

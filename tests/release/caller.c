@@ -138,7 +138,7 @@ static void describe_call(void)
     call->user = &seen;
 }
 
-static void set_up(void)
+void before_each(void)
 {
     options = NEW(gridtune_options, .log_level = GRIDTUNE_LOG_INFO, .log = count_message,
                   .log_user = &seen);
@@ -154,7 +154,7 @@ static void set_up(void)
     out.total = -1;
 }
 
-static void tear_down(void)
+void after_each(void)
 {
     gridtune_close(tuner);
     assert_intact(result);
@@ -184,7 +184,7 @@ static void tune(gridtune_outcome expected)
     ck_assert(out.numbers[ITEMS - 1] == 0 && out.counts[ITEMS - 1] == 0 && out.total == -1);
 }
 
-START_TEST(it_tunes_and_launches)
+TEST(it_tunes_and_launches)
 {
     start();
     tune(GRIDTUNE_OUTCOME_TUNED);
@@ -196,9 +196,8 @@ START_TEST(it_tunes_and_launches)
     wait_for_gpu();
     ck_assert(out.numbers[ITEMS - 1] == ITEMS && out.counts[ITEMS - 1] == 1 && out.total == ITEMS);
 }
-END_TEST
 
-START_TEST(its_next_start_finds_the_winner)
+TEST(its_next_start_finds_the_winner)
 {
     start();
     tune(GRIDTUNE_OUTCOME_TUNED);
@@ -212,10 +211,9 @@ START_TEST(its_next_start_finds_the_winner)
     ck_assert(plan->grid.x == 6 && plan->block.x == FASTEST_BLOCK && plan->args == args);
     ck_assert_uint_eq(plan->shared_bytes, 16 * BEST_UNROLL);
 }
-END_TEST
 
 /* These two cases have their own short ways through the library. */
-START_TEST(it_looks_up_plain_and_empty_calls)
+TEST(it_looks_up_plain_and_empty_calls)
 {
     desc = NEW(gridtune_kernel_desc, .name = "plain", .function = function_of(SLOW),
                .baseline.block = {BASELINE_BLOCK});
@@ -233,9 +231,8 @@ START_TEST(it_looks_up_plain_and_empty_calls)
     assert_ok(gridtune_tune(kernel, call, tune_options));
     ck_assert_int_eq(result->outcome, GRIDTUNE_OUTCOME_SKIPPED);
 }
-END_TEST
 
-START_TEST(its_launcher_gets_its_own_call)
+TEST(its_launcher_gets_its_own_call)
 {
     start();
     inner_kernel = kernel;
@@ -245,9 +242,8 @@ START_TEST(its_launcher_gets_its_own_call)
     tune(GRIDTUNE_OUTCOME_TUNED);
     ck_assert_int_gt(seen.launches, 12);
 }
-END_TEST
 
-START_TEST(it_tunes_online_around_its_own_launches)
+TEST(it_tunes_online_around_its_own_launches)
 {
     options->mode = GRIDTUNE_MODE_ONLINE;
     options->online_share = 0.5;
@@ -267,7 +263,6 @@ START_TEST(it_tunes_online_around_its_own_launches)
     ck_assert_int_eq(plan->origin, GRIDTUNE_ORIGIN_EXACT);
     assert_is_winner(plan->config);
 }
-END_TEST
 
 static int regroup_alone(void *user, int colour)
 {
@@ -282,7 +277,7 @@ static int maximum_alone(void *user, int64_t *values, size_t count)
     return 0;
 }
 
-START_TEST(it_tunes_as_a_team)
+TEST(it_tunes_as_a_team)
 {
     tune_options->team = NEW(gridtune_team, .size = 1, .user = &seen, .regroup = regroup_alone,
                              .maximum = maximum_alone);
@@ -290,9 +285,8 @@ START_TEST(it_tunes_as_a_team)
     tune(GRIDTUNE_OUTCOME_TUNED);
     ck_assert_int_gt(seen.regroups, 0);
 }
-END_TEST
 
-START_TEST(it_measures_an_array_of_timings)
+TEST(it_measures_an_array_of_timings)
 {
     enum { COUNT = 3 };
     start();
@@ -311,9 +305,8 @@ START_TEST(it_measures_an_array_of_timings)
         ck_assert_double_eq_tol(timings[i].samples_ms[SAMPLES - 1], 1.0 / (1 << i), 0.01);
     }
 }
-END_TEST
 
-START_TEST(it_lists_and_pins_configurations)
+TEST(it_lists_and_pins_configurations)
 {
     enum { CAPACITY = 5 };
     start();
@@ -332,18 +325,4 @@ START_TEST(it_lists_and_pins_configurations)
     assert_ok(gridtune_lookup(kernel, call, plan));
     ck_assert_int_eq(plan->origin, GRIDTUNE_ORIGIN_PINNED);
     assert_is_winner(plan->config);
-}
-END_TEST
-
-void add_tests(TCase *tests)
-{
-    tcase_add_checked_fixture(tests, set_up, tear_down);
-    tcase_add_test(tests, it_tunes_and_launches);
-    tcase_add_test(tests, its_next_start_finds_the_winner);
-    tcase_add_test(tests, it_looks_up_plain_and_empty_calls);
-    tcase_add_test(tests, its_launcher_gets_its_own_call);
-    tcase_add_test(tests, it_tunes_online_around_its_own_launches);
-    tcase_add_test(tests, it_tunes_as_a_team);
-    tcase_add_test(tests, it_measures_an_array_of_timings);
-    tcase_add_test(tests, it_lists_and_pins_configurations);
 }

@@ -3,5 +3,5 @@
 
 int main(void)
 {
-    return run_suite(add_tests);
+    return run_suite();
 }

@@ -140,7 +140,27 @@ static const char *locate_self(void)
     return name;
 }
 
-int run_suite(void (*add)(TCase *tests))
+__attribute__((weak)) void before_each(void) {}
+__attribute__((weak)) void after_each(void) {}
+
+static TCase *all_tests(void)
+{
+    static TCase *tests;
+    if (!tests) {
+        tests = tcase_create("all");
+        tcase_set_timeout(tests, TIMEOUT_SECONDS);
+        tcase_add_checked_fixture(tests, enter_test, NULL);
+        tcase_add_checked_fixture(tests, before_each, after_each);
+    }
+    return tests;
+}
+
+void add_test(const TTest *test, int first, int end)
+{
+    tcase_add_loop_test(all_tests(), test, first, end);
+}
+
+int run_suite(void)
 {
     const char *temporary = getenv("TMPDIR");
     snprintf(suite_folder, sizeof suite_folder, "%s/gridtune-XXXXXX",
@@ -151,12 +171,8 @@ int run_suite(void (*add)(TCase *tests))
     }
     forget_settings();
 
-    TCase *tests = tcase_create("all");
-    tcase_set_timeout(tests, TIMEOUT_SECONDS);
-    tcase_add_checked_fixture(tests, enter_test, NULL);
-    add(tests);
     Suite *suite = suite_create(locate_self());
-    suite_add_tcase(suite, tests);
+    suite_add_tcase(suite, all_tests());
     SRunner *runner = srunner_create(suite);
     srunner_run_all(runner, CK_ENV);
     int failed = srunner_ntests_failed(runner);

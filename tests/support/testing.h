@@ -1,6 +1,6 @@
-/* What every suite shares. Each tests/test_*.c and tests/gpu/test_*.cu is a program of its own: it
- * defines add_tests, and each of its tests runs in a child process, with no GRIDTUNE_* variable set
- * but GRIDTUNE_CACHE, which points into a fresh scratch folder. */
+/* What every suite shares. Each test_* file is a program of its own. Each of its tests runs in a
+ * child process, with no GRIDTUNE_* variable set but GRIDTUNE_CACHE, which points into a fresh
+ * scratch folder. */
 #ifndef GT_TESTS_TESTING_H
 #define GT_TESTS_TESTING_H
 
@@ -12,8 +12,23 @@
 extern "C" {
 #endif
 
-void add_tests(TCase *tests);
-int run_suite(void (*add)(TCase *tests));
+/* Defines a test that runs once for each `_i` from `first` to before `end`. */
+#define LOOP_TEST(name, first, end)                                                                \
+    static void name(int _i);                                                                      \
+    __attribute__((constructor)) static void add_##name(void)                                      \
+    {                                                                                              \
+        static const TTest test = {#name, name, __FILE__, __LINE__};                               \
+        add_test(&test, (int)(first), (int)(end));                                                 \
+    }                                                                                              \
+    static void name(int _i __attribute__((unused)))
+#define TEST(name) LOOP_TEST(name, 0, 1)
+
+void add_test(const TTest *test, int first, int end);
+int run_suite(void);
+
+/* A suite may define these, to run around each of its tests. */
+void before_each(void);
+void after_each(void);
 
 /* Unsets every GRIDTUNE_* variable. */
 void forget_settings(void);
