@@ -21,6 +21,7 @@ static gridtune_status store_winners(const char *path, int process)
     for (int i = 0; i < TRIALS; i++)
         trials[i] = (gt_trial_record){.config = "block_size_x=64", .reason = ""};
     gt_winner_record winner = {.identity = {"a GPU", "kernel", "version:1", "a space", ""},
+                               .generation = 1,
                                .extent = {4096, 1, 1},
                                .keys = {process},
                                .config = "block_size_x=64",

@@ -23,7 +23,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#define GRIDTUNE_VERSION "1.0.0"
+#define GRIDTUNE_VERSION "1.1.0"
 
 #define GRIDTUNE_MAX_NAME 255           /* bytes in a name, version or tag */
 #define GRIDTUNE_MAX_VARIANTS 256       /* of one kernel */

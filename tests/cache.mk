@@ -1,5 +1,3 @@
-run-sharing: release-executable
-
 # So that a test can stand for an older SQLite, and need not wait out a lock's time limit.
 $(BUILD)/tests/test_cache_hazards: private LINK_FLAGS += -Wl,--wrap=sqlite3_db_config
 $(BUILD)/tests/test_cache_hazards $(BUILD)/tests/test_store: private LINK_FLAGS += \

@@ -324,19 +324,6 @@ TEST(a_path_is_taken_literally)
     assert_status(put_winner(format_text("%5000s", "long"), &winner), GRIDTUNE_ERROR_CACHE);
 }
 
-TEST(a_version_1_cache_opens_whole_and_takes_new_winners)
-{
-    copy_file(source_path("tests/fixtures/cache-v1.db"), cache_path());
-    const gt_contents *contents = load_all(cache_path());
-    ck_assert_uint_eq(contents->winner_count, 3);
-    ck_assert_uint_eq(contents->fault_count, 1);
-    ck_assert_uint_eq(contents->left_out, 0);
-    ck_assert_str_eq(run_gridtune("export").out,
-                     read_file(source_path("tests/fixtures/export-v1.json"), NULL));
-    store(sample_winner("new", 1));
-    ck_assert_uint_eq(load_all(cache_path())->winner_count, 4);
-}
-
 static size_t count_matching(gt_cache_query query)
 {
     gt_contents contents = {0};
@@ -346,8 +333,7 @@ static size_t count_matching(gt_cache_query query)
     return count;
 }
 
-/* The second time, the file has only the tables of release 1.0. */
-LOOP_TEST(a_query_finds_its_winners_with_or_without_the_added_tables, 0, 2)
+TEST(a_query_finds_its_winners)
 {
     static const char *const devices[] = {"own", "alias", "other"};
     for (size_t i = 0; i < 2 * GT_COUNT(devices); i++) {
@@ -357,9 +343,6 @@ LOOP_TEST(a_query_finds_its_winners_with_or_without_the_added_tables, 0, 2)
         winner.keys[3] = i == 1;
         store(winner);
     }
-    if (_i)
-        run_sql(cache_path(), "DROP TABLE winner_notes; DROP TABLE derived_winners;"
-                              "DROP TABLE derived_trials; DROP TABLE code");
     file_bytes before = remember_file(cache_path());
     const int64_t zeros[GRIDTUNE_MAX_KEYS] = {0};
     gt_cache_query aliased = {.device = "own", .device_alias = "alias", .with_code = true};

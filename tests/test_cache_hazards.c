@@ -20,7 +20,7 @@
 
 enum { CROWD = 32, SHARED_KEYS = 4, NOBODY = 65534 };
 
-#define EXPORT_FIXTURE source_path("tests/fixtures/export-v1.json")
+#define EXPORT_FIXTURE source_path("tests/fixtures/sample.json")
 
 static gridtune_status try_to_read(const char *path)
 {
@@ -179,13 +179,19 @@ static int write_with_ration(int writes, bool then_die)
     _exit(strstr(gridtune_last_error(), "full") && strstr(gridtune_last_error(), path) ? 1 : 2);
 }
 
-LOOP_TEST(a_kill_or_a_full_disk_at_any_write_loses_nothing, 0, 5)
+/* From the sixth on, the write migrates a released cache. */
+LOOP_TEST(a_kill_or_a_full_disk_at_any_write_loses_nothing, 0, 9)
 {
-    bool killed = _i & 1, existed = _i & 2;
+    bool killed = _i & 1;
     write_error = _i == 4 ? EDQUOT : ENOSPC;
     write_scratch("cache.db", "");
-    if (existed)
+    if (_i > 4)
+        copy_file(source_path(_i > 6 ? "tests/fixtures/9e8071e/cache.db"
+                                     : "tests/fixtures/7d689c6/cache.db"),
+                  cache_path());
+    else if (_i & 2)
         store(sample_winner("early", 1));
+    size_t existed = load_all(cache_path())->winner_count;
     file_bytes before = remember_file(cache_path());
     int writes = 0;
     for (int status; (status = write_with_ration(writes, killed)) != 0; writes++) {
@@ -377,7 +383,7 @@ LOOP_TEST(a_file_system_without_locks_is_read_but_not_written, 0, 3)
     static const int errors[] = {ENOSYS, ENOLCK, 524};
     store(sample_winner("saxpy", 4096));
     if (_i == 1)
-        copy_file(source_path("tests/fixtures/cache-v1.db"), cache_path());
+        copy_file(source_path("tests/fixtures/9e8071e/cache.db"), cache_path());
     size_t winners = load_all(cache_path())->winner_count;
     file_bytes before = remember_file(cache_path());
     lock_error = errors[_i];
@@ -411,7 +417,7 @@ static void make_unusable(int kind)
         store(sample_winner("saxpy", 4096));
 
     if (kind == NEWER || kind == NEWER_WAL)
-        run_sql(path, "PRAGMA user_version = 2");
+        run_sql(path, "PRAGMA user_version = 3");
     if (kind == FOREIGN_WAL || kind == NEWER_WAL)
         run_sql(path, "PRAGMA journal_mode = WAL");
     if (kind == FOREIGN_HOT)

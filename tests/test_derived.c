@@ -69,8 +69,8 @@ TEST(merged_blocks_get_a_smaller_grid_and_the_shared_memory_of_each)
         gt_derived_entry_of(gt_original_find(program.scene->tuner, program.kernel), &given);
     gt_winner_record record = *entry->winner->record.winners;
     record.config = "code=same_block,coarsen_x=3,coarsen_y=1,constants=1,block_size_x=256";
-    record.conditions = "grid:16x1x1 block:256x1x1 parameters:4 shared:1000";
-    record.code[GT_GENERAL] = (gt_stored_code){.hash = ""};
+    record.code[GT_GENERAL] =
+        (gt_stored_code){"", "grid:16x1x1 block:256x1x1 parameters:4 shared:1000", NULL, 0};
     assert_ok(gt_derived_adopt(entry, &record));
 
     gt_launch asked = given;
@@ -209,7 +209,7 @@ TEST(no_tolerance_lets_a_variant_change_the_bits_of_a_kernel_without_atomics)
     setenv("SWEEP_ROUNDS_AT_128", "1", 1);
     program_run run = sweep_and_derive();
     assert_exit(run, 0);
-    assert_contains(cache_value("SELECT config FROM derived_winners"), "block_size_x=256");
+    assert_contains(cache_value("SELECT config FROM winners"), "block_size_x=256");
 }
 
 TEST(a_file_sweep_derives_from_its_winner)
@@ -246,7 +246,7 @@ TEST(a_program_may_reap_its_children_and_fork)
     program.out[5] = 0;
     ck_assert_ptr_nonnull(launch());
     scene_close(program.scene);
-    ck_assert_str_eq(cache_value("SELECT count(*) FROM derived_winners"), "2");
+    ck_assert_str_eq(cache_value("SELECT count(*) FROM winners"), "2");
 }
 
 TEST(a_later_start_searches_again_with_more_time_or_effort)

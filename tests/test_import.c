@@ -5,7 +5,7 @@
 
 #include <unistd.h>
 
-#define FIXTURE source_path("tests/fixtures/export-v1.json")
+#define FIXTURE source_path("tests/fixtures/sample.json")
 
 static const char *exported(void)
 {
@@ -30,7 +30,7 @@ static const char *edited(const char *old, const char *new)
                          format_text("%.*s%s%s", (int)(at - text), text, new, at + strlen(old)));
 }
 
-TEST(a_version_1_export_imports_whole_and_again_changes_nothing)
+TEST(an_export_imports_whole_and_again_changes_nothing)
 {
     ck_assert_int_eq(count_of(run_gridtune("import", FIXTURE, "--json", "--dry-run"), "added"), 3);
     ck_assert(!file_exists(cache_path()));
@@ -128,9 +128,9 @@ TEST(an_edited_winner_replaces_its_original)
 
 static const char *const harmless_edits[][3] = {
     {"{", "\xef\xbb\xbf\r\n{", ""},
-    {"\"version\": 1", "\"version\": \"1\"", ""},
-    {"\"version\": 1,\n", "\"version\":1.0,", ""},
-    {"\"version\": 1", "\"note\": \"]}\\\\\", \"version\": 1", "ignored the field 'note'"},
+    {"\"version\": 2", "\"version\": \"2\"", ""},
+    {"\"version\": 2,\n", "\"version\": 2.0,", ""},
+    {"\"version\": 2", "\"note\": \"]}\\\\\", \"version\": 2", "ignored the field 'note'"},
     {"[1048576, 1, 1]", "1048576", ""},
     {"[1048576, 1, 1]", "[1.048576e6]", ""},
     {"[1920, 1080, 1]", "[\"1920\", 1080.0]", ""},
@@ -158,15 +158,15 @@ LOOP_TEST(an_edit_with_one_meaning_is_understood, 0, GT_COUNT(harmless_edits))
 static const char *const bad_edits[][3] = {
     {"\"tag\": \"\",", "\"tag\": \"\"", "line 11, column 5: not valid JSON"},
     {"\"tag\": \"\"", "\"tag\": \"\", \"tag\": \"a\"", "duplicate object key"},
-    {"\"version\": 1", "\"version\": 1x", "line 3, column 13: not valid JSON"},
-    {"\"version\": 1,", "", "version is missing"},
+    {"\"version\": 2", "\"version\": 2x", "line 3, column 13: not valid JSON"},
+    {"\"version\": 2,", "", "version is missing"},
     {"\n]\n}", "\n]\n}{}", "there is more after its end"},
     {"\n]\n}", "\n]", "it ends too soon"},
     {"\n]\n}", ",\n]\n}", "faults[1]: line"},
     {"\"faults\": [", "\"winners\": [], \"faults\": [", "duplicate object key"},
     {"\"trials\": [", "\"trials\": 5, \"others\": [", "trials must be a list"},
     {"gridtune-export", "other", "not from 'gridtune export'"},
-    {"\"version\": 1", "\"version\": 2", "format version 2"},
+    {"\"version\": 2", "\"version\": 3", "format version 3"},
     {"\"winners\"", "\"winner\"", "winners is missing"},
     {"\"winners\": [", "\"winners\": [7, ", "winners[0]: it must be an object"},
     {"\"config\"", "\"confg\"", "winners[0] (axpy): config is missing"},

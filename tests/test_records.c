@@ -3,6 +3,7 @@
 
 #include "handle/settings.h"
 #include "store/code_hash.h"
+#include "store/standing.h"
 
 #include <stdlib.h>
 
@@ -12,11 +13,12 @@ static gt_winner_record derived_winner(const char *kernel)
 {
     gt_winner_record winner = sample_winner(kernel, 4096);
     winner.family = "_Z5saxpy";
-    winner.conditions = "n=4096";
+    winner.kind = GT_DERIVED;
+    winner.generation = gt_generations_of(GT_DERIVED).present;
     for (size_t kind = 0; kind < GT_CODE_KINDS; kind++) {
-        size_t size = sizeof cubin - kind;
-        gt_code_hash hash = gt_hash_code(&winner, cubin, size);
-        winner.code[kind] = (gt_stored_code){format_text("%s", hash.text), cubin, size};
+        gt_stored_code *code = &winner.code[kind];
+        *code = (gt_stored_code){"", "n=4096", cubin, sizeof cubin - kind};
+        code->hash = format_text("%s", gt_hash_code(&winner, code).text);
     }
     return winner;
 }
@@ -128,12 +130,12 @@ TEST(a_symbol_is_shown_and_found_as_the_source_names_it)
 
 static void assert_arrived(const gt_winner_record *arrived, const gt_winner_record *sent)
 {
-    ck_assert(gt_is_derived(arrived) == gt_is_derived(sent));
+    ck_assert(arrived->kind == sent->kind);
     ck_assert(gt_records_equal(gt_layout_of(sent), arrived, sent));
     ck_assert_uint_eq(arrived->trial_count, sent->trial_count);
     for (size_t i = 0; i < sent->trial_count; i++)
         ck_assert(gt_records_equal(&gt_trial_layout, &arrived->trials[i], &sent->trials[i]));
-    for (size_t kind = 0; gt_is_derived(sent) && kind < GT_CODE_KINDS; kind++) {
+    for (size_t kind = 0; sent->kind == GT_DERIVED && kind < GT_CODE_KINDS; kind++) {
         ck_assert_uint_eq(arrived->code[kind].size, sent->code[kind].size);
         ck_assert_mem_eq(arrived->code[kind].bytes, cubin, sent->code[kind].size);
     }
@@ -152,28 +154,8 @@ LOOP_TEST(every_field_and_the_code_travel_in_an_export_or_a_cache, 0, 2)
                             &(gt_cache_query){.with_trials = true, .with_code = true}, &copy));
     ck_assert_uint_eq(copy.winner_count, GT_COUNT(sent));
     for (size_t i = 0; i < copy.winner_count; i++)
-        assert_arrived(&copy.winners[i], &sent[gt_is_derived(&copy.winners[i])]);
+        assert_arrived(&copy.winners[i], &sent[copy.winners[i].kind == GT_DERIVED]);
     gt_contents_free(&copy);
-}
-
-TEST(release_1_0_imports_the_winners_that_are_not_derived)
-{
-    store(partly_compared("saxpy"));
-    store(derived_winner("other"));
-    program_run run = run_gridtune("export");
-    const char *file = write_scratch("new.json", run.out),
-               *old = build_path("release/gridtune-1.0");
-    json_t *root = json_output(run);
-    ck_assert_int_eq(json_integer_value(json_object_get(root, "version")), 1);
-    ck_assert_uint_eq(json_array_size(json_object_get(root, "winners")), 1);
-    if (!file_exists(old))
-        return; /* make has said why */
-    run = run_program(old, "import", file, "--cache", scratch_path("old.db"), NULL);
-    assert_exit(run, 0);
-    const gt_contents *arrived = load_all(scratch_path("old.db"));
-    ck_assert_uint_eq(arrived->winner_count, 1);
-    ck_assert_str_eq(arrived->winners->identity.kernel, "saxpy");
-    ck_assert_uint_eq(arrived->winners->trial_count, 5);
 }
 
 TEST(code_that_does_not_belong_to_its_winner_is_not_imported)
@@ -202,7 +184,7 @@ TEST(code_that_does_not_belong_to_its_winner_is_not_imported)
 TEST(code_is_pruned_with_its_winner_and_a_winner_with_its_code)
 {
     gt_winner_record other = sample_winner("other", 4096);
-    other.conditions = "";
+    other.kind = GT_DERIVED;
     store(other);
     store(derived_winner("saxpy"));
     assert_contains(run_gridtune("prune", "saxpy").out, "Removed 1 winner ");
@@ -214,8 +196,7 @@ TEST(code_is_pruned_with_its_winner_and_a_winner_with_its_code)
     assert_contains(run.err, "left out 1 row");
     ck_assert_ptr_null(strstr(run.out, "saxpy"));
     assert_contains(run_gridtune("prune", "--impossible").out, "1 impossible row");
-    ck_assert_str_eq(run_sql(cache_path(), "SELECT group_concat(kernel) FROM derived_winners"),
-                     "other");
+    ck_assert_str_eq(run_sql(cache_path(), "SELECT group_concat(kernel) FROM winners"), "other");
 }
 
 static void store_build(const char *source, const char *fingerprint, int64_t at, bool derived)
@@ -224,7 +205,7 @@ static void store_build(const char *source, const char *fingerprint, int64_t at,
     winner.identity.fingerprint = fingerprint;
     winner.family = source;
     winner.tuned_at = at;
-    winner.conditions = derived ? "" : NULL;
+    winner.kind = derived ? GT_DERIVED : GT_DECLARED;
     if (source)
         store(winner);
     gt_fault_record fault = {winner.identity, "block_size_x=32", "a fault", at};
@@ -243,8 +224,8 @@ TEST(only_a_later_build_of_the_same_function_supersedes)
     store_build("sweep k.cu: _Z1kIfE", "swept", 8, false);
     assert_contains(run_gridtune("prune", "--superseded").out, "Removed 2 winners and 2 faults");
     static const char *const left[][2] = {
-        {"winners", "double,float,of 1.0,swept"},
-        {"derived_winners", "derived"},
+        {"winners WHERE kind = 'declared'", "double,float,of 1.0,swept"},
+        {"winners WHERE kind = 'derived'", "derived"},
         {"faults", "derived,double,float,no winner yet,of 1.0,swept"}};
     for (size_t i = 0; i < GT_COUNT(left); i++)
         ck_assert_str_eq(

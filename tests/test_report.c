@@ -58,7 +58,8 @@ static void store_shapes(void)
     store(winner);
 
     winner = sample_winner("no trials", 4096);
-    winner.conditions = "n=4096";
+    winner.kind = GT_DERIVED;
+    winner.code[GT_SPECIALISED].contract = "n=4096";
     winner.trial_count = 0;
     winner.time_ms = winner.baseline_ms = 0;
     store(winner);

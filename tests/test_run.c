@@ -267,7 +267,7 @@ TEST(an_unfinished_winner_is_confirmed_and_outlasts_a_shorter_search)
 {
     set_up();
     kernel_after(run_with(PROGRAM));
-    cache_value("UPDATE derived_winners SET state = 'unfinished'");
+    cache_value("UPDATE winners SET state = 'unfinished'");
     program_run run = run_interrupted("$0");
     assert_contains(run.err, "tuning scale");
     const json_t *kernel = kernel_after(run);

@@ -170,24 +170,6 @@ LOOP_TEST(an_edit_to_another_kernel_costs_a_retune_only_with_a_launcher, 0, 2)
     assert_served(s, s->n, "baseline", 256);
 }
 
-/* The digits are what release 1.0 works out for this symbol and this hash of a binary. */
-LOOP_TEST(winners_of_the_first_release_are_served_while_the_binary_is_unchanged, 0, 2)
-{
-    fake.driver_version = _i ? 12010 : fake.driver_version;
-    scene *s = scene_new();
-    s->function.fingerprint = 7;
-    tuned(s);
-    cache_value("UPDATE winners SET fingerprint = '96de974da161ea4b', config = 'block_size_x=64';"
-                "DROP TABLE winner_notes");
-    s->options.mode = GRIDTUNE_MODE_CACHED;
-    scene_start(s);
-    assert_served(s, s->n, "exact", 64);
-    ck_assert_int_eq(s->warnings, 0);
-    s->function.code++;
-    scene_start(s);
-    assert_served(s, s->n, "baseline", 256);
-}
-
 TEST(instances_of_a_template_do_not_supersede_each_other)
 {
     scene *s = tuned(scene_new());
@@ -196,7 +178,7 @@ TEST(instances_of_a_template_do_not_supersede_each_other)
     s->function.code++;
     tuned(s);
     assert_exit(run_gridtune("prune", "--superseded"), 0);
-    ck_assert_str_eq(cache_value("SELECT group_concat(source) FROM winner_notes"),
+    ck_assert_str_eq(cache_value("SELECT group_concat(source) FROM winners"),
                      "doubling,another instance");
 }
 

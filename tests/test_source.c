@@ -315,7 +315,7 @@ LOOP_TEST(the_key_covers_the_source_its_headers_and_its_options, 0, has_nvrtc())
     ck_assert_str_eq(tuned(), "tuned");
     source.text = text;
     ck_assert_str_eq(tuned(), "tuned");
-    assert_contains(cache_value("SELECT fingerprint FROM derived_winners"), " nvrtc 1");
+    assert_contains(cache_value("SELECT fingerprint FROM winners"), " nvrtc 1");
 }
 
 LOOP_TEST(texts_and_pins_name_parameters_and_compile_only_what_runs, 0, has_nvrtc())

@@ -57,7 +57,7 @@ LOOP_TEST(garbage_or_a_newer_schema_is_left_as_it_was, 0, 2)
 {
     if (_i) {
         tuned_scene();
-        cache_value("PRAGMA user_version = 2");
+        cache_value("PRAGMA user_version = 3");
     } else {
         write_scratch("cache.db", "my notes");
     }
@@ -147,7 +147,7 @@ TEST(the_cache_is_open_only_from_a_write_to_a_flush_and_is_not_locked)
     ck_assert_int_eq(open_descriptors(cache_file()), 0);
 }
 
-enum { DELETED, REPLACED, OVERWRITTEN, TABLE_DROPPED, FORKED };
+enum { DELETED, REPLACED, OVERWRITTEN, TABLE_ADDED, FORKED };
 
 LOOP_TEST(the_file_may_change_between_two_tunes, 0, FORKED + 1)
 {
@@ -162,8 +162,8 @@ LOOP_TEST(the_file_may_change_between_two_tunes, 0, FORKED + 1)
         ck_assert_int_eq(rename(other, cache_file()), 0);
     else if (_i == OVERWRITTEN)
         copy_file(other, cache_file());
-    else if (_i == TABLE_DROPPED)
-        cache_value("DROP TABLE winner_notes");
+    else if (_i == TABLE_ADDED)
+        cache_value("CREATE TABLE mine (x)");
     else if (fork() == 0)
         _exit(scene_tune(s));
     wait(NULL);

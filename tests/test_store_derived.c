@@ -66,14 +66,14 @@ LOOP_TEST(a_winner_comes_back_and_its_code_only_when_asked_for, 0, 2)
     gt_winner_record winner = sample_derived("saxpy", 4096), unnamed = winner;
     unnamed.code[GT_SPECIALISED].hash = unnamed.code[GT_GENERAL].hash = NULL;
     start();
-    assert_ok(gt_store_put_derived(&tuner->store, &unnamed, false));
+    assert_ok(gt_store_put_with_code(&tuner->store, &unnamed, false));
     start_with(GRIDTUNE_MODE_CACHED, _i ? 39.39 : 39.56);
     const gt_winner_record *read = served();
-    ck_assert(gt_records_equal(&gt_derived_layout, read, &winner));
+    ck_assert(gt_records_equal(&gt_winner_layout, read, &winner));
     ck_assert_ptr_null(read->code[GT_GENERAL].bytes);
     ck_assert(has_code(read, GT_SPECIALISED) && has_code(read, GT_GENERAL));
     ck_assert_uint_eq(load_all(cache_path())->winners->trial_count, winner.trial_count);
-    ck_assert_str_eq(count("winners"), "0");
+    ck_assert_str_eq(run_sql(cache_path(), "SELECT group_concat(kind) FROM winners"), "derived");
     ck_assert_int_eq(warnings, 0);
 }
 
@@ -89,11 +89,11 @@ static const char *const damage[] = {
     "UPDATE code SET bytes = CAST(bytes || 'x' AS BLOB)",
     "UPDATE code SET bytes = x''",
     "UPDATE code SET bytes = 7",
-    "UPDATE derived_winners SET config = 'block_size_x=64,y_split=2'",
-    "UPDATE derived_winners SET conditions = 'argument0=8'",
-    "UPDATE derived_winners SET device = replace(device, '40 GiB', '41 GiB')",
-    ("UPDATE derived_winners SET (specialised, general) = (SELECT specialised, general FROM "
-     "derived_winners WHERE kernel = 'other')"),
+    "UPDATE winners SET config = 'block_size_x=64,y_split=2'",
+    "UPDATE winners SET specialised_contract = 'argument0=8', general_contract = ''",
+    "UPDATE winners SET device = replace(device, '40 GiB', '41 GiB')",
+    ("UPDATE winners SET (specialised, general) = (SELECT specialised, general FROM "
+     "winners WHERE kernel = 'other')"),
 };
 
 LOOP_TEST(code_that_is_not_the_winners_own_is_not_returned, 0, GT_COUNT(damage))
@@ -153,7 +153,7 @@ TEST(code_is_merged_with_its_winners_and_goes_with_the_last)
         assert_ok(gt_cache_remove(cache_path(), &one, false));
     }
     ck_assert_str_eq(count("code"), "0");
-    ck_assert_str_eq(count("derived_trials"), "0");
+    ck_assert_str_eq(count("trials"), "0");
     gt_contents_free(&all);
 }
 
@@ -178,7 +178,7 @@ TEST(the_modes_apply)
 {
     gt_winner_record winner = sample_derived("saxpy", 4096);
     start_with(GRIDTUNE_MODE_CACHED, 40);
-    assert_ok(gt_store_put_derived(&tuner->store, &winner, true));
+    assert_ok(gt_store_put_with_code(&tuner->store, &winner, true));
     ck_assert(!file_exists(cache_path()));
     store(winner);
     start_with(GRIDTUNE_MODE_OFF, 40);

@@ -15,7 +15,7 @@ gridtune_status gt_loaded_describe(gt_heap *heap, const void *host, const char *
 gridtune_status gt_loaded_fingerprint(const void *host, const char *symbol, int arch,
                                       uint64_t *hash);
 
-/* A hash of all the device code in the kernel's binary, by which release 1.0 stored winners. */
+/* A hash of all the device code in the kernel's binary. */
 gridtune_status gt_loaded_binary_hash(const void *host, uint64_t *hash);
 
 /* The kernel's symbol, for drivers that cannot tell it. It is taken from the host function's, so a

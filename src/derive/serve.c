@@ -57,7 +57,8 @@ static gridtune_status load_variant(gt_original *original, gt_derived_winner *wi
 static gridtune_status load_variants(gt_original *original, gt_derived_winner *winner)
 {
     const gt_winner_record *record = winner->record.winners;
-    GT_TRY(gt_conditions_read(&original->heap, record->conditions, &winner->conditions));
+    GT_TRY(gt_conditions_read(&original->heap, record->code[GT_GENERAL].contract,
+                              &winner->conditions));
     for (int kind = 0; kind < GT_CODE_KINDS; kind++) {
         void *read = NULL;
         gt_stored_code code = record->code[kind];

@@ -5,6 +5,7 @@
 
 #include "derive/recipe.h"
 #include "handle/kernel.h"
+#include "store/derived.h"
 
 /* Blocks and size buckets of one kernel. Further ones are launched as they are. */
 #define GT_MAX_DERIVED_ENTRIES 64
@@ -70,10 +71,11 @@ typedef struct gt_original {
     const void *host; /* its host function, or NULL and its `image` */
     gt_span image;
     const char *symbol;
-    uint64_t context;             /* unless 0, it is only ever used with this context current */
-    const gt_contents *preloaded; /* unless NULL, its winners come from here, not from the caches */
-    gt_identity identity;         /* without a space */
-    atomic_bool is_refused;       /* its code cannot be read */
+    uint64_t context; /* unless 0, it is only ever used with this context current */
+    const gt_preloaded
+        *preloaded;         /* unless NULL, its winners come from here, not from the caches */
+    gt_identity identity;   /* without a space */
+    atomic_bool is_refused; /* its code cannot be read */
 
     pthread_mutex_t lock; /* for all that follows, and for adding an entry or a winner */
     gt_heap heap;

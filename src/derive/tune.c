@@ -216,12 +216,15 @@ static gridtune_status record_code(const deriving *state, const stage *last, uin
         record->code[GT_GENERAL] = code_of(last, general);
         conditions.general = gt_problem_text(&last->problem, general, &text);
     }
-    record->conditions = gt_conditions_write(&source->heap, &conditions);
+    record->kind = GT_DERIVED;
+    record->code[GT_SPECIALISED].contract = record->code[GT_GENERAL].contract =
+        gt_conditions_write(&source->heap, &conditions);
     record->identity = state->given->identity;
     record->identity.space =
         gt_heap_string(&source->heap, gt_derived_space_of(conditions.block).text);
     record->family = record->identity.kernel;
-    return record->conditions && record->identity.space ? GRIDTUNE_OK : gt_no_memory();
+    return record->code[GT_GENERAL].contract && record->identity.space ? GRIDTUNE_OK
+                                                                       : gt_no_memory();
 }
 
 /* The first stage's winner is checked again in the second, and may be among these. */
@@ -277,7 +280,7 @@ static gridtune_status derive(deriving *state, gt_winner_record *record)
         (record->state == GT_UNFINISHED &&
          gains_less_than_stored(given->tuner, record, &given->source->conditions)))
         return GRIDTUNE_OK;
-    return gt_store_put_derived(&given->tuner->store, record, record->state == GT_FINAL);
+    return gt_store_put_with_code(&given->tuner->store, record, record->state == GT_FINAL);
 }
 
 gridtune_status gt_derive(const gt_derivation *derivation, gt_winner_record *record)

@@ -20,8 +20,8 @@ static bool is_enough(const gt_request *request, const gt_finding *known, gt_att
     if (attempt.effort >= request->options.effort &&
         (attempt.outcome != GRIDTUNE_OUTCOME_UNFINISHED || request->options.budget_ms > 0))
         return true;
-    return mode != GRIDTUNE_MODE_RETUNE && known->state == GT_FINAL &&
-           known->effort >= request->options.effort &&
+    return mode != GRIDTUNE_MODE_RETUNE &&
+           gt_is_settled(known->state, known->effort, request->options.effort) &&
            (known->verified || (request->kernel->space.flags & GRIDTUNE_UNCHECKED));
 }
 

@@ -136,6 +136,7 @@ gridtune_status gt_record_build(const gt_problem *problem, uint32_t baseline,
                                  .tune_ms = elapsed_ms,
                                  .tuned_at = time(NULL),
                                  .narrowed = problem->narrowed,
+                                 .generation = gt_generations_of(GT_DECLARED).present,
                                  .declared_bytes = finding->declared_bytes,
                                  .baseline_config =
                                      shape_text(heap, space, &problem->trials[baseline].config),

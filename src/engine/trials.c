@@ -1,8 +1,8 @@
 #include "engine/trials.h"
 
+#include "handle/stored.h"
 #include "space/axes.h"
 #include "store/record.h"
-#include "store/store.h"
 
 void gt_report_trials(const gridtune_tune_options *options, const gt_winner_record *winner)
 {
@@ -53,9 +53,9 @@ gridtune_status gt_report_stored_trials(const gridtune_tune_options *options,
     gt_cache_query query = {.device = kernel->device->model.name,
                             .device_alias = kernel->device->model.alias,
                             .kernel = kernel->identity.kernel,
+                            .kinds = gt_kernel_kinds(kernel),
                             .with_trials = true};
-    gt_cache_visitor visitor = {.user = &wanted};
-    *(kernel->builds ? &visitor.derived : &visitor.winner) = keep_if_wanted;
+    gt_cache_visitor visitor = {.winner = keep_if_wanted, .user = &wanted};
     gridtune_status status = gt_store_visit(&kernel->tuner->store, GT_WAIT_ONCE, query, &visitor);
     /* The user's own cache is read after the shipped one. */
     if (status == GRIDTUNE_OK && wanted.found.winner_count > 0)

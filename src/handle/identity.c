@@ -10,6 +10,10 @@
 
 #define VERSION "version:"
 
+typedef struct gt_fingerprint_text {
+    char text[17];
+} gt_fingerprint_text;
+
 bool gt_same_identity(const gt_identity *a, const gt_identity *b)
 {
     return !strcmp(a->kernel, b->kernel) && !strcmp(a->fingerprint, b->fingerprint) &&
@@ -66,16 +70,6 @@ static gridtune_status hash_variants(const gridtune_kernel *kernel, scope covere
     if (status == GRIDTUNE_OK)
         snprintf(digits->text, sizeof digits->text, "%016" PRIx64, hash);
     return status;
-}
-
-gridtune_status gt_old_fingerprint(const gridtune_kernel *kernel, gt_fingerprint_text *digits)
-{
-    *digits = (gt_fingerprint_text){""};
-    if (!kernel->is_stored || kernel->builds ||
-        strncmp(kernel->identity.fingerprint, VERSION, strlen(VERSION)) == 0)
-        return GRIDTUNE_OK;
-    gridtune_status status = hash_variants(kernel, WHOLE_BINARY, digits);
-    return status == GRIDTUNE_ERROR_CACHE ? GRIDTUNE_OK : status;
 }
 
 static gridtune_status keep_fingerprint(gridtune_kernel *kernel, const char *text)

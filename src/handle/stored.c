@@ -36,66 +36,39 @@ void gt_seeds_add(gt_seeds *seeds, const gridtune_config *config, unsigned dista
     seeds->distances[place] = distance;
 }
 
-/* The state of one pass over a kernel's rows. */
-typedef struct adoption {
-    gridtune_kernel *kernel;
-    gt_rows rows;
-    gt_fingerprint_text old_fingerprint;
-} adoption;
-
-/* Hashing the whole binary is worth its time only if a row may have that fingerprint. */
-static gridtune_status start_adoption(gridtune_kernel *kernel, gt_rows rows, adoption *pass)
+static bool is_own(const gridtune_kernel *kernel, const gt_row *row)
 {
-    *pass = (adoption){.kernel = kernel, .rows = rows};
-    for (size_t i = 0; i < rows.count; i++)
-        if (!rows.items[i]->has_family &&
-            strcmp(rows.items[i]->identity.fingerprint, kernel->identity.fingerprint) != 0)
-            return gt_old_fingerprint(kernel, &pass->old_fingerprint);
-    return GRIDTUNE_OK;
-}
-
-static bool has_same_code(const adoption *pass, const gt_row *row)
-{
-    return strcmp(row->identity.fingerprint, pass->kernel->identity.fingerprint) == 0 ||
-           strcmp(row->identity.fingerprint, pass->old_fingerprint.text) == 0;
-}
-
-static bool is_own(const adoption *pass, const gt_row *row)
-{
-    const gridtune_kernel *kernel = pass->kernel;
     return kernel->is_stored && gt_model_is(&kernel->device->model, row->identity.device) &&
            strcmp(row->identity.space, kernel->identity.space) == 0 &&
-           strcmp(row->identity.tag, kernel->identity.tag) == 0 && has_same_code(pass, row);
+           strcmp(row->identity.tag, kernel->identity.tag) == 0 &&
+           strcmp(row->identity.fingerprint, kernel->identity.fingerprint) == 0;
 }
 
-static bool has_lost_its_faults(const adoption *pass, const gt_row *winner)
+static bool has_lost_its_faults(const gridtune_kernel *kernel, gt_rows rows, const gt_row *winner)
 {
     unsigned stored = 0;
-    for (size_t i = 0; stored < winner->narrowed && pass->rows.items[i]->kind == GT_ROW_FAULT; i++)
-        stored += pass->rows.items[i]->stored_at <= winner->stored_at &&
-                  is_own(pass, pass->rows.items[i]);
+    for (size_t i = 0; stored < winner->narrowed && rows.items[i]->kind == GT_ROW_FAULT; i++)
+        stored += rows.items[i]->stored_at <= winner->stored_at && is_own(kernel, rows.items[i]);
     return stored < winner->narrowed;
 }
 
-static gridtune_status adopt_winner(const adoption *pass, const gt_row *row,
+static gridtune_status adopt_winner(gridtune_kernel *kernel, gt_rows rows, const gt_row *row,
                                     const gridtune_config *config)
 {
-    gridtune_kernel *kernel = pass->kernel;
     gt_finding finding = row->finding;
     finding.config = *config;
     /* Only a program that has vouched for its candidates is served one that nobody checked. */
     if (!finding.verified && !(kernel->space.flags & (GRIDTUNE_ONLINE | GRIDTUNE_UNCHECKED)))
         return GRIDTUNE_OK;
-    if (finding.state == GT_FINAL && has_lost_its_faults(pass, row))
+    if (finding.state == GT_FINAL && has_lost_its_faults(kernel, rows, row))
         finding.state = GT_UNFINISHED;
     return gt_winners_offer(&kernel->winners, &kernel->space, &row->key, &finding);
 }
 
-static gridtune_status adopt(const adoption *pass, const gt_row *row)
+static gridtune_status adopt(gridtune_kernel *kernel, gt_rows rows, const gt_row *row)
 {
-    gridtune_kernel *kernel = pass->kernel;
     gridtune_config config;
-    if (!is_own(pass, row))
+    if (!is_own(kernel, row) || (row->kind == GT_ROW_WINNER && !row->is_sound))
         return GRIDTUNE_OK;
     bool is_usable = gt_config_read(&kernel->space, row->config, &config) == GRIDTUNE_OK;
     if (is_usable && kernel->builds && row->kind == GT_ROW_WINNER) {
@@ -110,7 +83,7 @@ static gridtune_status adopt(const adoption *pass, const gt_row *row)
         return GRIDTUNE_OK;
     }
     if (row->kind == GT_ROW_WINNER)
-        return adopt_winner(pass, row, &config);
+        return adopt_winner(kernel, rows, row, &config);
     if (gt_config_equal(&config, &kernel->space.baseline))
         return GRIDTUNE_OK;
     if (row->kind == GT_ROW_FAULT)
@@ -120,18 +93,18 @@ static gridtune_status adopt(const adoption *pass, const gt_row *row)
     return gt_winners_add_wrong(&kernel->winners, &config);
 }
 
-static void warn_if_outdated(const adoption *pass)
+static void warn_if_outdated(gridtune_kernel *kernel, gt_rows rows)
 {
-    gridtune_kernel *kernel = pass->kernel;
-    for (size_t i = 0; i < pass->rows.count; i++) {
-        const gt_row *row = pass->rows.items[i];
+    for (size_t i = 0; i < rows.count; i++) {
+        const gt_row *row = rows.items[i];
         if (row->kind != GT_ROW_WINNER || strcmp(row->identity.tag, kernel->identity.tag) != 0 ||
-            gt_winners_find(&kernel->winners, &row->key) || is_own(pass, row))
+            gt_winners_find(&kernel->winners, &row->key) || (row->is_sound && is_own(kernel, row)))
             continue;
         gt_log(gt_kernel_logger(kernel), GRIDTUNE_LOG_WARNING,
                "%s: a cached winner is not served, because %s since it was tuned; tune again",
                kernel->identity.kernel,
-               strcmp(row->identity.space, kernel->identity.space) != 0
+               !row->is_sound ? "gridtune's check of candidates has been corrected"
+               : strcmp(row->identity.space, kernel->identity.space) != 0
                    ? "the declared space has changed"
                    : "the device code or desc.version has changed");
         return;
@@ -140,7 +113,9 @@ static void warn_if_outdated(const adoption *pass)
 
 static gridtune_status load_device(gridtune *tuner, gt_device *device)
 {
-    gt_cache_query query = {.device = device->model.name, .device_alias = device->model.alias};
+    gt_cache_query query = {.device = device->model.name,
+                            .device_alias = device->model.alias,
+                            .kinds = 1U << GT_DECLARED};
     GT_TRY(gt_rows_read(&tuner->store, GT_WAIT_IN_LINE, query, &tuner->heap, &device->rows));
     device->has_rows = !tuner->store.is_locked;
     return device->has_rows && !device->rows.count
@@ -156,12 +131,10 @@ gridtune_status gt_kernel_load(gridtune_kernel *kernel)
             GT_TRY(load_device(kernel->tuner, (gt_device *)kernel->device));
         kernel->rows = gt_rows_of_kernel(kernel->device->rows, kernel->identity.kernel);
     }
-    adoption pass;
-    GT_TRY(start_adoption(kernel, kernel->rows, &pass));
-    for (size_t i = 0; i < pass.rows.count; i++)
-        GT_TRY(adopt(&pass, pass.rows.items[i]));
+    for (size_t i = 0; i < kernel->rows.count; i++)
+        GT_TRY(adopt(kernel, kernel->rows, kernel->rows.items[i]));
     if (kernel->tuner->settings.mode == GRIDTUNE_MODE_CACHED)
-        warn_if_outdated(&pass);
+        warn_if_outdated(kernel, kernel->rows);
     return GRIDTUNE_OK;
 }
 
@@ -204,11 +177,9 @@ void gt_kernel_loaded_seeds(gridtune_kernel *kernel, const gt_key *key, gt_seeds
 /* Other sizes go on being served as they are, unless it is with something that was found wrong. */
 static gridtune_status adopt_for_key(gridtune_kernel *kernel, gt_rows rows, const gt_key *key)
 {
-    adoption pass;
-    GT_TRY(start_adoption(kernel, rows, &pass));
     for (size_t i = 0; i < rows.count; i++)
         if (rows.items[i]->kind != GT_ROW_WINNER || rows.items[i]->key.buckets == key->buckets)
-            GT_TRY(adopt(&pass, rows.items[i]));
+            GT_TRY(adopt(kernel, rows, rows.items[i]));
     return GRIDTUNE_OK;
 }
 
@@ -216,9 +187,9 @@ gridtune_status gt_kernel_reread(gridtune_kernel *kernel, const gt_key *key, gt_
 {
     gt_heap heap = {0};
     gt_rows rows;
-    gt_cache_query query = {.kernel = kernel->identity.kernel, .keys = key->keys};
-    gridtune_status status = (kernel->builds ? gt_rows_read_with_code : gt_rows_read)(
-        &kernel->tuner->store, GT_WAIT_ONCE, query, &heap, &rows);
+    gt_cache_query query = {
+        .kernel = kernel->identity.kernel, .keys = key->keys, .kinds = gt_kernel_kinds(kernel)};
+    gridtune_status status = gt_rows_read(&kernel->tuner->store, GT_WAIT_ONCE, query, &heap, &rows);
     if (status == GRIDTUNE_OK)
         status = adopt_for_key(kernel, rows, key);
     if (kernel->tuner->settings.mode != GRIDTUNE_MODE_CACHED) {
@@ -239,6 +210,7 @@ gridtune_status gt_kernel_put_winner(gridtune_kernel *kernel, gt_winner_record *
     if (!kernel->is_stored)
         return GRIDTUNE_OK;
     winner->family = kernel->family;
+    winner->kind = kernel->builds ? GT_FROM_SOURCE : GT_DECLARED;
     if (winner->narrowed)
         winner->narrowed = (unsigned)gt_winners_fault_count(&kernel->winners);
     if (kernel->builds)

@@ -2,7 +2,7 @@
 #ifndef GT_HANDLE_STORED_H
 #define GT_HANDLE_STORED_H
 
-#include "store/store.h"
+#include "handle/kernel.h"
 
 #define GT_MAX_SEEDS 4
 
@@ -14,6 +14,12 @@ typedef struct gt_seeds {
 } gt_seeds;
 
 void gt_seeds_add(gt_seeds *seeds, const gridtune_config *config, unsigned distance);
+
+/* For a query of the kernel's winners. */
+static inline unsigned gt_kernel_kinds(const gridtune_kernel *kernel)
+{
+    return 1U << (kernel->builds ? GT_FROM_SOURCE : GT_DECLARED);
+}
 
 /* Under the tuner's lock: gives a new kernel its stored winners, faults and wrong configurations.
  * The caches are read once for each device. */

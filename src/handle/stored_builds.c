@@ -15,7 +15,7 @@ gridtune_status gt_kernel_load_build(const gridtune_kernel *kernel, const gt_row
     if (kernel->builds->loaded[build])
         return GRIDTUNE_OK;
     gt_code_kind kind = kind_of(build);
-    gt_winner_record winner = {.identity = row->identity, .config = row->config, .conditions = ""};
+    gt_winner_record winner = {.identity = row->identity, .config = row->config};
     winner.code[kind].hash = row->code[kind];
     void *bytes;
     size_t size;
@@ -27,9 +27,10 @@ gridtune_status gt_kernel_open_builds(gridtune_kernel *kernel, const char *name)
 {
     gt_cache_query query = {.device = kernel->device->model.name,
                             .device_alias = kernel->device->model.alias,
-                            .kernel = name};
-    GT_TRY(gt_rows_read_with_code(&kernel->tuner->store, GT_WAIT_IN_LINE, query,
-                                  &kernel->space.heap, &kernel->rows));
+                            .kernel = name,
+                            .kinds = 1U << GT_FROM_SOURCE};
+    GT_TRY(gt_rows_read(&kernel->tuner->store, GT_WAIT_IN_LINE, query, &kernel->space.heap,
+                        &kernel->rows));
     GT_TRY(gt_source_identify(kernel));
     for (size_t i = 0; i < kernel->rows.count; i++) {
         const gt_row *row = kernel->rows.items[i];
@@ -49,7 +50,8 @@ gridtune_status gt_kernel_put_with_builds(const gridtune_kernel *kernel,
     const uint32_t builds[] = {0, config.variant};
     for (size_t i = 0; i < GT_COUNT(builds); i++) {
         gt_compiled compiled = kernel->builds->loaded[builds[i]]->compiled;
-        with_code.code[kind_of(builds[i])] = (gt_stored_code){NULL, compiled.bytes, compiled.size};
+        with_code.code[kind_of(builds[i])] =
+            (gt_stored_code){.bytes = compiled.bytes, .size = compiled.size};
     }
-    return gt_store_put_derived(&kernel->tuner->store, &with_code, always);
+    return gt_store_put_with_code(&kernel->tuner->store, &with_code, always);
 }

@@ -1,18 +1,10 @@
-/* The stored code of a kernel from source. Its winners lie among the derived ones, each with the
+/* The stored code of a kernel from source. Each of its winners has the
  * code of two builds: the baseline's as the general variant and, if that is another, its own as the
  * specialised one. So a start that finds a winner compiles nothing. */
 #ifndef GT_HANDLE_STORED_BUILDS_H
 #define GT_HANDLE_STORED_BUILDS_H
 
 #include "store/rows.h"
-
-#define GT_SOURCE_FINGERPRINT "source:" /* how each of theirs starts */
-
-static inline bool gt_is_from_source(const gt_winner_record *winner)
-{
-    return gt_is_derived(winner) && strncmp(winner->identity.fingerprint, GT_SOURCE_FINGERPRINT,
-                                            strlen(GT_SOURCE_FINGERPRINT)) == 0;
-}
 
 /* Once the device is known: reads the kernel's rows, finds its fingerprint, and loads or compiles
  * its baseline. */

@@ -1,5 +1,7 @@
 #include "handle/winners.h"
 
+#include "store/standing.h"
+
 enum { FIRST_INDEX_BITS = 2 };
 
 /* A configuration that has been served, has faulted or was found wrong. */
@@ -179,10 +181,12 @@ const gt_shape *gt_winners_keep(gt_winners *winners, const gt_space *space,
     return known ? &known->shape : NULL;
 }
 
+/* Findings are offered in the order of their layers, and of their times within one. */
 static bool prevails(const gt_finding *offered, const gt_finding *known)
 {
-    return !known->effort || gt_winner_standing(offered->verified, offered->state) >=
-                                 gt_winner_standing(known->verified, known->state);
+    return !known->effort ||
+           gt_prevails((gt_standing){.verified = offered->verified, .state = offered->state},
+                       (gt_standing){.verified = known->verified, .state = known->state});
 }
 
 gridtune_status gt_winners_offer(gt_winners *winners, const gt_space *space, const gt_key *key,

@@ -9,7 +9,7 @@
 #include <gridtune.h>
 #include <stdbool.h>
 
-#define GT_CACHE_VERSION 1
+#define GT_CACHE_VERSION 2
 #define GT_MAX_CODE_BYTES (64 << 20)
 
 /* A kernel on a device. No string is NULL. */
@@ -20,6 +20,10 @@ typedef struct gt_identity {
     const char *space;       /* the declared space, as canonical text */
     const char *tag;         /* "" for none */
 } gt_identity;
+
+typedef enum gt_winner_kind { GT_DECLARED, GT_FROM_SOURCE, GT_DERIVED } gt_winner_kind;
+
+#define GT_SOURCE_FINGERPRINT "source:" /* how that of a kernel from source starts */
 
 typedef enum gt_winner_state { GT_FINAL, GT_UNFINISHED, GT_NOISY } gt_winner_state;
 
@@ -47,19 +51,22 @@ typedef struct gt_trial_record {
     bool compared; /* its output was compared with the baseline's */
 } gt_trial_record;
 
-/* A derived winner's variants: one with the constant arguments compiled in, and one without. */
+/* A derived winner has one variant with the constant arguments compiled in, and one without. For a
+ * kernel from source, the general one is the baseline's build, and the other is the winner's. */
 typedef enum gt_code_kind { GT_SPECIALISED, GT_GENERAL, GT_CODE_KINDS } gt_code_kind;
 
 typedef struct gt_stored_code {
-    const char *hash;  /* from gt_hash_code; "" if there is no such variant */
-    const void *bytes; /* NULL if they were not read */
+    const char *hash;     /* from gt_hash_code; "" if there is no such variant */
+    const char *contract; /* of a derived variant, as text that the cache does not read */
+    const void *bytes;    /* NULL if they were not read */
     size_t size;
 } gt_stored_code;
 
-/* Its key is the identity, the bucket of each extent, and `keys`. Only `family`, `conditions` and
- * the hashes may be NULL. */
+/* Its key is the identity, the kind, the bucket of each extent, and `keys`. Text from `family` on
+ * may be NULL for "". */
 typedef struct gt_winner_record {
     gt_identity identity;
+    gt_winner_kind kind;
     uint64_t extent[3]; /* at which it was tuned; each at least 1 */
     int64_t keys[GRIDTUNE_MAX_KEYS];
 
@@ -87,15 +94,14 @@ typedef struct gt_winner_record {
      * different families do not supersede each other. "" is unknown. */
     const char *family;
 
-    /* NULL unless the winner is derived: then what was compiled in, which may be "". */
-    const char *conditions;
-    gt_stored_code code[GT_CODE_KINDS]; /* none if the original won */
-} gt_winner_record;
+    unsigned generation;                /* see standing.h */
+    gt_stored_code code[GT_CODE_KINDS]; /* none if it is declared, or if the original won */
 
-static inline bool gt_is_derived(const gt_winner_record *winner)
-{
-    return winner->conditions != NULL;
-}
+    /* What the program's own launches have shown of a derived winner. */
+    const char *varying;   /* see derive/varying.h */
+    uint64_t launches;     /* in the run that was watched, or 0 */
+    double confirmed_gain; /* 0 until it has been confirmed */
+} gt_winner_record;
 
 /* A candidate that faulted. It is skipped at every size. */
 typedef struct gt_fault_record {
@@ -132,9 +138,10 @@ typedef struct gt_cache_query {
     const char *device;
     const char *device_alias; /* matches as well as `device`; NULL for none */
     const char *kernel;
-    const int64_t *keys; /* of winners that are not derived; needs `kernel`, and no `device` */
+    const int64_t *keys; /* needs `kernel`, and no `device` */
+    unsigned kinds;      /* of winners, a bit each; 0 for all */
     bool with_trials;
-    bool with_code; /* a derived winner whose code is missing or damaged is then impossible */
+    bool with_code; /* a winner whose code is missing or damaged is then impossible */
     gt_cache_client *client;
 } gt_cache_query;
 
@@ -142,8 +149,7 @@ typedef struct gt_cache_query {
  * function may be NULL. Faults come first. Rows with impossible values are left out. */
 typedef struct gt_cache_visitor {
     gridtune_status (*fault)(void *user, const gt_fault_record *fault);
-    gridtune_status (*winner)(void *user, const gt_winner_record *winner); /* not derived */
-    gridtune_status (*derived)(void *user, const gt_winner_record *winner);
+    gridtune_status (*winner)(void *user, const gt_winner_record *winner);
     /* Before a winner: each configuration that its search found wrong. */
     gridtune_status (*wrong)(void *user, const gt_winner_record *winner, const char *config);
     void *user;
@@ -167,15 +173,8 @@ gridtune_status gt_cache_read_code(const char *path, const gt_winner_record *win
                                    gt_code_kind kind, gt_cache_client *client, void **bytes,
                                    size_t *size);
 
-/* Higher is more trustworthy: verified over unverified, then final over unfinished. A noisy search
- * has found nothing, and comes last. */
-static inline int gt_winner_standing(bool verified, gt_winner_state state)
-{
-    return state == GT_NOISY ? 0 : (verified ? 2 : 0) + (state == GT_FINAL ? 2 : 1);
-}
-
-/* A winner or a fault to store. A winner replaces the key's winner and its trials, unless the
- * stored one has a higher standing and `always` is not set. */
+/* A winner or a fault to store. A winner replaces the key's winner and its trials if it prevails,
+ * or if `always` is set. */
 typedef struct gt_change {
     struct gt_change *next;
     const gt_winner_record *winner;
@@ -189,7 +188,7 @@ gridtune_status gt_cache_write(const char *path, const gt_change *changes, gt_ca
 
 /* ---- Many records at once -------------------------------------------------------------------- */
 
-/* Records that own their text, trials and code. Derived winners are among the winners. Start from
+/* Records that own their text, trials and code. Start from
  * zero. */
 typedef struct gt_contents {
     gt_winner_record *winners;
@@ -221,8 +220,7 @@ typedef struct gt_merge_counts {
     size_t faults_added;
 } gt_merge_counts;
 
-/* All or nothing. Of two winners for a key the higher standing prevails, then the later tune, then
- * the shorter time, then the incoming one. */
+/* All or nothing. standing.h says which of two winners for a key prevails. */
 gridtune_status gt_cache_merge(const char *path, const gt_contents *incoming,
                                const gt_merge_options *options, gt_merge_counts *counts);
 

@@ -26,7 +26,7 @@ static gridtune_status keep_code(gt_contents *contents, gt_stored_code *code)
 gridtune_status gt_contents_add_winner(gt_contents *contents, const gt_winner_record *winner)
 {
     gt_winner_record copy = *winner;
-    GT_TRY(gt_record_keep(gt_layout_of(winner), &copy, &contents->heap));
+    GT_TRY(gt_record_keep(&gt_winner_layout, &copy, &contents->heap));
     for (int kind = 0; kind < GT_CODE_KINDS; kind++)
         GT_TRY(keep_code(contents, &copy.code[kind]));
     GT_TRY(keep_trials(contents, &copy));
@@ -66,7 +66,6 @@ gt_cache_visitor gt_contents_visitor(gt_contents *contents)
 {
     return (gt_cache_visitor){.fault = add_fault,
                               .winner = add_winner,
-                              .derived = add_winner,
                               .user = contents,
                               .left_out = &contents->left_out};
 }

@@ -105,7 +105,14 @@ gridtune_status gt_prepare(gt_database *database, const char *sql, sqlite3_stmt 
     sqlite3_stmt **prepared = &database->prepared[slot].statement;
     if (database->prepared[slot].sql != sql) {
         sqlite3_finalize(*prepared);
-        GT_TRY(check(database, sqlite3_prepare_v2(database->connection, sql, -1, prepared, NULL)));
+        *prepared = NULL;
+        char *whole = database->prefix ? sqlite3_mprintf("%s%s", database->prefix, sql) : NULL;
+        int code =
+            database->prefix && !whole
+                ? SQLITE_NOMEM
+                : sqlite3_prepare_v2(database->connection, whole ? whole : sql, -1, prepared, NULL);
+        sqlite3_free(whole);
+        GT_TRY(check(database, code));
         database->prepared[slot].sql = sql;
     }
     sqlite3_reset(*prepared);
@@ -285,4 +292,5 @@ void gt_disconnect(gt_database *database)
     sqlite3_close(database->connection);
     database->connection = NULL;
     database->has_written = false;
+    database->prefix = NULL;
 }

@@ -22,7 +22,7 @@ typedef struct gt_database {
     sqlite3 *connection;
     bool lacks_locks; /* its file system was found to have none */
     bool reads_unlocked;
-    bool has_added_tables; /* see schema.h; false only for a reader */
+    const char *prefix; /* NULL, or what goes before each query: see migration.h */
 
     gt_cache_client *client;
     double waiting_since_ms, unchanged_since_ms;

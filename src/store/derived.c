@@ -1,28 +1,26 @@
 #include "store/derived.h"
 
-#include "store/code_hash.h"
-#include "store/store.h"
-
 #include <time.h>
 
 typedef struct gathering {
+    const gt_model *model;
     const gt_identity *wanted;
     gt_contents *found;
+    gt_layer layer; /* that is being read */
+    size_t shipped; /* how many of those found came from the shipped cache */
 } gathering;
-
-static bool is_wanted(const gt_identity *wanted, const gt_identity *stored)
-{
-    return strcmp(wanted->fingerprint, stored->fingerprint) == 0 &&
-           strcmp(wanted->tag, stored->tag) == 0 &&
-           (!wanted->space || strcmp(wanted->space, stored->space) == 0);
-}
 
 static gridtune_status gather_winner(void *user, const gt_winner_record *winner)
 {
-    const gathering *state = user;
-    return is_wanted(state->wanted, &winner->identity)
-               ? gt_contents_add_winner(state->found, winner)
-               : GRIDTUNE_OK;
+    gathering *state = user;
+    const gt_identity *wanted = state->wanted, *stored = &winner->identity;
+    if (strcmp(wanted->kernel, stored->kernel) != 0 || !gt_model_is(state->model, stored->device) ||
+        strcmp(wanted->fingerprint, stored->fingerprint) != 0 ||
+        strcmp(wanted->tag, stored->tag) != 0 ||
+        (wanted->space && strcmp(wanted->space, stored->space) != 0))
+        return GRIDTUNE_OK;
+    state->shipped += state->layer == GT_SHIPPED;
+    return gt_contents_add_winner(state->found, winner);
 }
 
 static bool have_one_key(const gt_winner_record *a, const gt_winner_record *b)
@@ -32,66 +30,81 @@ static bool have_one_key(const gt_winner_record *a, const gt_winner_record *b)
            strcmp(a->identity.space, b->identity.space) == 0;
 }
 
-/* `later` was read later, and so is the user's own if the other was shipped. */
-static bool prevails(const gt_winner_record *later, const gt_winner_record *earlier)
+static gt_standing standing_at(const gathering *state, size_t index)
 {
-    int lead = gt_winner_standing(later->verified, later->state) -
-               gt_winner_standing(earlier->verified, earlier->state);
-    if (lead != 0)
-        return lead > 0;
-    return strcmp(later->identity.device, earlier->identity.device) == 0 ||
-           later->tuned_at >= earlier->tuned_at;
+    return gt_standing_of(&state->found->winners[index],
+                          index < state->shipped ? GT_SHIPPED : GT_OWN);
 }
 
-static void keep_prevailing(gt_contents *found)
+/* A winner that loses is marked by having no configuration. */
+static gridtune_status keep_prevailing(gt_store *store, const gathering *state)
 {
+    gt_contents *found = state->found;
+    gt_winner_record *all = found->winners;
+    for (size_t i = 0; i < found->winner_count; i++)
+        for (size_t known = 0; known < i && all[i].config; known++)
+            if (all[known].config && have_one_key(&all[known], &all[i]))
+                all[gt_prevails(standing_at(state, i), standing_at(state, known)) ? known : i]
+                    .config = NULL;
     size_t kept = 0;
-    for (size_t i = 0; i < found->winner_count; i++) {
-        gt_winner_record winner = found->winners[i];
-        size_t place = 0;
-        while (place < kept && !have_one_key(&found->winners[place], &winner))
-            place++;
-        if (place == kept || prevails(&winner, &found->winners[place]))
-            found->winners[place] = winner;
-        kept += place == kept;
-    }
+    for (size_t i = 0; i < found->winner_count; i++)
+        if (all[i].config)
+            all[kept++] = all[i];
     found->winner_count = kept;
+    return kept ? GRIDTUNE_OK : gt_warn_of_other_device(store, state->model);
+}
+
+static gridtune_status gather_from(const char *path, gt_layer layer, gt_cache_client *client,
+                                   void *user)
+{
+    gathering *state = user;
+    state->layer = layer;
+    gt_cache_query query = {.device = state->model->name,
+                            .device_alias = state->model->alias,
+                            .kernel = state->wanted->kernel,
+                            .kinds = 1U << GT_DERIVED,
+                            .client = client};
+    return gt_cache_read(path, &query, &(gt_cache_visitor){.winner = gather_winner, .user = state});
 }
 
 gridtune_status gt_store_read_derived(gt_store *store, const gt_model *model,
                                       const gt_identity *identity, gt_contents *found)
 {
-    gt_cache_query query = {
-        .device = model->name, .device_alias = model->alias, .kernel = identity->kernel};
-    gt_cache_visitor visitor = {.derived = gather_winner, .user = &(gathering){identity, found}};
-    GT_TRY(gt_store_visit(store, GT_WAIT_IN_LINE, query, &visitor));
-    keep_prevailing(found);
-    return found->winner_count ? GRIDTUNE_OK : gt_warn_of_other_device(store, model);
+    gathering state = {model, identity, .found = found};
+    GT_TRY(gt_store_read(store, GT_WAIT_IN_LINE, gather_from, &state));
+    return keep_prevailing(store, &state);
 }
 
-gridtune_status gt_store_preload_derived(gt_store *store, gt_contents *preloaded)
+static gridtune_status preload_from(const char *path, gt_layer layer, gt_cache_client *client,
+                                    void *user)
 {
-    gt_cache_visitor visitor = gt_contents_visitor(preloaded);
-    visitor.winner = NULL;
+    gt_cache_visitor visitor = gt_contents_visitor(&((gt_preloaded *)user)->layers[layer]);
     visitor.fault = NULL;
-    return gt_store_visit(store, GT_WAIT_ONCE, (gt_cache_query){.with_code = true}, &visitor);
+    return gt_cache_read(
+        path, &(gt_cache_query){.kinds = 1U << GT_DERIVED, .with_code = true, .client = client},
+        &visitor);
 }
 
-static bool is_of(const gt_identity *stored, const gt_model *model, const char *kernel)
+bool gt_store_preload_derived(gt_store *store, gt_preloaded *preloaded)
 {
-    return strcmp(stored->kernel, kernel) == 0 && gt_model_is(model, stored->device);
+    gt_contents *layers = preloaded->layers;
+    if (gt_store_read(store, GT_WAIT_ONCE, preload_from, preloaded) == GRIDTUNE_OK &&
+        !layers[GT_SHIPPED].left_out && !layers[GT_OWN].left_out)
+        return true;
+    gt_contents_free(&layers[GT_SHIPPED]);
+    gt_contents_free(&layers[GT_OWN]);
+    return false;
 }
 
-gridtune_status gt_store_select_derived(gt_store *store, const gt_contents *preloaded,
+gridtune_status gt_store_select_derived(gt_store *store, const gt_preloaded *preloaded,
                                         const gt_model *model, const gt_identity *identity,
                                         gt_contents *found)
 {
-    gathering state = {identity, found};
-    for (size_t i = 0; i < preloaded->winner_count; i++)
-        if (is_of(&preloaded->winners[i].identity, model, identity->kernel))
-            GT_TRY(gather_winner(&state, &preloaded->winners[i]));
-    keep_prevailing(found);
-    return found->winner_count ? GRIDTUNE_OK : gt_warn_of_other_device(store, model);
+    gathering state = {model, identity, .found = found};
+    for (state.layer = GT_SHIPPED; state.layer <= GT_OWN; state.layer++)
+        for (size_t i = 0; i < preloaded->layers[state.layer].winner_count; i++)
+            GT_TRY(gather_winner(&state, &preloaded->layers[state.layer].winners[i]));
+    return keep_prevailing(store, &state);
 }
 
 typedef struct code_search {
@@ -101,8 +114,10 @@ typedef struct code_search {
     size_t size;
 } code_search;
 
-static gridtune_status seek_code(const char *path, gt_cache_client *client, void *user)
+static gridtune_status seek_code(const char *path, gt_layer layer, gt_cache_client *client,
+                                 void *user)
 {
+    (void)layer;
     code_search *search = user;
     if (search->bytes)
         return GRIDTUNE_OK;
@@ -129,18 +144,35 @@ gridtune_status gt_store_read_code(gt_store *store, const gt_winner_record *winn
     return status;
 }
 
-gridtune_status gt_store_put_derived(gt_store *store, const gt_winner_record *winner, bool always)
+gridtune_status gt_store_put_with_code(gt_store *store, const gt_winner_record *winner, bool always)
 {
     gt_winner_record named = *winner;
-    named.conditions = winner->conditions ? winner->conditions : "";
     gt_code_hash hashes[GT_CODE_KINDS] = {{""}, {""}};
     for (int kind = 0; kind < GT_CODE_KINDS; kind++) {
         gt_stored_code *code = &named.code[kind];
         if (code->bytes)
-            hashes[kind] = gt_hash_code(&named, code->bytes, code->size);
+            hashes[kind] = gt_hash_code(&named, code);
         code->hash = hashes[kind].text;
     }
     return gt_store_write(store, (gt_change){.winner = &named, .always = always});
+}
+
+gridtune_status gt_store_confirm_derived(gt_store *store, const gt_winner_record *winner,
+                                         double gain)
+{
+    gt_winner_record record = *winner;
+    record.confirmed_gain = gain;
+    void *code[GT_CODE_KINDS] = {0};
+    gridtune_status status = GRIDTUNE_OK;
+    for (int kind = 0; kind < GT_CODE_KINDS && status == GRIDTUNE_OK; kind++) {
+        status = gt_store_read_code(store, winner, kind, &code[kind], &record.code[kind].size);
+        record.code[kind].bytes = code[kind];
+    }
+    if (status == GRIDTUNE_OK)
+        status = gt_store_put_with_code(store, &record, true);
+    for (int kind = 0; kind < GT_CODE_KINDS; kind++)
+        free(code[kind]);
+    return status;
 }
 
 gridtune_status gt_store_withdraw_derived(gt_store *store, const gt_winner_record *winner,
@@ -151,11 +183,13 @@ gridtune_status gt_store_withdraw_derived(gt_store *store, const gt_winner_recor
         .config = winner->config, .reason = reason, .time_ms = winner->time_ms, .compared = true};
     gt_winner_record original = *winner;
     memset(original.code, 0, sizeof original.code);
+    original.code[GT_GENERAL].contract = winner->code[GT_GENERAL].contract;
     original.config = winner->baseline_config;
     original.time_ms = winner->baseline_ms;
     original.state = winner->state == GT_UNFINISHED ? GT_UNFINISHED : GT_FINAL;
+    original.confirmed_gain = 0;
     original.tuned_at = time(NULL);
     original.trials = &trial;
     original.trial_count = 1;
-    return gt_store_put_derived(store, &original, true);
+    return gt_store_put_with_code(store, &original, true);
 }

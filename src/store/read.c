@@ -41,11 +41,21 @@ static gridtune_status read_record(sqlite3_stmt *row, int column, const gt_layou
     return GRIDTUNE_OK;
 }
 
-gridtune_status gt_row_to_winner(sqlite3_stmt *row, bool derived, gt_winner_record *winner)
+static gridtune_status read_kind(sqlite3_stmt *row, gt_winner_record *winner)
 {
+    static const gt_field field = {.name = "kind",
+                                   .offset = offsetof(gt_winner_record, kind),
+                                   .type = GT_FIELD_WORD,
+                                   .count = 1,
+                                   .words = &gt_kind_names};
     *winner = (gt_winner_record){0};
-    GT_TRY(
-        read_record(row, GT_WINNER_AT, derived ? &gt_derived_layout : &gt_winner_layout, winner));
+    return read_record(row, GT_KIND_AT, &(gt_layout){&field, 1}, winner);
+}
+
+gridtune_status gt_row_to_winner(sqlite3_stmt *row, gt_winner_record *winner)
+{
+    GT_TRY(read_kind(row, winner));
+    GT_TRY(read_record(row, GT_WINNER_AT, gt_layout_of(winner), winner));
     /* Otherwise a key could have two winners. */
     for (int i = 0; i < 3; i++)
         if (sqlite3_column_type(row, GT_BUCKETS_AT + i) != SQLITE_INTEGER ||
@@ -59,15 +69,13 @@ gridtune_status gt_row_to_fault(sqlite3_stmt *row, gt_fault_record *fault)
     return read_record(row, GT_ID_AT + 1, &gt_fault_layout, fault);
 }
 
-static gridtune_status add_trial(sqlite3_stmt *row, const char *compared, int64_t positions,
-                                 gt_winner_record *winner, gt_attachments *attached)
+static gridtune_status add_trial(sqlite3_stmt *row, gt_winner_record *winner,
+                                 gt_attachments *attached)
 {
     gt_trial_record trial;
-    gridtune_status status = read_record(row, 1, &gt_trial_layout, &trial);
+    gridtune_status status = read_record(row, 0, &gt_trial_layout, &trial);
     if (status != GRIDTUNE_OK)
         return status == GRIDTUNE_ERROR_INVALID ? GRIDTUNE_OK : status;
-    int64_t position = sqlite3_column_int64(row, 0);
-    trial.compared = position >= 0 && position < positions && compared[position] == '1';
     GT_TRY(gt_record_keep(&gt_trial_layout, &trial, &attached->heap));
     gt_trial_record *trials =
         gt_with_room(attached->trials, winner->trial_count, &attached->capacity, sizeof trial);
@@ -78,40 +86,24 @@ static gridtune_status add_trial(sqlite3_stmt *row, const char *compared, int64_
     return GRIDTUNE_OK;
 }
 
-/* `sql` has a statement for each table of trials, and `row` is their winner's. */
-static gridtune_status select_trials(gt_database *database, sqlite3_stmt *row,
-                                     const gt_winner_record *winner, const char *const sql[2],
+/* `row` is their winner's. */
+static gridtune_status select_trials(gt_database *database, sqlite3_stmt *row, const char *sql,
                                      sqlite3_stmt **trials)
 {
-    GT_TRY(gt_prepare(database, sql[gt_is_derived(winner)], trials));
+    GT_TRY(gt_prepare(database, sql, trials));
     sqlite3_bind_int64(*trials, 1, sqlite3_column_int64(row, GT_ID_AT));
     return GRIDTUNE_OK;
 }
 
-#define TRIALS_SQL(columns, rest)                                                                  \
-    {                                                                                              \
-        "SELECT " columns " FROM trials WHERE winner = ? " rest,                                   \
-            "SELECT " columns " FROM derived_trials WHERE winner = ? " rest                        \
-    }
-
-/* The 0 stands for `compared`, which the winner's row holds. */
-static const char *const all_trials[] =
-    TRIALS_SQL("position, " GT_TRIAL_COLUMNS ", 0", "ORDER BY position");
-static const char *const wrong_trials[] =
-    TRIALS_SQL("config", "AND outcome = 'wrong' AND typeof(config) = 'text'");
-
 gridtune_status gt_attach_trials(gt_database *database, sqlite3_stmt *row, gt_winner_record *winner,
                                  gt_attachments *attached)
 {
-    bool has_notes = sqlite3_column_type(row, GT_COMPARED_AT) == SQLITE_TEXT;
-    const char *compared = has_notes ? (const char *)sqlite3_column_text(row, GT_COMPARED_AT) : "";
-    if (!compared)
-        return gt_no_memory();
-    int64_t positions = (int64_t)strlen(compared);
     sqlite3_stmt *rows = NULL;
-    gridtune_status status = select_trials(database, row, winner, all_trials, &rows);
+    gridtune_status status = select_trials(
+        database, row,
+        "SELECT " GT_TRIAL_COLUMNS " FROM trials WHERE winner = ?1 ORDER BY position", &rows);
     while (gt_next_row(database, rows, &status))
-        status = add_trial(rows, compared, positions, winner, attached);
+        status = add_trial(rows, winner, attached);
     return status;
 }
 
@@ -122,8 +114,8 @@ static gridtune_status find_code(gt_database *database, const gt_winner_record *
     sqlite3_stmt *row;
     bool exists;
     GT_TRY(gt_prepare(database,
-                      "SELECT bytes FROM code WHERE hash = ? AND typeof(bytes) = 'blob'"
-                      " AND length(bytes) BETWEEN 1 AND ?",
+                      "SELECT bytes FROM code WHERE hash = ?1 AND typeof(bytes) = 'blob'"
+                      " AND length(bytes) BETWEEN 1 AND ?2",
                       &row));
     sqlite3_bind_text(row, 1, code->hash, -1, SQLITE_STATIC);
     sqlite3_bind_int(row, 2, GT_MAX_CODE_BYTES);
@@ -165,8 +157,6 @@ typedef struct code_request {
 static gridtune_status copy_code(gt_database *database, void *user)
 {
     code_request *request = user;
-    if (!database->has_added_tables)
-        return GRIDTUNE_OK;
     gridtune_status status = find_code(database, request->winner, &request->code);
     if (status != GRIDTUNE_OK)
         return status == GRIDTUNE_ERROR_INVALID ? GRIDTUNE_OK : status;
@@ -180,7 +170,7 @@ gridtune_status gt_cache_read_code(const char *path, const gt_winner_record *win
                                    gt_code_kind kind, gt_cache_client *client, void **bytes,
                                    size_t *size)
 {
-    code_request request = {.winner = winner, .code = {.hash = winner->code[kind].hash}};
+    code_request request = {.winner = winner, .code = winner->code[kind]};
     gridtune_status status = gt_transact(path, GT_READ, client, copy_code, &request);
     *bytes = request.copy;
     *size = request.copy ? request.code.size : 0;
@@ -190,7 +180,7 @@ gridtune_status gt_cache_read_code(const char *path, const gt_winner_record *win
 typedef struct reading {
     const gt_cache_query *query;
     const gt_cache_visitor *visitor;
-    bool lacks_wrong_trials; /* of winners that are not derived */
+    bool lacks_wrong_trials;
 } reading;
 
 static gridtune_status leave_out(const reading *read, gridtune_status why)
@@ -206,7 +196,10 @@ static gridtune_status visit_wrong(gt_database *database, const reading *read, s
                                    const gt_winner_record *winner)
 {
     sqlite3_stmt *rows = NULL;
-    gridtune_status status = select_trials(database, row, winner, wrong_trials, &rows);
+    gridtune_status status = select_trials(database, row,
+                                           "SELECT config FROM trials WHERE winner = ?1"
+                                           " AND outcome = 'wrong' AND typeof(config) = 'text'",
+                                           &rows);
     while (gt_next_row(database, rows, &status)) {
         const char *config = (const char *)sqlite3_column_text(rows, 0);
         status =
@@ -216,9 +209,9 @@ static gridtune_status visit_wrong(gt_database *database, const reading *read, s
 }
 
 static gridtune_status read_winner(gt_database *database, const reading *read, sqlite3_stmt *row,
-                                   bool derived, gt_winner_record *winner, gt_attachments *attached)
+                                   gt_winner_record *winner, gt_attachments *attached)
 {
-    GT_TRY(gt_row_to_winner(row, derived, winner));
+    GT_TRY(gt_row_to_winner(row, winner));
     if (read->query->with_code)
         GT_TRY(gt_attach_code(database, winner, attached));
     if (read->query->with_trials)
@@ -226,33 +219,25 @@ static gridtune_status read_winner(gt_database *database, const reading *read, s
     return GRIDTUNE_OK;
 }
 
-static gridtune_status visit_either(gt_database *database, const reading *read, sqlite3_stmt *row,
-                                    bool derived)
+static gridtune_status visit_winner(gt_database *database, const reading *read, sqlite3_stmt *row)
 {
     const gt_cache_visitor *visitor = read->visitor;
     gt_winner_record winner;
+    unsigned kinds = read->query->kinds;
+    if (kinds && read_kind(row, &winner) == GRIDTUNE_OK && !(kinds >> winner.kind & 1))
+        return GRIDTUNE_OK;
     gt_attachments attached = {0};
-    gridtune_status status = read_winner(database, read, row, derived, &winner, &attached);
+    gridtune_status status = read_winner(database, read, row, &winner, &attached);
     if (status != GRIDTUNE_OK) {
         status = leave_out(read, status);
     } else {
-        if (visitor->wrong && (derived || !read->lacks_wrong_trials))
+        if (visitor->wrong && !read->lacks_wrong_trials)
             status = visit_wrong(database, read, row, &winner);
         if (status == GRIDTUNE_OK)
-            status = (derived ? visitor->derived : visitor->winner)(visitor->user, &winner);
+            status = visitor->winner(visitor->user, &winner);
     }
     gt_attachments_free(&attached);
     return status;
-}
-
-static gridtune_status visit_winner(gt_database *database, const reading *read, sqlite3_stmt *row)
-{
-    return visit_either(database, read, row, false);
-}
-
-static gridtune_status visit_derived(gt_database *database, const reading *read, sqlite3_stmt *row)
-{
-    return visit_either(database, read, row, true);
 }
 
 static gridtune_status visit_fault(gt_database *database, const reading *read, sqlite3_stmt *row)
@@ -313,17 +298,13 @@ static gridtune_status look_for_wrong_trials(gt_database *database, reading *rea
 static gridtune_status visit_all(gt_database *database, void *user)
 {
     reading *read = user;
-    if (read->visitor->winner && read->visitor->wrong && database->has_added_tables)
+    if (read->visitor->winner && read->visitor->wrong && !database->prefix)
         GT_TRY(look_for_wrong_trials(database, read));
-    const char *winners = database->has_added_tables
-                              ? MATCHING_KEYS(GT_SELECT_WINNERS, read->query)
-                              : MATCHING_KEYS(GT_SELECT_WINNERS_WITHOUT_NOTES, read->query);
     if (read->visitor->fault)
         GT_TRY(visit_rows(database, read, MATCHING(GT_SELECT_FAULTS, read->query), visit_fault));
     if (read->visitor->winner)
-        GT_TRY(visit_rows(database, read, winners, visit_winner));
-    if (read->visitor->derived && database->has_added_tables)
-        GT_TRY(visit_rows(database, read, MATCHING(GT_SELECT_DERIVED, read->query), visit_derived));
+        GT_TRY(visit_rows(database, read, MATCHING_KEYS(GT_SELECT_WINNERS, read->query),
+                          visit_winner));
     return GRIDTUNE_OK;
 }
 

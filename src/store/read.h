@@ -5,7 +5,7 @@
 #include "store/transaction.h"
 
 /* These give GRIDTUNE_ERROR_INVALID for an impossible row. Its text lasts until the next step. */
-gridtune_status gt_row_to_winner(sqlite3_stmt *row, bool derived, gt_winner_record *winner);
+gridtune_status gt_row_to_winner(sqlite3_stmt *row, gt_winner_record *winner);
 gridtune_status gt_row_to_fault(sqlite3_stmt *row, gt_fault_record *fault);
 
 /* What is read for a winner besides its row. Start from zero, and free it whatever the status. */

@@ -11,17 +11,19 @@ enum { MAX_TEXT = 1 << 20, MAX_SETTINGS = 64, MAX_THREADS = 1024, MAX_GRID_Y = 6
 #define MAX_REAL INT64_C(1000000000000)
 #define END_OF_YEAR_9999 INT64_C(253402300799)
 
+static const char *const kinds[] = {"declared", "source", "derived"};
 static const char *const states[] = {"final", "unfinished", "noisy"};
 static const char *const efforts[] = {"none", "quick", "default", "exhaustive"};
 static const char *const outcomes[] = {"measured", "illegal",        "launch_failed", "wrong",
                                        "faulted",  "compile_failed", "timed_out"};
 
+const gt_names gt_kind_names = GT_NAMES(kinds);
 const gt_names gt_state_names = GT_NAMES(states);
 const gt_names gt_stored_effort_names = GT_NAMES(efforts);
 const gt_names gt_trial_outcome_names = GT_NAMES(outcomes);
 
 #define WINNER(member) #member, offsetof(gt_winner_record, member)
-#define HASH_OF(kind) offsetof(gt_winner_record, code[kind].hash)
+#define OF_CODE(kind, member) offsetof(gt_winner_record, code[kind].member)
 #define TRIAL(member) #member, offsetof(gt_trial_record, member)
 #define FAULT(member) #member, offsetof(gt_fault_record, member)
 #define IDENTITY(member) #member, offsetof(gt_identity, member)
@@ -31,61 +33,67 @@ _Static_assert(offsetof(gt_winner_record, identity) == 0 &&
                "IDENTITY serves both records");
 
 static const gt_field winner_fields[] = {
-    {IDENTITY(device), GT_FIELD_NAME, 1, 1, MAX_TEXT, NULL, false},
-    {IDENTITY(kernel), GT_FIELD_NAME, 1, 1, GRIDTUNE_MAX_NAME, NULL, false},
-    {IDENTITY(fingerprint), GT_FIELD_NAME, 1, 1, MAX_TEXT, NULL, false},
-    {IDENTITY(space), GT_FIELD_NAME, 1, 0, MAX_TEXT, NULL, false},
-    {IDENTITY(tag), GT_FIELD_NAME, 1, 0, MAX_TEXT, NULL, false},
-    {WINNER(extent), GT_FIELD_INT64, 3, 1, INT64_MAX, NULL, false},
-    {WINNER(keys), GT_FIELD_INT64, GRIDTUNE_MAX_KEYS, INT64_MIN, INT64_MAX, NULL, false},
-    {WINNER(config), GT_FIELD_CONFIG, 1, 1, MAX_CONFIG, NULL, false},
-    {WINNER(state), GT_FIELD_WORD, 1, 0, 0, &gt_state_names, false},
-    {WINNER(verified), GT_FIELD_FLAG, 1, 0, 1, NULL, false},
-    {WINNER(effort), GT_FIELD_WORD, 1, 0, 0, &gt_stored_effort_names, false},
-    {WINNER(time_ms), GT_FIELD_REAL, 1, 0, MAX_REAL, NULL, false},
-    {WINNER(spread), GT_FIELD_REAL, 1, 0, MAX_REAL, NULL, false},
-    {WINNER(baseline_ms), GT_FIELD_REAL, 1, 0, MAX_REAL, NULL, false},
-    {WINNER(tune_ms), GT_FIELD_REAL, 1, 0, MAX_REAL, NULL, false},
-    {WINNER(tuned_at), GT_FIELD_INT64, 1, 0, END_OF_YEAR_9999, NULL, false},
-    {WINNER(baseline_config), GT_FIELD_CONFIG, 1, 0, MAX_CONFIG, NULL, false},
-    {WINNER(occupancy_config), GT_FIELD_CONFIG, 1, 0, MAX_CONFIG, NULL, false},
-    {WINNER(axes), GT_FIELD_NAME, 1, 0, MAX_TEXT, NULL, false},
-    {WINNER(candidates), GT_FIELD_INT64, 1, 0, INT64_MAX, NULL, false},
-    {WINNER(narrowed), GT_FIELD_UNSIGNED, 1, 0, UINT_MAX, NULL, true},
-    {WINNER(declared_bytes), GT_FIELD_INT64, 1, 0, INT64_MAX, NULL, true},
-    {"source", offsetof(gt_winner_record, family), GT_FIELD_PROSE, 1, 0, MAX_TEXT, NULL, true},
-    /* Only a derived winner has the rest. */
-    {WINNER(conditions), GT_FIELD_NAME, 1, 0, MAX_TEXT, NULL, true},
-    {"specialised", HASH_OF(GT_SPECIALISED), GT_FIELD_NAME, 1, 0, GT_HASH_DIGITS, NULL, true},
-    {"general", HASH_OF(GT_GENERAL), GT_FIELD_NAME, 1, 0, GT_HASH_DIGITS, NULL, true},
+    {IDENTITY(device), GT_FIELD_NAME, 1, 1, MAX_TEXT, NULL},
+    {IDENTITY(kernel), GT_FIELD_NAME, 1, 1, GRIDTUNE_MAX_NAME, NULL},
+    {IDENTITY(fingerprint), GT_FIELD_NAME, 1, 1, MAX_TEXT, NULL},
+    {IDENTITY(space), GT_FIELD_NAME, 1, 0, MAX_TEXT, NULL},
+    {IDENTITY(tag), GT_FIELD_NAME, 1, 0, MAX_TEXT, NULL},
+    {WINNER(extent), GT_FIELD_INT64, 3, 1, INT64_MAX, NULL},
+    {WINNER(keys), GT_FIELD_INT64, GRIDTUNE_MAX_KEYS, INT64_MIN, INT64_MAX, NULL},
+    {WINNER(config), GT_FIELD_CONFIG, 1, 1, MAX_CONFIG, NULL},
+    {WINNER(state), GT_FIELD_WORD, 1, 0, 0, &gt_state_names},
+    {WINNER(verified), GT_FIELD_FLAG, 1, 0, 1, NULL},
+    {WINNER(effort), GT_FIELD_WORD, 1, 0, 0, &gt_stored_effort_names},
+    {WINNER(time_ms), GT_FIELD_REAL, 1, 0, MAX_REAL, NULL},
+    {WINNER(spread), GT_FIELD_REAL, 1, 0, MAX_REAL, NULL},
+    {WINNER(baseline_ms), GT_FIELD_REAL, 1, 0, MAX_REAL, NULL},
+    {WINNER(tune_ms), GT_FIELD_REAL, 1, 0, MAX_REAL, NULL},
+    {WINNER(tuned_at), GT_FIELD_INT64, 1, 0, END_OF_YEAR_9999, NULL},
+    {WINNER(baseline_config), GT_FIELD_CONFIG, 1, 0, MAX_CONFIG, NULL},
+    {WINNER(occupancy_config), GT_FIELD_CONFIG, 1, 0, MAX_CONFIG, NULL},
+    {WINNER(axes), GT_FIELD_NAME, 1, 0, MAX_TEXT, NULL},
+    {WINNER(candidates), GT_FIELD_INT64, 1, 0, INT64_MAX, NULL},
+    {WINNER(narrowed), GT_FIELD_UNSIGNED, 1, 0, UINT_MAX, NULL},
+    {WINNER(declared_bytes), GT_FIELD_INT64, 1, 0, INT64_MAX, NULL},
+    {"source", offsetof(gt_winner_record, family), GT_FIELD_PROSE, 1, 0, MAX_TEXT, NULL},
+    {WINNER(generation), GT_FIELD_UNSIGNED, 1, 0, UINT_MAX, NULL},
+    /* The rest are CODE_FIELDS, which a declared winner lacks. */
+    {"conditions", OF_CODE(GT_SPECIALISED, contract), GT_FIELD_NAME, 1, 0, MAX_TEXT, NULL},
+    {"specialised", OF_CODE(GT_SPECIALISED, hash), GT_FIELD_NAME, 1, 0, GT_HASH_DIGITS, NULL},
+    {"general_conditions", OF_CODE(GT_GENERAL, contract), GT_FIELD_NAME, 1, 0, MAX_TEXT, NULL},
+    {"general", OF_CODE(GT_GENERAL, hash), GT_FIELD_NAME, 1, 0, GT_HASH_DIGITS, NULL},
+    {WINNER(varying), GT_FIELD_NAME, 1, 0, MAX_TEXT, NULL},
+    {WINNER(launches), GT_FIELD_INT64, 1, 0, INT64_MAX, NULL},
+    {WINNER(confirmed_gain), GT_FIELD_REAL, 1, 0, MAX_REAL, NULL},
 };
+enum { CODE_FIELDS = 7 };
 
 static const gt_field trial_fields[] = {
-    {TRIAL(config), GT_FIELD_CONFIG, 1, 1, MAX_CONFIG, NULL, false},
-    {TRIAL(outcome), GT_FIELD_WORD, 1, 0, 0, &gt_trial_outcome_names, false},
-    {TRIAL(reason), GT_FIELD_PROSE, 1, 0, MAX_TEXT, NULL, false},
-    {TRIAL(time_ms), GT_FIELD_REAL, 1, 0, MAX_REAL, NULL, false},
-    {TRIAL(spread), GT_FIELD_REAL, 1, 0, MAX_REAL, NULL, false},
-    {TRIAL(samples), GT_FIELD_UNSIGNED, 1, 0, UINT_MAX, NULL, false},
-    {TRIAL(registers), GT_FIELD_UNSIGNED, 1, 0, UINT_MAX, NULL, false},
-    {TRIAL(local_bytes), GT_FIELD_INT64, 1, 0, INT64_MAX, NULL, false},
-    {TRIAL(occupancy), GT_FIELD_REAL, 1, 0, 1, NULL, false},
-    {TRIAL(compared), GT_FIELD_FLAG, 1, 0, 1, NULL, true},
+    {TRIAL(config), GT_FIELD_CONFIG, 1, 1, MAX_CONFIG, NULL},
+    {TRIAL(outcome), GT_FIELD_WORD, 1, 0, 0, &gt_trial_outcome_names},
+    {TRIAL(reason), GT_FIELD_PROSE, 1, 0, MAX_TEXT, NULL},
+    {TRIAL(time_ms), GT_FIELD_REAL, 1, 0, MAX_REAL, NULL},
+    {TRIAL(spread), GT_FIELD_REAL, 1, 0, MAX_REAL, NULL},
+    {TRIAL(samples), GT_FIELD_UNSIGNED, 1, 0, UINT_MAX, NULL},
+    {TRIAL(registers), GT_FIELD_UNSIGNED, 1, 0, UINT_MAX, NULL},
+    {TRIAL(local_bytes), GT_FIELD_INT64, 1, 0, INT64_MAX, NULL},
+    {TRIAL(occupancy), GT_FIELD_REAL, 1, 0, 1, NULL},
+    {TRIAL(compared), GT_FIELD_FLAG, 1, 0, 1, NULL},
 };
 
 static const gt_field fault_fields[] = {
-    {IDENTITY(device), GT_FIELD_NAME, 1, 1, MAX_TEXT, NULL, false},
-    {IDENTITY(kernel), GT_FIELD_NAME, 1, 1, GRIDTUNE_MAX_NAME, NULL, false},
-    {IDENTITY(fingerprint), GT_FIELD_NAME, 1, 1, MAX_TEXT, NULL, false},
-    {IDENTITY(space), GT_FIELD_NAME, 1, 0, MAX_TEXT, NULL, false},
-    {IDENTITY(tag), GT_FIELD_NAME, 1, 0, MAX_TEXT, NULL, false},
-    {FAULT(config), GT_FIELD_CONFIG, 1, 1, MAX_CONFIG, NULL, false},
-    {FAULT(reason), GT_FIELD_PROSE, 1, 0, MAX_TEXT, NULL, false},
-    {FAULT(faulted_at), GT_FIELD_INT64, 1, 0, END_OF_YEAR_9999, NULL, false},
+    {IDENTITY(device), GT_FIELD_NAME, 1, 1, MAX_TEXT, NULL},
+    {IDENTITY(kernel), GT_FIELD_NAME, 1, 1, GRIDTUNE_MAX_NAME, NULL},
+    {IDENTITY(fingerprint), GT_FIELD_NAME, 1, 1, MAX_TEXT, NULL},
+    {IDENTITY(space), GT_FIELD_NAME, 1, 0, MAX_TEXT, NULL},
+    {IDENTITY(tag), GT_FIELD_NAME, 1, 0, MAX_TEXT, NULL},
+    {FAULT(config), GT_FIELD_CONFIG, 1, 1, MAX_CONFIG, NULL},
+    {FAULT(reason), GT_FIELD_PROSE, 1, 0, MAX_TEXT, NULL},
+    {FAULT(faulted_at), GT_FIELD_INT64, 1, 0, END_OF_YEAR_9999, NULL},
 };
 
-const gt_layout gt_winner_layout = {winner_fields, GT_COUNT(winner_fields) - 1 - GT_CODE_KINDS};
-const gt_layout gt_derived_layout = {winner_fields, GT_COUNT(winner_fields)};
+const gt_layout gt_winner_layout = {winner_fields, GT_COUNT(winner_fields)};
+const gt_layout gt_declared_layout = {winner_fields, GT_COUNT(winner_fields) - CODE_FIELDS};
 const gt_layout gt_trial_layout = {trial_fields, GT_COUNT(trial_fields)};
 const gt_layout gt_fault_layout = {fault_fields, GT_COUNT(fault_fields)};
 
@@ -300,8 +308,8 @@ gridtune_status gt_record_check(const gt_layout *layout, const void *record)
 
 gridtune_status gt_winner_check(const gt_winner_record *winner)
 {
-    GT_TRY(gt_record_check(gt_layout_of(winner), winner));
-    for (int kind = 0; gt_is_derived(winner) && kind < GT_CODE_KINDS; kind++) {
+    GT_TRY(gt_record_check(&gt_winner_layout, winner));
+    for (int kind = 0; kind < GT_CODE_KINDS; kind++) {
         const gt_stored_code *code = &winner->code[kind];
         if (code->size > GT_MAX_CODE_BYTES)
             return impossible("its code has %zu bytes; the limit is %d", code->size,

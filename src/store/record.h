@@ -25,7 +25,6 @@ typedef struct gt_field {
     unsigned count;      /* of GT_FIELD_INT64 elements; otherwise 1 */
     int64_t least, most; /* of a number, or of a text's bytes */
     const gt_names *words;
-    bool is_new; /* release 1.0 does not know it, and it is zero or "" in what that stored */
 } gt_field;
 
 typedef struct gt_layout {
@@ -33,13 +32,13 @@ typedef struct gt_layout {
     size_t count;
 } gt_layout;
 
-/* A winner's has all but its trials. A derived winner's adds `conditions` and the hashes. */
-extern const gt_layout gt_winner_layout, gt_derived_layout, gt_trial_layout, gt_fault_layout;
-extern const gt_names gt_state_names, gt_trial_outcome_names, gt_stored_effort_names;
+/* A winner's has all but its kind and its trials. A declared winner uses only the first fields. */
+extern const gt_layout gt_winner_layout, gt_declared_layout, gt_trial_layout, gt_fault_layout;
+extern const gt_names gt_kind_names, gt_state_names, gt_trial_outcome_names, gt_stored_effort_names;
 
 static inline const gt_layout *gt_layout_of(const gt_winner_record *winner)
 {
-    return gt_is_derived(winner) ? &gt_derived_layout : &gt_winner_layout;
+    return winner->kind == GT_DECLARED ? &gt_declared_layout : &gt_winner_layout;
 }
 
 /* Text and words are `text`, GT_FIELD_REAL is `real`, and the rest are `integer`. */

@@ -9,8 +9,7 @@ typedef struct loading {
     gt_heap *heap;
     const gt_row **items;
     size_t count, capacity;
-    unsigned cache;
-    bool with_code;
+    gt_layer layer;
 } loading;
 
 /* Neighbouring rows mostly have the same text, and then share it. */
@@ -26,7 +25,7 @@ static gridtune_status add_row(loading *state, gt_row row)
     const gt_row *last = state->count ? state->items[state->count - 1] : &none;
     gt_heap *heap = state->heap;
     gt_identity *identity = &row.identity;
-    row.cache = state->cache;
+    row.layer = state->layer;
     const gt_row **items =
         gt_with_room(state->items, state->count, &state->capacity, sizeof(void *));
     if (!items)
@@ -68,19 +67,14 @@ static gt_row row_of(gt_row_kind kind, const gt_winner_record *winner, const cha
                                 .candidates = winner->candidates,
                                 .declared_bytes = winner->declared_bytes},
                     .narrowed = winner->narrowed,
-                    .has_family = *winner->family != '\0'};
+                    .is_sound = gt_is_sound(winner)};
 }
 
-static gridtune_status add_winner(void *state, const gt_winner_record *winner)
-{
-    return add_row(state, row_of(GT_ROW_WINNER, winner, winner->config));
-}
-
-static gridtune_status add_winner_with_code(void *user, const gt_winner_record *winner)
+static gridtune_status add_winner(void *user, const gt_winner_record *winner)
 {
     loading *state = user;
     gt_row row = row_of(GT_ROW_WINNER, winner, winner->config);
-    for (int kind = 0; kind < GT_CODE_KINDS; kind++)
+    for (int kind = 0; winner->kind != GT_DECLARED && kind < GT_CODE_KINDS; kind++)
         if (!(row.code[kind] = gt_heap_string(state->heap, winner->code[kind].hash)))
             return gt_no_memory();
     return add_row(state, row);
@@ -91,37 +85,32 @@ static gridtune_status add_wrong(void *state, const gt_winner_record *winner, co
     return add_row(state, row_of(GT_ROW_WRONG, winner, config));
 }
 
-static gridtune_status read_cache(const char *path, gt_cache_client *client, void *user)
+static gridtune_status read_cache(const char *path, gt_layer layer, gt_cache_client *client,
+                                  void *user)
 {
     loading *state = user;
-    gt_cache_visitor visitor = {.fault = add_fault,
-                                .winner = state->with_code ? NULL : add_winner,
-                                .derived = state->with_code ? add_winner_with_code : NULL,
-                                .wrong = add_wrong,
-                                .user = state};
+    state->layer = layer;
     state->query.client = client;
-    gridtune_status status = gt_cache_read(path, &state->query, &visitor);
-    state->cache++;
-    return status;
+    return gt_cache_read(path, &state->query,
+                         &(gt_cache_visitor){add_fault, add_winner, add_wrong, .user = state});
 }
 
-/* The user's own cache comes after the shipped one, so that it wins a tie. In one cache a key can
- * still have several winners: under the device's alias, and under the fingerprint of 1.0. */
+/* In one cache, a key can have a second winner under the model's alias. */
 static int order_rows(const void *first, const void *second)
 {
     const gt_row *a = *(const gt_row *const *)first, *b = *(const gt_row *const *)second;
     const char *name = a->identity.kernel, *other = b->identity.kernel;
     int order = name == other ? 0 : strcmp(name, other);
     order = order ? order : ORDER(a->kind != GT_ROW_FAULT, b->kind != GT_ROW_FAULT);
-    order = order ? order : ORDER(a->cache, b->cache);
+    order = order ? order : ORDER(a->layer, b->layer);
     order = order ? order : ORDER(a->stored_at, b->stored_at);
-    order = order ? order : ORDER(a->has_family, b->has_family);
     return order ? order : ORDER(a->kind, b->kind);
 }
 
-static gridtune_status read_rows(gt_store *store, gt_patience patience, loading state,
-                                 gt_rows *rows)
+gridtune_status gt_rows_read(gt_store *store, gt_patience patience, gt_cache_query query,
+                             gt_heap *heap, gt_rows *rows)
 {
+    loading state = {.query = query, .heap = heap};
     gridtune_status status = gt_store_read(store, patience, read_cache, &state);
     *rows = (gt_rows){0};
     if (status == GRIDTUNE_OK && state.count) {
@@ -132,19 +121,6 @@ static gridtune_status read_rows(gt_store *store, gt_patience patience, loading 
     }
     free(state.items);
     return status;
-}
-
-gridtune_status gt_rows_read(gt_store *store, gt_patience patience, gt_cache_query query,
-                             gt_heap *heap, gt_rows *rows)
-{
-    return read_rows(store, patience, (loading){.query = query, .heap = heap}, rows);
-}
-
-gridtune_status gt_rows_read_with_code(gt_store *store, gt_patience patience, gt_cache_query query,
-                                       gt_heap *heap, gt_rows *rows)
-{
-    return read_rows(store, patience, (loading){.query = query, .heap = heap, .with_code = true},
-                     rows);
 }
 
 gt_rows gt_rows_of_kernel(gt_rows rows, const char *kernel)

@@ -15,11 +15,11 @@ typedef struct gt_row {
     gt_identity identity;
     const char *config;
     int64_t stored_at;
-    unsigned cache; /* 0 for the first that was read, which is the shipped one if there is one */
+    gt_layer layer;
     gt_key key;
     gt_finding finding; /* a winner's, without its configuration */
     unsigned narrowed;
-    bool has_family;                 /* false if release 1.0 stored it */
+    bool is_sound;
     const char *code[GT_CODE_KINDS]; /* the hashes, if the winner has code */
 } gt_row;
 
@@ -32,10 +32,6 @@ typedef struct gt_rows {
  * then the rest in the order in which they are to replace each other. */
 gridtune_status gt_rows_read(gt_store *store, gt_patience patience, gt_cache_query query,
                              gt_heap *heap, gt_rows *rows);
-
-/* Likewise, but with the winners that have code in place of the others. */
-gridtune_status gt_rows_read_with_code(gt_store *store, gt_patience patience, gt_cache_query query,
-                                       gt_heap *heap, gt_rows *rows);
 
 gt_rows gt_rows_of_kernel(gt_rows rows, const char *kernel);
 

@@ -46,7 +46,7 @@ static gridtune_status read_shipped(gt_store *store, gt_patience patience, gt_ca
     gt_cache_client client = {.patience = usual_patience(store, patience)};
     /* Nothing will ever create it, so a missing one is a mistake. */
     gridtune_status status = access(path, F_OK) == 0
-                                 ? read(path, &client, user)
+                                 ? read(path, GT_SHIPPED, &client, user)
                                  : gt_fail(GRIDTUNE_ERROR_CACHE, "%s: %s", path, strerror(errno));
     return tolerate(store, status, &client, &store->shipped_unreadable,
                     "going on without the shipped cache");
@@ -65,7 +65,7 @@ gridtune_status gt_store_read(gt_store *store, gt_patience patience, gt_cache_re
     if (store->cache_problem)
         status = gt_fail(GRIDTUNE_ERROR_CACHE, "%s", store->cache_problem);
     else if (store->cache && !store->unreadable)
-        status = read(store->cache, &client, user);
+        status = read(store->cache, GT_OWN, &client, user);
     /* The write that failed has had the one warning. */
     if (status == GRIDTUNE_ERROR_CACHE && store->unwritable && !client.timed_out)
         store->unreadable = true;
@@ -79,8 +79,10 @@ typedef struct visit {
     const gt_cache_visitor *visitor;
 } visit;
 
-static gridtune_status visit_cache(const char *path, gt_cache_client *client, void *user)
+static gridtune_status visit_cache(const char *path, gt_layer layer, gt_cache_client *client,
+                                   void *user)
 {
+    (void)layer;
     visit *asked = user;
     asked->query.client = client;
     return gt_cache_read(path, &asked->query, asked->visitor);
@@ -211,9 +213,8 @@ gridtune_status gt_warn_of_other_device(gt_store *store, const gt_model *model)
         atomic_exchange(&((gt_model *)model)->has_sought_others, true))
         return GRIDTUNE_OK;
     device_search search = {.own = model};
-    GT_TRY(gt_store_visit(
-        store, GT_WAIT_ONCE, (gt_cache_query){0},
-        &(gt_cache_visitor){.winner = note_device, .derived = note_device, .user = &search}));
+    GT_TRY(gt_store_visit(store, GT_WAIT_ONCE, (gt_cache_query){0},
+                          &(gt_cache_visitor){.winner = note_device, .user = &search}));
     if (!search.has_own && *search.other)
         gt_log(store->logger, GRIDTUNE_LOG_WARNING,
                "the cache has winners for '%s', but none for this GPU, '%s'; tune on this model",

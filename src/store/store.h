@@ -5,6 +5,7 @@
 
 #include "base/log.h"
 #include "store/key.h"
+#include "store/standing.h"
 
 /* Set the first six, which must outlive it, and zero the rest. */
 typedef struct gt_store {
@@ -21,7 +22,8 @@ typedef struct gt_store {
     atomic_bool has_been_locked, has_lacked_code; /* each is logged once */
 } gt_store;
 
-typedef gridtune_status (*gt_cache_reader)(const char *path, gt_cache_client *client, void *user);
+typedef gridtune_status (*gt_cache_reader)(const char *path, gt_layer layer,
+                                           gt_cache_client *client, void *user);
 
 /* Calls `read` for each usable cache, the shipped one first. */
 gridtune_status gt_store_read(gt_store *store, gt_patience patience, gt_cache_reader read,

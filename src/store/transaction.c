@@ -1,6 +1,6 @@
 #include "store/transaction.h"
 
-#include "store/schema.h"
+#include "store/migration.h"
 
 #include <errno.h>
 #include <limits.h>
@@ -42,28 +42,17 @@ static gridtune_status guard_against_stored_code(gt_database *database)
                  : GRIDTUNE_OK;
 }
 
-/* A file that only release 1.0 has written lacks some tables, and a reader must not add them. */
-static gridtune_status complete_schema(gt_database *database)
-{
-    bool has_all = true;
-    for (const char *const *name = gt_added_tables; *name && has_all; name++)
-        GT_TRY(gt_has_table(database, *name, &has_all));
-    database->has_added_tables = has_all || database->access != GT_READ;
-    return has_all || database->access == GT_READ ? GRIDTUNE_OK
-                                                  : gt_execute(database, gt_added_schema);
-}
-
 /* `*schema_version` is 0 for an empty file. */
-static gridtune_status begin(gt_database *database, int32_t *schema_version)
+static gridtune_status begin(gt_database *database, int32_t *schema_version, int32_t *format)
 {
-    int32_t application, version;
+    int32_t application;
     errno = 0; /* so that it tells only of this transaction */
     GT_TRY(gt_execute(database, database->access == GT_READ ? "BEGIN" : "BEGIN IMMEDIATE"));
     GT_TRY(read_number(database, "PRAGMA application_id", &application));
-    GT_TRY(read_number(database, "PRAGMA user_version", &version));
+    GT_TRY(read_number(database, "PRAGMA user_version", format));
     GT_TRY(read_number(database, "PRAGMA schema_version", schema_version));
-    bool is_empty = !application && !version && !*schema_version;
-    return is_empty ? GRIDTUNE_OK : gt_check_owner(database, application, version);
+    bool is_empty = !application && !*format && !*schema_version;
+    return is_empty ? GRIDTUNE_OK : gt_check_owner(database, application, *format);
 }
 
 /* Leaves no connection if there is nothing to do. */
@@ -77,17 +66,21 @@ static gridtune_status connect_and_begin(gt_database *database)
     errno = 0;
     if (database->access != GT_READ)
         GT_TRY(gt_execute(database, "PRAGMA synchronous = NORMAL; PRAGMA cache_spill = OFF"));
-    int32_t schema_version;
-    GT_TRY(begin(database, &schema_version));
+    int32_t schema_version, format;
+    GT_TRY(begin(database, &schema_version, &format));
     if (!schema_version && (database->access == GT_READ || database->access == GT_CHANGE)) {
         gt_disconnect(database);
         return GRIDTUNE_OK;
     }
     GT_TRY(guard_against_stored_code(database));
     if (!schema_version)
-        GT_TRY(gt_execute(database, gt_first_schema));
-    GT_TRY(complete_schema(database));
-    return read_number(database, "PRAGMA schema_version", &database->schema_version);
+        GT_TRY(gt_execute(database, gt_schema));
+    else if (format == 1)
+        GT_TRY(gt_open_format_1(database));
+    /* Only a writer's connection is kept, and then checked against this. */
+    return database->access == GT_READ
+               ? GRIDTUNE_OK
+               : read_number(database, "PRAGMA schema_version", &database->schema_version);
 }
 
 /* SQLite keeps the journal beside the file that a link leads to. */
@@ -104,8 +97,8 @@ static bool may_have_journal(const char *name)
 static gridtune_status start(gt_database *database)
 {
     if (database->connection) {
-        int32_t schema_version;
-        gridtune_status status = begin(database, &schema_version);
+        int32_t schema_version, format;
+        gridtune_status status = begin(database, &schema_version, &format);
         if (status == GRIDTUNE_OK ? schema_version == database->schema_version
                                   : database->client->timed_out)
             return status;

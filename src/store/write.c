@@ -3,6 +3,7 @@
 
 #include "space/bucket.h"
 #include "store/code_hash.h"
+#include "store/standing.h"
 
 #include <stdlib.h>
 
@@ -10,32 +11,7 @@
 
 #define OF_KEY                                                                                     \
     OF_IDENTITY " AND bucket_x = ? AND bucket_y = ? AND bucket_z = ?"                              \
-                " AND key_0 = ? AND key_1 = ? AND key_2 = ? AND key_3 = ?"
-
-/* Both take the buckets, `compared` and then the layout's fields. They leave out those parameters
- * that their table has no column for. */
-#define WINNER_VALUES "?1,?2,?3, ?5,?,?,?,?, ?,?,?, ?,?,?,?, ?,?,?,?,?,?,?,?,?,?,?,?,?"
-#define INSERT_WINNER                                                                              \
-    "INSERT INTO winners (" GT_BUCKET_COLUMNS ", " GT_WINNER_COLUMNS ") VALUES (" WINNER_VALUES ")"
-#define INSERT_DERIVED                                                                             \
-    "INSERT INTO derived_winners (" GT_BUCKET_COLUMNS ", " GT_WINNER_COLUMNS                       \
-    ", " GT_DERIVED_COLUMNS ", compared) VALUES (" WINNER_VALUES ", ?,?,?, ?,?,?, ?4)"
-#define INSERT_TRIAL(table)                                                                        \
-    "INSERT INTO " table " (winner, position, " GT_TRIAL_COLUMNS ") VALUES (?,?, "                 \
-    "?,?,?,?,?,?,?,?,?)"
-
-/* The statements that differ between winners that are derived and those that are not. */
-typedef struct table_sql {
-    const char *select_all, *select_key, *insert, *remove, *insert_trial, *remove_trials;
-} table_sql;
-
-static const table_sql tables[] = {
-    [false] = {GT_SELECT_WINNERS, GT_SELECT_WINNERS OF_KEY, INSERT_WINNER,
-               "DELETE FROM winners WHERE id = ?", INSERT_TRIAL("trials"),
-               "DELETE FROM trials WHERE winner = ?"},
-    [true] = {GT_SELECT_DERIVED, GT_SELECT_DERIVED OF_KEY, INSERT_DERIVED,
-              "DELETE FROM derived_winners WHERE id = ?", INSERT_TRIAL("derived_trials"),
-              "DELETE FROM derived_trials WHERE winner = ?"}};
+                " AND key_0 = ? AND key_1 = ? AND key_2 = ? AND key_3 = ? AND kind = ?"
 
 /* Each of these returns the next parameter's number. */
 static int bind_record(sqlite3_stmt *statement, int parameter, const gt_layout *layout,
@@ -68,6 +44,12 @@ static int bind_buckets(sqlite3_stmt *statement, int parameter, const gt_winner_
     return parameter;
 }
 
+static void bind_kind(sqlite3_stmt *statement, int parameter, const gt_winner_record *winner)
+{
+    sqlite3_bind_text(statement, parameter, gt_name_of(&gt_kind_names, winner->kind), -1,
+                      SQLITE_STATIC);
+}
+
 static gridtune_status run_with_id(gt_database *database, const char *sql, int64_t id)
 {
     sqlite3_stmt *statement;
@@ -76,16 +58,21 @@ static gridtune_status run_with_id(gt_database *database, const char *sql, int64
     return gt_step(database, statement, NULL);
 }
 
-static gridtune_status delete_winner(gt_database *database, bool derived, int64_t id)
+static gridtune_status delete_trials(gt_database *database, int64_t id)
 {
-    GT_TRY(run_with_id(database, tables[derived].remove_trials, id));
-    return run_with_id(database, tables[derived].remove, id);
+    return run_with_id(database, "DELETE FROM trials WHERE winner = ?", id);
+}
+
+static gridtune_status delete_winner(gt_database *database, int64_t id)
+{
+    GT_TRY(delete_trials(database, id));
+    return run_with_id(database, "DELETE FROM winners WHERE id = ?", id);
 }
 
 static gridtune_status delete_unnamed_code(gt_database *database)
 {
     return gt_execute(database, "DELETE FROM code WHERE hash NOT IN (SELECT specialised FROM "
-                                "derived_winners UNION SELECT general FROM derived_winners)");
+                                "winners UNION SELECT general FROM winners)");
 }
 
 typedef struct stored_winner {
@@ -100,16 +87,17 @@ static gridtune_status find_winner(gt_database *database, const gt_winner_record
                                    stored_winner *stored)
 {
     sqlite3_stmt *row;
-    GT_TRY(gt_prepare(database, tables[gt_is_derived(key)].select_key, &row));
+    GT_TRY(gt_prepare(database, GT_SELECT_WINNERS OF_KEY, &row));
     int parameter = bind_buckets(row, bind_identity(row, &key->identity), key);
     for (int i = 0; i < GRIDTUNE_MAX_KEYS; i++)
         sqlite3_bind_int64(row, parameter++, key->keys[i]);
+    bind_kind(row, parameter, key);
     *stored = (stored_winner){.row = row};
     GT_TRY(gt_step(database, row, &stored->exists));
     if (!stored->exists)
         return GRIDTUNE_OK;
     stored->id = sqlite3_column_int64(row, GT_ID_AT);
-    gridtune_status status = gt_row_to_winner(row, gt_is_derived(key), &stored->record);
+    gridtune_status status = gt_row_to_winner(row, &stored->record);
     stored->is_possible = status == GRIDTUNE_OK;
     return status == GRIDTUNE_ERROR_INVALID ? GRIDTUNE_OK : status;
 }
@@ -129,36 +117,22 @@ static gridtune_status check_stored_code(gt_database *database, stored_winner *s
 static gridtune_status insert_trials(gt_database *database, int64_t winner_id,
                                      const gt_winner_record *winner)
 {
-    const table_sql *sql = &tables[gt_is_derived(winner)];
     /* A winner that was deleted by hand leaves its trials behind, and its id is used again. */
-    GT_TRY(run_with_id(database, sql->remove_trials, winner_id));
+    GT_TRY(delete_trials(database, winner_id));
     for (size_t i = 0; i < winner->trial_count; i++) {
         if (gt_record_check(&gt_trial_layout, &winner->trials[i]) != GRIDTUNE_OK)
             continue;
         sqlite3_stmt *insert;
-        GT_TRY(gt_prepare(database, sql->insert_trial, &insert));
+        GT_TRY(gt_prepare(database,
+                          "INSERT INTO trials (winner, position, " GT_TRIAL_COLUMNS
+                          ") VALUES (?,?, ?,?,?,?,?, ?,?,?,?,?)",
+                          &insert));
         sqlite3_bind_int64(insert, 1, winner_id);
         sqlite3_bind_int64(insert, 2, (int64_t)i);
         bind_record(insert, 3, &gt_trial_layout, &winner->trials[i]);
         GT_TRY(gt_step(database, insert, NULL));
     }
     return GRIDTUNE_OK;
-}
-
-static gridtune_status insert_notes(gt_database *database, int64_t id,
-                                    const gt_winner_record *winner, const char *compared)
-{
-    sqlite3_stmt *insert;
-    GT_TRY(gt_prepare(database,
-                      "REPLACE INTO winner_notes (" GT_NOTE_LINK ", " GT_NOTE_COLUMNS ", compared)"
-                      " SELECT " GT_NOTE_LINK ", ?,?,?, ? FROM winners WHERE id = ?",
-                      &insert));
-    sqlite3_bind_int64(insert, 1, winner->narrowed);
-    sqlite3_bind_int64(insert, 2, (int64_t)winner->declared_bytes);
-    sqlite3_bind_text(insert, 3, winner->family ? winner->family : "", -1, SQLITE_STATIC);
-    sqlite3_bind_text(insert, 4, compared, -1, SQLITE_STATIC);
-    sqlite3_bind_int64(insert, 5, id);
-    return gt_step(database, insert, NULL);
 }
 
 static gridtune_status insert_code(gt_database *database, const gt_winner_record *winner)
@@ -175,34 +149,21 @@ static gridtune_status insert_code(gt_database *database, const gt_winner_record
     return GRIDTUNE_OK;
 }
 
-static gridtune_status insert_winner(gt_database *database, const gt_winner_record *winner,
-                                     const char *compared)
-{
-    sqlite3_stmt *insert;
-    GT_TRY(gt_prepare(database, tables[gt_is_derived(winner)].insert, &insert));
-    int parameter = bind_buckets(insert, 1, winner);
-    sqlite3_bind_text(insert, parameter, compared, -1, SQLITE_STATIC);
-    bind_record(insert, parameter + 1, gt_layout_of(winner), winner);
-    GT_TRY(gt_step(database, insert, NULL));
-    int64_t id = sqlite3_last_insert_rowid(database->connection);
-    GT_TRY(insert_trials(database, id, winner));
-    return gt_is_derived(winner) ? insert_code(database, winner)
-                                 : insert_notes(database, id, winner, compared);
-}
-
 static gridtune_status replace_winner(gt_database *database, const stored_winner *stored,
                                       const gt_winner_record *winner)
 {
     if (stored->exists)
-        GT_TRY(delete_winner(database, gt_is_derived(winner), stored->id));
-    char *compared = calloc(winner->trial_count + 1, 1);
-    if (!compared)
-        return gt_no_memory();
-    for (size_t i = 0; i < winner->trial_count; i++)
-        compared[i] = winner->trials[i].compared ? '1' : '0';
-    gridtune_status status = insert_winner(database, winner, compared);
-    free(compared);
-    return status;
+        GT_TRY(delete_winner(database, stored->id));
+    sqlite3_stmt *insert;
+    GT_TRY(gt_prepare(database,
+                      "INSERT INTO winners (" GT_WINNER_COLUMNS ") VALUES (?, ?,?,?, ?,?,?,?,?,"
+                      " ?,?,?, ?,?,?,?, ?,?,?,?,?, ?,?,?,?,?, ?,?,?,?,?, ?,?, ?,?,?,?, ?,?,?)",
+                      &insert));
+    bind_kind(insert, 1, winner);
+    bind_record(insert, bind_buckets(insert, 2, winner), &gt_winner_layout, winner);
+    GT_TRY(gt_step(database, insert, NULL));
+    GT_TRY(insert_trials(database, sqlite3_last_insert_rowid(database->connection), winner));
+    return insert_code(database, winner);
 }
 
 static gridtune_status refuse_record(const char *path, const char *kind)
@@ -222,9 +183,11 @@ static gridtune_status check_fault(const char *path, const gt_fault_record *faul
                                                                    : refuse_record(path, "fault");
 }
 
-static int standing_of(const gt_winner_record *winner)
+static bool keeps_its_place(const stored_winner *stored, const gt_winner_record *newcomer,
+                            gt_layer layer)
 {
-    return gt_winner_standing(winner->verified, winner->state);
+    return stored->is_possible &&
+           !gt_prevails(gt_standing_of(newcomer, layer), gt_standing_of(&stored->record, GT_OWN));
 }
 
 static gridtune_status put_winner(gt_database *database, const gt_winner_record *winner,
@@ -233,10 +196,11 @@ static gridtune_status put_winner(gt_database *database, const gt_winner_record 
     stored_winner stored;
     GT_TRY(find_winner(database, winner, &stored));
     GT_TRY(check_stored_code(database, &stored));
-    if (!always && stored.is_possible && standing_of(&stored.record) > standing_of(winner))
+    if (!always && keeps_its_place(&stored, winner, GT_FRESH))
         return GRIDTUNE_OK;
     GT_TRY(replace_winner(database, &stored, winner));
-    return stored.exists && gt_is_derived(winner) ? delete_unnamed_code(database) : GRIDTUNE_OK;
+    return stored.exists && winner->kind != GT_DECLARED ? delete_unnamed_code(database)
+                                                        : GRIDTUNE_OK;
 }
 
 /* A fault that is known already is kept as it is. */
@@ -273,15 +237,6 @@ gridtune_status gt_cache_write(const char *path, const gt_change *changes, gt_ca
         GT_TRY(change->winner ? check_winner(path, change->winner)
                               : check_fault(path, change->fault));
     return gt_transact(path, GT_CREATE, client, write_all, (void *)changes);
-}
-
-static bool prevails(const gt_winner_record *incoming, const gt_winner_record *stored)
-{
-    if (standing_of(incoming) != standing_of(stored))
-        return standing_of(incoming) > standing_of(stored);
-    if (incoming->tuned_at != stored->tuned_at)
-        return incoming->tuned_at > stored->tuned_at;
-    return incoming->time_ms <= stored->time_ms;
 }
 
 /* An export without trials keeps only the wrong ones, and is no news either. */
@@ -333,7 +288,7 @@ static gridtune_status merge_winner(gt_database *database, merging *merge,
         merge->counts.unchanged++;
         return GRIDTUNE_OK;
     }
-    if (stored.is_possible && !merge->replace && !prevails(winner, &stored.record)) {
+    if (!merge->replace && keeps_its_place(&stored, winner, GT_OWN)) {
         merge->counts.kept++;
         return GRIDTUNE_OK;
     }
@@ -369,7 +324,7 @@ static gridtune_status remove_winner(gt_database *database, const gt_winner_reco
     stored_winner stored;
     GT_TRY(find_winner(database, winner, &stored));
     if (stored.is_possible && gt_records_equal(gt_layout_of(winner), &stored.record, winner))
-        return delete_winner(database, gt_is_derived(winner), stored.id);
+        return delete_winner(database, stored.id);
     return GRIDTUNE_OK;
 }
 
@@ -385,25 +340,25 @@ static gridtune_status remove_fault(gt_database *database, const gt_fault_record
     return gt_step(database, statement, NULL);
 }
 
-static gridtune_status remove_if_impossible(gt_database *database, sqlite3_stmt *row, bool derived)
+static gridtune_status remove_if_impossible(gt_database *database, sqlite3_stmt *row)
 {
     gt_winner_record winner;
     gt_attachments attached = {0};
-    gridtune_status status = gt_row_to_winner(row, derived, &winner);
+    gridtune_status status = gt_row_to_winner(row, &winner);
     if (status == GRIDTUNE_OK)
         status = gt_attach_code(database, &winner, &attached);
     gt_attachments_free(&attached);
     if (status != GRIDTUNE_ERROR_INVALID)
         return status;
-    return delete_winner(database, derived, sqlite3_column_int64(row, GT_ID_AT));
+    return delete_winner(database, sqlite3_column_int64(row, GT_ID_AT));
 }
 
-static gridtune_status remove_impossible_winners(gt_database *database, bool derived)
+static gridtune_status remove_impossible_winners(gt_database *database)
 {
     sqlite3_stmt *rows = NULL;
-    gridtune_status status = gt_prepare(database, tables[derived].select_all, &rows);
+    gridtune_status status = gt_prepare(database, GT_SELECT_WINNERS, &rows);
     while (gt_next_row(database, rows, &status))
-        status = remove_if_impossible(database, rows, derived);
+        status = remove_if_impossible(database, rows);
     return status;
 }
 
@@ -433,12 +388,9 @@ static gridtune_status remove_all(gt_database *database, void *user)
     for (size_t i = 0; i < request->records->fault_count; i++)
         GT_TRY(remove_fault(database, &request->records->faults[i]));
     if (request->impossible_too) {
-        GT_TRY(remove_impossible_winners(database, false));
-        GT_TRY(remove_impossible_winners(database, true));
+        GT_TRY(remove_impossible_winners(database));
         GT_TRY(remove_impossible_faults(database));
     }
-    GT_TRY(
-        gt_execute(database, "DELETE FROM winner_notes WHERE id NOT IN (SELECT id FROM winners)"));
     return delete_unnamed_code(database);
 }
 

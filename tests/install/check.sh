@@ -94,9 +94,6 @@ serves_a_program "$work/my prefix"
 pass "gridtune run, from the archive"
 use_release_headers archive "$work/my prefix"
 pass "a C++ program with release 1.0's headers (GPU: $has_gpu)"
-build archive release-executable
-grep -q Skipping "$work/log"
-pass "the archive skips the tests that need the history"
 
 quietly git -C archive init
 quietly git -C archive add -A

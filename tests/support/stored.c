@@ -48,6 +48,7 @@ gt_winner_record sample_winner(const char *kernel, uint64_t size)
     return (gt_winner_record){
         .identity = {SAMPLE_DEVICE, kernel, "0123456789abcdef", "a space", ""},
         .extent = {size, 1, 1},
+        .generation = 1,
         .config = "block_size_x=128,y_split=2",
         .state = GT_FINAL,
         .verified = true,

@@ -107,7 +107,7 @@ static gridtune_status prune(const request *asked, cli_selection *selection, gt_
     /* They would speak of winners that are gone. */
     bool outdates_runs = asked->all;
     for (size_t i = 0; i < doomed->winner_count; i++)
-        outdates_runs |= gt_is_derived(&doomed->winners[i]);
+        outdates_runs |= doomed->winners[i].kind == GT_DERIVED;
     if (outdates_runs && !asked->dry_run)
         GT_TRY(gt_cache_remove_runs(selection->path));
     if (asked->dry_run || !(doomed->winner_count + doomed->fault_count + doomed->left_out))

@@ -124,8 +124,8 @@ static gridtune_status add_trials(const cli_shapes *shapes, cli_shape *shape)
         .device = winner.identity.device, .kernel = winner.identity.kernel, .with_trials = true};
     gridtune_status status = cache ? gt_cache_load(cache, &query, &shape->stored) : GRIDTUNE_OK;
     for (size_t i = first; i < shape->stored.winner_count; i++)
-        if (gt_is_derived(&shape->stored.winners[i]) &&
-            gt_records_equal(&gt_derived_layout, &shape->stored.winners[i], &winner))
+        if (shape->stored.winners[i].kind == GT_DERIVED &&
+            gt_records_equal(&gt_winner_layout, &shape->stored.winners[i], &winner))
             place = i;
     shape->winner = &shape->stored.winners[place];
     return status;
@@ -147,7 +147,8 @@ gridtune_status cli_shape_reread(cli_shapes *shapes, cli_shape *shape)
         gt_derived_winner_in(&shape->stored, total->facts.block, buckets_of(total));
     if (!winner)
         return GRIDTUNE_OK;
-    GT_TRY(gt_conditions_read(&shapes->heap, winner->conditions, &shape->conditions));
+    GT_TRY(
+        gt_conditions_read(&shapes->heap, winner->code[GT_GENERAL].contract, &shape->conditions));
     shape->winner = winner;
     return add_trials(shapes, shape);
 }
@@ -191,7 +192,8 @@ static gridtune_status store_confirmed(cli_shapes *shapes, cli_shape *shape, dou
     gt_winner_record record = *shape->winner;
     gt_conditions conditions = shape->conditions;
     conditions.confirmed_gain = (unsigned)lround(fmin(gain, 1e6) * GAIN_UNIT);
-    record.conditions = gt_must(gt_conditions_write(&shapes->heap, &conditions));
+    record.code[GT_SPECIALISED].contract = record.code[GT_GENERAL].contract =
+        gt_must(gt_conditions_write(&shapes->heap, &conditions));
     void *code[GT_CODE_KINDS] = {0};
     gridtune_status status = GRIDTUNE_OK;
     for (int kind = 0; kind < GT_CODE_KINDS && status == GRIDTUNE_OK; kind++) {
@@ -200,7 +202,7 @@ static gridtune_status store_confirmed(cli_shapes *shapes, cli_shape *shape, dou
         record.code[kind].bytes = code[kind];
     }
     if (status == GRIDTUNE_OK)
-        status = gt_store_put_derived(&shapes->tuner->store, &record, true);
+        status = gt_store_put_with_code(&shapes->tuner->store, &record, true);
     for (int kind = 0; kind < GT_CODE_KINDS; kind++)
         free(code[kind]);
     return status;

@@ -95,10 +95,10 @@ static void take_winner(cli_shapes *shapes, cli_shape *shape, gt_contents *found
     gt_contents earlier = shape->stored;
     shape->stored = *found;
     *found = earlier;
-    shape->winner =
-        gt_conditions_read(&shapes->heap, winner->conditions, &shape->conditions) == GRIDTUNE_OK
-            ? winner
-            : NULL;
+    shape->winner = gt_conditions_read(&shapes->heap, winner->code[GT_GENERAL].contract,
+                                       &shape->conditions) == GRIDTUNE_OK
+                        ? winner
+                        : NULL;
     shape->is_new = true;
     if (cli_shape_has_variant(shape) && saves_too_little(shape) &&
         gt_store_withdraw_derived(&shapes->tuner->store, winner,

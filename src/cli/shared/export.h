@@ -6,7 +6,7 @@
 
 #define CLI_EXPORT_FORMAT "gridtune-export"
 
-enum { CLI_EXPORT_VERSION = 1 };
+enum { CLI_EXPORT_VERSION = 2 };
 
 /* The field that has a derived winner's code, in hexadecimal. */
 static inline const char *cli_code_field(gt_code_kind kind)

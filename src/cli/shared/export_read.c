@@ -1,9 +1,11 @@
 /* Reads an export that a person may have edited: forgiving where only one meaning is possible, and
  * otherwise naming the place and the cause. */
+#include "base/span.h"
 #include "base/text.h"
 #include "cli/shared/export.h"
 #include "cli/shared/json_stream.h"
 #include "cli/shared/terminal.h"
+#include "store/migration.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -328,12 +330,17 @@ static gridtune_status read_winner(void *user, size_t index)
                                .baseline_config = "",
                                .occupancy_config = "",
                                .axes = "",
-                               .conditions = is_derived ? "" : NULL};
+                               .kind = is_derived ? GT_DERIVED : GT_DECLARED};
     GT_TRY(read_entry(in, index, gt_layout_of(&winner), &winner));
     if (!is_derived &&
         (json_object_get(in->fields, "conditions") || json_object_get(in->fields, "general") ||
          json_object_get(in->fields, "specialised")))
         return invalid("it is a derived winner, so it belongs in the list \"derived\"");
+    if (is_derived &&
+        gt_span_starts(gt_span_of(winner.identity.fingerprint), GT_SOURCE_FINGERPRINT))
+        winner.kind = GT_FROM_SOURCE;
+    if (is_absent(json_object_get(in->fields, "generation")))
+        gt_upgrade_winner(&winner);
     for (gt_code_kind kind = 0; is_derived && kind < GT_CODE_KINDS; kind++)
         GT_TRY(read_code(in, cli_code_field(kind), &winner.code[kind]));
     winner.trials = in->trials;
@@ -371,8 +378,8 @@ static gridtune_status read_setting(reader *in, const char *key, const json_t *j
     if (strcmp(key, "version") == 0) {
         gt_value version = {0};
         GT_TRY(read_number(&version_field, json, &version));
-        if (version.integer != CLI_EXPORT_VERSION)
-            return invalid("it has format version %lld, and this gridtune reads version %d",
+        if (version.integer < 1 || version.integer > CLI_EXPORT_VERSION)
+            return invalid("it has format version %lld, and this gridtune reads up to version %d",
                            (long long)version.integer, CLI_EXPORT_VERSION);
         in->has_version = true;
     } else if (in->has_format) {

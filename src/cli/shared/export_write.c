@@ -3,7 +3,6 @@
 #include "base/text.h"
 #include "cli/shared/export.h"
 #include "cli/shared/listing.h"
-#include "handle/stored_builds.h"
 #include "store/record.h"
 
 #include <inttypes.h>
@@ -51,26 +50,16 @@ static void write_value(writer *out, const gt_field *field, gt_value value)
     }
 }
 
-/* Release 1.0 warns of fields that it does not know, so an export has them only where needed. */
-static bool is_left_out(const writer *out, const gt_field *field, const void *record)
-{
-    gt_value value = gt_field_get(field, record, 0);
-    return out->form == CLI_JSON_EXPORT && field->is_new &&
-           (gt_field_is_text(field) ? !*value.text : !value.integer && value.real == 0);
-}
-
-/* With `new_are_unknown`, the fields that release 1.0 did not store are null. */
+/* Without `knows_compared`, that field of a trial is null. */
 static void write_fields(writer *out, const gt_layout *layout, const void *record,
-                         const char *separator, bool new_are_unknown)
+                         const char *separator, bool knows_compared)
 {
     for (const gt_field *field = layout->fields; field < layout->fields + layout->count; field++) {
-        if (is_left_out(out, field, record))
-            continue;
         fprintf(out->stream, "%s\"%s\": %s", field == layout->fields ? "" : separator, field->name,
                 field->count > 1 ? "[" : "");
         for (unsigned element = 0; element < field->count; element++) {
             fputs(element ? ", " : "", out->stream);
-            if (field->is_new && new_are_unknown)
+            if (!knows_compared && strcmp(field->name, "compared") == 0)
                 fputs("null", out->stream);
             else
                 write_value(out, field, gt_field_get(field, record, element));
@@ -85,7 +74,7 @@ static void open_entry(writer *out, size_t index, const gt_layout *layout, const
                        bool superseded)
 {
     fputs(index ? ",\n  {\n    " : "\n  {\n    ", out->stream);
-    write_fields(out, layout, record, NEXT_FIELD, false);
+    write_fields(out, layout, record, NEXT_FIELD, true);
     if (out->form == CLI_JSON_EXPORT)
         return;
     fputs(NEXT_FIELD "\"name\": ", out->stream);
@@ -101,7 +90,7 @@ static void write_trials(writer *out, const gt_winner_record *winner)
         if (!out->with_trials && winner->trials[i].outcome != GT_TRIAL_WRONG)
             continue;
         fputs(written++ ? ",\n      {" : NEXT_FIELD "\"trials\": [\n      {", out->stream);
-        write_fields(out, &gt_trial_layout, &winner->trials[i], ", ", !knows_compared);
+        write_fields(out, &gt_trial_layout, &winner->trials[i], ", ", knows_compared);
         fputc('}', out->stream);
     }
     fputs(written ? "\n    ]" : out->with_trials ? NEXT_FIELD "\"trials\": []" : "", out->stream);
@@ -122,7 +111,7 @@ static void write_code(writer *out, const gt_winner_record *winner)
 
 static void write_computed_fields(writer *out, const gt_winner_record *winner)
 {
-    bool is_derived = gt_is_derived(winner) && !gt_is_from_source(winner);
+    bool is_derived = winner->kind == GT_DERIVED;
     fprintf(out->stream, NEXT_FIELD "\"derived\": %s", is_derived ? "true" : "false");
     if (cli_speedup(winner) > 0)
         fprintf(out->stream, NEXT_FIELD "\"speedup\": %.6g", cli_speedup(winner));
@@ -130,15 +119,14 @@ static void write_computed_fields(writer *out, const gt_winner_record *winner)
         fputs(NEXT_FIELD "\"speedup\": null", out->stream);
 }
 
-/* An export lists the derived winners apart, where release 1.0 passes over them. It would take
- * them for configurations of the original kernel. */
+/* An export lists the winners that have code apart. */
 static void write_winners(writer *out, const cli_selection *selection, bool derived)
 {
     size_t written = 0;
     fputc('[', out->stream);
     for (size_t i = 0; i < selection->winner_count && !ferror(out->stream); i++) {
         const gt_winner_record *winner = selection->winners[i].record;
-        if (out->form == CLI_JSON_EXPORT && gt_is_derived(winner) != derived)
+        if (out->form == CLI_JSON_EXPORT && (winner->kind != GT_DECLARED) != derived)
             continue;
         open_entry(out, written++, gt_layout_of(winner), winner, selection->winners[i].superseded);
         if (out->form == CLI_JSON_EXPORT)
@@ -149,14 +137,6 @@ static void write_winners(writer *out, const cli_selection *selection, bool deri
         fputs("\n  }", out->stream);
     }
     fputs(written ? "\n]" : "]", out->stream);
-}
-
-static bool has_derived(const cli_selection *selection)
-{
-    for (size_t i = 0; i < selection->winner_count; i++)
-        if (gt_is_derived(selection->winners[i].record))
-            return true;
-    return false;
 }
 
 static void write_faults(writer *out, const cli_selection *selection)
@@ -183,7 +163,7 @@ gridtune_status cli_write_json(FILE *stream, const cli_selection *selection, cli
                 "{\n\"format\": \"%s\",\n\"version\": %d,\n\"winners\": ", CLI_EXPORT_FORMAT,
                 CLI_EXPORT_VERSION);
         write_winners(&out, selection, false);
-        if (form == CLI_JSON_EXPORT && has_derived(selection)) {
+        if (form == CLI_JSON_EXPORT) {
             fputs(",\n\"derived\": ", out.stream);
             write_winners(&out, selection, true);
         }

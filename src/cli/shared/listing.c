@@ -3,7 +3,7 @@
 #include "base/text.h"
 #include "cli/shared/terminal.h"
 #include "compile/ptx.h"
-#include "handle/stored_builds.h"
+#include "store/standing.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -61,7 +61,9 @@ static void add_winner_row(cli_table *table, const cli_winner *entry)
     char buffer[GT_MESSAGE_SIZE];
     gt_text notes = gt_text_in(buffer, sizeof buffer);
     note(&notes, entry->superseded, "", "superseded");
-    note(&notes, gt_is_derived(winner), "", gt_is_from_source(winner) ? "from source" : "derived");
+    note(&notes, winner->kind != GT_DECLARED, "",
+         winner->kind == GT_FROM_SOURCE ? "from source" : "derived");
+    note(&notes, !gt_is_sound(winner), "", "outdated: tune again");
     note(&notes, !winner->verified, "", "unverified");
     note(&notes, winner->state != GT_FINAL, "", gt_name_of(&gt_state_names, winner->state));
     note(&notes, *winner->identity.tag, "tag ", winner->identity.tag);

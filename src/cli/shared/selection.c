@@ -123,7 +123,7 @@ static int order_winners(const void *first, const void *second)
 static int order_lineages(const gt_winner_record *a, const gt_winner_record *b)
 {
     int order = order_names(&a->identity, &b->identity);
-    order = order ? order : ORDER(gt_is_derived(a), gt_is_derived(b));
+    order = order ? order : ORDER(a->kind, b->kind);
     return order ? order : strcmp(a->family, b->family);
 }
 

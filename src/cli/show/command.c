@@ -4,7 +4,6 @@
 #include "cli/shared/export.h"
 #include "cli/shared/listing.h"
 #include "cli/shared/terminal.h"
-#include "handle/stored_builds.h"
 #include "store/code_hash.h"
 
 #include <inttypes.h>
@@ -106,10 +105,12 @@ static gridtune_status print_pin(const gt_winner_record *winner)
 
 static void print_derivation(const gt_winner_record *winner)
 {
-    bool has_code = gt_names_code(winner, GT_SPECIALISED) || gt_names_code(winner, GT_GENERAL);
-    print_line("derived", has_code ? "its code is in the cache" : "the original kernel stays", "");
-    if (*winner->conditions)
-        print_line("compiled for", winner->conditions, "");
+    print_line("derived",
+               gt_has_code(winner) ? "its code is in the cache" : "the original kernel stays", "");
+    const char *contract = winner->code[GT_SPECIALISED].contract;
+    contract = *contract ? contract : winner->code[GT_GENERAL].contract;
+    if (*contract)
+        print_line("compiled for", contract, "");
 }
 
 static gridtune_status print_summary(const cli_winner *entry)
@@ -134,9 +135,9 @@ static gridtune_status print_summary(const cli_winner *entry)
     print_line("space", winner->identity.space, "");
     if (*winner->identity.tag)
         print_line("tag", winner->identity.tag, "");
-    if (gt_is_from_source(winner))
+    if (winner->kind == GT_FROM_SOURCE)
         print_line("from source", "its code is in the cache", "");
-    if (!gt_is_derived(winner) || gt_is_from_source(winner))
+    if (winner->kind != GT_DERIVED)
         return print_pin(winner);
     print_derivation(winner);
     return GRIDTUNE_OK;

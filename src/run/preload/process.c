@@ -65,8 +65,9 @@ static uint16_t first_launch_to_serve(const gt_winner_record *winner)
     double launches_to_pay = ceil(LOADING_MS / saving_ms);
     gt_heap heap = {0};
     gt_conditions conditions;
-    bool is_too_short = gt_conditions_read(&heap, winner->conditions, &conditions) == GRIDTUNE_OK &&
-                        conditions.launches && (double)conditions.launches < launches_to_pay;
+    bool is_too_short =
+        gt_conditions_read(&heap, winner->code[GT_GENERAL].contract, &conditions) == GRIDTUNE_OK &&
+        conditions.launches && (double)conditions.launches < launches_to_pay;
     gt_heap_free(&heap);
     return is_too_short ? (uint16_t)launches_to_pay : 1;
 }
@@ -93,18 +94,15 @@ static gridtune_status note_name(void *user, const gt_winner_record *winner)
  * Returns whether they hold a winner that matters. */
 static bool read_caches(const gt_profile *profile)
 {
-    static gt_contents preloaded;
+    static gt_preloaded preloaded;
     census counts = {.wants_all = profile->has_rows};
-    gt_store_visit(&gt_process.tuner->store, GT_WAIT_ONCE, (gt_cache_query){0},
-                   &(gt_cache_visitor){.derived = note_name, .user = &counts});
+    gt_store_visit(&gt_process.tuner->store, GT_WAIT_ONCE,
+                   (gt_cache_query){.kinds = 1U << GT_DERIVED},
+                   &(gt_cache_visitor){.winner = note_name, .user = &counts});
     if (counts.winners > MOST_PRELOADED_WINNERS)
         return counts.wanted > 0;
-    if (!counts.wanted ||
-        (gt_store_preload_derived(&gt_process.tuner->store, &preloaded) == GRIDTUNE_OK &&
-         !preloaded.left_out))
+    if (!counts.wanted || gt_store_preload_derived(&gt_process.tuner->store, &preloaded))
         gt_process.preloaded = &preloaded;
-    else
-        gt_contents_free(&preloaded);
     return counts.wanted > 0;
 }
 

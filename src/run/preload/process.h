@@ -5,13 +5,14 @@
 
 #include "handle/kernel.h"
 #include "run/profile.h"
+#include "store/derived.h"
 
 typedef struct gt_process_state {
     /* NULL while everything passes through: the run is over, or this is a fork of a process that
      * has used CUDA, in which CUDA no longer works. */
     gt_profile *profile;
     gridtune *tuner;
-    const gt_contents *preloaded; /* of the caches at the start; NULL if they are too large */
+    const gt_preloaded *preloaded; /* of the caches at the start; NULL if they are too large */
     char folder[PATH_MAX];
 } gt_process_state;
 
