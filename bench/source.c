@@ -1,5 +1,5 @@
 /* Tunes the matrix product of source_gemm.cu, and prints each new leader with the seconds since the
- * start of registration. source.py passes the source and its space, and judges the leaders. */
+ * start of registration. peers.py passes the source and its space, and judges the leaders. */
 #include "base/clock.h"
 
 #include <gridtune.h>
