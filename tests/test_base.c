@@ -39,7 +39,23 @@ TEST(text_counts_what_did_not_fit)
     for (int i = 0; i < 3; i++)
         gt_text_put(&text, "abc");
     ck_assert_str_eq(buffer, "abcab");
+    ck_assert_ptr_null(gt_text_whole(&text));
     ck_assert_uint_eq(text.length, 9);
+}
+
+TEST(text_on_a_heap_grows_to_hold_every_piece)
+{
+    gt_heap heap = {0};
+    gt_text text = gt_text_on(&heap);
+    ck_assert_str_eq(gt_text_whole(&text), "");
+    const char *expected = "";
+    for (int width = 1; width < 100; width++) {
+        gt_text_add(&text, "%*d", width, 7);
+        gt_text_put(&text, format_text("%*s", width, "|"));
+        expected = format_text("%s%*d%*s", expected, width, 7, width, "|");
+        ck_assert_str_eq(gt_text_whole(&text), expected);
+    }
+    gt_heap_free(&heap);
 }
 
 TEST(a_summary_is_the_median_and_the_middle_range)

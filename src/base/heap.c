@@ -1,6 +1,5 @@
 #include "base/heap.h"
 
-#include <stdarg.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -34,18 +33,23 @@ char *gt_heap_string(gt_heap *heap, const char *string)
     return gt_heap_copy(heap, string, strlen(string) + 1, 1);
 }
 
-char *gt_heap_format(gt_heap *heap, const char *format, ...)
+char *gt_heap_vformat(gt_heap *heap, const char *format, va_list args)
 {
     char *text;
-    va_list args;
-    va_start(args, format);
-    int length = vasprintf(&text, format, args);
-    va_end(args);
-    if (length < 0)
+    if (vasprintf(&text, format, args) < 0)
         return NULL;
     char *kept = gt_heap_string(heap, text);
     free(text);
     return kept;
+}
+
+char *gt_heap_format(gt_heap *heap, const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    char *text = gt_heap_vformat(heap, format, args);
+    va_end(args);
+    return text;
 }
 
 void gt_heap_free(gt_heap *heap)

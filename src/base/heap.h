@@ -2,6 +2,7 @@
 #ifndef GT_BASE_HEAP_H
 #define GT_BASE_HEAP_H
 
+#include <stdarg.h>
 #include <stddef.h>
 
 /* Starts as {0}. Not thread-safe. */
@@ -14,6 +15,7 @@ void *gt_heap_array(gt_heap *heap, size_t count, size_t size);
 void *gt_heap_copy(gt_heap *heap, const void *items, size_t count, size_t size);
 char *gt_heap_string(gt_heap *heap, const char *string);
 char *gt_heap_format(gt_heap *heap, const char *format, ...) __attribute__((format(printf, 2, 3)));
+char *gt_heap_vformat(gt_heap *heap, const char *format, va_list args);
 
 void gt_heap_free(gt_heap *heap);
 

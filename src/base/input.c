@@ -1,24 +1,8 @@
 #include "base/input.h"
 
-#include <string.h>
+#include "base/text.h"
 
-/* The length of the printable UTF-8 character at `text`, or 0. The C library's decoder depends on
- * the program's locale, so it cannot be used. */
-static size_t character_length(const unsigned char *text)
-{
-    static const uint32_t least[] = {0, 0x20, 0xa0, 0x800, 0x10000};
-    if (text[0] < 0x80)
-        return text[0] >= least[1] && text[0] != 0x7f;
-    size_t length = text[0] >= 0xf0 ? 4 : text[0] >= 0xe0 ? 3 : 2;
-    uint32_t code = text[0] & (0xffu >> length);
-    for (size_t i = 1; i < length; i++) {
-        if ((text[i] & 0xc0) != 0x80)
-            return 0;
-        code = code << 6 | (text[i] & 0x3fu);
-    }
-    bool surrogate = code >= 0xd800 && code <= 0xdfff;
-    return text[0] >= 0xc0 && code >= least[length] && code <= 0x10ffff && !surrogate ? length : 0;
-}
+#include <string.h>
 
 gridtune_status gt_check_name(const char *what, const char *name)
 {
@@ -28,8 +12,8 @@ gridtune_status gt_check_name(const char *what, const char *name)
         return gt_fail(GRIDTUNE_ERROR_TOO_LARGE, "%s is longer than %d bytes", what,
                        GRIDTUNE_MAX_NAME);
     for (size_t at = 0, length; name[at]; at += length) {
-        length = character_length((const unsigned char *)name + at);
-        if (length == 0)
+        length = gt_utf8_length(name + at);
+        if (length == 0 || gt_is_control(name + at))
             return gt_fail(GRIDTUNE_ERROR_INVALID,
                            "%s has a control character, or is not UTF-8, at byte %zu", what, at);
     }

@@ -2,6 +2,7 @@
 
 #include <float.h>
 #include <stdarg.h>
+#include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -10,16 +11,45 @@ gt_text gt_text_in(char *buffer, size_t capacity)
 {
     if (capacity)
         buffer[0] = '\0';
-    return (gt_text){buffer, capacity, 0};
+    return (gt_text){buffer, capacity, 0, NULL};
+}
+
+gt_text gt_text_on(gt_heap *heap)
+{
+    enum { FIRST_CAPACITY = 256 };
+    char *data = gt_heap_array(heap, FIRST_CAPACITY, 1);
+    return (gt_text){data, data ? FIRST_CAPACITY : 0, 0, heap};
+}
+
+char *gt_text_whole(const gt_text *text)
+{
+    return text->length < text->capacity ? text->data : NULL;
+}
+
+/* Returns whether it has moved. A text that has lost a piece never grows again. */
+static bool grow_for(gt_text *text, size_t added)
+{
+    if (!text->heap || !gt_text_whole(text) || text->length + added < text->capacity)
+        return false;
+    size_t capacity = 2 * (text->length + added);
+    char *data = gt_heap_array(text->heap, capacity, 1);
+    if (!data)
+        return false;
+    text->data = memcpy(data, text->data, text->length);
+    text->capacity = capacity;
+    return true;
 }
 
 void gt_text_add(gt_text *text, const char *format, ...)
 {
-    size_t room = text->length < text->capacity ? text->capacity - text->length : 0;
-    va_list args;
-    va_start(args, format);
-    int added = vsnprintf(room ? text->data + text->length : NULL, room, format, args);
-    va_end(args);
+    int added;
+    do {
+        size_t room = text->length < text->capacity ? text->capacity - text->length : 0;
+        va_list args;
+        va_start(args, format);
+        added = vsnprintf(room ? text->data + text->length : NULL, room, format, args);
+        va_end(args);
+    } while (added > 0 && grow_for(text, (size_t)added));
     if (added > 0)
         text->length += (size_t)added;
 }
@@ -27,6 +57,7 @@ void gt_text_add(gt_text *text, const char *format, ...)
 void gt_text_put(gt_text *text, const char *string)
 {
     size_t length = strlen(string);
+    grow_for(text, length);
     if (text->length < text->capacity) {
         size_t room = text->capacity - text->length - 1;
         *(char *)mempcpy(text->data + text->length, string, length < room ? length : room) = '\0';
@@ -41,6 +72,31 @@ char *gt_trim(char *text)
     for (char *end = text + strlen(text); end > text && strchr(blanks, end[-1]);)
         *--end = '\0';
     return text;
+}
+
+size_t gt_utf8_length(const char *text)
+{
+    static const uint32_t smallest[] = {0, 0, 0x80, 0x800, 0x10000};
+    const unsigned char *bytes = (const unsigned char *)text;
+    if (bytes[0] < 0x80)
+        return 1;
+    if (bytes[0] < 0xc0 || bytes[0] >= 0xf8)
+        return 0;
+    size_t length = bytes[0] >= 0xf0 ? 4 : bytes[0] >= 0xe0 ? 3 : 2;
+    uint32_t code = bytes[0] & (0x7fu >> length);
+    for (size_t i = 1; i < length; i++) {
+        if ((bytes[i] & 0xc0) != 0x80)
+            return 0;
+        code = code << 6 | (bytes[i] & 0x3fu);
+    }
+    bool surrogate = code >= 0xd800 && code <= 0xdfff;
+    return code >= smallest[length] && code <= 0x10ffff && !surrogate ? length : 0;
+}
+
+bool gt_is_control(const char *character)
+{
+    const unsigned char *bytes = (const unsigned char *)character;
+    return bytes[0] < ' ' || bytes[0] == 0x7f || (bytes[0] == 0xc2 && bytes[1] < 0xa0);
 }
 
 const char *gt_real_text(double value, char digits[GT_REAL_TEXT])

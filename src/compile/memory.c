@@ -32,13 +32,9 @@ char *gt_must_format(gt_heap *heap, const char *format, ...)
 {
     va_list args;
     va_start(args, format);
-    size_t size = (size_t)vsnprintf(NULL, 0, format, args) + 1;
+    char *text = gt_heap_vformat(heap, format, args);
     va_end(args);
-    char *text = gt_must_array(heap, size + 1, 1);
-    va_start(args, format);
-    vsnprintf(text, size, format, args);
-    va_end(args);
-    return text;
+    return gt_must(text);
 }
 
 char *gt_must_copy(gt_heap *heap, const char *text, size_t length)

@@ -59,15 +59,10 @@ static gridtune_status record_axes(const gt_problem *problem, uint32_t build, gt
     for (unsigned axis = 0; axis < GT_AXIS_COUNT; axis++)
         if (gt_axis_exists(space, axis))
             GT_TRY(gt_values_on(problem, build, axis, heap, &values[axis]));
-    gt_text text = gt_text_in(NULL, 0);
+    gt_text text = gt_text_on(heap);
     write_axes(space, values, &text);
-    char *axes = gt_heap_array(heap, text.length + 1, 1);
-    if (!axes)
-        return gt_no_memory();
-    text = gt_text_in(axes, text.length + 1);
-    write_axes(space, values, &text);
-    record->axes = axes;
-    return GRIDTUNE_OK;
+    record->axes = gt_text_whole(&text);
+    return record->axes ? GRIDTUNE_OK : gt_no_memory();
 }
 
 static gt_trial_record trial_record(const gt_problem *problem, uint32_t candidate)

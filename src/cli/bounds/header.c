@@ -163,9 +163,7 @@ const char *cli_bounds_header(gt_heap *heap, const char *source, const gt_bounds
 {
     table t = {.heap = heap, .source = source, .goal = goal, .rows = rows, .count = count};
     find_families(&t, whole_templates);
-    gt_text measured = gt_text_in(NULL, 0);
-    write_table(&t, &measured);
-    gt_text out = gt_text_in(gt_must_array(heap, measured.length + 1, 1), measured.length + 1);
+    gt_text out = gt_text_on(heap);
     write_table(&t, &out);
-    return out.data;
+    return gt_must(gt_text_whole(&out));
 }

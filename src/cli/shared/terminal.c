@@ -11,12 +11,11 @@
 
 static bool steers_terminal(const unsigned char *bytes)
 {
-    bool is_c1 = bytes[0] == 0xc2 && bytes[1] < 0xa0;
     /* U+2028 to U+202E and U+2066 to U+2069 break or reorder the line. */
     bool reorders =
         bytes[0] == 0xe2 && ((bytes[1] == 0x80 && bytes[2] >= 0xa8 && bytes[2] <= 0xae) ||
                              (bytes[1] == 0x81 && bytes[2] >= 0xa6 && bytes[2] <= 0xa9));
-    return bytes[0] < ' ' || bytes[0] == 0x7f || is_c1 || reorders;
+    return gt_is_control((const char *)bytes) || reorders;
 }
 
 int cli_put_plain(FILE *stream, const char *text)
@@ -24,7 +23,7 @@ int cli_put_plain(FILE *stream, const char *text)
     int width = 0;
     while (*text) {
         const unsigned char *bytes = (const unsigned char *)text;
-        size_t length = gt_character_length(text);
+        size_t length = gt_utf8_length(text);
         bool is_blank = strchr("\t\r\n", *text) != NULL;
         if (is_blank || (length && !steers_terminal(bytes))) {
             if (stream)

@@ -198,10 +198,7 @@ int cli_write_winner_header(const cli_file_sweep *sweep)
     if (cli_describe_build(&sweep->options, h.build, &h.desc) != GRIDTUNE_OK)
         return cli_fail(CLI_FAILED, "%s", gridtune_last_error());
     h.desc.baseline = problem->trials[sweep->header_baseline].config;
-    gt_text measured = gt_text_in(NULL, 0);
-    write_header(&h, &measured);
-    gt_text out =
-        gt_text_in(gt_must_array(sweep->heap, measured.length + 1, 1), measured.length + 1);
+    gt_text out = gt_text_on(sweep->heap);
     write_header(&h, &out);
-    return cli_exit_status(cli_write_text(sweep->options.output, out.data));
+    return cli_exit_status(cli_write_text(sweep->options.output, gt_must(gt_text_whole(&out))));
 }
