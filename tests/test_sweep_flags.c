@@ -66,12 +66,42 @@ TEST(buffers_have_a_length_a_role_and_a_fill)
 
 TEST(macro_values_are_read_as_the_compiler_reads_them)
 {
-    cli_axis axis;
-    assert_ok(cli_axis_of_macro(&heap, "V=010,4u,0x10,0.5f,float4", &axis));
+    static gt_nvcc_axes axes;
+    assert_ok(cli_add_macro(&axes, "V=010,4u,0x10,0.5f,float4"));
+    const char **texts = axes.macros.items[0].texts;
     static const double numbers[] = {8, 4, 16, 0.5};
     for (size_t i = 0; i < GT_COUNT(numbers); i++)
-        ck_assert_double_eq(axis.values[i].number, numbers[i]);
-    ck_assert(isnan(axis.values[4].number));
+        ck_assert_double_eq(gt_number_of(texts[i]), numbers[i]);
+    ck_assert(isnan(gt_number_of(texts[4])));
+}
+
+/* A label is part of the version under which a winner is stored. */
+TEST(builds_have_their_labels_and_their_places_for_the_search)
+{
+    static gt_nvcc_axes axes;
+    assert_ok(cli_add_macro(&axes, "N=8,2"));
+    assert_ok(gt_parameters_list_builds(&axes.macros));
+    assert_ok(cli_read_register_caps(&heap, "32,2*32", &axes));
+    gt_toolchain toolchain = {.heap = &heap, .source_text = "template <int N> void k();"};
+    gt_nvcc_provider nvcc = {.toolchain = &toolchain};
+    gt_nvcc_list_builds(&nvcc, &axes, "k<N>");
+    const gt_provider *provider = &nvcc.provider;
+    ck_assert_uint_eq(provider->build_count, 6);
+    ck_assert_str_eq(provider->builds[0].label, "N=8,max_registers=0");
+    for (uint32_t i = 0; i < provider->build_count; i++) {
+        const uint16_t *at = provider->builds[i].coordinates;
+        int n = (int)provider->axes[0].values[at[0]], cap = (int)provider->axes[1].values[at[1]];
+        ck_assert_int_eq(cap, 32 << (at[1] == 2 ? 3 : at[1]));
+        ck_assert_str_eq(provider->builds[i].label,
+                         format_text("N=%d,max_registers=%d", n, cap % 256));
+        ck_assert_str_eq(nvcc.builds[i].kernel, format_text("k<%d>", n));
+        ck_assert_ptr_null(strstr(nvcc.builds[i].prelude, "#define N "));
+    }
+    assert_ok(cli_read_launch_bounds(&heap, "1K,256x1", &axes));
+    gt_nvcc_list_builds(&nvcc, &axes, NULL);
+    ck_assert_str_eq(provider->builds[2].label, "N=8,launch_bounds=1024");
+    ck_assert_str_eq(provider->builds[5].label, "N=2,launch_bounds=256x1");
+    assert_contains(nvcc.builds[5].prelude, "#define N 2\n");
 }
 
 static program_run sweep_with(const char *flag, const char *value)
@@ -100,6 +130,8 @@ TEST(wrong_usage_comes_before_the_missing_gpu)
         {"--define", "ITEMS=1,", "a value is"},
         {"--define", "ITEMS=1\n#error", "a value is"},
         {"--define", "ITEMS=4,0x4", "twice"},
+        {"--define", "y_split=1,2", "names an axis of gridtune's"},
+        {"--max-registers", "32,64,2*16", "twice"},
         {"--max-registers", "256", "16 to 255"},
         {"--launch-bounds", "2048", "THREADSxBLOCKS"},
         {"--items-per-thread", "ITEMS", "--items-per-thread: 'ITEMS'"},

@@ -33,7 +33,8 @@ char *gt_trim(char *text);
  * depends on the program's locale, so it cannot be used. */
 size_t gt_utf8_length(const char *text);
 
-/* Whether a well-formed character is one of Unicode's controls: below U+0020, or U+007F to U+009F. */
+/* Whether a well-formed character is one of Unicode's controls: below U+0020, or U+007F to U+009F.
+ */
 bool gt_is_control(const char *character);
 
 enum { GT_REAL_TEXT = 32 };

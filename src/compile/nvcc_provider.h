@@ -27,7 +27,8 @@ typedef struct gt_nvcc_provider {
     gt_toolchain *toolchain;
     const char *arch;
     gt_device_limits device;
-    bool instantiates; /* each build's kernel, whether or not the file does */
+    bool instantiates;           /* each build's kernel, whether or not the file does */
+    uint32_t template_arguments; /* a bit for each macro that names a template's parameter */
 
     /* May refuse a build's kernel, with a message. */
     gridtune_status (*check)(void *user, const gt_ptx_entry *entry);

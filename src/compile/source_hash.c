@@ -1,4 +1,4 @@
-#include "compile/source_hash.h"
+#include "compile/source.h"
 
 #include "base/hash.h"
 

@@ -1,18 +1,87 @@
-/* Compiles and loads the builds of a source, and provides them to a tune. */
+/* Declares, compiles and loads the builds of a source, and provides them to a tune. */
 #include "handle/source.h"
 
 #include "base/clock.h"
+#include "base/hash.h"
 #include "binary/mangled.h"
+#include "compile/jobs.h"
+#include "handle/stored_builds.h"
 
-enum { LONGEST_FUNCTION = 1024, TYPICAL_COMPILE_MS = 200, CANCEL_POLL_MS = 10 };
+#include <inttypes.h>
 
-const char *gt_source_label(const gt_source_builds *builds, uint32_t build,
+enum { TYPICAL_COMPILE_MS = 200, CANCEL_POLL_MS = 10 };
+
+/* "TILE=16,UNROLL=2". Returns `label`. */
+static const char *label_of(const gt_source_builds *builds, uint32_t build,
                             char label[GRIDTUNE_MAX_CONFIG_TEXT])
 {
     gt_text text = gt_text_in(label, GRIDTUNE_MAX_CONFIG_TEXT);
     gt_places places = gt_build_places(&builds->source.parameters, build);
     gt_write_values(&builds->source.parameters, &places, &text);
     return label;
+}
+
+/* ---- Declaring ---- */
+
+gridtune_status gt_source_declare(gridtune_kernel *kernel, const gridtune_kernel_desc *desc,
+                                  const gridtune_source *source)
+{
+    gt_source_builds *builds = kernel->builds = calloc(1, sizeof *builds);
+    if (!builds)
+        return gt_no_memory();
+    builds->lock = (pthread_mutex_t)PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
+    size_t jobs = source->jobs ? source->jobs : gt_core_count();
+    builds->jobs = jobs < GT_MAX_JOBS ? (unsigned)jobs : GT_MAX_JOBS;
+    GT_TRY(gt_source_copy(&builds->heap, desc->name, source, &builds->code));
+    GT_TRY(gt_space_declare_source(&kernel->space, &builds->source, desc, source));
+    builds->loaded = gt_heap_array(&builds->heap, kernel->space.variant_count, sizeof(void *));
+    return builds->loaded ? GRIDTUNE_OK : gt_no_memory();
+}
+
+void gt_source_free(gt_source_builds *builds)
+{
+    if (!builds)
+        return;
+    for (gt_loaded_build *build = builds->newest; build; build = build->next) {
+        gt_gpu_unload(build->library);
+        free(build->compiled.bytes);
+    }
+    gt_parameters_free(&builds->source.parameters);
+    gt_heap_free(&builds->heap);
+    free(builds);
+}
+
+/* A machine with no compiler is served what the latest one made. */
+static const char *stored_fingerprint(const gridtune_kernel *kernel, const char *start)
+{
+    for (size_t i = kernel->rows.count; i-- > 0;) {
+        const gt_row *row = kernel->rows.items[i];
+        if (row->kind == GT_ROW_WINNER &&
+            strncmp(row->identity.fingerprint, start, strlen(start)) == 0)
+            return row->identity.fingerprint;
+    }
+    return start;
+}
+
+gridtune_status gt_source_identify(gridtune_kernel *kernel)
+{
+    gt_source_builds *builds = kernel->builds;
+    /* Each winner is stored with the baseline's code, which must suit all that share the hash. */
+    char baseline[GRIDTUNE_MAX_CONFIG_TEXT];
+    label_of(builds, 0, baseline);
+    uint64_t hash = gt_hash(baseline, strlen(baseline), 0);
+    hash = gt_hash(builds->code.function, strlen(builds->code.function), hash);
+    GT_TRY(gt_hash_source(&builds->code.input, &hash));
+    const char *start =
+        gt_heap_format(&builds->heap, GT_SOURCE_FINGERPRINT "%016" PRIx64 " nvrtc ", hash);
+    if (!start)
+        return gt_no_memory();
+    GT_TRY(gt_source_find_compiler(&builds->heap, &builds->code, gt_gpu_driver_version(),
+                                   &kernel->space.device));
+    builds->fingerprint = builds->code.no_compiler ? stored_fingerprint(kernel, start)
+                                                   : gt_heap_format(&builds->heap, "%s%s", start,
+                                                                    builds->code.nvrtc.version);
+    return builds->fingerprint ? GRIDTUNE_OK : gt_no_memory();
 }
 
 /* ---- Compiling and loading, under the lock ---- */
@@ -101,34 +170,13 @@ static gridtune_status finish_job(const gridtune_kernel *kernel, uint32_t index,
     return failed.failure ? publish(kernel->builds, index, failed) : gt_no_memory();
 }
 
-static gridtune_status describe_job(const gt_source_builds *builds, uint32_t index, gt_heap *heap,
-                                    gt_nvrtc_job *job)
-{
-    if (builds->no_compiler)
-        return gt_fail(GRIDTUNE_ERROR_COMPILE, "%s", builds->no_compiler);
-    const gt_parameters *parameters = &builds->source.parameters;
-    gt_places places = gt_build_places(parameters, index);
-    char function[LONGEST_FUNCTION];
-    gt_text text = gt_text_in(function, sizeof function);
-    uint32_t in_template = gt_write_substituted(parameters, &places, builds->function, &text);
-    if (text.length >= text.capacity)
-        return gt_fail(GRIDTUNE_ERROR_TOO_LARGE, "source.function, with its values, is too long");
-    *job = (gt_nvrtc_job){&builds->nvrtc, &builds->input, "", gt_heap_string(heap, function),
-                          .wants_types = index == 0};
-    for (size_t i = 0; i < parameters->count && job->prelude; i++)
-        if (!(in_template >> i & 1))
-            job->prelude =
-                gt_heap_format(heap, "%s#define %s %s\n", job->prelude, parameters->items[i].name,
-                               parameters->items[i].texts[places.of[i]]);
-    return job->prelude && job->function ? GRIDTUNE_OK : gt_no_memory();
-}
-
 static gridtune_status compile_here(const gridtune_kernel *kernel, uint32_t index)
 {
     gt_source_builds *builds = kernel->builds;
     gt_heap heap = {0};
     gt_nvrtc_job job;
-    gridtune_status status = describe_job(builds, index, &heap, &job);
+    gridtune_status status =
+        gt_source_job(&heap, &builds->code, &builds->source.parameters, index, &job);
     if (status == GRIDTUNE_OK) {
         double started_ms = gt_now_ms();
         gt_gpu_range_begin("gridtune compile");
@@ -144,10 +192,12 @@ static gridtune_status compile_here(const gridtune_kernel *kernel, uint32_t inde
 /* Where no worker can run, as in some sandboxes, this process compiles. */
 static gridtune_status start_compiling(const gridtune_kernel *kernel, uint32_t index)
 {
+    gt_source_builds *builds = kernel->builds;
     gt_heap heap = {0};
     gt_nvrtc_job job;
-    gridtune_status status = describe_job(kernel->builds, index, &heap, &job);
-    if (status == GRIDTUNE_OK && !gt_nvrtc_workers_start(&kernel->builds->workers, index, &job))
+    gridtune_status status =
+        gt_source_job(&heap, &builds->code, &builds->source.parameters, index, &job);
+    if (status == GRIDTUNE_OK && !gt_nvrtc_workers_start(&builds->workers, index, &job))
         status = compile_here(kernel, index);
     gt_heap_free(&heap);
     return status;
@@ -199,7 +249,7 @@ gridtune_status gt_source_require(const gridtune_kernel *kernel, uint32_t build)
         return GRIDTUNE_OK;
     char label[GRIDTUNE_MAX_CONFIG_TEXT];
     return gt_fail(GRIDTUNE_ERROR_COMPILE, "%.400s cannot be built:\n%s",
-                   *gt_source_label(builds, build, label) ? label : "it", loaded->failure);
+                   *label_of(builds, build, label) ? label : "it", loaded->failure);
 }
 
 /* ---- For a tune ---- */
@@ -276,33 +326,18 @@ gt_provider *gt_source_provider(gt_heap *heap, const gridtune_kernel *kernel,
                                 const gt_build *common)
 {
     const gt_source_builds *own = kernel->builds;
-    const gt_parameters *parameters = &own->source.parameters;
-    size_t count = parameters->build_count, width = parameters->count;
     source_provider *made = gt_heap_array(heap, 1, sizeof *made);
-    gt_build *builds = gt_heap_array(heap, count, sizeof *builds);
-    gt_build_axis *axes = gt_heap_array(heap, width, sizeof *axes);
-    uint16_t *rows = gt_heap_array(heap, count * width, sizeof *rows);
-    if (!made || !builds || !axes || !rows)
+    if (!made)
         return NULL;
-    for (size_t i = 0; i < width; i++) {
-        const gt_parameter_values *parameter = &parameters->items[i];
-        axes[i] = (gt_build_axis){parameter->name, (uint32_t)parameter->count, parameter->numbers};
-    }
-    for (uint32_t i = 0; i < count; i++) {
-        gt_places places = gt_build_places(parameters, i);
-        builds[i] = *common;
-        builds[i].coordinates = memcpy(rows + i * width, places.of, width * sizeof *rows);
-        builds[i].state = gt_build_is_ready(own, i) ? GT_BUILD_READY : GT_BUILD_PENDING;
-    }
     made->kernel = kernel;
     made->provider =
-        (gt_provider){.builds = builds,
-                      .build_count = (uint32_t)count,
-                      .axes = axes,
-                      .axis_count = width,
-                      .builds_are_variants = true,
+        (gt_provider){.builds_are_variants = true,
                       .compile = provide,
                       .parallel = own->jobs,
                       .compile_ms = own->compile_ms > 0 ? own->compile_ms : TYPICAL_COMPILE_MS};
-    return &made->provider;
+    gt_build *builds =
+        gt_provider_lay_out(heap, &own->source.parameters, NULL, common, &made->provider);
+    for (uint32_t i = 0; i < made->provider.build_count; i++)
+        builds[i].state = gt_build_is_ready(own, i) ? GT_BUILD_READY : GT_BUILD_PENDING;
+    return builds ? &made->provider : NULL;
 }

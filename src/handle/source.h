@@ -4,7 +4,7 @@
 #define GT_HANDLE_SOURCE_H
 
 #include "compile/nvrtc_workers.h"
-#include "compile/provider.h"
+#include "compile/source.h"
 #include "handle/kernel.h"
 #include "space/source.h"
 
@@ -17,13 +17,9 @@ typedef struct gt_loaded_build {
 
 typedef struct gt_source_builds {
     gt_source_space source;
-    gt_nvrtc_input input;
-    const char *function;
+    gt_source_code code;
     const char *fingerprint;
     unsigned jobs;
-
-    gt_nvrtc nvrtc;
-    const char *no_compiler; /* NULL, or why there is none */
 
     /* For the rest, and for the space's variants until their builds are loaded. It is recursive: a
      * tune holds it throughout, and its callbacks may pin a configuration. */
@@ -46,10 +42,6 @@ void gt_source_free(gt_source_builds *builds); /* NULL is harmless */
 /* Once the device is known: finds the compiler and the fingerprint. `kernel->rows` are the stored
  * winners of its name. */
 gridtune_status gt_source_identify(gridtune_kernel *kernel);
-
-/* "TILE=16,UNROLL=2". Returns `label`. */
-const char *gt_source_label(const gt_source_builds *builds, uint32_t build,
-                            char label[GRIDTUNE_MAX_CONFIG_TEXT]);
 
 /* Takes over code from the cache. If it cannot be loaded, the build stays pending. */
 gridtune_status gt_source_adopt(const gridtune_kernel *kernel, uint32_t build,

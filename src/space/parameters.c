@@ -201,7 +201,7 @@ void gt_write_values(const gt_parameters *parameters, const gt_places *places, g
 {
     for (size_t i = 0; i < parameters->count; i++)
         gt_text_add(text, "%s%s=%s", i ? "," : "", parameters->items[i].name,
-                    parameters->items[i].texts[places->of[i]]);
+                    gt_value_text(parameters, places, i));
 }
 
 void gt_write_parameters(const gt_parameters *parameters, gt_text *text)

@@ -74,6 +74,12 @@ double gt_number_of(const char *value);
 
 gt_places gt_build_places(const gt_parameters *parameters, uint32_t build);
 
+static inline const char *gt_value_text(const gt_parameters *parameters, const gt_places *places,
+                                        size_t parameter)
+{
+    return parameters->items[parameter].texts[places->of[parameter]];
+}
+
 /* Fails if the values do not meet the constraints. */
 gridtune_status gt_build_number(const gt_parameters *parameters, const gt_places *places,
                                 uint32_t *build);

@@ -17,10 +17,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         uint64_t state = size, elements[8];
         cli_argument_randomize(&argument, &state, elements, GT_COUNT(elements));
     }
-    cli_axis axis;
-    cli_axis_of_macro(&heap, text, &axis);
-    cli_axis_of_register_caps(&heap, text, &axis);
-    cli_axis_of_launch_bounds(&heap, text, &axis);
+    gt_nvcc_axes axes = {0};
+    cli_add_macro(&axes, text);
+    cli_read_register_caps(&heap, text, &axes);
+    cli_read_launch_bounds(&heap, text, &axes);
+    gt_parameters_free(&axes.macros);
     gt_arch arch;
     gt_arch_parse(text, &arch);
     gt_heap_free(&heap);

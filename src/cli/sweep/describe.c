@@ -15,21 +15,6 @@ typedef struct describer {
     gridtune_kernel_desc *desc;
 } describer;
 
-size_t cli_value_index(const cli_file_options *options, size_t build, size_t axis)
-{
-    uint64_t digits = options->combinations[build];
-    for (size_t i = 0; i < axis; i++)
-        digits /= options->axes[i].count;
-    return digits % options->axes[axis].count;
-}
-
-gt_bounds cli_bounds_of(const cli_file_options *options, size_t build)
-{
-    if (options->axis_count == options->macro_count)
-        return (gt_bounds){0};
-    return cli_value_of(options, build, options->macro_count)->bounds;
-}
-
 static gridtune_status of_flag(const char *flag, gridtune_status status)
 {
     return status == GRIDTUNE_OK ? status : gt_fail(status, "%s: %s", flag, gridtune_last_error());
@@ -138,13 +123,16 @@ static gridtune_status read_blocks(const describer *d, const cli_file_options *o
     return options->blocks ? read_block_list(d, options->blocks) : GRIDTUNE_OK;
 }
 
-gridtune_status cli_describe_build(const cli_file_options *options, size_t build,
+gridtune_status cli_describe_build(const cli_file_options *options, uint32_t build,
                                    gridtune_kernel_desc *desc)
 {
-    gt_variable macros[CLI_MAX_MACROS];
-    for (size_t i = 0; i < options->macro_count; i++)
-        macros[i] = (gt_variable){options->axes[i].name, cli_value_of(options, build, i)->number};
-    describer d = {options->toolchain.heap, {macros, options->macro_count}, desc};
+    const gt_parameters *macros = &options->axes.macros;
+    gt_places places = gt_nvcc_places(&options->axes, build);
+    gt_variable values[GRIDTUNE_MAX_PARAMETERS];
+    for (size_t i = 0; i < macros->count; i++)
+        values[i] =
+            (gt_variable){macros->items[i].name, gt_number_of(gt_value_text(macros, &places, i))};
+    describer d = {options->toolchain.heap, {values, macros->count}, desc};
     *desc = options->desc;
     GT_TRY(read_blocks(&d, options));
     GT_TRY(check_named_sides(&d, options));

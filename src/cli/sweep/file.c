@@ -84,11 +84,9 @@ static int choose_name(cli_file_sweep *sweep)
 
 static gridtune_status check_toolkit(cli_file_options *options)
 {
-    for (size_t b = 0; b < options->build_count; b++)
-        if (cli_bounds_of(options, b).max_registers)
-            return gt_toolchain_require(&options->toolchain, GT_MAX_REGISTERS_SINCE,
-                                        "--max-registers");
-    return GRIDTUNE_OK;
+    if (!options->axes.limits[options->axes.limit_count - 1].max_registers)
+        return GRIDTUNE_OK;
+    return gt_toolchain_require(&options->toolchain, GT_MAX_REGISTERS_SINCE, "--max-registers");
 }
 
 static gridtune_status start_worker(cli_file_sweep *sweep)
@@ -335,6 +333,7 @@ int cli_sweep_file(int argc, char **argv)
     gridtune_close(sweep.tuner);
     for (uint32_t b = 0; b < sweep.nvcc.provider.build_count; b++)
         gt_space_free(&sweep.nvcc.builds[b].space);
+    gt_parameters_free(&sweep.options.axes.macros);
     gt_toolchain_close(&sweep.options.toolchain);
     gt_heap_free(&heap);
     return status;

@@ -7,7 +7,6 @@
 #include "cli/shared/tuning.h"
 #include "cli/sweep/captured_arguments.h"
 #include "compile/arch.h"
-#include "space/parameters.h"
 #include "space/space.h"
 
 #include <limits.h>
@@ -33,15 +32,7 @@ static bool take_argument(const cli_value *value, void *request)
 static bool take_macro(const cli_value *value, void *request)
 {
     cli_file_options *o = request;
-    if (o->macro_count == CLI_MAX_MACROS)
-        return cli_fail(false, "%s may be given at most %d times", value->flag, CLI_MAX_MACROS);
-    cli_axis *axis = &o->axes[o->macro_count++];
-    if (!cli_accepted(value->flag, cli_axis_of_macro(o->toolchain.heap, value->text, axis)))
-        return false;
-    for (const cli_axis *earlier = o->axes; earlier < axis; earlier++)
-        if (strcmp(earlier->name, axis->name) == 0)
-            return cli_fail(false, "%s %s is given twice", value->flag, axis->name);
-    return true;
+    return cli_accepted(value->flag, cli_add_macro(&o->axes, value->text));
 }
 
 static bool take_constraint(const cli_value *value, void *request)
@@ -53,24 +44,22 @@ static bool take_constraint(const cli_value *value, void *request)
     return true;
 }
 
-/* The axis waits in the last place until the macros are all known. */
 static bool take_limits(const cli_value *value, cli_file_options *o,
-                        gridtune_status (*read)(gt_heap *, const char *, cli_axis *))
+                        gridtune_status (*read)(gt_heap *, const char *, gt_nvcc_axes *))
 {
-    cli_axis *axis = &o->axes[CLI_MAX_MACROS];
-    if (axis->count)
+    if (o->axes.limit_count > 1)
         return cli_fail(false, "give one list, of either --max-registers or --launch-bounds");
-    return cli_accepted(value->flag, read(o->toolchain.heap, value->text, axis));
+    return cli_accepted(value->flag, read(o->toolchain.heap, value->text, &o->axes));
 }
 
 static bool take_register_caps(const cli_value *value, void *request)
 {
-    return take_limits(value, request, cli_axis_of_register_caps);
+    return take_limits(value, request, cli_read_register_caps);
 }
 
 static bool take_launch_bounds(const cli_value *value, void *request)
 {
-    return take_limits(value, request, cli_axis_of_launch_bounds);
+    return take_limits(value, request, cli_read_launch_bounds);
 }
 
 /* A list also sets the flag that its values need. */
@@ -196,64 +185,20 @@ const cli_syntax cli_sweep_file_syntax = {
     "                          any of :tolerance=T, :zeros, :random[=LOW,HIGH] and :file=PATH\n"
     "\n" CLI_NVCC_NOTES};
 
-static int order_combinations(const void *left, const void *right)
+static bool list_builds(cli_file_options *o)
 {
-    uint64_t a = *(const uint64_t *)left, b = *(const uint64_t *)right;
-    return (a > b) - (a < b);
-}
-
-static bool too_many_builds(void)
-{
-    return cli_fail(
-        false, "the compile-time axes make more than %d builds; narrow one, or add a --constraint",
-        CLI_MAX_BUILDS);
-}
-
-/* Each combination of the macros' values goes with every limit. */
-static bool keep_combinations(cli_file_options *o, const gt_parameters *macros)
-{
-    size_t limits = o->axis_count > o->macro_count ? o->axes[o->macro_count].count : 1;
-    o->build_count = macros->build_count * limits;
-    if (o->build_count > CLI_MAX_BUILDS)
-        return too_many_builds();
-    uint64_t *combinations = gt_must_array(o->toolchain.heap, o->build_count, sizeof *combinations);
-    for (size_t b = 0; b < o->build_count; b++) {
-        gt_places places = gt_build_places(macros, (uint32_t)(b % macros->build_count));
-        combinations[b] = b / macros->build_count;
-        for (size_t i = macros->count; i-- > 0;)
-            if (__builtin_mul_overflow(combinations[b], macros->items[i].count, &combinations[b]) ||
-                __builtin_add_overflow(combinations[b], macros->items[i].positions[places.of[i]],
-                                       &combinations[b]))
-                return too_many_builds();
-    }
-    qsort(combinations + 1, o->build_count - 1, sizeof *combinations, order_combinations);
-    o->combinations = combinations;
-    return true;
-}
-
-static bool apply_constraints(cli_file_options *o, gt_parameters *macros)
-{
-    for (size_t i = 0; i < o->macro_count; i++)
-        if (!cli_accepted("--define", gt_parameters_add(macros, o->axes[i].text)))
-            return false;
+    gt_parameters *macros = &o->axes.macros;
     for (size_t i = 0; i < o->constraint_count; i++)
         if (!cli_accepted("--constraint", gt_parameters_constrain(macros, o->constraints[i])))
             return false;
     gridtune_status status = gt_parameters_list_builds(macros);
-    if (status == GRIDTUNE_ERROR_TOO_LARGE && !o->constraint_count)
-        return too_many_builds();
-    return cli_accepted("--constraint", status) && keep_combinations(o, macros);
-}
-
-static bool count_builds(cli_file_options *o)
-{
-    o->axis_count = o->macro_count;
-    if (o->axes[CLI_MAX_MACROS].count)
-        o->axes[o->axis_count++] = o->axes[CLI_MAX_MACROS];
-    gt_parameters macros = {0};
-    bool is_valid = apply_constraints(o, &macros);
-    gt_parameters_free(&macros);
-    return is_valid;
+    if (status == GRIDTUNE_OK ? gt_nvcc_build_count(&o->axes) > CLI_MAX_BUILDS
+                              : status == GRIDTUNE_ERROR_TOO_LARGE && !o->constraint_count)
+        return cli_fail(
+            false,
+            "the compile-time axes make more than %d builds; narrow one, or add a --constraint",
+            CLI_MAX_BUILDS);
+    return cli_accepted("--constraint", status);
 }
 
 static bool read_arguments(cli_file_options *o)
@@ -301,15 +246,17 @@ static bool check_whole(cli_file_options *o)
         return false;
     if (o->arch)
         o->arch = gt_must_format(o->toolchain.heap, "%s", arch.name);
-    return count_builds(o) && (o->capture || read_arguments(o)) && check_baseline(o);
+    return list_builds(o) && (o->capture || read_arguments(o)) && check_baseline(o);
 }
 
 bool cli_read_file_options(gt_heap *heap, int argc, char **argv, cli_file_options *options)
 {
-    *options = (cli_file_options){.toolchain = {.heap = heap, .limit_ms = 600e3},
-                                  .desc = GRIDTUNE_KERNEL_DESC_INIT,
-                                  .effort = GRIDTUNE_EFFORT_EXHAUSTIVE,
-                                  .time_limit_ms = 10e3};
+    *options = (cli_file_options){
+        .toolchain = {.heap = heap, .limit_ms = 600e3},
+        .axes = {.limits = gt_must_array(heap, 1, sizeof(gt_bounds)), .limit_count = 1},
+        .desc = GRIDTUNE_KERNEL_DESC_INIT,
+        .effort = GRIDTUNE_EFFORT_EXHAUSTIVE,
+        .time_limit_ms = 10e3};
     char **files;
     int status = cli_parse_with_nvcc(&cli_sweep_file_syntax, argc, argv, options,
                                      &options->toolchain, &files);

@@ -16,15 +16,9 @@ typedef struct cli_file_options {
     size_t argument_count;
     const char *capture; /* NULL, or the file that they and their memory come from */
 
-    /* The macros, then any limit. A build is a combination of their values that meets the
-     * constraints, and 0 is the baseline's. */
-    cli_axis axes[CLI_MAX_MACROS + 1];
-    size_t macro_count, axis_count;
+    gt_nvcc_axes axes; /* the caller frees its macros */
     const char **constraints;
     size_t constraint_count;
-    const uint64_t
-        *combinations; /* of each build: a digit for each axis, the first axis's lowest */
-    size_t build_count;
 
     /* What every build has in common, and the expressions that may differ. */
     gridtune_kernel_desc desc;
@@ -45,24 +39,14 @@ bool cli_read_file_options(gt_heap *heap, int argc, char **argv, cli_file_option
 /* cli_check_outputs for -o and --record. Returns an exit status. */
 int cli_check_file_outputs(const cli_file_options *options);
 
-size_t cli_value_index(const cli_file_options *options, size_t build, size_t axis);
-
-static inline const cli_axis_value *cli_value_of(const cli_file_options *options, size_t build,
-                                                 size_t axis)
-{
-    return &options->axes[axis].values[cli_value_index(options, build, axis)];
-}
-
 /* Whether --block names a macro. */
 bool cli_block_is_compiled_in(const cli_file_options *options);
 
 /* The side of the block that a macro such as block_size_x stands for, or -1. */
 int cli_side_named(const char *macro);
 
-gt_bounds cli_bounds_of(const cli_file_options *options, size_t build);
-
 /* All of a build's descriptor but its name, function and version. */
-gridtune_status cli_describe_build(const cli_file_options *options, size_t build,
+gridtune_status cli_describe_build(const cli_file_options *options, uint32_t build,
                                    gridtune_kernel_desc *desc);
 
 #endif

@@ -118,7 +118,8 @@ static void print_fastest(const cli_file_sweep *sweep)
 {
     const gt_problem *problem = &sweep->problem;
     row *rows = gt_must_array(sweep->heap, problem->count, sizeof *rows);
-    bool *build_shown = gt_must_array(sweep->heap, sweep->options.build_count, sizeof *build_shown);
+    bool *build_shown =
+        gt_must_array(sweep->heap, sweep->nvcc.provider.build_count, sizeof *build_shown);
     size_t count = 0, shown = 0;
     for (uint32_t i = 0; i < problem->count; i++)
         if (summary_of(problem, i).count)
@@ -127,8 +128,9 @@ static void print_fastest(const cli_file_sweep *sweep)
     puts("     time  registers  spills  local  occupancy  configuration");
     for (size_t i = 0; i < count; i++) {
         uint32_t candidate = rows[i].candidate, build = problem->notes[candidate].build;
-        bool wanted = sweep->options.build_count == 1 ? shown < ROWS_SHOWN / 2
-                                                      : shown < ROWS_SHOWN && !build_shown[build];
+        bool wanted = sweep->nvcc.provider.build_count == 1
+                          ? shown < ROWS_SHOWN / 2
+                          : shown < ROWS_SHOWN && !build_shown[build];
         if (!wanted && candidate != GT_BASELINE && candidate != sweep->loop.winner)
             continue;
         print_row(sweep, rows[i]);
@@ -178,10 +180,10 @@ static void print_table(const cli_file_sweep *sweep)
     char size[CLI_SIZE_TEXT];
     gt_config_text text;
     printf("%s at size %s on %s\nTried %" PRIu64 " of %" PRIu64
-           " candidates, in %zu of %zu builds\n\n",
+           " candidates, in %zu of %u builds\n\n",
            sweep->name, cli_size_to_text(&sweep->options.size, size), sweep->device_name,
            result->tried, result->candidates, builds_compiled(&sweep->nvcc.provider),
-           sweep->options.build_count);
+           sweep->nvcc.provider.build_count);
     print_fastest(sweep);
     print_failures(&sweep->problem);
     printf("\nWinner (%s, %s): %s\n    %s, %.2f times as fast as the baseline\n",
@@ -198,7 +200,7 @@ static void warn_of_local_arrays(const cli_file_sweep *sweep)
 {
     const gt_nvcc_build *builds = sweep->nvcc.builds;
     size_t example = sweep->problem.notes[sweep->loop.winner].build, count = 0;
-    for (size_t b = 0; b < sweep->options.build_count; b++) {
+    for (size_t b = 0; b < sweep->nvcc.provider.build_count; b++) {
         count += has_local_array(&builds[b]);
         if (!has_local_array(&builds[example]))
             example = b;
@@ -220,11 +222,12 @@ static void warn(const cli_file_sweep *sweep)
     if (2 * wrong > sweep->result.tried)
         cli_say("most candidates disagree with the baseline. Say what the kernel needs, with "
                 "--powers-of-two, --whole-blocks, --blocks, --items-per-thread or --block MACRO");
-    for (size_t i = 0; i < sweep->options.macro_count; i++)
-        if (cli_macro_had_no_effect(&sweep->options, &sweep->nvcc, i))
+    const gt_nvcc_axes *axes = &sweep->options.axes;
+    for (size_t i = 0; i < axes->macros.count; i++)
+        if (gt_nvcc_macro_had_no_effect(&sweep->nvcc, axes, i))
             cli_say("the values of --define %s that were tried gave the same device code; is its "
                     "name right?",
-                    sweep->options.axes[i].name);
+                    axes->macros.items[i].name);
 }
 
 int cli_print_file_sweep(const cli_file_sweep *sweep)

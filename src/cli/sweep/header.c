@@ -13,6 +13,8 @@ typedef struct header {
     const cli_file_sweep *sweep;
     const gt_trial *winner;
     uint32_t build;
+    const gt_parameters *macros;
+    gt_places places;
     const char *prefix;
     gridtune_kernel_desc desc;
 } header;
@@ -24,10 +26,10 @@ static void write_compiled_in(const header *h, gt_text *out)
                 "\n/* A later sweep of a file that includes this sets these itself. */\n"
                 "#ifndef GRIDTUNE_SWEEPING\n%s",
                 cli_kernel_tuner_definitions(options, h->build));
-    for (size_t i = 0; i < options->macro_count; i++) {
-        const char *name = options->axes[i].name;
-        const char *value = cli_value_of(options, h->build, i)->text;
-        if (cli_is_template_parameter(options, i))
+    for (size_t i = 0; i < h->macros->count; i++) {
+        const char *name = h->macros->items[i].name;
+        const char *value = gt_value_text(h->macros, &h->places, i);
+        if (h->sweep->nvcc.template_arguments >> i & 1)
             continue;
         /* A kernel built with one value and launched for another would give wrong results. */
         if (!value[strspn(value, "0123456789")])
@@ -39,7 +41,7 @@ static void write_compiled_in(const header *h, gt_text *out)
                 name, name, value, name);
         gt_text_add(out, "#define %s %s\n", name, value);
     }
-    gt_bounds bounds = cli_bounds_of(options, h->build);
+    gt_bounds bounds = gt_nvcc_limit(&options->axes, h->build);
     gt_text_add(out, "#define %s_TUNED_BOUNDS", h->prefix);
     if (bounds.max_registers)
         gt_text_add(out, " __maxnreg__(%u)", bounds.max_registers);
@@ -67,11 +69,10 @@ static void write_shape(const header *h, gt_text *out)
                 h->desc.flags & GRIDTUNE_Y_SPLIT ? config->y_split : 0);
     gt_text_add(out, "#define %s_SHARED_BYTES %zu\n", h->prefix,
                 variant->shared_fixed + variant->shared_per_thread * gt_threads(config->block));
-    const cli_file_options *options = &h->sweep->options;
-    for (size_t i = 0; i < options->macro_count; i++)
-        if (cli_is_template_parameter(options, i))
-            gt_text_add(out, "#define %s_%s %s\n", h->prefix, options->axes[i].name,
-                        cli_value_of(options, h->build, i)->text);
+    for (size_t i = 0; i < h->macros->count; i++)
+        if (h->sweep->nvcc.template_arguments >> i & 1)
+            gt_text_add(out, "#define %s_%s %s\n", h->prefix, h->macros->items[i].name,
+                        gt_value_text(h->macros, &h->places, i));
     gt_text_add(out, "#define %s_VERSION \"%s\"\n", h->prefix,
                 h->sweep->nvcc.builds[h->build].version);
 }
@@ -194,7 +195,9 @@ int cli_write_winner_header(const cli_file_sweep *sweep)
     header h = {.sweep = sweep,
                 .winner = &problem->trials[sweep->loop.winner],
                 .build = problem->notes[sweep->loop.winner].build,
+                .macros = &sweep->options.axes.macros,
                 .prefix = cli_macro_name(sweep->heap, sweep->name)};
+    h.places = gt_nvcc_places(&sweep->options.axes, h.build);
     if (cli_describe_build(&sweep->options, h.build, &h.desc) != GRIDTUNE_OK)
         return cli_fail(CLI_FAILED, "%s", gridtune_last_error());
     h.desc.baseline = problem->trials[sweep->header_baseline].config;
