@@ -8,6 +8,7 @@ MANDIR ?= $(PREFIX)/share/man
 COMPLETIONDIR ?= $(PREFIX)/share/bash-completion/completions
 
 HEADERS := gridtune.h gridtune.hpp gridtune_mpi.h
+MANUAL := $(BUILD)/gridtune.1
 ARCHIVE := $(BUILD)/gridtune-$(VERSION).tar.gz
 SOURCES := Makefile README.md LICENSE .ci .clang-format .clang-tidy .gitignore .ruff.toml \
 	pyproject.toml bench data docs examples include kernels packaging python src tests
@@ -22,6 +23,13 @@ fill_in = sed -e 's|@VERSION@|$(VERSION)|; s|@SONAME@|$(SONAME)|' \
 	-e "s|@LIB_TO_INCLUDE@|$$(realpath -m --relative-to="$(LIBDIR)" "$(INCLUDEDIR)")|" \
 	packaging/$(1).in | install -D -m 644 /dev/stdin "$(DESTDIR)$(LIBDIR)/$(2)/$(1)"
 
+# The executable writes the commands' sections from the tables that it parses flags with.
+all run-options: $(MANUAL)
+$(MANUAL): packaging/gridtune.1.in $(EXECUTABLE)
+	$(call begin,GEN)
+	$(EXECUTABLE) --manual >$@.commands
+	sed -e '/^@COMMANDS@$$/{r $@.commands' -e 'd}' $< >$@
+
 .PHONY: install uninstall dist deb check-install
 install: all
 	install -D -t "$(DESTDIR)$(BINDIR)" $(EXECUTABLE)
@@ -29,7 +37,7 @@ install: all
 	install -D -m 644 -t "$(DESTDIR)$(LIBDIR)" $(STATIC_LIBRARY) $(SHARED_LIBRARY).$(VERSION)
 	ln -sf libgridtune.so.$(VERSION) "$(DESTDIR)$(LIBDIR)/$(SONAME)"
 	ln -sf $(SONAME) "$(DESTDIR)$(LIBDIR)/libgridtune.so"
-	install -D -m 644 -t "$(DESTDIR)$(MANDIR)/man1" packaging/gridtune.1
+	install -D -m 644 -t "$(DESTDIR)$(MANDIR)/man1" $(MANUAL)
 	install -D -m 644 packaging/gridtune.bash "$(DESTDIR)$(COMPLETIONDIR)/gridtune"
 	@$(call fill_in,gridtune.pc,pkgconfig)
 	@$(call fill_in,gridtuneConfig.cmake,cmake/gridtune)

@@ -123,7 +123,7 @@ static bool names_flag(const char *text, const char *flag)
 /* From the heading to the next one, without the backslashes. */
 static const char *man_section(const char *heading)
 {
-    const char *start = strstr(read_file(source_path("packaging/gridtune.1"), NULL), heading);
+    const char *start = strstr(read_file(build_path("gridtune.1"), NULL), heading);
     ck_assert_msg(start != NULL, "the man page lacks '%s'", heading);
     const char *end = strstr(start + 1, "\n.S");
     char *section = (char *)format_text("%.*s", (int)(end - start), start), *kept = section;
@@ -136,7 +136,7 @@ static const char *man_section(const char *heading)
 
 static void check_flags(const char *command, const char *operand, const char *heading)
 {
-    const char *section = man_section(heading), *common = man_section("\n.SH COMMON OPTIONS");
+    const char *section = man_section(heading);
     const char *help = run_gridtune(command, "--help", operand).out;
     char *flags = (char *)format_text("%s", run_gridtune("--complete", command, operand, "--").out);
     ck_assert_msg(names_flag(flags, "--help"), "%s has no table of options", command);
@@ -147,7 +147,7 @@ static void check_flags(const char *command, const char *operand, const char *he
                       "the man page gives %s the flag %.*s", command, length, flag);
     }
     for (const char *flag; *(flag = strsep(&flags, "\n"));) {
-        ck_assert_msg(names_flag(section, flag) || names_flag(common, flag),
+        ck_assert_msg(names_flag(section, flag) || !strcmp(flag, "--help"),
                       "the man page lacks %s %s", command, flag);
         ck_assert_msg(names_flag(help, flag) || !strcmp(flag, "--help"), "the help lacks %s %s",
                       command, flag);
@@ -159,7 +159,7 @@ TEST(the_man_page_names_every_flag_of_every_command_and_no_other)
     char *commands = (char *)format_text("%s", run_gridtune("--complete", "").out);
     size_t count = 0;
     for (const char *command; *(command = strsep(&commands, "\n")) != '-'; count++)
-        check_flags(command, "operand", format_text("\n.SS %s ", command));
+        check_flags(command, "operand", format_text("\n.SS gridtune %s ", command));
     ck_assert_uint_ge(count, 9);
-    check_flags("sweep", "k.cu", "\n.SS sweep \\fIfile.cu");
+    check_flags("sweep", "k.cu", "\n.SS gridtune sweep FILE.cu");
 }

@@ -61,6 +61,19 @@ static int complete(int count, char **words)
     return CLI_DONE;
 }
 
+/* For the build, which puts this into the man page. */
+static int print_manual(void)
+{
+    for (size_t i = 0; i < GT_COUNT(commands); i++) {
+        cli_print_manual(commands[i].syntax);
+        if (commands[i].syntax == &cli_sweep_syntax) {
+            cli_print_manual(&cli_sweep_file_syntax);
+            cli_print_manual(&cli_sweep_capture_syntax);
+        }
+    }
+    return CLI_DONE;
+}
+
 static void print_help(FILE *stream)
 {
     fputs("Usage: gridtune COMMAND [ARGUMENT...]\n"
@@ -101,6 +114,8 @@ static int run(int argc, char **argv)
     }
     if (!strcmp(argv[1], "--complete"))
         return complete(argc - 2, argv + 2);
+    if (!strcmp(argv[1], "--manual"))
+        return print_manual();
     return run_command(argc - 1, argv + 1);
 }
 

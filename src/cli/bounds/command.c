@@ -67,7 +67,11 @@ const cli_syntax cli_bounds_syntax = {
     "Finds the most threads a block at which N blocks are resident on each SM, and the bound "
     "costs\n"
     "no spills and few registers. Needs no GPU, and ignores the file's own __launch_bounds__.\n",
-    options, CLI_NVCC_NOTES};
+    options,
+    "It warns of a bound below what a kernel can launch today. Run it with -o once before the\n"
+    "source includes the header. The macros must not size anything, and a file that gridtune did\n"
+    "not write is not replaced.\n"
+    "\n" CLI_NVCC_NOTES};
 
 /* Returns CLI_CONTINUE or an exit status. */
 static int read_request(int argc, char **argv, request *r)

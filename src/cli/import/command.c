@@ -30,7 +30,8 @@ const cli_syntax cli_import_syntax = {
     "standard input.\n",
     options,
     "Of two winners for one key, verified beats unverified, and final beats unfinished beats\n"
-    "noisy; then the later tune prevails, the shorter time, and the imported one.\n"};
+    "noisy; then the later tune prevails, the shorter time, and the imported one. An export may\n"
+    "have any size, and a cache 1 GiB.\n"};
 
 enum { MAX_CACHE_MIB = 1024 };
 

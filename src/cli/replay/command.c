@@ -31,7 +31,8 @@ const cli_syntax cli_replay_syntax = {
     "or T4 results.\n",
     options,
     "Regret is the winner's median time over the best candidate's. Cost is in passes: one launch\n"
-    "of every candidate is 1. A file may have 1024 MiB.\n"};
+    "of every candidate is 1. A file may have 1024 MiB. It ranks by time, and warns if the\n"
+    "recording has another objective.\n"};
 
 static void add_to_trace(void *user, gt_search_batch batch, const double *times)
 {

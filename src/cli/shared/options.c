@@ -120,28 +120,66 @@ static void print_wrapped(const char *text, int column)
     putchar('\n');
 }
 
-static void print_option(const cli_option *option)
+/* "-o, --output FILE" */
+static const char *spelling_of(const cli_option *option, char spelling[FLAG_TEXT])
 {
-    int column = printf("  ");
+    gt_text text = gt_text_in(spelling, FLAG_TEXT);
     if (option->letter)
-        column += printf("-%c, ", option->letter);
-    column += printf("--%s", option->name);
+        gt_text_add(&text, "-%c, ", option->letter);
+    gt_text_add(&text, "--%s", option->name);
     if (option->placeholder)
-        column += printf(" %s", option->placeholder);
-    print_wrapped(option->help, column);
+        gt_text_add(&text, " %s", option->placeholder);
+    return spelling;
 }
 
 static void print_help(const cli_syntax *syntax)
 {
     printf("%s\n", syntax->usage);
     for (const cli_option *option = syntax->options; is_row(option); option++) {
+        char spelling[FLAG_TEXT];
         if (option->name)
-            print_option(option);
+            print_wrapped(option->help, printf("  %s", spelling_of(option, spelling)));
         else
             printf("%s%s\n", option == syntax->options ? "" : "\n", option->help);
     }
     if (syntax->notes)
         printf("\n%s", syntax->notes);
+}
+
+/* Prints a request of roff's, and then the text. Its lines are filled, but for indented ones. */
+static void print_roff(const char *request, const char *text)
+{
+    fputs(request, stdout);
+    for (char last = '\n'; *text; last = *text++) {
+        if (last == '\n' && strchr(".'", *text))
+            fputs("\\&", stdout);
+        if (*text == '-' || *text == '\\')
+            putchar('\\');
+        if (*text != '\n' || text[1])
+            putchar(*text);
+    }
+    putchar('\n');
+}
+
+/* The usage has a line for each form of the command, and then says what it does. */
+void cli_print_manual(const cli_syntax *syntax)
+{
+    const char *rest = syntax->usage + strlen("Usage:");
+    for (const char *request = ".SS "; *rest == ' '; request = ".B ") {
+        char form[2 * HELP_WIDTH];
+        rest += strspn(rest, " ");
+        rest += snprintf(form, sizeof form, "%.*s", (int)strcspn(rest, "\n"), rest) + 1;
+        print_roff(request, form);
+    }
+    print_roff(".PP\n", rest);
+    for (const cli_option *option = syntax->options; is_row(option); option++) {
+        char spelling[FLAG_TEXT];
+        if (option->name)
+            print_roff(".TP\n.B ", spelling_of(option, spelling));
+        print_roff(option->name ? "" : ".PP\n", option->help);
+    }
+    if (syntax->notes)
+        print_roff(".PP\n", syntax->notes);
 }
 
 /* ---- Parsing --------------------------------------------------------------------------------- */

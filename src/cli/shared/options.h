@@ -1,4 +1,4 @@
-/* A command's flags, as one table that parsing, --help and shell completion all read.
+/* A command's flags, as one table that parsing, --help, the man page and shell completion all read.
  *
  *     static const cli_option options[] = {
  *         {"output", "FILE", "where to write", CLI_FIELD(request, output), .letter = 'o'},
@@ -70,6 +70,9 @@ int cli_parse(const cli_syntax *syntax, int argc, char **argv, void *request, ch
 
 /* The option of which the word after `word` is the value, or NULL. */
 const cli_option *cli_option_awaiting_value(const cli_syntax *syntax, const char *word);
+
+/* Prints the help as a section of the man page. */
+void cli_print_manual(const cli_syntax *syntax);
 
 /* Prints the flags, or the values of the flag `previous`, that start with `word`; one a line. */
 void cli_complete(const cli_syntax *syntax, const char *previous, const char *word);

@@ -30,7 +30,7 @@ const cli_syntax cli_show_syntax = {
     "Usage: gridtune show [KERNEL...] [FLAG...]\n"
     "Lists the cached winners, and the candidates that faulted. For a named kernel, it prints\n"
     "every tried candidate's time or why it was rejected, and a chart.\n",
-    options, NULL};
+    options, "A candidate that was only timed is marked as not compared.\n"};
 
 static void print_line(const char *label, const char *text, const char *after)
 {

@@ -176,13 +176,16 @@ const cli_syntax cli_sweep_file_syntax = {
     "sweep",
     "Usage: gridtune sweep FILE.cu --kernel NAME --size N --block N --arg ARG... [FLAG...]\n"
     "       gridtune sweep FILE.cu FILE.capture [FLAG...]\n"
-    "Tunes a kernel of your own file. Each candidate's output must match the baseline's.\n",
+    "Tunes a kernel of your own file. Each candidate's output must match the baseline's. The\n"
+    "file may have any name with a dot or a slash.\n",
     table,
     "An ARG is one of these. Its numbers may use x, y, z and n = x*y*z.\n"
-    "  TYPE=VALUE              a scalar: i32=n. Types: i8 to i64, u8 to u64, f16, bf16, f32, f64\n"
-    "  struct=FILE             the bytes of a struct that holds no pointer\n"
-    "  TYPE:LENGTH:ROLE        a buffer: f32:n:out. Roles: in, out, inout, zeroed, scratch. Then\n"
-    "                          any of :tolerance=T, :zeros, :random[=LOW,HIGH] and :file=PATH\n"
+    "  TYPE=VALUE        a scalar: i32=n. Types: i8 to i64, u8 to u64,\n"
+    "                    f16, bf16, f32, f64\n"
+    "  struct=FILE       the bytes of a struct that holds no pointer\n"
+    "  TYPE:LENGTH:ROLE  a buffer: f32:n:out. Roles: in, out, inout, zeroed,\n"
+    "                    scratch. Then any of :tolerance=T, :zeros,\n"
+    "                    :random[=LOW,HIGH] and :file=PATH\n"
     "\n" CLI_NVCC_NOTES};
 
 static bool list_builds(cli_file_options *o)
