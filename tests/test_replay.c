@@ -251,13 +251,19 @@ LOOP_TEST(what_is_written_is_read_back, 0, CLI_RECORD_T4 + 1)
     cli_recorder_destroy(recorder);
     size_t size;
     const char *text = read_file(path, &size);
-    assert_contains(text, "\"problem_size\": [64, 32]");
+    if (_i != CLI_RECORD_T4)
+        ck_assert_str_eq(text + size - 4, "}\n}\n");
+    json_t *document = json_loads(text, 0, NULL);
+    char *compact = json_dumps(document, JSON_COMPACT);
+    text = format_text("%s", compact);
+    free(compact);
+    json_decref(document);
+    assert_contains(text, "\"problem_size\":[64,32]");
     if (_i == CLI_RECORD_T4) {
         assert_contains(text, "{\"configuration\":{\"variant\":\"2\",\"tile\":4},\"times\":{");
         assert_contains(text, "\"runtimes\":[]},\"invalidity\":\"runtime\",\"correctness\":0");
     } else {
-        ck_assert_str_eq(text + size - 4, "}\n}\n");
-        assert_contains(text, "{\"variant\": [\"4\", \"2\"], \"tile\": [-2, 4, 8]}");
+        assert_contains(text, "{\"variant\":[\"4\",\"2\"],\"tile\":[-2,4,8]}");
     }
 
     cli_recording recording;

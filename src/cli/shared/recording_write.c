@@ -12,8 +12,7 @@ static const char *const formats[] = {"kernel-tuner", "t4"};
 const gt_names cli_record_format_names = GT_NAMES(formats);
 
 struct cli_recorder {
-    json_t *header; /* every field but "cache" */
-    json_t *cache;
+    json_t *document;
 };
 
 static json_t *problem_size(const uint64_t extent[3])
@@ -31,11 +30,10 @@ gridtune_status cli_recorder_create(const char *device_name, const char *kernel_
     cli_recorder *made = *recorder = calloc(1, sizeof *made);
     if (!made)
         return gt_no_memory();
-    made->header = json_pack("{ss ss so s[] s{} ss}", "device_name", device_name, "kernel_name",
-                             kernel_name, "problem_size", problem_size(extent), "tune_params_keys",
-                             "tune_params", "objective", "time");
-    made->cache = json_object();
-    if (made->header && made->cache)
+    made->document = json_pack("{ss ss so s[] s{} ss s{}}", "device_name", device_name,
+                               "kernel_name", kernel_name, "problem_size", problem_size(extent),
+                               "tune_params_keys", "tune_params", "objective", "time", "cache");
+    if (made->document)
         return GRIDTUNE_OK;
     cli_recorder_destroy(made);
     *recorder = NULL;
@@ -46,8 +44,7 @@ void cli_recorder_destroy(cli_recorder *recorder)
 {
     if (!recorder)
         return;
-    json_decref(recorder->header);
-    json_decref(recorder->cache);
+    json_decref(recorder->document);
     free(recorder);
 }
 
@@ -91,8 +88,8 @@ static bool list_value(json_t *values, json_t *value)
 
 static bool list_axes(cli_recorder *recorder, json_t *entry)
 {
-    json_t *names = json_object_get(recorder->header, "tune_params_keys");
-    json_t *axes = json_object_get(recorder->header, "tune_params");
+    json_t *names = json_object_get(recorder->document, "tune_params_keys");
+    json_t *axes = json_object_get(recorder->document, "tune_params");
     bool first = json_array_size(names) == 0;
     size_t axis = 0;
     const char *name;
@@ -143,7 +140,8 @@ static const char *add_entry(cli_recorder *recorder, const char *config, json_t 
     size_t fields = json_object_size(entry) + json_object_size(measured);
     if (json_object_update(entry, measured) != 0 || json_object_size(entry) != fields)
         return "an axis has the name of a field of the format, such as 'time'";
-    return json_object_set(recorder->cache, key, entry) == 0 ? NULL : "out of host memory";
+    json_t *cache = json_object_get(recorder->document, "cache");
+    return json_object_set(cache, key, entry) == 0 ? NULL : "out of host memory";
 }
 
 gridtune_status cli_recorder_add(cli_recorder *recorder, const char *config, const double *times_ms,
@@ -158,35 +156,21 @@ gridtune_status cli_recorder_add(cli_recorder *recorder, const char *config, con
                  : GRIDTUNE_OK;
 }
 
-/* One entry a line. Kernel Tuner takes a file as complete only if it ends in "}\n}". */
-static gridtune_status print_document(FILE *file, const void *contents)
+/* Kernel Tuner takes a file as complete only if it ends in "}\n}", as an indented one does. */
+static gridtune_status print_document(FILE *file, const void *document)
 {
-    const cli_recorder *recorder = contents;
-    bool printed = fputc('{', file) != EOF && json_dumpf(recorder->header, file, JSON_EMBED) == 0;
-    const char *separator = "";
-    const char *key;
-    json_t *entry;
-    fputs(",\n\"cache\": {", file);
-    json_object_foreach(recorder->cache, key, entry)
-    {
-        json_t *line = json_pack("{sO}", key, entry);
-        fprintf(file, "%s\n", separator);
-        printed &= json_dumpf(line, file, JSON_EMBED | JSON_COMPACT | JSON_REAL_PRECISION(6)) == 0;
-        json_decref(line);
-        separator = ",";
-    }
-    fputs("}\n}\n", file);
+    bool printed = json_dumpf(document, file, JSON_INDENT(1) | JSON_REAL_PRECISION(6)) == 0;
+    fputc('\n', file);
     return printed ? GRIDTUNE_OK : gt_no_memory();
-}
-
-static gridtune_status print_t4(FILE *file, const void *contents)
-{
-    const cli_recorder *recorder = contents;
-    return cli_t4_print(file, recorder->header, recorder->cache);
 }
 
 gridtune_status cli_recorder_save(const cli_recorder *recorder, cli_record_format format,
                                   const char *path)
 {
-    return cli_write_file(path, format == CLI_RECORD_T4 ? print_t4 : print_document, recorder);
+    json_t *document = format == CLI_RECORD_T4 ? cli_t4_of_cache(recorder->document)
+                                               : json_incref(recorder->document);
+    gridtune_status status =
+        document ? cli_write_file(path, print_document, document) : gt_no_memory();
+    json_decref(document);
+    return status;
 }

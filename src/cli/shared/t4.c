@@ -201,26 +201,18 @@ static json_t *result_of(const json_t *names, const json_t *entry)
                      "name", "time", "value", time, "unit", "ms", "objectives", "time");
 }
 
-gridtune_status cli_t4_print(FILE *file, const json_t *header, json_t *entries)
+json_t *cli_t4_of_cache(const json_t *document)
 {
-    json_t *start =
-        json_pack("{ss s{ss sO sO sO}}", "schema_version", "1.0.0", "metadata", "timeunit",
-                  "milliseconds", "device_name", json_object_get(header, "device_name"),
-                  "kernel_name", json_object_get(header, "kernel_name"), "problem_size",
-                  json_object_get(header, "problem_size"));
-    fputc('{', file);
-    bool printed = json_dumpf(start, file, JSON_EMBED) == 0;
-    json_decref(start);
-    fputs(",\n\"results\": [", file);
-    const char *separator = "\n";
+    json_t *results = json_array(), *entries = json_object_get(document, "cache");
+    const json_t *names = json_object_get(document, "tune_params_keys");
     for (void *at = json_object_iter(entries); at; at = json_object_iter_next(entries, at)) {
-        json_t *result =
-            result_of(json_object_get(header, "tune_params_keys"), json_object_iter_value(at));
-        fputs(separator, file);
-        printed &= json_dumpf(result, file, JSON_COMPACT | JSON_REAL_PRECISION(6)) == 0;
-        json_decref(result);
-        separator = ",\n";
+        if (json_array_append_new(results, result_of(names, json_object_iter_value(at))) != 0) {
+            json_decref(results);
+            return NULL;
+        }
     }
-    fputs("\n]}\n", file);
-    return printed ? GRIDTUNE_OK : gt_no_memory();
+    return json_pack("{ss s{ss sO sO sO} so}", "schema_version", "1.0.0", "metadata", "timeunit",
+                     "milliseconds", "device_name", json_object_get(document, "device_name"),
+                     "kernel_name", json_object_get(document, "kernel_name"), "problem_size",
+                     json_object_get(document, "problem_size"), "results", results);
 }

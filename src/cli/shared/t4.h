@@ -6,14 +6,13 @@
 
 #include <jansson.h>
 #include <stdbool.h>
-#include <stdio.h>
 
 bool cli_is_t4(const json_t *document);
 
 /* Gives a cache document with times in milliseconds. Release it whatever the status. */
 gridtune_status cli_t4_to_cache(const json_t *t4, json_t **document);
 
-/* `header` has the fields of a cache document but "cache", which is `entries`. */
-gridtune_status cli_t4_print(FILE *file, const json_t *header, json_t *entries);
+/* NULL if memory is short. */
+json_t *cli_t4_of_cache(const json_t *document);
 
 #endif
