@@ -75,7 +75,7 @@ CORE_OBJECTS := $(filter-out $(WORKER_MAIN),$(call objects,$(CORE_FOLDERS:%=src/
 COMPILE_OBJECTS := $(call objects,src/compile/*.c)
 GPU_OBJECTS := $(call objects,src/gpu/*.c)
 SUITE_OBJECTS := $(call objects,kernels/*.c kernels/*.cu)
-TOOL_OBJECTS := $(filter-out %/main.c.o,$(call objects,src/cli/*.c src/cli/*/*.c))
+TOOL_OBJECTS := $(filter-out %/main.c.o,$(call objects,src/cli/*.c src/cli/*/*.c src/run/*.c))
 
 # Archives for the project's own programs, which take from them only what they use.
 CORE := $(BUILD)/obj/core.a

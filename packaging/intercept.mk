@@ -18,5 +18,5 @@ $(INTERCEPT): $(call objects,src/run/preload/*.c) $(WORKER_PARTS) $(GPU) \
 		$(if $(SANITIZE),,-z defs) $(call group,$(filter %.o %.a,$^)) \
 		-Wl,--push-state,--no-as-needed $(DRIVER_ALIAS) -Wl,--pop-state -lsqlite3 $(SYSTEM_LIBS) -o $@
 
-$(BUILD)/obj/src/cli/run/folder.c.o: $(INTERCEPT)
-$(BUILD)/obj/src/cli/run/folder.c.o: private C_FLAGS += -Wa,-I$(BUILD)/obj
+$(BUILD)/obj/src/run/folder.c.o: $(INTERCEPT)
+$(BUILD)/obj/src/run/folder.c.o: private C_FLAGS += -Wa,-I$(BUILD)/obj

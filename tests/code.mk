@@ -2,7 +2,7 @@
 
 # tests/stand_in/code.c must be taken from its archive before the real src/binary/loaded.c is.
 $(foreach kind,test mpi caller fuzz,$(eval \
-	$(BUILD)/tests/$(kind)_%: private LINK_FLAGS += -Wl,--undefined=gt_loaded_code))
+	$(BUILD)/tests/$(kind)_%: private LINK_FLAGS += -Wl,--undefined=gt_loaded_describe))
 
 $(BUILD)/tests/derived.fatbin: tests/sources/derived.cu tests/sources/derived.h $(CU_STAMP)
 	$(call begin,NVCC)

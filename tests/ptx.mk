@@ -10,3 +10,7 @@ $(PTX_TEST_NAMES:%=$(BUILD)/tests/test_%): $(BUILD)/tests/%: $(BUILD)/obj/tests/
 	$(call begin,LINK)
 	$(CC) $(LINK_FLAGS) $(call group,$^) $(TEST_LIBS) -o $@
 check: $(PTX_TEST_NAMES:%=run-%)
+
+.PHONY: check-mutants
+check-mutants:
+	python3 tests/ptx/mutants.py

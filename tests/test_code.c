@@ -3,7 +3,7 @@
 
 #include "binary/code.h"
 #include "binary/kept_ptx.h"
-#include "ptx/derive.h"
+#include "ptx/passes.h"
 
 #include <jansson.h>
 #include <stdlib.h>
@@ -149,7 +149,7 @@ void *__wrap_realloc(void *memory, size_t size)
 }
 /* NOLINTEND(bugprone-reserved-identifier) */
 
-static gridtune_status read_and_derive(gt_span image, char **ptx)
+static gridtune_status read_and_derive(gt_span image, gt_variant_ptx *ptx)
 {
     gt_code code;
     gt_ptx_module module;
@@ -160,23 +160,25 @@ static gridtune_status read_and_derive(gt_span image, char **ptx)
     GT_TRY(gt_code_fingerprint(gt_span_of(code.ptx), "k", 90, &hash));
     GT_TRY(gt_ptx_read(&heap, gt_span_of(code.ptx), &module));
     GT_TRY(gt_derive_analyze(&heap, &module, "k", &derivable));
-    return gt_derive_write(&derivable, &(gt_derive_request){.block = {32, 1, 1}}, ptx);
+    gt_occasion occasion = {&derivable, {2, 1, 1}, {32, 1, 1}, .sm_count = 1};
+    gt_recipe recipe = gt_recipe_of("code=same_block,coarsen_x=2");
+    return gt_write_variant(&heap, &occasion, &recipe, ptx);
 }
 
 TEST(each_failed_allocation_is_reported)
 {
     gt_span image;
     image.data = read_file(source_path("tests/fuzz/seeds/image/zstd"), &image.size);
-    char *ptx = NULL;
-    for (long failing = 0; !ptx; failing++) {
+    gt_variant_ptx ptx;
+    bool failed = true;
+    for (long failing = 0; failed; failing++) {
         allocations_left = failing;
         gridtune_status status = read_and_derive(image, &ptx);
-        bool failed = allocations_left < 0;
+        failed = allocations_left < 0;
         allocations_left = -1;
         assert_status(status, failed ? GRIDTUNE_ERROR_NO_MEMORY : GRIDTUNE_OK);
         ck_assert(failed || failing > 20);
     }
-    free(ptx);
 }
 
 static json_t *inspect(const char *path)

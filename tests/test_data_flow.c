@@ -30,7 +30,8 @@ static const struct {
 
     /* What is not followed. */
     {"nanosleep.u32 %r1;", false},
-    {"suld.b.1d.b32.trap {%r2}, [%rd1, {%r3}];", false},
+    {"suld.b.1d.b32.trap {%r2}, [%rd1, {%r1}];", false},
+    {"suld.b.1d.b32.trap {%r2}, [%rd1, {%r3}]; st.shared.u32 [%r2], 1;", false},
     {"call.uni helper, ();", false},
 };
 

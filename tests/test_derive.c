@@ -1,9 +1,11 @@
-/* The analysis and the rewriter, without a GPU. tests/gpu/test_derive.cu runs the variants. */
+/* The analysis and the rewriter, without a GPU. tests/ptx runs the variants. */
 #include "support/testing.h"
 #include "support/variants.h"
 
+#include "binary/elf_file.h"
 #include "binary/kept_ptx.h"
 #include "compile/ptxas.h"
+#include "ptx/ir.h"
 
 #include <stdlib.h>
 
@@ -46,13 +48,17 @@ static const char *class_of(const gt_derivable *derivable)
     return derivable->allowed ? "block_" : "none_";
 }
 
-static const char *variant(const gt_derivable *derivable, const gt_derive_request *request)
+/* NULL if there is no such variant of a launch of so many blocks of 64. */
+static const test_variant *variant_of(const gt_derivable *derivable, const char *config,
+                                      uint32_t blocks)
 {
-    char *ptx;
-    assert_ok(gt_derive_write(derivable, request, &ptx));
-    const char *kept = gt_heap_string(&heap, ptx);
-    free(ptx);
-    return kept;
+    static uint64_t zeros[8];
+    static test_variant variant;
+    void *args[] = {zeros, zeros, zeros, zeros, zeros, zeros, zeros};
+    gt_occasion occasion =
+        occasion_of(derivable, &(gt_launch){{blocks, 1, 1}, {64, 1, 1}, .args = args});
+    gt_recipe recipe = gt_recipe_of(config);
+    return make_variant(&heap, &occasion, &recipe, &variant) ? &variant : NULL;
 }
 
 TEST(each_kernel_allows_what_its_name_says)
@@ -89,7 +95,9 @@ TEST(odd_ptx_is_left_alone)
         {"", "@%is_explicit_cluster ret;", "block_"},
         {"", "ld.shared::cta.u32 %r1, [%r2];", "block_"},
         {"", "ld.acquire.gpu.u32 %r1, [%rd1];", "none_"},
-        {"", ".reg .b32 %__gt_tid_x;", "none_"},
+        {"", ".reg .b32 %__gt_1; mov.u32 %__gt_1, 1;", "any_"},
+        {".global .u32 __gt_1;", "ld.global.u32 %r1, [__gt_1];", "none_"},
+        {"", ".global .u32 own; ld.global.u32 %r1, [own];", "none_"},
         {"", "mov.u32 %r1, 1", "none_"},
         {"", "{ mov.u32 %r1, 1 };", "none_"},
         {"", ".loc 1 2 3 { bar.sync 0;\n }", "block_"},
@@ -118,23 +126,25 @@ TEST(odd_ptx_is_left_alone)
 /* Each kernel gets a few kinds of variant, and together they get them all. */
 TEST(ptxas_accepts_the_variants)
 {
-    static const uint32_t grids[][3] = {{5, 1, 1}, {3, 2, 2}},
-                          blocks[][3] = {{96, 1, 1}, {16, 6, 1}};
+    static const gt_launch launches[] = {{.grid = {5, 1, 1}, .block = {96, 1, 1}},
+                                         {.grid = {3, 2, 2}, .block = {16, 6, 1}}};
     const gt_ptx_module *module = built_module();
-    gt_assembly *all = gt_heap_array(&heap, module->function_count * MAX_REQUESTS, sizeof *all);
+    gt_assembly *all = gt_heap_array(&heap, module->function_count * MAX_VARIANTS, sizeof *all);
+    test_variant *variants = gt_heap_array(&heap, MAX_VARIANTS, sizeof *variants);
     void *pointer = &heap, *args[DERIVED_PARAMETERS] = {&pointer, &pointer};
     set_scalar_arguments(args);
     size_t count = 0;
-    for (size_t i = 0; i < module->function_count; i++) {
+    for (unsigned i = 0; i < module->function_count; i++) {
         if (!module->functions[i].kernel)
             continue;
         gt_derivable derivable = analyze(module, gt_span_string(&heap, module->functions[i].name));
-        gt_scalar scalars[GT_MAX_SCALARS];
-        gt_derive_request requests[MAX_REQUESTS];
-        size_t listed = list_requests(&derivable, 90, grids[i % 2], blocks[i % 2], scalars,
-                                      gt_derive_scalars(&derivable, args, scalars), requests);
-        for (size_t r = i % 3; r < listed; r += 3)
-            all[count++].ptx = variant(&derivable, &requests[r]);
+        gt_launch launch = launches[i % 2];
+        launch.args = args;
+        gt_occasion occasion = occasion_of(&derivable, &launch);
+        occasion.overlaps = true;
+        size_t listed = list_variants(&heap, occasion, i, variants);
+        for (size_t v = i % 3; v < listed; v += 3)
+            all[count++].ptx = variants[v].ptx.text;
     }
     gt_ptxas ptxas = {.arch = "sm_90", .options = ""};
     assert_ok(gt_ptxas_assemble(&ptxas, &heap, all, count));
@@ -149,12 +159,7 @@ static bool can_coarsen(const char *declarations, const char *body)
                                   "mov.u32 %r2, %tid.x; setp.eq.u32 %p1, %r1, 3;"
                                   "setp.eq.u32 %p2, %r2, 3;";
     gt_derivable derivable = analyze_text(declarations, format_text("%s%s", indices, body));
-    gt_derive_request request = {.block = {64, 1, 1}, .grid = {8, 1, 1}, .coarsen = {2}};
-    char *ptx;
-    gridtune_status status = gt_derive_write(&derivable, &request, &ptx);
-    ck_assert(status == GRIDTUNE_OK || status == GRIDTUNE_ERROR_ILLEGAL);
-    free(ptx);
-    return status == GRIDTUNE_OK;
+    return variant_of(&derivable, "code=same_block,constants=1,coarsen_x=2", 8);
 }
 
 TEST(coarsening_never_separates_threads_that_wait_for_each_other)
@@ -184,9 +189,10 @@ TEST(coarsening_never_separates_threads_that_wait_for_each_other)
         {"", "bar.arrive 1, 64;", false},
         {"", "mov.u32 %r3, %dynamic_smem_size;", false},
         {"", "add.cc.u32 %r3, %r1, 1; addc.u32 %r4, 0, 0;", false},
-        {"", "{ @%p1 bra L; } L: ret;", false},
-        {"", "{ @%p1 exit; }", false},
-        {"", "{ .reg .b32 %r<2>; }", false},
+        {"", "{ @%p1 bra L; } L: ret;", true},
+        {"", "{ @%p1 exit; }", true},
+        {"", "{ .reg .b32 %r<2>; }", true},
+        {"", "T: .branchtargets L, M; brx.idx %r1, T; L: ret; M: ret;", false},
         {".func f() { ret; }", "call f;", true},
         {".func f() { bar.sync 0; ret; }", "call f;", false},
         {".func f() { exit; }", "call f;", false},
@@ -201,24 +207,19 @@ TEST(a_string_is_copied_and_never_found_by_its_name)
 {
     gt_derivable derivable = analyze_text(".global .align 1 .b8 $str$1[3] = {65, 67, 0};",
                                           "mov.u64 %rd1, $str$1; ld.global.u8 %r1, [%rd1];");
-    ck_assert_uint_eq(derivable.variable_count, 0);
+    ck_assert_uint_eq(variant_of(&derivable, "code=same_block", 1)->ptx.contract.variable_count, 0);
 }
 
 TEST(a_variant_uses_the_programs_variables)
 {
     gt_derivable derivable = analyze(built_module(), "any_variables");
-    ck_assert_uint_eq(derivable.variable_count, 5);
+    const gt_variant_ptx *ptx = &variant_of(&derivable, "code=same_block", 1)->ptx;
+    ck_assert_uint_eq(ptx->contract.variable_count, 5);
     gt_ptx_module written;
-    assert_ok(gt_ptx_read(
-        &heap, gt_span_of(variant(&derivable, &(gt_derive_request){.block = {32, 1, 1}})),
-        &written));
+    assert_ok(gt_ptx_read(&heap, gt_span_of(ptx->text), &written));
     ck_assert_uint_eq(written.variable_count, 0);
-    for (size_t i = 0; i < derivable.variable_count; i++) {
-        const gt_code_variable *variable = &derivable.variables[i];
-        ck_assert(variable->constant == !strcmp(variable->name, "weights"));
-        ck_assert(variable->managed == !strcmp(variable->name, "managed"));
-    }
-    ck_assert_uint_eq(analyze(built_module(), "any_math_tables").variable_count, 0);
+    derivable = analyze(built_module(), "any_math_tables");
+    ck_assert_uint_eq(variant_of(&derivable, "code=same_block", 1)->ptx.contract.variable_count, 0);
 }
 
 static uint32_t warp_of(const uint32_t block[3], const uint32_t at[3], uint32_t *lane)
@@ -260,23 +261,90 @@ TEST(an_allowed_block_keeps_every_warp)
     ck_assert_uint_gt(others, 1000);
 }
 
+static bool serves(const test_variant *variant, uint32_t x, uint32_t y, uint32_t threads)
+{
+    static uint64_t zeros[8];
+    return gt_contract_holds(&variant->ptx.contract, (uint32_t[]){x, y, 1},
+                             (uint32_t[]){threads, 1, 1}, 0, (void *[]){zeros, zeros});
+}
+
 TEST(a_variant_serves_only_what_it_was_built_for)
 {
-    const uint32_t block[3] = {1024, 1, 1}, grid[3] = {100, 1, 1}, huge[3] = {(1 << 22) + 1, 1, 1};
-    gt_derive_request request = gt_derive_request_for(grid, block);
-    ck_assert(gt_derive_serves(&request, huge, block));
-    request.reshape = true;
-    ck_assert(gt_derive_serves(&request, (uint32_t[]){(1 << 21) - 1, 1, 1}, block));
-    ck_assert(!gt_derive_serves(&request, (uint32_t[]){1 << 21, 1, 1}, block));
-    ck_assert(!gt_derive_serves(&request, (uint32_t[]){100, 2, 1}, block));
-    ck_assert(!gt_derive_serves(&request, grid, (uint32_t[]){512, 1, 1}));
-    ck_assert(gt_derive_request_for(huge, block).wide);
-    memcpy(request.grid, grid, sizeof grid);
-    ck_assert(!gt_derive_serves(&request, (uint32_t[]){99, 1, 1}, block));
-
-    char *ptx;
+    const uint32_t too_wide = (1 << 25) - 15;
     gt_derivable barrier = analyze_text("", "bar.sync 0;");
-    assert_status(gt_derive_write(&barrier, &request, &ptx), GRIDTUNE_ERROR_ILLEGAL);
-    request.grid[1] = 2;
-    assert_status(gt_derive_write(&barrier, &request, &ptx), GRIDTUNE_ERROR_INVALID);
+    ck_assert_ptr_null(variant_of(&barrier, "code=reshaped", 100));
+    gt_derivable plain = analyze_text("", "");
+    const test_variant *variant = variant_of(&plain, "code=same_block", 100);
+    ck_assert(serves(variant, INT32_MAX, 2, 64) && !serves(variant, 1, 1 << 16, 64));
+    variant = variant_of(&plain, "code=reshaped", 100);
+    ck_assert(serves(variant, too_wide - 1, 1, 64) && !serves(variant, too_wide, 1, 64));
+    ck_assert(!serves(variant, 100, 2, 64) && !serves(variant, 100, 1, 32) &&
+              !serves(variant, 0, 1, 64));
+    ck_assert(serves(variant_of(&plain, "code=reshaped", too_wide), INT32_MAX, 1, 64));
+    variant = variant_of(&plain, "code=reshaped,constants=1", 100);
+    ck_assert(serves(variant, 100, 1, 64) && !serves(variant, 99, 1, 64));
+}
+
+TEST(a_contract_with_an_unknown_guard_is_refused)
+{
+    static const char *const texts[] = {"block:64x1x1 aligned:0%16",
+                                        "block:64x1",
+                                        "block",
+                                        "",
+                                        "parameter_count:1 constant:1+0:4=5",
+                                        "parameter_count:1 constant:0+0:9=5"};
+    gt_contract contract;
+    for (size_t i = 0; i < GT_COUNT(texts); i++)
+        assert_status(gt_contract_read(&heap, texts[i], &contract), GRIDTUNE_ERROR_CACHE);
+}
+
+TEST(bad_ptx_gets_its_place_and_its_cause)
+{
+    static const char *const cases[][2] = {
+        {"\n\nmov.u32 %r1, 1", "line 9 of the PTX has a statement that does not end"},
+        {"bra L;", "a label that is not defined ('L')"},
+        {"{ L: } bra L;", "a label that is not defined"},
+        {"L: L: ret;", "a label that is defined twice"},
+        {"mov.u32 %r1, x;", "a name that nothing declares ('x')"},
+        {".reg .b32 x, x;", "a name that is declared twice"},
+        {"ld.u32 %r1, [%rd1+%rd2];", "an offset that is no integer"},
+        {"add.u32 %r1, %r2;", "add.u32 in the PTX has the wrong number of operands"},
+        {"add.u32 %r1, %r2, %rd1;", "a register of another width"},
+        {"mov.u32 1, %r1;", "a result that is no register"},
+        {"@%r1 ret;", "no predicate"},
+        {"ld.u32 %r1, %rd1;", "has no address"},
+        {"call f, (%r1);", "does not match the function's parameters"}};
+    for (size_t i = 0; i < GT_COUNT(cases); i++) {
+        gt_derivable derivable = analyze_text(".func f() { ret; }", cases[i][0]);
+        ck_assert(!derivable.allowed);
+        assert_contains(derivable.reason, cases[i][1]);
+    }
+}
+
+static void print_again(gt_ir *ir, void *text)
+{
+    gt_ir_parse(ir, ir->module->functions, ir->module->function_count);
+    *(const char **)text = gt_ir_print_in_place(ir);
+}
+
+TEST(what_is_parsed_and_printed_assembles_to_the_same_code)
+{
+    gt_ir ir = {.heap = &heap, .module = built_module()};
+    gt_assembly both[2] = {{.ptx = gt_span_string(&heap, ir.module->text)}};
+    assert_ok(gt_ir_try(&ir, print_again, &both[1].ptx));
+    assert_ok(gt_ptxas_assemble(&(gt_ptxas){.arch = "sm_90", .options = ""}, &heap, both, 2));
+    gt_elf cubins[2];
+    for (int i = 0; i < 2; i++)
+        ck_assert(gt_elf_open((gt_span){both[i].cubin, both[i].cubin_size}, &cubins[i]));
+    size_t compared = 0;
+    for (size_t i = 0; i < cubins[0].section_count; i++) {
+        gt_elf_section section = gt_elf_section_at(&cubins[0], i);
+        const char *name = gt_span_string(&heap, section.name);
+        if (!gt_span_starts(section.name, ".text."))
+            continue;
+        ck_assert_msg(gt_span_equal(section.bytes, gt_elf_section_named(&cubins[1], name).bytes),
+                      "%s differs", name);
+        compared++;
+    }
+    ck_assert_uint_gt(compared, 50);
 }

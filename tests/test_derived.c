@@ -2,6 +2,7 @@
 #include "scale_program.h"
 
 #include "derive/serve.h"
+#include "support/stored.h"
 
 #include <signal.h>
 #include <sqlite3.h>
@@ -68,9 +69,9 @@ TEST(merged_blocks_get_a_smaller_grid_and_the_shared_memory_of_each)
     gt_derived_entry *entry =
         gt_derived_entry_of(gt_original_find(program.scene->tuner, program.kernel), &given);
     gt_winner_record record = *entry->winner->record.winners;
-    record.config = "code=same_block,coarsen_x=3,coarsen_y=1,constants=1,block_size_x=256";
-    record.code[GT_GENERAL] =
-        (gt_stored_code){"", "grid:16x1x1 block:256x1x1 parameters:4 shared:1000", NULL, 0};
+    record.code[GT_SPECIALISED].contract = "block:256x1x1 most_shared_bytes:1000 items:3x1x1 "
+                                           "added_shared:2048 real_block:256x1x1 parameter_count:4";
+    record.code[GT_GENERAL] = (gt_stored_code){.hash = ""};
     assert_ok(gt_derived_adopt(entry, &record));
 
     gt_launch asked = given;
@@ -157,6 +158,37 @@ TEST(code_that_was_changed_in_the_cache_is_not_loaded)
     for (int i = 0; i < 3; i++)
         ck_assert_ptr_null(launch());
     ck_assert_int_eq(program.scene->warnings, 1);
+}
+
+/* The fixture has a winner for this very kernel. */
+TEST(a_winner_from_before_the_oldest_sound_generation_is_not_served_but_replaced)
+{
+    copy_file(source_path("tests/fixtures/9e8071e/cache.db"), cache_path());
+    set_up(false);
+    program.scene->options.mode = GRIDTUNE_MODE_CACHED;
+    scene_start(program.scene);
+    for (int i = 0; i < 3; i++)
+        ck_assert_ptr_null(launch());
+    ck_assert_int_eq(program.scene->warnings, 1);
+
+    program.scene->options.mode = GRIDTUNE_MODE_TUNE;
+    for (int starts = 0; starts < 2; starts++) {
+        scene_start(program.scene);
+        ck_assert_ptr_nonnull(launch());
+        ck_assert_int_eq(logged("derived in"), !starts);
+    }
+    ck_assert(!strstr(run_gridtune("show", "scale").out, "outdated"));
+}
+
+TEST(a_winner_whose_contract_has_an_unknown_guard_is_not_served)
+{
+    set_up(false);
+    ck_assert_ptr_nonnull(launch());
+    cache_value("UPDATE winners SET specialised_contract = 'moon:1 ' || specialised_contract");
+    program.scene->options.mode = GRIDTUNE_MODE_CACHED;
+    scene_start(program.scene);
+    ck_assert_ptr_null(launch());
+    ck_assert_int_eq(logged("moon"), 1);
 }
 
 TEST(memory_of_the_host_is_never_replayed)

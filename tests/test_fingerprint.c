@@ -84,9 +84,9 @@ TEST(a_stub_in_the_executable_leads_to_the_library)
     gt_code code;
     assert_ok(gt_loaded_symbol(&heap, stub, 90, &symbol));
     ck_assert_str_eq(symbol, "planted");
-    assert_ok(gt_loaded_code(&heap, stub, symbol, 90, &code));
+    assert_ok(gt_loaded_describe(&heap, stub, symbol, 90, &code));
     ck_assert_uint_eq(code.parameter_count, 1);
-    assert_status(gt_loaded_code(&heap, stub, "other", 90, &code), GRIDTUNE_ERROR_CACHE);
+    assert_status(gt_loaded_describe(&heap, stub, "other", 90, &code), GRIDTUNE_ERROR_CACHE);
     gt_heap_free(&heap);
 }
 
@@ -131,10 +131,10 @@ TEST(a_name_that_two_files_define_differently_has_no_image)
     const char *symbol;
     uint64_t hash;
     assert_ok(gt_loaded_symbol(&heap, same, 90, &symbol));
-    assert_ok(gt_loaded_code(&heap, same, symbol, 90, &code));
+    assert_ok(gt_loaded_describe(&heap, same, symbol, 90, &code));
     assert_ok(gt_loaded_symbol(&heap, differs, 90, &symbol));
     assert_ok(gt_loaded_fingerprint(differs, symbol, 90, &hash));
-    assert_status(gt_loaded_code(&heap, differs, symbol, 90, &code), GRIDTUNE_ERROR_CACHE);
+    assert_status(gt_loaded_describe(&heap, differs, symbol, 90, &code), GRIDTUNE_ERROR_CACHE);
     assert_contains(gridtune_last_error(), "several source files");
     gt_heap_free(&heap);
 }

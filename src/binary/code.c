@@ -73,6 +73,14 @@ static gridtune_status describe_cubin(gt_heap *heap, gt_span bytes, const char *
     return no_kernel(symbol);
 }
 
+static gridtune_status variable_of(gt_heap *heap, const gt_ptx_variable *declared,
+                                   gt_code_variable *variable)
+{
+    *variable = (gt_code_variable){gt_span_string(heap, declared->name), declared->size,
+                                   declared->space == GT_PTX_CONST, declared->managed};
+    return variable->name ? GRIDTUNE_OK : gt_no_memory();
+}
+
 static gridtune_status describe_ptx(gt_heap *heap, gt_span text, const char *symbol, gt_code *code)
 {
     gt_ptx_module module;
@@ -95,7 +103,7 @@ static gridtune_status describe_ptx(gt_heap *heap, gt_span text, const char *sym
         const gt_ptx_variable *variable = &module.variables[i];
         if ((variable->space == GT_PTX_GLOBAL || variable->space == GT_PTX_CONST) &&
             !gt_is_compiler_data(variable->name))
-            GT_TRY(gt_code_variable_of(heap, variable, &variables[code->variable_count++]));
+            GT_TRY(variable_of(heap, variable, &variables[code->variable_count++]));
     }
     if (module.target.size && module.target.data[module.target.size - 1] == 'a')
         snprintf(code->target, sizeof code->target, "%.*s", GT_SPAN(module.target));

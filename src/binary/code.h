@@ -7,6 +7,15 @@
 #include "binary/image.h"
 #include "ptx/module.h"
 
+#define GT_CODE_REASON_SIZE 256
+
+typedef struct gt_code_variable {
+    const char *name; /* as cuModuleGetGlobal takes it */
+    size_t size;
+    bool constant; /* __constant__, so no kernel writes it */
+    bool managed;
+} gt_code_variable;
+
 typedef struct gt_code_parameter {
     size_t offset, size;
 } gt_code_parameter;

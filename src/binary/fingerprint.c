@@ -4,7 +4,7 @@
 
 #include "base/hash.h"
 #include "binary/cubin.h"
-#include "ptx/body.h"
+#include "binary/ptx_names.h"
 #include "ptx/token.h"
 
 #include <stdlib.h>

@@ -297,31 +297,15 @@ static gridtune_status find_kernel(const void *host, const char *symbol, int arc
     return status;
 }
 
-static gridtune_status find_image(const void *host, const char *symbol, int arch, gt_span *image)
-{
-    indexed_kernel kernel;
-    GT_TRY(find_kernel(host, symbol, arch, &kernel));
-    *image = kernel.image;
-    if (!image->size)
-        return gt_fail(GRIDTUNE_ERROR_CACHE,
-                       "several source files define different kernels named %s", symbol);
-    return GRIDTUNE_OK;
-}
-
-gridtune_status gt_loaded_code(gt_heap *heap, const void *host, const char *symbol, int arch,
-                               gt_code *code)
-{
-    gt_span image;
-    GT_TRY(find_image(host, symbol, arch, &image));
-    return gt_code_read(heap, image, symbol, arch, code);
-}
-
 gridtune_status gt_loaded_describe(gt_heap *heap, const void *host, const char *symbol, int arch,
                                    gt_code *code)
 {
-    gt_span image;
-    GT_TRY(find_image(host, symbol, arch, &image));
-    return gt_code_describe(heap, image, symbol, arch, code);
+    indexed_kernel kernel;
+    GT_TRY(find_kernel(host, symbol, arch, &kernel));
+    if (!kernel.image.size)
+        return gt_fail(GRIDTUNE_ERROR_CACHE,
+                       "several source files define different kernels named %s", symbol);
+    return gt_code_describe(heap, kernel.image, symbol, arch, code);
 }
 
 gridtune_status gt_loaded_fingerprint(const void *host, const char *symbol, int arch,

@@ -5,11 +5,9 @@
 
 #include "binary/code.h"
 
-/* gt_code_read, gt_code_describe and gt_code_fingerprint, on the image that holds the kernel. Where
+/* gt_code_describe and gt_code_fingerprint, on the image that holds the kernel. Where
  * several source files define different kernels of one name, the fingerprint covers them all and
- * the other two fail. */
-gridtune_status gt_loaded_code(gt_heap *heap, const void *host, const char *symbol, int arch,
-                               gt_code *code);
+ * the description fails. */
 gridtune_status gt_loaded_describe(gt_heap *heap, const void *host, const char *symbol, int arch,
                                    gt_code *code);
 gridtune_status gt_loaded_fingerprint(const void *host, const char *symbol, int arch,

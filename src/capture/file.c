@@ -35,7 +35,7 @@ gridtune_status gt_capture_file_create(gt_capture *capture, const char *path,
 gridtune_status gt_capture_file_update(const char *path, const gt_launch_facts *facts)
 {
     /* The shape stays that of the captured launch. */
-    const size_t start = offsetof(gt_launch_facts, grid_varies), size = sizeof *facts - start;
+    const size_t start = offsetof(gt_launch_facts, varying), size = sizeof *facts - start;
     int file = open(path, O_WRONLY | O_CLOEXEC);
     if (file < 0)
         return cannot("open", path);

@@ -4,26 +4,17 @@
 
 #include "binary/code.h"
 #include "capture/capture.h"
+#include "capture/varying.h"
 #include "gpu/launch.h"
 
 #define GT_CAPTURE_EXTENSION ".capture"
-
-/* Arguments beyond so many bytes are taken to vary. */
-enum { GT_WATCHED_ARGUMENT_BYTES = 4096 };
 
 /* A launch's shape, and what was seen to differ in the program's other launches. */
 typedef struct gt_launch_facts {
     uint32_t grid[3], block[3];
     uint32_t shared_bytes;
-    uint32_t grid_varies;
-    uint8_t varying[GT_WATCHED_ARGUMENT_BYTES / 8]; /* a bit for each byte of the arguments */
+    gt_varying varying;
 } gt_launch_facts;
-
-static inline void gt_note_varying(gt_launch_facts *facts, size_t offset)
-{
-    if (offset < GT_WATCHED_ARGUMENT_BYTES)
-        facts->varying[offset / 8] |= 1U << offset % 8;
-}
 
 /* Starts a new file that only its owner can read; gt_capture_launch adds the rest. Close the
  * capture whatever the status. */

@@ -2,7 +2,6 @@
 
 #include "base/clock.h"
 #include "gpu/status.h"
-#include "ptx/pointer_uses.h"
 #include "verify/reach.h"
 
 #define WAIT_LIMIT_MS 5000.0
@@ -100,8 +99,6 @@ static gridtune_status add_zeros(gt_capture *capture, const gt_reached *region)
 static gridtune_status copy_all(gt_capture *capture, const gt_reach *reach, const gt_code *code,
                                 const gt_derivable *derivable, const gt_launch *launch)
 {
-    gt_pointer_use uses[GT_MAX_POINTER_USES];
-    size_t use_count = gt_pointer_uses(derivable, uses);
     for (size_t i = 0; i < code->parameter_count; i++)
         GT_TRY(gt_capture_add_value(capture, launch->args[i], code->parameters[i].size));
     for (const gt_reached *region = reach->regions; region < reach->regions + reach->count;
@@ -110,9 +107,10 @@ static gridtune_status copy_all(gt_capture *capture, const gt_reach *reach, cons
             GT_TRY(copy_region(capture, region, region->variable, launch->stream));
         /* The worker's variables lie elsewhere, so a pointer to one needs a copy of its own. */
         if (region->variable ? region->pointer_count > 1 : !is_elsewhere(region))
-            GT_TRY(is_only_written(region, uses, use_count, launch->args)
-                       ? add_zeros(capture, region)
-                       : copy_region(capture, region, NULL, launch->stream));
+            GT_TRY(
+                is_only_written(region, derivable->pointers, derivable->pointer_count, launch->args)
+                    ? add_zeros(capture, region)
+                    : copy_region(capture, region, NULL, launch->stream));
     }
     return GRIDTUNE_OK;
 }

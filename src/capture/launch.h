@@ -6,7 +6,7 @@
 #include "binary/code.h"
 #include "capture/capture.h"
 #include "gpu/launch.h"
-#include "ptx/derive.h"
+#include "ptx/derivable.h"
 
 /* Adds the launch's arguments, the module's variables, and the allocations that those reach, as
  * they are after the stream's earlier work. The stream is not being captured into a graph.

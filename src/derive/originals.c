@@ -52,11 +52,11 @@ static int arch_of(const gt_device *device)
     return device->gpu.limits.major * 10 + device->gpu.limits.minor;
 }
 
-gridtune_status gt_original_code(const gt_original *original, gt_heap *heap, gt_code *code)
+gridtune_status gt_original_describe(const gt_original *original, gt_heap *heap, gt_code *code)
 {
     int arch = arch_of(original->device);
-    return original->host ? gt_loaded_code(heap, original->host, original->symbol, arch, code)
-                          : gt_code_read(heap, original->image, original->symbol, arch, code);
+    return original->host ? gt_loaded_describe(heap, original->host, original->symbol, arch, code)
+                          : gt_code_describe(heap, original->image, original->symbol, arch, code);
 }
 
 gridtune_status gt_derived_identity(gt_heap *heap, const gridtune *tuner, const gt_device *device,

@@ -2,54 +2,52 @@
 #ifndef GT_DERIVE_PROVIDER_H
 #define GT_DERIVE_PROVIDER_H
 
+#include "binary/code.h"
 #include "compile/provider.h"
 #include "compile/ptxas.h"
-#include "derive/recipe.h"
+#include "ptx/passes.h"
 
 /* What the builds of one kernel share. */
 typedef struct gt_derived_kernel {
     gt_heap heap; /* also holds the builds and their code */
     const char *symbol;
-    const gt_code *code;
+    gt_code code;
     gt_derivable derivable;
-    gt_conditions conditions;
+    gt_occasion occasion;
     gt_device_limits device;
     unsigned flags; /* of every space */
     gt_ptxas ptxas;
     struct gt_derived_build *builds; /* all that have been made, the newest first */
 } gt_derived_kernel;
 
+void gt_derived_kernel_free(gt_derived_kernel *kernel);
+
 typedef struct gt_derived_build {
     struct gt_derived_build *older;
-    gt_recipe recipe; /* its shape is the space's baseline */
-    const char *ptx;  /* NULL for the original */
+    gt_recipe recipe;
+    gt_variant_ptx ptx; /* with no text for the original */
     gt_space space;
-    uint16_t coordinates[5];
+    uint16_t coordinates[GT_PASS_COUNT];
 } gt_derived_build;
 
-enum { GT_MAX_DERIVED_BUILDS = 40, GT_MAX_MIN_BLOCKS = 32 };
+enum { GT_MAX_DERIVED_BUILDS = 64 };
 
 typedef struct gt_derived_provider {
     gt_provider provider;
-    gt_derived_kernel *source;
+    gt_derived_kernel *kernel;
+    gt_build_axis axes[GT_PASS_COUNT];
     gt_build builds[GT_MAX_DERIVED_BUILDS];
     gt_derived_build *details[GT_MAX_DERIVED_BUILDS];
 } gt_derived_provider;
 
-/* Analyses the kernel, given the source's symbol, code, device and flags. One that allows no
- * variant gives GRIDTUNE_ERROR_ILLEGAL and the reason. Free the source whatever the status. */
-gridtune_status gt_derived_kernel_open(gt_derived_kernel *source, const gt_launch *launch);
-void gt_derived_kernel_free(gt_derived_kernel *source);
+/* Starts it with the original alone. */
+gridtune_status gt_provide_original(gt_derived_provider *provider, gt_derived_kernel *kernel);
 
-/* The original, and a few builds that each serve all the launch shapes of their arrangement. */
-gridtune_status gt_provide_shapes(gt_derived_provider *provider, gt_derived_kernel *source);
+/* Adds a build for each recipe that is worth trying, with all the shapes that it can take. */
+gridtune_status gt_provide_recipes(gt_derived_provider *provider);
 
-/* The original alone, as `shapes` has it. */
-void gt_provide_original(gt_derived_provider *provider, const gt_derived_provider *shapes);
-
-/* Adds one launch shape of a build that is ready, and that shape with each register bound that
- * suits it. */
-gridtune_status gt_provide_bounds(gt_derived_provider *provider, const gt_derived_build *build,
-                                  const gridtune_config *shape);
+/* Adds one shape of a build that is ready, and that shape after the passes for finalists. */
+gridtune_status gt_provide_finalist(gt_derived_provider *provider, const gt_derived_build *build,
+                                    const gridtune_config *shape);
 
 #endif

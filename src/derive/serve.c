@@ -1,5 +1,6 @@
 #include "derive/serve.h"
 
+#include "derive/shapes.h"
 #include "gpu/overlap.h"
 #include "handle/libraries.h"
 #include "store/derived.h"
@@ -9,11 +10,6 @@
 static uint64_t buckets_of(const uint64_t extent[3])
 {
     return gt_bucket(extent[0]) | gt_bucket(extent[1]) << 8 | gt_bucket(extent[2]) << 16;
-}
-
-static bool same_sides(const uint32_t a[3], const uint32_t b[3])
-{
-    return a[0] == b[0] && a[1] == b[1] && a[2] == b[2];
 }
 
 /* ---- Loading ---- */
@@ -33,16 +29,17 @@ static gridtune_status load_function(const gt_original *original, gt_stored_code
 static gridtune_status load_variant(gt_original *original, gt_derived_winner *winner,
                                     gt_code_kind kind, gt_stored_code code)
 {
-    const gt_conditions *conditions = &winner->conditions;
-    gt_recipe recipe;
-    GT_TRY(gt_recipe_read(kind == GT_GENERAL ? conditions->general : winner->record.winners->config,
-                          &recipe));
     gt_loaded_variant *variant = gt_heap_array(&original->heap, 1, sizeof *variant);
     if (!variant)
         return gt_no_memory();
-    variant->request = gt_request_of(&recipe, conditions, variant->constants);
-    gridtune_kernel_desc desc = gt_recipe_desc(&recipe, conditions);
-    gridtune_status status = gt_recipe_space(&variant->space, &desc, &original->device->gpu.limits);
+    GT_TRY(gt_contract_read(&original->heap, code.contract, &variant->contract));
+    uint32_t parameters = variant->contract.parameter_count;
+    if (parameters > GT_MAX_DERIVED_PARAMETERS ||
+        (winner->variants[0] && parameters != winner->parameter_count))
+        return gt_fail(GRIDTUNE_ERROR_CACHE, "its contract has an impossible number of parameters");
+    winner->parameter_count = parameters;
+    gridtune_status status = gt_contract_space(&variant->space, &variant->contract, NULL, 0,
+                                               &original->device->gpu.limits);
     if (status == GRIDTUNE_OK)
         status = load_function(original, code, variant);
     if (status != GRIDTUNE_OK) {
@@ -57,9 +54,10 @@ static gridtune_status load_variant(gt_original *original, gt_derived_winner *wi
 static gridtune_status load_variants(gt_original *original, gt_derived_winner *winner)
 {
     const gt_winner_record *record = winner->record.winners;
-    GT_TRY(gt_conditions_read(&original->heap, record->code[GT_GENERAL].contract,
-                              &winner->conditions));
-    for (int kind = 0; kind < GT_CODE_KINDS; kind++) {
+    if (gt_has_code(record) && !gt_is_sound(record) &&
+        original->tuner->settings.mode == GRIDTUNE_MODE_CACHED)
+        return gt_fail(GRIDTUNE_ERROR_CACHE, "an older gridtune made it; tune again");
+    for (int kind = 0; gt_is_sound(record) && kind < GT_CODE_KINDS; kind++) {
         void *read = NULL;
         gt_stored_code code = record->code[kind];
         if (!code.bytes) {
@@ -97,6 +95,7 @@ static gridtune_status adopt(gt_derived_entry *entry, const gt_winner_record *re
     winner->older = original->winners;
     original->winners = winner;
     GT_TRY(gt_contents_add_winner(&winner->record, record));
+    winner->varying = gt_varying_read(record->varying);
 
     /* Loading code would otherwise break another thread's capture. */
     enum cudaStreamCaptureMode mode = cudaStreamCaptureModeRelaxed;
@@ -128,12 +127,20 @@ const gt_winner_record *gt_derived_winner_in(const gt_contents *stored, const ui
     return NULL;
 }
 
-bool gt_derived_has_code(const gt_winner_record *record)
+void gt_derived_add_varying(const gt_derived_entry *entry, const gt_code_parameter *parameters,
+                            size_t parameter_count, gt_varying *varying)
 {
-    for (int kind = 0; kind < GT_CODE_KINDS; kind++)
-        if (record->code[kind].bytes || (record->code[kind].hash && *record->code[kind].hash))
-            return true;
-    return false;
+    const gt_derived_winner *winner = entry->winner;
+    const gt_loaded_variant *variant = winner ? winner->variants[GT_SPECIALISED] : NULL;
+    if (winner)
+        gt_varying_merge(varying, &winner->varying);
+    varying->grid |= entry->changed_grid;
+    for (size_t i = 0; variant && i < variant->contract.constant_count; i++) {
+        const gt_scalar *scalar = &variant->contract.constants[i];
+        if (entry->changed_scalars >> i & 1 && scalar->parameter < parameter_count)
+            gt_varying_add(varying, parameters[scalar->parameter].offset + scalar->offset,
+                           scalar->size);
+    }
 }
 
 static gridtune_status adopt_stored(gt_derived_entry *entry)
@@ -160,7 +167,7 @@ static gt_derived_entry *find_entry(gt_original *original, const uint32_t block[
                                     uint64_t buckets)
 {
     gt_derived_entry *entry = original->entries;
-    while (entry && !(entry->buckets == buckets && same_sides(entry->block, block)))
+    while (entry && !(entry->buckets == buckets && gt_same_sides(entry->block, block)))
         entry = entry->next;
     return entry;
 }
@@ -198,7 +205,7 @@ winner_to_load(gt_original *original, const uint32_t block[3], uint64_t buckets)
     const gt_winner_record *record = original->entry_count < GT_MAX_DERIVED_ENTRIES
                                          ? gt_derived_winner_in(&original->stored, block, buckets)
                                          : NULL;
-    record = record && gt_derived_has_code(record) ? record : NULL;
+    record = gt_is_servable(record) ? record : NULL;
     pthread_mutex_unlock(&original->lock);
     return record;
 }
@@ -223,17 +230,17 @@ gt_derived_entry *gt_derived_entry_of(gt_original *original, const gt_launch *la
 /* ---- Serving ---- */
 
 __attribute__((cold)) static const gt_addresses *
-find_addresses(gt_original *original, gt_derived_winner *winner, uint64_t context)
+find_addresses(gt_original *original, gt_loaded_variant *variant, uint64_t context)
 {
-    const gt_conditions *conditions = &winner->conditions;
+    const gt_contract *contract = &variant->contract;
     pthread_mutex_lock(&original->lock);
     gt_addresses *found =
-        gt_heap_array(&original->heap, 1 + conditions->variable_count, sizeof found->values[0]);
+        gt_heap_array(&original->heap, 1 + contract->variable_count, sizeof found->values[0]);
     pthread_mutex_unlock(&original->lock);
-    for (size_t i = 0; found && i < conditions->variable_count; i++) {
+    for (size_t i = 0; found && i < contract->variable_count; i++) {
         void *data = NULL;
         size_t bytes;
-        if (gt_gpu_find_variable(original->kernel, conditions->variables[i], &data, &bytes) !=
+        if (gt_gpu_find_variable(original->kernel, contract->variables[i], &data, &bytes) !=
             cudaSuccess)
             found->values[0] = 0;
         else if (i == 0 || found->values[0])
@@ -241,85 +248,65 @@ find_addresses(gt_original *original, gt_derived_winner *winner, uint64_t contex
     }
     if (found) {
         found->context = context;
-        winner->addresses = found;
+        variant->addresses = found;
     }
     return found;
 }
 
 /* NULL if a variable is missing, which is noted as a first address of 0. */
-static void *addresses_of(gt_original *original, gt_derived_winner *winner)
+static void *addresses_of(gt_original *original, gt_loaded_variant *variant)
 {
     uint64_t context = original->context ? original->context : gt_gpu_context_id();
-    const gt_addresses *known = winner->addresses;
+    const gt_addresses *known = variant->addresses;
     if (context && (!known || known->context != context))
-        known = find_addresses(original, winner, context);
+        known = find_addresses(original, variant, context);
     return context && known && known->values[0] ? (void *)known->values : NULL;
-}
-
-static bool has_value(void *const *args, const gt_scalar *scalar)
-{
-    const char *bytes = (const char *)args[scalar->parameter] + scalar->offset;
-    /* With a constant size, the compiler needs no call. */
-    return scalar->size == 4 ? memcmp(bytes, &scalar->value, 4) == 0
-                             : memcmp(bytes, &scalar->value, scalar->size) == 0;
 }
 
 static bool suits(const gt_loaded_variant *variant, const gt_launch *launch)
 {
-    for (size_t i = 0; i < variant->request.constant_count; i++)
-        if (!has_value(launch->args, &variant->constants[i]))
-            return false;
-    return gt_derive_serves(&variant->request, launch->grid, launch->block) &&
-           (gt_derive_parts(&variant->request) == 1 ||
-            launch->shared_bytes <= variant->request.shared_bytes);
+    return variant && gt_contract_holds(&variant->contract, launch->grid, launch->block,
+                                        launch->shared_bytes, launch->args);
 }
 
-static void note_mismatch(gt_derived_entry *entry, const gt_conditions *conditions,
+static void note_mismatch(gt_derived_entry *entry, const gt_contract *contract,
                           const gt_launch *launch)
 {
     uint64_t changed = atomic_load_explicit(&entry->changed_scalars, memory_order_relaxed);
-    for (size_t i = 0; i < conditions->scalar_count; i++)
-        changed |= (uint64_t)!has_value(launch->args, &conditions->scalars[i]) << i;
+    for (size_t i = 0; launch->args && i < contract->constant_count; i++)
+        changed |= (uint64_t)!gt_scalar_holds(&contract->constants[i], launch->args) << i;
     atomic_store_explicit(&entry->changed_scalars, changed, memory_order_relaxed);
-    if (!same_sides(launch->grid, conditions->grid) ||
-        launch->shared_bytes > conditions->shared_bytes)
+    if (!gt_contract_takes_grid(contract, launch->grid, launch->shared_bytes))
         atomic_store_explicit(&entry->changed_grid, true, memory_order_relaxed);
     atomic_store_explicit(&entry->mismatches, entry->mismatches + 1, memory_order_relaxed);
 }
 
-static const gt_loaded_variant *choose(gt_derived_entry *entry, const gt_derived_winner *winner,
-                                       const gt_launch *launch)
+static gt_loaded_variant *choose(gt_derived_entry *entry, const gt_derived_winner *winner,
+                                 const gt_launch *launch)
 {
-    const gt_loaded_variant *variant = winner->variants[GT_SPECIALISED];
-    if (variant && suits(variant, launch))
+    gt_loaded_variant *variant = winner->variants[GT_SPECIALISED];
+    if (suits(variant, launch))
         return variant;
     if (variant)
-        note_mismatch(entry, &winner->conditions, launch);
+        note_mismatch(entry, &variant->contract, launch);
     variant = winner->variants[GT_GENERAL];
-    return variant && suits(variant, launch) ? variant : NULL;
-}
-
-/* A launch that CUDA would refuse must still be refused, whatever grid the variant has. */
-static bool is_within(const uint32_t grid[3], const unsigned most[3])
-{
-    return grid[0] <= most[0] && grid[1] <= most[1] && grid[2] <= most[2];
+    return suits(variant, launch) ? variant : NULL;
 }
 
 bool gt_derived_plan_of(gt_derived_entry *entry, const gt_launch *launch, gt_derived_plan *derived)
 {
-    gt_derived_winner *winner = entry->winner;
-    if (winner && winner->conditions.parameter_count && !launch->args)
+    const gt_derived_winner *winner = entry->winner;
+    gt_loaded_variant *variant =
+        winner && (launch->args || !winner->parameter_count) ? choose(entry, winner, launch) : NULL;
+    if (!variant)
         return false;
-    const gt_loaded_variant *variant = winner ? choose(entry, winner, launch) : NULL;
-    if (!variant || !is_within(launch->grid, variant->space.device.max_grid))
-        return false;
-    size_t count = winner->conditions.parameter_count;
+    size_t count = winner->parameter_count;
     for (size_t i = 0; i < count; i++)
         derived->args[i] = launch->args[i];
     derived->args[count] = (void *)launch->grid;
-    derived->overlaps = winner->conditions.overlaps;
-    if (winner->conditions.variable_count &&
-        !(derived->args[count + 1] = addresses_of(entry->original, winner)))
+    derived->overlaps = variant->contract.overlaps;
+    if (variant->contract.variable_count &&
+        !(derived->args[count + 1] = addresses_of(entry->original, variant)))
         return false;
     gridtune_call call = {.args = derived->args, .shared_bytes = launch->shared_bytes};
     gt_launch_extent(launch->grid, launch->block, call.extent);

@@ -3,8 +3,12 @@
 #ifndef GT_DERIVE_SERVE_H
 #define GT_DERIVE_SERVE_H
 
-#include "derive/recipe.h"
+#include "binary/code.h"
+#include "capture/varying.h"
+#include "derive/policy.h"
+#include "gpu/launch.h"
 #include "handle/kernel.h"
+#include "ptx/contract.h"
 #include "store/derived.h"
 
 /* Blocks and size buckets of one kernel. Further ones are launched as they are. */
@@ -14,29 +18,25 @@
 #define GT_TRIAL_FLAGS                                                                             \
     (GRIDTUNE_REPEATABLE | GRIDTUNE_BITWISE | GRIDTUNE_COLD_L2 | GRIDTUNE_WARM_L2)
 
-typedef struct gt_loaded_variant {
-    gt_derive_request request;
-    gt_scalar constants[GT_MAX_SCALARS];
-    gt_space space;
-    gt_shape shape;
-} gt_loaded_variant;
-
 typedef struct gt_addresses {
     uint64_t context; /* a device reset moves the variables */
     uint64_t values[];
 } gt_addresses;
 
+typedef struct gt_loaded_variant {
+    gt_shape shape;
+    _Atomic(const gt_addresses *) addresses;
+    gt_contract contract;
+    gt_space space;
+} gt_loaded_variant;
+
 typedef struct gt_derived_winner {
+    gt_loaded_variant *variants[GT_CODE_KINDS]; /* NULL where the original runs */
+    uint32_t parameter_count;                   /* of those */
     struct gt_derived_winner *older;
     gt_contents record; /* one winner */
-    gt_conditions conditions;
-    gt_loaded_variant *variants[GT_CODE_KINDS]; /* NULL where the original runs */
-    _Atomic(const gt_addresses *) addresses;
+    gt_varying varying;
 } gt_derived_winner;
-
-/* Launches that a winner's constants must fail to suit before it is derived again without those
- * that changed. */
-#define GT_MISMATCHES_TO_DERIVE_AGAIN 32
 
 #define GT_UNTIL_MISMATCHES (-1)
 #define GT_FOR_EVER INT64_MAX
@@ -50,8 +50,8 @@ typedef struct gt_derived_entry {
     _Atomic(gt_derived_winner *) winner; /* NULL until one is known */
 
     /* Since the winner was set. A lost update does no harm. */
-    _Atomic uint64_t mismatches; /* launches that its constants did not suit */
-    _Atomic uint64_t changed_scalars;
+    _Atomic uint64_t mismatches;      /* launches that its constants did not suit */
+    _Atomic uint64_t changed_scalars; /* a bit for each of those constants */
     atomic_bool changed_grid;
 
     /* Before the next tune: a number of launches, or one of the two values above. */
@@ -104,7 +104,7 @@ gridtune_status gt_original_add(gridtune *tuner, const gt_original *given, gt_or
 /* NULL if none has been added for the current device. */
 gt_original *gt_original_find(gridtune *tuner, const void *handle);
 
-gridtune_status gt_original_code(const gt_original *original, gt_heap *heap, gt_code *code);
+gridtune_status gt_original_describe(const gt_original *original, gt_heap *heap, gt_code *code);
 
 void gt_originals_free(gridtune *tuner);
 
@@ -124,8 +124,9 @@ uint64_t gt_derived_buckets(const uint32_t grid[3], const uint32_t block[3]);
 const gt_winner_record *gt_derived_winner_in(const gt_contents *stored, const uint32_t block[3],
                                              uint64_t buckets);
 
-/* Whether it names a variant. Otherwise the original won. */
-bool gt_derived_has_code(const gt_winner_record *record);
+/* Adds what the entry's winner knew to vary, and what has not suited it since. */
+void gt_derived_add_varying(const gt_derived_entry *entry, const gt_code_parameter *parameters,
+                            size_t parameter_count, gt_varying *varying);
 
 /* Reads the caches again, as another process may have tuned the entry. */
 gridtune_status gt_derived_reread(gt_derived_entry *entry);

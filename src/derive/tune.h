@@ -1,29 +1,45 @@
-/* Finds and stores the fastest derived variant for a captured launch. */
+/* The one way to derive: finds and stores the fastest variant of a captured launch. */
 #ifndef GT_DERIVE_TUNE_H
 #define GT_DERIVE_TUNE_H
 
-#include "capture/worker.h"
-#include "derive/provider.h"
+#include "capture/file.h"
 #include "engine/loop.h"
+#include "ptx/derivable.h"
 
 typedef struct gt_derivation {
     gridtune *tuner;
-    gt_identity identity;      /* from gt_derived_identity */
-    gt_derived_kernel *source; /* open, with what varies noted in its conditions */
-    gt_worker *worker;         /* new, for a capture with the kernel's own arguments */
+    const gt_device *device; /* NULL for the first GPU */
+
+    /* The launch is that of a capture's file, if there is a path. */
+    const char *path;
+    /* Otherwise it is described here. It is in `capture`, or with NULL is captured now from the
+     * `function` of this process, which has not been launched yet. */
+    const char *symbol;
+    gt_span image;
+    const char *ptx;             /* NULL if the image has it */
+    const gt_identity *identity; /* NULL, or as gt_derived_identity has given it */
+    const gt_launch *launch;
+    const gt_varying *varying; /* may be NULL */
+    const gt_capture *capture;
+    cudaKernel_t function;
+    unsigned flags; /* of a descriptor: how its buffers are found, timed and compared */
+
+    uint64_t launches;        /* that it stands for, or 0 */
+    bool is_mostly_in_graphs; /* where launches do not overlap */
+
     gridtune_effort effort;
     double budget_ms;
-
-    /* As the loop's. */
-    int (*cancel)(void *user);
+    int (*cancel)(void *user); /* these three are as the loop's */
     void (*progress)(void *user, const gt_loop *loop);
     void *user;
 } gt_derivation;
 
-/* First searches the launch shapes, which share a few builds, and then the register bounds of the
- * fastest shapes. The record, with its code, lives in the source's heap. If the original wins it
- * has no code, and if the timings were too noisy it is not stored. Nor is an unfinished one that
- * gains no more than the stored winner. */
-gridtune_status gt_derive(const gt_derivation *derivation, gt_winner_record *record);
+/* Adds the winner to `found`, with its code; it has none if the original won. A kernel that allows
+ * no variant is GRIDTUNE_ERROR_ILLEGAL. */
+gridtune_status gt_derive(const gt_derivation *derivation, gt_contents *found);
+
+/* The analysis that gt_derive starts with, and its refusal. */
+gridtune_status gt_derivable_of(gt_heap *heap, const gt_code *code, const char *symbol,
+                                gt_derivable *derivable);
 
 #endif

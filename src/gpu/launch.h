@@ -14,4 +14,12 @@ typedef struct gt_launch {
     cudaStream_t stream;
 } gt_launch;
 
+/* The threads of the whole launch along each side. */
+static inline void gt_launch_extent(const uint32_t grid[3], const uint32_t block[3],
+                                    uint64_t extent[3])
+{
+    for (int d = 0; d < 3; d++)
+        extent[d] = (uint64_t)grid[d] * block[d];
+}
+
 #endif

@@ -1,129 +1,102 @@
 #include "ptx/divergence.h"
 
-#include "ptx/instructions.h"
-
 enum { WARP_SIZE = 32 };
 enum { BY_LANE = GT_DIFFERS_IN_WARP | GT_DIFFERS_IN_BLOCK, ALWAYS = BY_LANE | GT_DIFFERS_BY_PART };
 
-typedef struct search {
-    const gt_flow_graph *graph;
-    gt_divergence *found;
-    uint32_t row;
-    unsigned char *spread; /* for each branch: the bits that its region's registers have got */
-    bool changed;
-} search;
-
-static unsigned of_token(const search *state, const gt_ptx_token *token)
+static unsigned of_special(const gt_divergence *found, const gt_operand *operand)
 {
-    if (!token->name || state->graph->is_inner[token - state->graph->body->tokens])
+    if (operand->kind == GT_SPECIAL)
+        return gt_special_register_scope(operand->text) == GT_WARP_WIDE ? BY_LANE : 0;
+    if (operand->kind != GT_INDEX || operand->number >= GT_CTAID)
         return 0;
-    int index = gt_index_register(token);
-    if (index >= 0 && index / 3 == GT_TID)
-        return index % 3 && state->row && state->row % WARP_SIZE == 0 ? GT_DIFFERS_IN_BLOCK
-                                                                      : BY_LANE;
-    return state->found->names[token->name - state->graph->body->names];
+    bool is_along_warp = operand->number == GT_TID || !found->row || found->row % WARP_SIZE;
+    return is_along_warp ? BY_LANE : GT_DIFFERS_IN_BLOCK;
 }
 
-/* An atomic or a call must happen once for each part, whatever its operands. */
-static unsigned of_instruction(const search *state, const gt_ptx_statement *statement)
+/* An atomic or a call must happen once for each part, whatever its operands. So must whatever
+ * writes a register of which each part has its own. */
+unsigned gt_divergence_of(const gt_divergence *found, const gt_instruction *instruction)
 {
-    unsigned bits = gt_instruction_scope(statement) == GT_SCOPE_WARP ? BY_LANE : 0;
-    if (gt_ptx_does(statement, "atom") || gt_ptx_does(statement, "red") ||
-        gt_ptx_does(statement, "sured") || gt_ptx_does(statement, "call"))
+    gt_effect effect = instruction->is.effect;
+    unsigned bits = instruction->is.scope == GT_WARP_WIDE ? BY_LANE : 0;
+    if (effect == GT_ATOMIC || effect == GT_CALL)
         bits |= ALWAYS;
-    if (gt_ptx_does(statement, "atom") || gt_is_ordered_load(statement))
+    if (instruction->is.op == GT_OP_atom || gt_is_ordered_load(instruction))
         bits |= GT_DIFFERS_IN_TIME;
-    for (const gt_ptx_token *token = gt_ptx_first_token(statement);
-         token < gt_ptx_operands_end(statement); token++)
-        bits |= of_token(state, token);
+    GT_EACH_OPERAND (operand, instruction)
+        bits |= gt_symbol_of(operand) ? (unsigned)found->spread.bits[operand->symbol->id]
+                                      : of_special(found, operand);
     return bits;
 }
 
-static void add_bits(search *state, size_t name, unsigned bits)
+bool gt_is_of_call(const gt_instruction *instruction)
 {
-    state->changed |= (bits & ~state->found->names[name]) != 0;
-    state->found->names[name] |= bits;
+    GT_EACH_OPERAND (operand, instruction)
+        if (operand->kind == GT_ADDRESS_OF && operand->symbol->kind == GT_DECLARED_HERE &&
+            operand->symbol->space == GT_PTX_PARAM)
+            return true;
+    return instruction->is.effect == GT_CALL;
 }
 
-static void follow_data(search *state, size_t index)
+static void note_live(gt_divergence *found, const gt_node *node, const gt_node *branch)
 {
-    const gt_flow_node *node = &state->graph->nodes[index];
-    unsigned bits = 0;
-    for (const gt_ptx_statement *at = node->first; at < node->end; at++)
-        bits |= at->kind == GT_STATEMENT_INSTRUCTION ? of_instruction(state, at) : 0;
-    if (bits == state->found->nodes[index])
-        return;
-    state->found->nodes[index] = (unsigned char)bits;
-    for (size_t name = 0; name < state->graph->body->name_count; name++)
-        if (gt_set_has(node->written, name))
-            add_bits(state, name, bits);
+    GT_EACH (live, node->live) {
+        gt_flow_spend(&found->flow, 1);
+        found->is_live[live->symbol->id] = branch;
+    }
 }
 
 /* Where threads may part ways, what they write differs too, unless it is only a temporary there. */
-static void follow_control(search *state, size_t branch)
+static void follow_control(gt_divergence *found, gt_node *branch, unsigned bits)
 {
-    const gt_flow_graph *graph = state->graph;
-    const gt_flow_node *nodes = graph->nodes;
-    const bool *region = state->found->regions[branch];
-    unsigned bits = state->found->nodes[branch];
-    if (!region || bits == state->spread[branch])
+    unsigned char *followed = &found->followed[branch - found->flow.nodes];
+    if (branch->next == branch->taken || bits == *followed)
         return;
-    state->spread[branch] = (unsigned char)bits;
-    for (size_t name = 0; name < graph->body->name_count; name++) {
-        if (!gt_set_has(nodes[branch].live, name) &&
-            !gt_set_has(nodes[nodes[branch].join].live, name))
-            continue;
-        for (size_t i = 0; i < graph->exit; i++)
-            if (region[i] && gt_set_has(nodes[i].written, name))
-                add_bits(state, name, bits);
+    *followed = (unsigned char)bits;
+    note_live(found, branch, branch);
+    note_live(found, branch->join, branch);
+    gt_find_region(&found->flow, branch, &found->region);
+    for (size_t i = 0; i < found->region.count; i++)
+        GT_EACH (instruction, found->region.nodes[i]->block->first)
+            GT_EACH_OPERAND (operand, instruction)
+                if (operand->is_result && gt_symbol_of(operand) &&
+                    found->is_live[operand->symbol->id] == branch)
+                    gt_spread_add(&found->spread, operand->symbol, bits);
+}
+
+static uint64_t through(gt_spread *spread, const gt_instruction *instruction)
+{
+    gt_divergence *found = spread->user;
+    if (instruction->block->function != spread->ir->functions)
+        return 0;
+    unsigned bits = gt_divergence_of(found, instruction);
+    if (instruction->is.effect == GT_BRANCH)
+        follow_control(found, found->flow.of_block[instruction->block->id], bits);
+    return bits;
+}
+
+static void mark_memory(gt_divergence *found, const gt_symbols *symbols)
+{
+    GT_EACH (symbol, symbols->first) {
+        if (symbol->space == GT_PTX_SHARED)
+            gt_spread_add(&found->spread, symbol, GT_DIFFERS_BY_PART);
+        else if (symbol->space == GT_PTX_LOCAL || symbol->space == GT_PTX_PARAM)
+            gt_spread_add(&found->spread, symbol, ALWAYS);
     }
 }
 
-static void mark_sources(search *state, const gt_ptx_module *module)
+void gt_find_divergence(gt_ir *ir, gt_symbol *part, uint32_t row, gt_divergence *found)
 {
-    const gt_ptx_body *body = state->graph->body;
-    unsigned char *names = state->found->names;
-    for (size_t i = 0; i < body->name_count; i++) {
-        const gt_ptx_name *name = &body->names[i];
-        if (gt_span_is(name->text, GT_PART) ||
-            (name->kind == GT_NAME_VARIABLE &&
-             module->variables[name->index].space == GT_PTX_SHARED))
-            names[i] = GT_DIFFERS_BY_PART;
-        else if (name->kind == GT_NAME_UNKNOWN &&
-                 gt_special_register_scope(name->text) == GT_SCOPE_WARP)
-            names[i] = BY_LANE;
-        else if (name->kind == GT_NAME_LOCAL)
-            names[i] = ALWAYS;
-    }
-    for (size_t i = 0; i < body->statement_count; i++) {
-        const gt_ptx_statement *statement = &body->statements[i];
-        for (size_t t = 0;
-             gt_span_is(statement->head->text, ".shared") && t < statement->operand_count; t++)
-            if (statement->operands[t].name)
-                names[statement->operands[t].name - body->names] = GT_DIFFERS_BY_PART;
-    }
-}
-
-gridtune_status gt_find_divergence(gt_heap *heap, const gt_ptx_module *module,
-                                   const gt_flow_graph *graph, uint32_t row, gt_divergence *found)
-{
-    *found = (gt_divergence){.names = gt_heap_array(heap, graph->body->name_count, 1),
-                             .nodes = gt_heap_array(heap, graph->exit, 1),
-                             .regions = gt_heap_array(heap, graph->exit, sizeof(bool *))};
-    search state = {graph, found, row, gt_heap_array(heap, graph->exit, 1), true};
-    if (!found->names || !found->nodes || !found->regions || !state.spread)
-        return gt_no_memory();
-    for (size_t i = 0; i < graph->exit; i++)
-        if (graph->nodes[i].next != graph->nodes[i].taken &&
-            !(found->regions[i] = gt_flow_region(heap, graph, i)))
-            return gt_no_memory();
-    mark_sources(&state, module);
-    while (state.changed) {
-        state.changed = false;
-        for (size_t i = 0; i < graph->exit; i++) {
-            follow_data(&state, i);
-            follow_control(&state, i);
-        }
-    }
-    return GRIDTUNE_OK;
+    *found = (gt_divergence){.spread = {ir, through, .user = found, .follows_results = true},
+                             .flow = gt_find_flow(ir, ir->functions),
+                             .row = row,
+                             .is_live = GT_IR_NEW(ir, const gt_node *, ir->symbol_count)};
+    found->followed = gt_ir_array(ir, (size_t)(found->flow.exit - found->flow.nodes), 1);
+    gt_spread_start(&found->spread);
+    gt_find_joins(&found->flow);
+    gt_find_live(&found->flow, ir->functions, found->spread.uses);
+    gt_spread_add(&found->spread, part, GT_DIFFERS_BY_PART);
+    mark_memory(found, &ir->variables);
+    mark_memory(found, &ir->functions->locals);
+    gt_spread_finish(&found->spread);
 }

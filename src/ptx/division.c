@@ -1,7 +1,5 @@
 #include "ptx/division.h"
 
-#include <inttypes.h>
-
 /* The low 64 bits of 2^power / divisor + 1, by long division. */
 static uint64_t multiplier(uint32_t divisor, unsigned power)
 {
@@ -14,52 +12,40 @@ static uint64_t multiplier(uint32_t divisor, unsigned power)
     return quotient + 1;
 }
 
-/* Divides %__gt_q in place, as an unsigned number. */
-static void write_quotient(gt_text *out, gt_division division)
+static gt_operand unsigned_quotient(gt_cursor *at, gt_division division, gt_operand value)
 {
     unsigned bits = division.bits, shift = 0;
     while (UINT32_C(1) << shift < division.divisor)
         shift++;
-    if (UINT32_C(1) << shift != division.divisor) {
-        /* A dividend that needs every bit needs a multiplier with one more, which is added apart.
-         */
-        bool full = division.dividend == GT_DIVIDEND_UNSIGNED;
-        shift--;
-        gt_text_add(out, "\tmul.hi.u%u %s, %%__gt_q, 0x%" PRIx64 ";\n", bits,
-                    full ? "%__gt_t" : "%__gt_q",
-                    multiplier(division.divisor, bits + shift + full) &
-                        (bits == 64 ? UINT64_MAX : UINT32_MAX));
-        if (full)
-            gt_text_add(out,
-                        "\tsub.u%u %%__gt_q, %%__gt_q, %%__gt_t;\n"
-                        "\tshr.u%u %%__gt_q, %%__gt_q, 1;\n"
-                        "\tadd.u%u %%__gt_q, %%__gt_q, %%__gt_t;\n",
-                        bits, bits, bits);
+    if (UINT32_C(1) << shift == division.divisor)
+        return GT_COMPUTE(at, "shr.u#", bits, value, gt_integer(shift));
+    /* A dividend that needs every bit needs a multiplier with one more, which is added apart. */
+    bool is_full = division.dividend == GT_DIVIDEND_UNSIGNED;
+    uint64_t factor = multiplier(division.divisor, bits + --shift + is_full) &
+                      (bits == 64 ? UINT64_MAX : UINT32_MAX);
+    gt_operand high = GT_COMPUTE(at, "mul.hi.u#", bits, value, gt_integer((int64_t)factor));
+    if (is_full) {
+        gt_operand rest = GT_COMPUTE(at, "sub.u#", bits, value, high);
+        rest = GT_COMPUTE(at, "shr.u#", bits, rest, gt_integer(1));
+        high = GT_COMPUTE(at, "add.u#", bits, rest, high);
     }
-    gt_text_add(out, "\tshr.u%u %%__gt_q, %%__gt_q, %u;\n", bits, shift);
+    return GT_COMPUTE(at, "shr.u#", bits, high, gt_integer(shift));
 }
 
-void gt_write_division(gt_text *out, gt_division division, gt_span result, gt_span dividend)
+gt_operand gt_emit_division(gt_cursor *at, gt_division division, gt_operand dividend)
 {
     unsigned bits = division.bits;
-    uint32_t divisor = division.divisor;
+    int64_t divisor = division.divisor;
     bool is_signed = division.dividend == GT_DIVIDEND_SIGNED;
-    if (division.remainder && !is_signed && !(divisor & (divisor - 1))) {
-        gt_text_add(out, "\tand.b%u %.*s, %.*s, %u;\n", bits, GT_SPAN(result), GT_SPAN(dividend),
-                    divisor - 1);
-        return;
+    if (division.remainder && !is_signed && !(divisor & (divisor - 1)))
+        return GT_COMPUTE(at, "and.b#", bits, dividend, gt_integer(divisor - 1));
+    gt_operand quotient = unsigned_quotient(
+        at, division, is_signed ? GT_COMPUTE(at, "abs.s#", bits, dividend) : dividend);
+    if (is_signed) {
+        gt_operand is_negative = GT_COMPUTE(at, "setp.lt.s#", bits, dividend, gt_integer(0));
+        gt_set_predicate(at->ir, GT_EMIT(at, "neg.s#", bits, quotient, quotient), is_negative);
     }
-    gt_text_add(out, "\t{\n\t.reg .b%u %%__gt_q, %%__gt_t;\n\t%s.s%u %%__gt_q, %.*s;\n", bits,
-                is_signed ? "abs" : "mov", bits, GT_SPAN(dividend));
-    write_quotient(out, division);
-    if (is_signed)
-        gt_text_add(out,
-                    "\t.reg .pred %%__gt_negative;\n"
-                    "\tsetp.lt.s%u %%__gt_negative, %.*s, 0;\n"
-                    "\t@%%__gt_negative neg.s%u %%__gt_q, %%__gt_q;\n",
-                    bits, GT_SPAN(dividend), bits);
-    if (division.remainder)
-        gt_text_add(out, "\tmad.lo.s%u %%__gt_q, %%__gt_q, -%u, %.*s;\n", bits, divisor,
-                    GT_SPAN(dividend));
-    gt_text_add(out, "\tmov.b%u %.*s, %%__gt_q;\n\t}\n", bits, GT_SPAN(result));
+    return division.remainder
+               ? GT_COMPUTE(at, "mad.lo.s#", bits, quotient, gt_integer(-divisor), dividend)
+               : quotient;
 }

@@ -3,8 +3,7 @@
 #ifndef GT_PTX_DIVISION_H
 #define GT_PTX_DIVISION_H
 
-#include "base/span.h"
-#include "base/text.h"
+#include "ptx/ir.h"
 
 typedef enum gt_dividend {
     GT_DIVIDEND_UNSIGNED,
@@ -19,7 +18,7 @@ typedef struct gt_division {
     bool remainder; /* is wanted, in place of the quotient */
 } gt_division;
 
-/* Writes PTX that sets the register `result` from the register `dividend`. */
-void gt_write_division(gt_text *out, gt_division division, gt_span result, gt_span dividend);
+/* Returns a new register with the result. */
+gt_operand gt_emit_division(gt_cursor *at, gt_division division, gt_operand dividend);
 
 #endif

@@ -16,12 +16,18 @@ typedef struct reader {
     size_t function_capacity, variable_capacity;
 } reader;
 
-static gridtune_status unreadable(const reader *in, const char *at)
+size_t gt_ptx_line(gt_span text, const char *at)
 {
     size_t line = 1;
-    for (const char *c = in->text.data; c < at; c++)
+    for (const char *c = text.data; c < at; c++)
         line += *c == '\n';
-    return gt_fail(GRIDTUNE_ERROR_INVALID, "the PTX is malformed or cut short at line %zu", line);
+    return line;
+}
+
+static gridtune_status unreadable(const reader *in, const char *at)
+{
+    return gt_fail(GRIDTUNE_ERROR_INVALID, "the PTX is malformed or cut short at line %zu",
+                   gt_ptx_line(in->text, at));
 }
 
 static gt_span between(const char *start, const char *end)
@@ -80,6 +86,7 @@ static void read_type(gt_lexer *lexer, gt_ptx_variable *variable)
         opaque |= gt_span_is(word, ".texref") || gt_span_is(word, ".surfref") ||
                   gt_span_is(word, ".samplerref");
     }
+    variable->type_text = between(variable->text.data, lexer->token.data);
     variable->size *= lanes;
     if (!variable->align)
         variable->align = variable->size ? variable->size : 1;
@@ -290,6 +297,7 @@ gridtune_status gt_ptx_read(gt_heap *heap, gt_span text, gt_ptx_module *module)
 {
     gt_ptx_module draft = {0};
     text.size = text.size ? strnlen(text.data, text.size) : 0;
+    draft.text = text;
     reader in = {.heap = heap, .text = text, .lexer = gt_lexer_of(text), .module = &draft};
     gridtune_status status = GRIDTUNE_OK;
     while (status == GRIDTUNE_OK && in.lexer.token.size)
@@ -334,12 +342,4 @@ size_t gt_ptx_place(const gt_ptx_variable *parameter, size_t *end)
 bool gt_is_compiler_data(gt_span name)
 {
     return gt_span_starts(name, "$") || gt_span_starts(name, "__cudart_");
-}
-
-gridtune_status gt_code_variable_of(gt_heap *heap, const gt_ptx_variable *declared,
-                                    gt_code_variable *variable)
-{
-    *variable = (gt_code_variable){gt_span_string(heap, declared->name), declared->size,
-                                   declared->space == GT_PTX_CONST, declared->managed};
-    return variable->name ? GRIDTUNE_OK : gt_no_memory();
 }

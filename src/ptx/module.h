@@ -1,5 +1,5 @@
 /* A PTX module's outline: its functions, their parameters, and its variables. Bodies are left as
- * text, for ptx_body.h to read when they are needed. */
+ * text, for ir.h to read when they are needed. */
 #ifndef GT_PTX_MODULE_H
 #define GT_PTX_MODULE_H
 
@@ -20,7 +20,8 @@ typedef enum gt_ptx_space {
 /* A module's variable or a function's parameter. */
 typedef struct gt_ptx_variable {
     gt_span name;
-    gt_span text; /* the whole declaration, without the semicolon */
+    gt_span text;      /* the whole declaration, without the semicolon */
+    gt_span type_text; /* its start, up to the first name */
     gt_ptx_space space;
     char type; /* 'u', 's', 'f' or 'b'; a struct is an array of 'b' */
     bool array, managed, external;
@@ -38,6 +39,7 @@ typedef struct gt_ptx_function {
 } gt_ptx_function;
 
 typedef struct gt_ptx_module {
+    gt_span text;
     gt_span version, target; /* "9.0" and "sm_90a" */
     int arch;
     unsigned address_bits;
@@ -58,22 +60,13 @@ const gt_ptx_variable *gt_ptx_variable_named(const gt_ptx_module *module, gt_spa
 /* The offset of a parameter that follows `end` bytes of others. Moves `end` past it. */
 size_t gt_ptx_place(const gt_ptx_variable *parameter, size_t *end);
 
+/* The number of the line of `text` in which `at` lies. */
+size_t gt_ptx_line(gt_span text, const char *at);
+
 /* The space that a directive such as ".shared" names. */
 gt_ptx_space gt_ptx_space_of(gt_span directive);
 
-#define GT_CODE_REASON_SIZE 256
-
-typedef struct gt_code_variable {
-    const char *name; /* as cuModuleGetGlobal takes it */
-    size_t size;
-    bool constant; /* __constant__, so no kernel writes it */
-    bool managed;
-} gt_code_variable;
-
 /* Whether a variable is a string literal or a table of the math library. Nothing writes those. */
 bool gt_is_compiler_data(gt_span name);
-
-gridtune_status gt_code_variable_of(gt_heap *heap, const gt_ptx_variable *declared,
-                                    gt_code_variable *variable);
 
 #endif

@@ -86,6 +86,15 @@ void gt_lexer_skip_line(gt_lexer *lexer)
     move_to(lexer, end_of_line(lexer->token.data, lexer->end));
 }
 
+/* Token by token, so that the body keeps the braces by which its end was found. */
+void gt_lexer_skip_location(gt_lexer *lexer)
+{
+    gt_span last = gt_lexer_take(lexer);
+    while (lexer->token.size && !strchr("{}", *lexer->token.data) &&
+           !memchr(last.data, '\n', (size_t)(lexer->token.data - last.data)))
+        last = gt_lexer_take(lexer);
+}
+
 bool gt_lexer_skip_group(gt_lexer *lexer, char open, char close, gt_span *inside)
 {
     gt_span first = gt_lexer_take(lexer);

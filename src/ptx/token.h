@@ -23,12 +23,20 @@ bool gt_lexer_accept(gt_lexer *lexer, const char *text);
 /* For the directives that end with their line. */
 void gt_lexer_skip_line(gt_lexer *lexer);
 
+/* The same for a .loc in a body, but it stops at a brace. */
+void gt_lexer_skip_location(gt_lexer *lexer);
+
 /* From an opening bracket to past the one that closes it. False if none does. */
 bool gt_lexer_skip_group(gt_lexer *lexer, char open, char close, gt_span *inside);
 
 static inline bool gt_token_is(gt_span token, char character)
 {
     return token.size == 1 && token.data[0] == character;
+}
+
+static inline bool gt_token_is_open_string(gt_span token)
+{
+    return gt_span_starts(token, "\"") && (token.size == 1 || token.data[token.size - 1] != '"');
 }
 
 bool gt_token_is_name(gt_span token);

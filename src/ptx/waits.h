@@ -3,9 +3,9 @@
 #ifndef GT_PTX_WAITS_H
 #define GT_PTX_WAITS_H
 
-#include "ptx/kernel.h"
+#include "ptx/ir.h"
 
-/* Sets `how` to words such as "a volatile load", or to NULL if the kernel does not wait. */
-gridtune_status gt_find_wait(const gt_ptx_kernel *kernel, const char **how);
+/* Words that say how the IR's first function may wait, or NULL if it does not. */
+const char *gt_find_wait(gt_ir *ir);
 
 #endif

@@ -5,6 +5,7 @@
 #define GT_RUN_PROFILE_H
 
 #include "capture/file.h"
+#include "derive/policy.h"
 #include "gpu/gpu.h"
 
 #include <limits.h>
@@ -13,10 +14,7 @@
 
 #define GT_PROFILE_NAME "profile"
 
-enum { GT_PROFILE_ROWS = 16384, GT_PROFILE_SYMBOL = 2048, GT_CONFIRMING_PAIRS = 64 };
-
-/* A launch takes the host about this long, so a shorter kernel waits for the host. */
-#define GT_LAUNCH_MS 0.004
+enum { GT_PROFILE_ROWS = 16384, GT_PROFILE_SYMBOL = 2048 };
 
 typedef enum gt_run_mode { GT_RUN_TUNE, GT_RUN_CACHED, GT_RUN_SURVEY, GT_RUN_RETUNE } gt_run_mode;
 
@@ -59,6 +57,7 @@ typedef struct gt_profile_row {
 
 typedef struct gt_profile {
     gt_run_mode mode;
+    gridtune_effort effort;
     bool has_rows;     /* launches are counted and timed */
     bool captures_all; /* even of kernels that need no tuning */
     char cache[PATH_MAX];

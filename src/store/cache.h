@@ -98,7 +98,7 @@ typedef struct gt_winner_record {
     gt_stored_code code[GT_CODE_KINDS]; /* none if it is declared, or if the original won */
 
     /* What the program's own launches have shown of a derived winner. */
-    const char *varying;   /* see derive/varying.h */
+    const char *varying;   /* see capture/varying.h */
     uint64_t launches;     /* in the run that was watched, or 0 */
     double confirmed_gain; /* 0 until it has been confirmed */
 } gt_winner_record;

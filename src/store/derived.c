@@ -183,7 +183,6 @@ gridtune_status gt_store_withdraw_derived(gt_store *store, const gt_winner_recor
         .config = winner->config, .reason = reason, .time_ms = winner->time_ms, .compared = true};
     gt_winner_record original = *winner;
     memset(original.code, 0, sizeof original.code);
-    original.code[GT_GENERAL].contract = winner->code[GT_GENERAL].contract;
     original.config = winner->baseline_config;
     original.time_ms = winner->baseline_ms;
     original.state = winner->state == GT_UNFINISHED ? GT_UNFINISHED : GT_FINAL;

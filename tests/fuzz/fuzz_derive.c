@@ -1,48 +1,53 @@
-/* PTX through the reader, the analysis and the rewriter. A variant must be readable PTX with the
- * kernel's parameters and its own. */
-#include "ptx/derive.h"
+/* PTX through the parser, the analysis and every pass. The verifier runs after each, and must find
+ * nothing. A variant must be readable PTX, with the parameters that its contract names. */
+#include "ptx/ir.h"
+#include "ptx/passes.h"
 
 #include <stdlib.h>
 
-static void check_variant(gt_heap *heap, const gt_derivable *derivable, gt_span symbol,
-                          const gt_derive_request *request)
+static void parse_kernel(gt_ir *ir, void *kernel)
 {
-    char *ptx;
+    gt_ir_parse(ir, kernel, 1);
+}
+
+static void check_variant(const gt_occasion *occasion, const gt_recipe *recipe)
+{
+    gt_heap heap = {0};
+    gt_variant_ptx ptx;
     gt_ptx_module module;
-    gridtune_status status = gt_derive_write(derivable, request, &ptx);
-    if (status != GRIDTUNE_OK && gt_derive_parts(request) > 1)
-        return;
-    if (status != GRIDTUNE_OK || gt_ptx_read(heap, gt_span_of(ptx), &module) != GRIDTUNE_OK)
-        abort();
-    const gt_ptx_function *kernel = gt_ptx_function_named(&module, symbol);
-    if (!kernel ||
-        kernel->parameter_count != derivable->parameter_count + 1 + !!derivable->variable_count)
-        abort();
-    free(ptx);
+    gridtune_status status = gt_write_variant(&heap, occasion, recipe, &ptx);
+    if (status != GRIDTUNE_ERROR_ILLEGAL) {
+        if (status != GRIDTUNE_OK ||
+            gt_ptx_read(&heap, gt_span_of(ptx.text), &module) != GRIDTUNE_OK)
+            abort();
+        const gt_ptx_function *kernel =
+            gt_ptx_function_named(&module, occasion->kernel->kernel->name);
+        if (!kernel ||
+            kernel->parameter_count !=
+                ptx.contract.parameter_count + 1 + !!ptx.contract.variable_count ||
+            gt_ir_try(&(gt_ir){.heap = &heap, .module = &module}, parse_kernel, (void *)kernel) !=
+                GRIDTUNE_OK)
+            abort();
+    }
+    gt_heap_free(&heap);
 }
 
 static void derive(gt_heap *heap, const gt_ptx_module *module, gt_span symbol)
 {
-    static char zeros[4096];
+    static char sevens[4096];
     gt_derivable derivable;
     if (gt_derive_analyze(heap, module, gt_span_string(heap, symbol), &derivable) != GRIDTUNE_OK ||
         !derivable.allowed)
         return;
-    void **args = gt_heap_array(heap, derivable.parameter_count, sizeof *args);
-    for (size_t i = 0; i < derivable.parameter_count; i++)
-        args[i] = zeros;
-    gt_scalar scalars[GT_MAX_SCALARS];
-    gt_derive_request request = {.block = {32, 4, 1},
-                                 .dimensions = 2,
-                                 .reshape = derivable.reshape != GT_RESHAPE_NONE,
-                                 .loop = derivable.loops,
-                                 .constants = scalars,
-                                 .constant_count = gt_derive_scalars(&derivable, args, scalars)};
-    check_variant(heap, &derivable, symbol, &request);
-    request.loop = false;
-    request.coarsen[1] = 2;
-    request.overlaps = derivable.can_overlap;
-    check_variant(heap, &derivable, symbol, &request);
+    for (size_t i = 0; i < sizeof sevens; i += 8)
+        sevens[i] = 7;
+    void **args = gt_heap_array(heap, derivable.kernel->parameter_count, sizeof *args);
+    for (size_t i = 0; i < derivable.kernel->parameter_count; i++)
+        args[i] = sevens;
+    gt_occasion occasion = {&derivable,   {5, 3, 1},     {32, 4, 1},
+                            .args = args, .sm_count = 1, .overlaps = derivable.can_overlap};
+    for (gt_recipe recipe = {0}; gt_next_recipe(&occasion, false, &recipe);)
+        check_variant(&occasion, &recipe);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

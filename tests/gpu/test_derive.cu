@@ -12,16 +12,13 @@ extern "C" {
 }
 
 #include <algorithm>
-#include <array>
 #include <deque>
 
 // Set for the copy of this suite that runs under compute-sanitizer.
 static const char SANITIZED_IMAGE[] = "DERIVE_SANITIZED_IMAGE";
 
-using sides = std::array<uint32_t, 3>;
-
 struct launch {
-    sides grid, block;
+    uint32_t grid[3], block[3];
 };
 
 static const launch ragged_launches[] = {{{7, 1, 1}, {96, 1, 1}},  {{13, 1, 1}, {37, 1, 1}},
@@ -61,13 +58,12 @@ struct original {
     const char *symbol;
     cudaKernel_t kernel;
     gt_derivable derivable;
-    std::vector<void *> addresses;
 };
 
 struct variant {
     const original *of;
-    launch stands_for;
-    gt_derive_request request;
+    gt_launch stands_for;
+    test_variant made;
 };
 
 class comparison
@@ -83,61 +79,47 @@ class comparison
     std::vector<variant> variants;
     std::vector<gt_assembly> assemblies;
 
-    std::vector<unsigned> run(cudaKernel_t kernel, const sides &grid, const sides &block,
-                              unsigned parts = 1)
+    std::vector<unsigned> run(cudaKernel_t kernel, dim3 grid, dim3 block, size_t shared_bytes)
     {
         assert_cuda(cudaMemset(out.data, 0, OUTPUTS * sizeof *out.data));
-        assert_cuda(cudaLaunchKernel((const void *)kernel, dim3(grid[0], grid[1], grid[2]),
-                                     dim3(block[0], block[1], block[2]), args,
-                                     parts * gt_shared_stride(DERIVED_SHARED_BYTES), nullptr));
+        assert_cuda(
+            cudaLaunchKernel((const void *)kernel, grid, block, args, shared_bytes, nullptr));
         return out.read();
     }
 
-    static std::vector<sides> blocks_of(const variant &v)
+    // The variables get new values, which a copy of them would not have.
+    std::vector<void *> addresses_for(const variant &v)
     {
-        const gt_derive_request &request = v.request;
-        if (!request.reshape)
-            return {v.stands_for.block};
-        if (request.real_block[0])
-            return {{request.real_block[0], request.real_block[1], request.real_block[2]}};
-        std::vector<sides> blocks{v.stands_for.block};
-        for (sides block : {sides{32, 1, 1}, sides{128, 1, 1}, sides{16, 4, 2}, sides{7, 5, 3}}) {
-            std::fill(block.begin() + request.dimensions, block.end(), 1);
-            if (gt_derive_allows_block(&v.of->derivable, request.block, block.data()))
-                blocks.push_back(block);
+        std::vector<void *> addresses(v.made.ptx.contract.variable_count);
+        for (size_t i = 0; i < addresses.size(); i++) {
+            const char *name = v.made.ptx.contract.variables[i];
+            size_t bytes;
+            ck_assert_msg(gt_gpu_find_variable(v.of->kernel, name, &addresses[i], &bytes) ==
+                              cudaSuccess,
+                          "the driver does not know %s", name);
+            if (!strcmp(name, "weights") || !strcmp(name, "bias") || !strcmp(name, "managed"))
+                assert_cuda(cudaMemcpy(addresses[i], in.data + 3, bytes, cudaMemcpyDefault));
         }
-        return blocks;
-    }
-
-    // The smallest grid that covers the extent, with a `share` of its blocks in x and y.
-    static sides grid_of(const variant &v, const sides &block, uint32_t share)
-    {
-        const launch &given = v.stands_for;
-        sides grid;
-        for (int d = 0; d < 3; d++) {
-            uint64_t step =
-                (uint64_t)block[d] * (d < 2 ? share : 1) * std::max(v.request.coarsen[d], 1u);
-            grid[d] = (uint32_t)(((uint64_t)given.grid[d] * given.block[d] + step - 1) / step);
-        }
-        return grid;
+        return addresses;
     }
 
     size_t compare(variant &v, cudaKernel_t kernel)
     {
-        std::vector<unsigned> expected = run(v.of->kernel, v.stands_for.grid, v.stands_for.block);
+        std::vector<void *> addresses = addresses_for(v);
+        const uint32_t *grid = v.stands_for.grid, *block = v.stands_for.block;
+        std::vector<unsigned> expected =
+            run(v.of->kernel, dim3(grid[0], grid[1], grid[2]), dim3(block[0], block[1], block[2]),
+                DERIVED_SHARED_BYTES);
         ck_assert_msg(std::count(expected.begin(), expected.end(), 0) < (ptrdiff_t)OUTPUTS,
                       "%s wrote nothing", v.of->symbol);
-        args[DERIVED_PARAMETERS] = v.stands_for.grid.data();
-        args[DERIVED_PARAMETERS + 1] = (void *)v.of->addresses.data();
-        size_t launches = 0;
-        for (const sides &block : blocks_of(v)) {
-            for (uint32_t share = 1; share <= (v.request.loop ? 9 : 1); share *= 3, launches++)
-                ck_assert_msg(run(kernel, grid_of(v, block, share), block,
-                                  gt_derive_parts(&v.request)) == expected,
-                              "%s differs as %ux%ux%u from %ux%ux%u, with share %u and %u parts",
-                              v.of->symbol, block[0], block[1], block[2], v.request.block[0],
-                              v.request.block[1], v.request.block[2], share,
-                              gt_derive_parts(&v.request));
+        args[DERIVED_PARAMETERS] = v.stands_for.grid;
+        args[DERIVED_PARAMETERS + 1] = addresses.data();
+        unsigned launches = v.made.ptx.contract.real_block[0] ? 1 : 5;
+        for (unsigned turn = 0; turn < launches; turn++) {
+            gridtune_plan plan = plan_variant(&v.of->derivable, &v.made, &v.stands_for, turn);
+            ck_assert_msg(run(kernel, plan.grid, plan.block, plan.shared_bytes) == expected,
+                          "%s differs as %s in blocks of %ux%ux%u", v.of->symbol, v.made.label,
+                          plan.block.x, plan.block.y, plan.block.z);
         }
         return launches;
     }
@@ -164,41 +146,30 @@ public:
         return all;
     }
 
-    // The variables get new values, which a copy of them would not have.
     const original *add_kernel(const char *symbol)
     {
         original &added = originals.emplace_back();
         added.symbol = symbol;
         assert_cuda(gt_gpu_find_kernel(library, symbol, &added.kernel));
         assert_ok(gt_derive_analyze(&heap, module, symbol, &added.derivable));
-        for (size_t i = 0; i < added.derivable.variable_count; i++) {
-            const char *name = added.derivable.variables[i].name;
-            void *data;
-            size_t bytes;
-            ck_assert_msg(gt_gpu_find_variable(added.kernel, name, &data, &bytes) == cudaSuccess,
-                          "the driver does not know %s", name);
-            ck_assert_uint_eq(bytes, added.derivable.variables[i].size);
-            if (!strcmp(name, "weights") || !strcmp(name, "bias") || !strcmp(name, "managed"))
-                assert_cuda(cudaMemcpy(data, in.data + 3, bytes, cudaMemcpyDefault));
-            added.addresses.push_back(data);
-        }
         return &added;
     }
 
     void add_variants(const original *of, const launch &given)
     {
-        gt_scalar scalars[GT_MAX_SCALARS];
-        gt_derive_request requests[MAX_REQUESTS];
-        size_t count =
-            list_requests(&of->derivable, device_arch(), given.grid.data(), given.block.data(),
-                          scalars, gt_derive_scalars(&of->derivable, args, scalars), requests);
-        ck_assert_msg(count, "%s %s", of->symbol, of->derivable.reason);
-        for (size_t i = 0; i < count; i++) {
-            char *ptx;
-            assert_ok(gt_derive_write(&of->derivable, &requests[i], &ptx));
-            variants.push_back({of, given, requests[i]});
-            assemblies.emplace_back().ptx = gt_heap_string(&heap, ptx);
-            free(ptx);
+        gt_launch whole{};
+        memcpy(whole.grid, given.grid, sizeof whole.grid);
+        memcpy(whole.block, given.block, sizeof whole.block);
+        whole.shared_bytes = DERIVED_SHARED_BYTES;
+        whole.args = args;
+        gt_occasion occasion = occasion_of(&of->derivable, &whole);
+        occasion.overlaps = device_arch() >= 90;
+        std::vector<test_variant> made(MAX_VARIANTS);
+        made.resize(list_variants(&heap, occasion, (unsigned)variants.size(), made.data()));
+        ck_assert_msg(!made.empty(), "%s %s", of->symbol, of->derivable.reason);
+        for (const test_variant &each : made) {
+            variants.push_back({of, whole, each});
+            assemblies.emplace_back().ptx = each.ptx.text;
         }
     }
 

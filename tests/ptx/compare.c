@@ -1,8 +1,7 @@
 #include "ptx/compare.h"
 
+#include "derive/shapes.h"
 #include "support/testing.h"
-
-#include <stdlib.h>
 
 enum { MAX_VARIABLES = 16 };
 
@@ -33,72 +32,106 @@ static ptx_outcome compare_launch(const original *kernel, const ptx_program *var
     return outcome;
 }
 
-/* With the smallest grid that covers the extent, or a third of that where the variant loops. */
-static void set_shape(ptx_launch *launch, const gt_derive_request *request, unsigned turn)
+gt_launch launch_of(const original *kernel)
 {
-    static const uint32_t blocks[][3] = {{32, 1, 1}, {128, 1, 1}, {16, 4, 2}, {7, 5, 3}};
-    const uint32_t *block = !request->reshape        ? request->block
-                            : request->real_block[0] ? request->real_block
-                                                     : blocks[turn % GT_COUNT(blocks)];
-    uint64_t skipped = (uint64_t)launch->first_block * launch->block[0];
-    for (int d = 0; d < 3; d++) {
-        uint64_t extent = (uint64_t)launch->grid[d] * launch->block[d];
-        launch->block[d] = request->reshape && d >= request->dimensions ? 1 : block[d];
-        uint64_t step = (uint64_t)launch->block[d] * (request->loop && d < 2 ? 3 : 1) *
-                        (request->coarsen[d] ? request->coarsen[d] : 1);
-        launch->grid[d] = (uint32_t)((extent + step - 1) / step);
-        launch->first_block = d ? launch->first_block : (uint32_t)(skipped / step);
-    }
+    gt_launch launch = {.shared_bytes = kernel->launch.shared_bytes,
+                        .args = (void **)kernel->launch.args};
+    memcpy(launch.grid, kernel->launch.grid, sizeof launch.grid);
+    memcpy(launch.block, kernel->launch.block, sizeof launch.block);
+    return launch;
 }
 
-ptx_outcome compare_variant(const original *kernel, const gt_derive_request *request)
+ptx_outcome compare_variant(const original *kernel, const test_variant *variant)
 {
     static unsigned turn;
-    const gt_derivable *derivable = &kernel->derivable;
-    char *ptx;
-    assert_ok(gt_derive_write(derivable, request, &ptx));
-    ptx_program *variant = ptx_load(ptx);
+    const gt_contract *contract = &variant->ptx.contract;
     uint64_t addresses[MAX_VARIABLES];
-    for (size_t i = 0; i < derivable->variable_count; i++)
-        addresses[i] = ptx_address_of(kernel->program, derivable->variables[i].name);
+    for (size_t i = 0; i < contract->variable_count; i++)
+        addresses[i] = ptx_address_of(kernel->program, contract->variables[i]);
     void *args[DERIVED_PARAMETERS + 2];
-    memcpy(args, kernel->launch.args, derivable->parameter_count * sizeof *args);
-    args[derivable->parameter_count] = (void *)kernel->launch.grid;
-    args[derivable->parameter_count + 1] = addresses;
+    memcpy(args, kernel->launch.args, contract->parameter_count * sizeof *args);
+    args[contract->parameter_count] = (void *)kernel->launch.grid;
+    args[contract->parameter_count + 1] = addresses;
 
-    ptx_launch launch;
-    for (int tries = 0; tries < 4; tries++) {
-        launch = kernel->launch;
-        set_shape(&launch, request, ++turn);
-        if (gt_derive_allows_block(derivable, request->block, launch.block))
-            break;
-        launch = kernel->launch;
-        gt_derive_request same = *request;
-        memcpy(same.real_block, request->block, sizeof same.real_block);
-        set_shape(&launch, &same, 0);
-    }
-    launch.args = args;
-    launch.overlaps = request->overlaps;
-    launch.backwards = turn / 4 % 2;
-    launch.shared_bytes = gt_derive_parts(request) * gt_shared_stride(request->shared_bytes);
-    ptx_outcome outcome = compare_launch(kernel, variant, &launch);
-    ck_assert_msg(!outcome.fault, "%s: %s, in blocks of %ux%ux%u with %u parts", kernel->about,
-                  outcome.fault, launch.block[0], launch.block[1], launch.block[2],
-                  gt_derive_parts(request));
-    ptx_unload(variant);
-    free(ptx);
+    gt_launch given = launch_of(kernel);
+    gridtune_plan plan = plan_variant(&kernel->derivable, variant, &given, turn++);
+    uint64_t skipped = (uint64_t)kernel->launch.first_block * given.block[0];
+    ptx_launch launch = {.kernel = kernel->launch.kernel,
+                         .grid = {plan.grid.x, plan.grid.y, plan.grid.z},
+                         .block = {plan.block.x, plan.block.y, plan.block.z},
+                         .shared_bytes = plan.shared_bytes,
+                         .args = args,
+                         .first_block = (uint32_t)(skipped / plan.block.x / contract->items[0]),
+                         .overlaps = contract->overlaps,
+                         .backwards = turn / 2 % 2,
+                         .counted = kernel->launch.counted};
+    ptx_program *program = ptx_load(variant->ptx.text);
+    ptx_outcome outcome = compare_launch(kernel, program, &launch);
+    ck_assert_msg(!outcome.fault, "%s: %s, as %s in blocks of %ux%ux%u", kernel->about,
+                  outcome.fault, variant->label, plan.block.x, plan.block.y, plan.block.z);
+    ptx_unload(program);
     return outcome;
+}
+
+ptx_outcome compare_config(const original *kernel, const char *config)
+{
+    gt_heap heap = {0};
+    gt_launch launch = launch_of(kernel);
+    gt_occasion occasion = occasion_of(&kernel->derivable, &launch);
+    gt_recipe recipe = gt_recipe_of(config);
+    if (gt_config_number(config, "block_size_x"))
+        memcpy(recipe.block, gt_shape_in(config).block, sizeof recipe.block);
+    test_variant variant;
+    ck_assert_msg(make_variant(&heap, &occasion, &recipe, &variant), "%s: %s", kernel->about,
+                  gridtune_last_error());
+    ptx_outcome outcome = compare_variant(kernel, &variant);
+    gt_heap_free(&heap);
+    return outcome;
+}
+
+/* What a variant has compiled in must be guarded. So with any one thing changed, its contract must
+ * refuse the launch, or it must still do what the original does. */
+static void compare_changed(const original *kernel, const test_variant *variant, unsigned turn)
+{
+    enum { MOST_BYTES = 64 };
+    original changed = *kernel;
+    const gt_ptx_function *declared = kernel->derivable.kernel;
+    void *args[DERIVED_PARAMETERS];
+    unsigned char bytes[MOST_BYTES];
+    changed.launch.args =
+        memcpy(args, kernel->launch.args, declared->parameter_count * sizeof *args);
+    size_t which = turn % (declared->parameter_count + 1);
+    if (which < 3) { /* the first two arguments are addresses */
+        changed.launch.grid[which]++;
+    } else {
+        args[which - 1] = memcpy(bytes, args[which - 1], declared->parameters[which - 1].size);
+        for (size_t i = 0; i < declared->parameters[which - 1].size; i += 4)
+            bytes[i] ^= 2;
+    }
+    gt_launch launch = launch_of(&changed);
+    if (!gt_contract_holds(&variant->ptx.contract, launch.grid, launch.block, launch.shared_bytes,
+                           args))
+        return;
+    changed.memory = ptx_memory_create(kernel->program);
+    ck_assert_ptr_null(ptx_run(kernel->program, &changed.launch, changed.memory).fault);
+    compare_variant(&changed, variant);
+    ptx_memory_free(changed.memory);
 }
 
 size_t compare_all_variants(const original *kernel)
 {
-    gt_scalar scalars[GT_MAX_SCALARS];
-    gt_derive_request requests[MAX_REQUESTS];
-    const ptx_launch *launch = &kernel->launch;
-    size_t count =
-        list_requests(&kernel->derivable, 90, launch->grid, launch->block, scalars,
-                      gt_derive_scalars(&kernel->derivable, launch->args, scalars), requests);
-    for (size_t i = 0; i < count; i++)
-        compare_variant(kernel, &requests[i]);
+    static unsigned turn;
+    gt_heap heap = {0};
+    test_variant *variants = gt_heap_array(&heap, MAX_VARIANTS, sizeof *variants);
+    gt_launch launch = launch_of(kernel);
+    gt_occasion occasion = occasion_of(&kernel->derivable, &launch);
+    occasion.overlaps = true;
+    size_t count = list_variants(&heap, occasion, turn++, variants);
+    for (size_t i = 0; i < count; i++) {
+        compare_variant(kernel, &variants[i]);
+        if (i % 4 == turn % 4)
+            compare_changed(kernel, &variants[i], turn / 4 + (unsigned)i);
+    }
+    gt_heap_free(&heap);
     return count;
 }

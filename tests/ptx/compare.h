@@ -17,9 +17,14 @@ typedef struct original {
 /* Runs the launch, in both orders of threads. Free the memory afterwards. */
 void run_original(original *kernel);
 
-/* Fails the test unless each launch of the variant does what the original's did. Returns the
- * outcome of the last. */
-ptx_outcome compare_variant(const original *kernel, const gt_derive_request *request);
+/* The launch, as the passes and the contracts see it. */
+gt_launch launch_of(const original *kernel);
+
+/* Fails the test unless the variant does what the original did. */
+ptx_outcome compare_variant(const original *kernel, const test_variant *variant);
+
+/* Likewise for the variant with the levels in `config`, and with any real block that it names. */
+ptx_outcome compare_config(const original *kernel, const char *config);
 
 /* Returns the number of variants. */
 size_t compare_all_variants(const original *kernel);

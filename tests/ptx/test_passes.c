@@ -3,6 +3,10 @@
 
 #include "support/testing.h"
 
+#include <stdio.h>
+
+#define WITH_CONSTANTS "code=same_block,constants=1"
+
 static gt_heap heap;
 static uint64_t out = UINT64_C(1) << 40;
 static int32_t pair[2] = {7, -2};
@@ -66,9 +70,9 @@ TEST(parts_share_only_what_is_the_same_for_them)
         original kernel = kernel_of(
             cases[i].code,
             (ptx_launch){.grid = {4, 1, 1}, .block = {32, 1, 1}, .counted = cases[i].counted});
-        gt_derive_request request = {.block = {32, 1, 1}, .grid = {4, 1, 1}, .coarsen = {2}};
-        ck_assert_msg(compare_variant(&kernel, &request).counted == 32 * cases[i].times, "%s in %s",
-                      cases[i].counted, cases[i].code);
+        ck_assert_msg(compare_config(&kernel, "code=same_block,constants=1,coarsen_x=2").counted ==
+                          32 * cases[i].times,
+                      "%s in %s", cases[i].counted, cases[i].code);
         release(&kernel);
     }
 }
@@ -95,22 +99,10 @@ TEST(positions_are_exact_at_any_size)
                                                 "%s st.global.u64 [%%rd7], %%rd8;",
                                                 cases[i / GT_COUNT(launches)]),
                                     launch);
-        gt_derive_request request = gt_derive_request_for(launch.grid, launch.block);
-        request.reshape = true;
-        memcpy(request.real_block, (uint32_t[]){64, 1, 1}, sizeof request.real_block);
-        for (request.coarsen[0] = 1; request.coarsen[0] <= 2; request.coarsen[0]++)
-            compare_variant(&kernel, &request);
+        compare_config(&kernel, "code=reshaped,block_size_x=64");
+        compare_config(&kernel, "code=reshaped,coarsen_x=2,block_size_x=64");
         release(&kernel);
     }
-}
-
-static ptx_outcome compare_with_constants(const original *kernel)
-{
-    gt_scalar scalars[GT_MAX_SCALARS];
-    gt_derive_request request = gt_derive_request_for(kernel->launch.grid, kernel->launch.block);
-    request.constants = scalars;
-    request.constant_count = gt_derive_scalars(&kernel->derivable, kernel->launch.args, scalars);
-    return compare_variant(kernel, &request);
 }
 
 /* The error of a multiplier is largest beside the last multiple of the divisor. Threads take the
@@ -135,7 +127,7 @@ LOOP_TEST(division_by_a_constant_is_exact, 0, 4)
         pair[0] = (int32_t)divisor;
         original kernel =
             kernel_of(body, (ptx_launch){.grid = {2, 1, 1}, .block = {4, 1, 1}, .counted = "div"});
-        if (compare_with_constants(&kernel).counted != (divisor ? 0 : 8))
+        if (compare_config(&kernel, WITH_CONSTANTS).counted != (divisor ? 0 : 8))
             ck_abort_msg("dividing by %d", pair[0]);
         release(&kernel);
     }
@@ -149,10 +141,58 @@ TEST(scalars_become_constants_and_addresses_do_not)
                   "div.s32 %r8, %r4, %r6; st.global.u64 [%rd7], %rd2;"
                   "st.global.v2.u32 [%rd7+8], {%r4, %r8};",
                   (ptx_launch){.grid = {1, 1, 1}, .block = {96, 1, 1}, .counted = "div"});
-    gt_scalar scalars[GT_MAX_SCALARS];
-    ck_assert_uint_eq(gt_derive_scalars(&kernel.derivable, kernel.launch.args, scalars), 2);
-    ck_assert_uint_eq(compare_with_constants(&kernel).counted, 0);
+    ck_assert_uint_eq(compare_config(&kernel, WITH_CONSTANTS).counted, 0);
+    gt_launch launch = launch_of(&kernel);
+    gt_occasion occasion = occasion_of(&kernel.derivable, &launch);
+    gt_recipe recipe = gt_recipe_of(WITH_CONSTANTS);
+    test_variant variant;
+    ck_assert(make_variant(&heap, &occasion, &recipe, &variant));
+    ck_assert_uint_eq(variant.ptx.contract.constant_count, 2);
     out = 1000;
-    ck_assert_uint_eq(gt_derive_scalars(&kernel.derivable, kernel.launch.args, scalars), 3);
+    ck_assert(make_variant(&heap, &occasion, &recipe, &variant));
+    ck_assert_uint_eq(variant.ptx.contract.constant_count, 3);
+    release(&kernel);
+}
+
+/* The sum is not computed again, so the one mad.wide here is the only one besides those for %rd7.
+ */
+TEST(a_reshaped_variant_uses_the_position_that_it_has)
+{
+    original kernel =
+        kernel_of("mov.u32 %r3, %ntid.x; cvt.u64.u32 %rd3, %r2; mad.wide.u32 %rd8, %r1, %r3, %rd3;"
+                  "st.global.u64 [%rd7], %rd8;",
+                  (ptx_launch){.grid = {3, 1, 1}, .block = {48, 1, 1}, .counted = "mad.wide"});
+    ck_assert_uint_eq(kernel.outcome.counted, 3 * 144);
+    ck_assert_uint_eq(compare_config(&kernel, "code=reshaped").counted, 2 * 144);
+    release(&kernel);
+}
+
+/* Branches and exits in braces, ranges of registers there, and labels that hide others. */
+TEST(scopes_keep_their_meaning)
+{
+    original kernel =
+        kernel_of("mov.u32 %r3, 1; { .reg .b32 %r<4>; mov.u32 %r3, 5; @%p1 bra L; @%p2 exit; "
+                  "st.global.u32 [%rd7+4], %r3; L: }"
+                  "{ @%p2 bra L; } add.u32 %r3, %r3, %r1; L: st.global.u32 [%rd7], %r3;",
+                  (ptx_launch){.grid = {5, 1, 1}, .block = {32, 1, 1}});
+    compare_config(&kernel, "code=looped");
+    compare_config(&kernel, "code=same_block,coarsen_x=4");
+    release(&kernel);
+}
+
+TEST(a_long_kernel_is_coarsened)
+{
+    enum { STEPS = 1900 };
+    static char body[STEPS * 160] = "mov.u32 %r3, %r2;";
+    char *end = body + strlen(body);
+    for (int i = 0; i < STEPS; i++)
+        end += sprintf(end,
+                       "mad.lo.s32 %%r3, %%r3, 3, %%r1; @%%p%d bra L%d; xor.b32 %%r3, %%r3, %d; "
+                       "L%d: not.b32 %%r3, %%r3;",
+                       1 + i % 2, i, i, i);
+    stpcpy(end, "st.global.u32 [%rd7], %r3;");
+    original kernel = kernel_of(body, (ptx_launch){.grid = {4, 1, 1}, .block = {4, 1, 1}});
+    kernel.about = "the long kernel";
+    compare_config(&kernel, "code=same_block,coarsen_x=2");
     release(&kernel);
 }

@@ -241,6 +241,13 @@ KERNEL(any_same_atomic_in_all)
     asm volatile("red.global.add.u32 [%0], 3;" ::"l"(__cvta_generic_to_global(out + 1)));
 }
 
+KERNEL(any_hidden_variable)
+{
+    unsigned own;
+    asm("{ .reg .u32 bias; mov.u32 bias, 1; mov.u32 %0, bias; }" : "=r"(own));
+    out[slot()] += own + bias;
+}
+
 KERNEL(any_carry)
 {
     unsigned low, high;
@@ -459,8 +466,4 @@ KERNEL(none_warpid)
 KERNEL(none_unlisted_instruction)
 {
     asm volatile("pmevent 1;");
-}
-KERNEL(none_hidden_variable)
-{
-    asm("{ .reg .u32 bias; mov.u32 bias, 1; mov.u32 %0, bias; }" : "=r"(*out));
 }

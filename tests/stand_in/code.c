@@ -62,12 +62,3 @@ gridtune_status gt_loaded_describe(gt_heap *heap, const void *host, const char *
     }
     return GRIDTUNE_OK;
 }
-
-gridtune_status gt_loaded_code(gt_heap *heap, const void *host, const char *symbol, int arch,
-                               gt_code *code)
-{
-    const fake_kernel *kernel = host;
-    GT_TRY(check_readable(kernel));
-    return kernel->ptx ? gt_code_read(heap, gt_span_of(kernel->ptx), symbol, arch, code)
-                       : gt_loaded_describe(heap, host, symbol, arch, code);
-}

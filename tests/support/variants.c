@@ -1,8 +1,10 @@
 #include "support/variants.h"
 
+#include "compile/arch.h"
+#include "derive/shapes.h"
 #include "sources/derived.h"
-
-#include <stdlib.h>
+#include "space/geometry.h"
+#include "support/testing.h"
 
 void set_scalar_arguments(void *args[DERIVED_PARAMETERS])
 {
@@ -15,54 +17,90 @@ void set_scalar_arguments(void *args[DERIVED_PARAMETERS])
     memcpy(args + 2, scalars, sizeof scalars);
 }
 
-static bool is_allowed(const gt_derivable *derivable, const gt_derive_request *request)
+gt_occasion occasion_of(const gt_derivable *kernel, const gt_launch *launch)
 {
-    char *ptx;
-    gridtune_status status = gt_derive_write(derivable, request, &ptx);
-    free(ptx);
-    return status != GRIDTUNE_ERROR_ILLEGAL;
+    gt_occasion occasion = {kernel, .shared_bytes = (uint32_t)launch->shared_bytes,
+                            .args = launch->args, .sm_count = 1, .resident_blocks = 2};
+    memcpy(occasion.grid, launch->grid, sizeof occasion.grid);
+    memcpy(occasion.block, launch->block, sizeof occasion.block);
+    return occasion;
 }
 
-size_t list_requests(const gt_derivable *derivable, int arch, const uint32_t grid[3],
-                     const uint32_t block[3], const gt_scalar *scalars, size_t scalar_count,
-                     gt_derive_request requests[MAX_REQUESTS])
+bool make_variant(gt_heap *heap, const gt_occasion *occasion, const gt_recipe *recipe,
+                  test_variant *variant)
 {
-    static const struct {
-        bool reshape, loop, wide, constants, overlaps;
-        uint32_t real_x, coarsen[2];
-    } kinds[] = {{.constants = true},
-                 {.reshape = true},
-                 {.reshape = true, .loop = true},
-                 {.reshape = true, .loop = true, .wide = true, .constants = true, .real_x = 40},
-                 {.reshape = true, .constants = true, .real_x = 32},
-                 {.reshape = true, .wide = true, .real_x = 64},
-                 {.reshape = true, .constants = true, .real_x = 16},
-                 {.reshape = false},
-                 {.reshape = true, .overlaps = true, .coarsen = {4}},
-                 {.reshape = true, .wide = true, .constants = true, .real_x = 32, .coarsen = {3}},
-                 {.reshape = true, .constants = true, .real_x = 8, .coarsen = {1, 2}},
-                 {.overlaps = true, .coarsen = {2}},
-                 {.constants = true, .coarsen = {3}},
-                 {.constants = true, .coarsen = {1, 3}}};
+    char label[GRIDTUNE_MAX_NAME];
+    gt_text text = gt_text_in(label, sizeof label);
+    gt_recipe_label(recipe, &text);
+    gridtune_status status = gt_write_variant(heap, occasion, recipe, &variant->ptx);
+    if (status == GRIDTUNE_ERROR_ILLEGAL)
+        return false;
+    ck_assert_msg(status == GRIDTUNE_OK, "%s: %s", label, gridtune_last_error());
+    const char *contract = gt_contract_write(heap, &variant->ptx.contract);
+    variant->label = gt_heap_format(heap, "%s (%s)", label, contract);
+    assert_ok(gt_contract_read(heap, contract, &variant->ptx.contract));
+    return true;
+}
+
+/* The first of these from `turn` on that the kernel allows, or else its own. */
+static void pick_block(const gt_derivable *kernel, const gt_contract *contract, unsigned turn,
+                       uint32_t block[3])
+{
+    static const uint32_t blocks[][3] = {{32, 1, 1}, {16, 4, 2}, {128, 1, 1}, {7, 5, 3}, {8, 2, 1}};
+    for (size_t i = 0; i < GT_COUNT(blocks); i++) {
+        for (uint32_t d = 0; d < 3; d++)
+            block[d] = d < contract->dimensions ? blocks[(turn + i) % GT_COUNT(blocks)][d] : 1;
+        if (gt_derive_allows_block(kernel, contract->block, block))
+            return;
+    }
+    memcpy(block, contract->block, sizeof contract->block);
+}
+
+size_t list_variants(gt_heap *heap, gt_occasion occasion, unsigned turn, test_variant *variants)
+{
     size_t count = 0;
-    for (size_t i = 0; derivable->allowed && i < GT_COUNT(kinds); i++) {
-        gt_derive_request request = gt_derive_request_for(grid, block);
-        request.reshape = kinds[i].reshape;
-        request.loop = kinds[i].loop;
-        request.wide |= kinds[i].wide;
-        request.overlaps = kinds[i].overlaps && arch >= 90;
-        memcpy(request.coarsen, kinds[i].coarsen, sizeof kinds[i].coarsen);
-        request.shared_bytes = DERIVED_SHARED_BYTES;
-        for (int d = 0; kinds[i].real_x && d < 3; d++)
-            request.real_block[d] = d == 0 ? kinds[i].real_x : d < request.dimensions ? 2 : 1;
-        if (kinds[i].constants) {
-            memcpy(request.grid, grid, sizeof request.grid);
-            request.constants = scalars;
-            request.constant_count = scalar_count;
-            request.min_blocks = 2;
-        }
-        if ((request.coarsen[1] <= 1 || request.dimensions > 1) && is_allowed(derivable, &request))
-            requests[count++] = request;
+    for (gt_recipe recipe = {0}; gt_next_recipe(&occasion, false, &recipe); turn++) {
+        gt_occasion own = occasion;
+        gt_recipe finalist = recipe;
+        own.overlaps = occasion.overlaps && turn % 2;
+        own.grid_varies = turn % 3 == 1;
+        if (own.grid_varies && turn % 4 < 2)
+            own.grid[0] = INT32_MAX;
+        ck_assert_uint_le(count + 2, MAX_VARIANTS);
+        if (!make_variant(heap, &own, &recipe, &variants[count]))
+            continue;
+        const gt_contract *contract = &variants[count++].ptx.contract;
+        memcpy(finalist.block, contract->real_block, sizeof finalist.block);
+        if (!finalist.block[0])
+            pick_block(occasion.kernel, contract, turn / 2, finalist.block);
+        if (turn % 5 < 2 && gt_next_recipe(&own, true, &finalist))
+            ck_assert(make_variant(heap, &own, &finalist, &variants[count++]));
     }
     return count;
+}
+
+gridtune_plan plan_variant(const gt_derivable *kernel, const test_variant *variant,
+                           const gt_launch *launch, unsigned turn)
+{
+    static gt_arch gpu;
+    if (!gpu.number)
+        assert_ok(gt_arch_parse("90", &gpu));
+    gpu.limits.sm_count = 2;
+    gt_contract contract = variant->ptx.contract;
+    ck_assert_msg(gt_contract_holds(&contract, launch->grid, launch->block, launch->shared_bytes,
+                                    launch->args),
+                  "%s refuses its own launch", variant->label);
+    if (!contract.real_block[0])
+        pick_block(kernel, &contract, turn, contract.real_block);
+    contract.grid_multiple = contract.loops ? (launch->grid[0] > 1000 ? 512 : 1) : 0;
+    contract.y_split = contract.loops && contract.dimensions > 1 ? 1 + turn % 2 : 0;
+    gt_space space = {0};
+    assert_ok(gt_contract_space(&space, &contract, NULL, 0, &gpu.limits));
+    gt_shape shape = gt_shape_of(&space, &space.baseline);
+    gridtune_call call = {.shared_bytes = launch->shared_bytes};
+    gridtune_plan plan = {0};
+    gt_launch_extent(launch->grid, launch->block, call.extent);
+    ck_assert_int_eq(gt_shape_cover(&shape, &call, &plan), GT_LEGAL);
+    gt_space_free(&space);
+    return plan;
 }

@@ -1,17 +1,36 @@
-/* Arguments and requests for the variants of the kernels in tests/sources/derived.cu. */
+/* Variants of a kernel, for the interpreter and for a GPU: all that the table of passes offers. */
 #ifndef GT_TESTS_VARIANTS_H
 #define GT_TESTS_VARIANTS_H
 
-#include "ptx/derive.h"
+#include "gpu/launch.h"
+#include "ptx/passes.h"
 
-enum { DERIVED_PARAMETERS = 7, MAX_REQUESTS = 16 };
+enum { DERIVED_PARAMETERS = 7, MAX_VARIANTS = 64 };
 
-/* Fills in all but the first two arguments, which are `out` and `in`. */
+/* For the kernels of tests/sources/derived.cu. Fills in all but the first two arguments, which are
+ * `out` and `in`. */
 void set_scalar_arguments(void *args[DERIVED_PARAMETERS]);
 
-/* Every kind of variant that the kernel allows for this launch. Returns their number. */
-size_t list_requests(const gt_derivable *derivable, int arch, const uint32_t grid[3],
-                     const uint32_t block[3], const gt_scalar *scalars, size_t scalar_count,
-                     gt_derive_request requests[MAX_REQUESTS]);
+typedef struct test_variant {
+    const char *label;
+    gt_variant_ptx ptx; /* its contract has been written as text, and read again */
+} test_variant;
+
+/* On a GPU with one SM. */
+gt_occasion occasion_of(const gt_derivable *kernel, const gt_launch *launch);
+
+/* With any real block compiled in. False if the kernel does not allow the recipe. */
+bool make_variant(gt_heap *heap, const gt_occasion *occasion, const gt_recipe *recipe,
+                  test_variant *variant);
+
+/* One for each recipe that a search would try, and some of those as finalists. `turn` decides
+ * which, and which overlap, keep the grid an argument, or are made for a huge one. Returns their
+ * number. */
+size_t list_variants(gt_heap *heap, gt_occasion occasion, unsigned turn, test_variant *variants);
+
+/* As serving would launch it, with the real block and the length of the loops that `turn` picks.
+ * The plan has no function and no arguments. */
+gridtune_plan plan_variant(const gt_derivable *kernel, const test_variant *variant,
+                           const gt_launch *launch, unsigned turn);
 
 #endif

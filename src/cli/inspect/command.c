@@ -5,7 +5,7 @@
 #include "cli/shared/terminal.h"
 #include "compile/ptx.h"
 #include "compile/ptxas_options.h"
-#include "ptx/derive.h"
+#include "ptx/passes.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -169,16 +169,40 @@ static void sort_and_merge(inspection *all)
 static const char *const reshape_names[] = {
     [GT_RESHAPE_NONE] = "none", [GT_RESHAPE_WARPS] = "warps", [GT_RESHAPE_ANY] = "any"};
 
+/* The levels of each pass that a search would try on a large launch. */
+static json_t *passes_of(const gt_derivable *allows)
+{
+    gt_occasion large = {allows, {1024, 1024, 1}, {32, 8, 1}, .sm_count = 1, .resident_blocks = 8};
+    uint64_t levels[GT_PASS_COUNT] = {0};
+    for (gt_recipe recipe = {0}; allows->allowed && gt_next_recipe(&large, false, &recipe);)
+        for (int pass = 0; pass < GT_PASS_COUNT; pass++)
+            levels[pass] |= gt_passes[pass]->levels ? gt_passes[pass]->levels(&large, &recipe) : 0;
+    json_t *passes = json_object();
+    for (int pass = 0; pass < GT_PASS_COUNT; pass++) {
+        json_t *words = levels[pass] ? json_array() : NULL;
+        for (unsigned level = 0; level < gt_passes[pass]->level_count; level++) {
+            char word[32];
+            gt_text text = gt_text_in(word, sizeof word);
+            gt_level_word(gt_passes[pass], level, &text);
+            if (levels[pass] >> level & 1)
+                json_array_append_new(words, json_string(word));
+        }
+        if (words)
+            json_object_set_new(passes, gt_passes[pass]->name, words);
+    }
+    return passes;
+}
+
 static int print_json(const inspection *all)
 {
     json_t *list = json_array();
     for (const kernel *k = all->kernels; k < all->kernels + all->count; k++) {
         const gt_derivable *allows = &k->allows;
-        json_t *row =
-            json_pack("{ss ss si sb ss sb sb sb ss?}", "kernel", k->name, "symbol", k->symbol,
-                      "arch", k->arch, "ptx", k->ptx, "reshape", reshape_names[allows->reshape],
-                      "loops", allows->loops, "registers", allows->allowed, "constants",
-                      allows->allowed, "reason", allows->reason[0] ? allows->reason : NULL);
+        json_t *row = json_pack(
+            "{ss ss si sb ss sb sb sb ss? so}", "kernel", k->name, "symbol", k->symbol, "arch",
+            k->arch, "ptx", k->ptx, "reshape", reshape_names[allows->reshape], "loops",
+            allows->loops, "registers", allows->allowed, "constants", allows->allowed, "reason",
+            allows->reason[0] ? allows->reason : NULL, "passes", passes_of(allows));
         if (json_array_append_new(list, row) != 0) {
             json_decref(list);
             return cli_fail(CLI_FAILED, "a kernel's name is not UTF-8");

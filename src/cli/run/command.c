@@ -1,13 +1,13 @@
 /* gridtune run: watches a program, serves it stored variants, and tunes its launches afterwards. */
 #include "cli/commands.h"
-#include "cli/run/folder.h"
 #include "cli/run/program.h"
 #include "cli/run/stored.h"
 #include "cli/run/summary.h"
-#include "cli/run/tune.h"
 #include "cli/shared/output.h"
 #include "cli/shared/tuning.h"
 #include "compile/memory.h"
+#include "run/folder.h"
+#include "run/tune.h"
 
 #include <ctype.h>
 #include <errno.h>
@@ -60,8 +60,8 @@ typedef struct running {
     request asked;
     char **words;
     cli_progress progress;
-    cli_run_folder folder;
-    cli_shapes shapes;
+    gt_run_folder folder;
+    gt_groups groups;
     int64_t started_at;
 } running;
 
@@ -115,13 +115,14 @@ static int check_outputs(const running *run)
 static gridtune_status prepare(running *run)
 {
     const request *asked = &run->asked;
-    GT_TRY(cli_run_folder_open(&run->folder));
+    GT_TRY(gt_run_folder_open(&run->folder));
     gt_profile *profile = run->folder.profile;
-    const char *cache = run->shapes.tuner->settings.cache;
+    const char *cache = run->groups.tuner->settings.cache;
     uint64_t limit = (uint64_t)asked->capture_limit_mib << 20;
-    uint64_t room = cli_run_folder_room(&run->folder);
+    uint64_t room = gt_run_folder_room(&run->folder);
     snprintf(profile->cache, sizeof profile->cache, "%s", cache ? cache : GRIDTUNE_NO_CACHE);
     profile->mode = asked->mode;
+    profile->effort = run->groups.tuner->settings.effort;
     profile->has_rows = asked->mode != GT_RUN_CACHED || asked->summary;
     profile->captures_all = asked->keep != NULL;
     profile->capture_limit = limit < room ? limit : room;
@@ -129,10 +130,10 @@ static gridtune_status prepare(running *run)
 }
 
 /* Never in place of another file. Returns -1 after a failure. */
-static int create_kept(running *run, const cli_shape *shape, const char **path)
+static int create_kept(running *run, const gt_group *group, const char **path)
 {
-    gt_heap *heap = &run->shapes.heap;
-    char *name = gt_must_format(heap, "%s", cli_short_name(heap, shape->name));
+    gt_heap *heap = &run->groups.heap;
+    char *name = gt_must_format(heap, "%s", cli_short_name(heap, group->name));
     for (char *at = name; *at; at++)
         *at = (char)(isalnum((unsigned char)*at) ? *at : '_');
     for (unsigned number = 1;; number++) {
@@ -144,10 +145,10 @@ static int create_kept(running *run, const cli_shape *shape, const char **path)
     }
 }
 
-static int keep_capture(running *run, const cli_shape *shape)
+static int keep_capture(running *run, const gt_group *group)
 {
     const char *path;
-    int from = open(shape->capture, O_RDONLY | O_CLOEXEC), to = create_kept(run, shape, &path);
+    int from = open(group->capture, O_RDONLY | O_CLOEXEC), to = create_kept(run, group, &path);
     ssize_t copied = from < 0 || to < 0 ? -1 : 1;
     while (copied > 0)
         copied = sendfile(to, from, NULL, INT_MAX);
@@ -163,30 +164,44 @@ static int keep_capture(running *run, const cli_shape *shape)
     return is_kept ? CLI_DONE : CLI_FAILED;
 }
 
+static void announce(void *user, const gt_group *next)
+{
+    static gt_heap names;
+    cli_progress *progress = user;
+    cli_progress_clear(progress);
+    if (!next)
+        return;
+    *progress = cli_progress_start(stderr, cli_short_name(&names, next->name));
+    if (!progress->terminal)
+        cli_say("tuning %s", progress->label);
+}
+
 static int learn(running *run, const cli_program_end *end)
 {
     const request *asked = &run->asked;
-    cli_shapes *shapes = &run->shapes;
-    cli_run_tuning tuning = {.each = {.tuner = shapes->tuner,
-                                      .effort = shapes->tuner->settings.effort,
-                                      .budget_ms = asked->options.budget_ms,
-                                      .cancel = cli_run_is_cancelled,
-                                      .progress = &run->progress},
-                             .folder = run->folder.scratch.folder,
-                             .retunes_before =
-                                 asked->mode == GT_RUN_RETUNE ? run->started_at + 1 : 0};
+    gt_groups *groups = &run->groups;
+    gt_run_tuning tuning = {.each = {.tuner = groups->tuner,
+                                     .effort = groups->tuner->settings.effort,
+                                     .budget_ms = asked->options.budget_ms,
+                                     .cancel = cli_run_is_cancelled,
+                                     .progress = cli_progress_follow,
+                                     .user = &run->progress},
+                            .announce = announce,
+                            .folder = run->folder.scratch.folder,
+                            .retunes_before =
+                                asked->mode == GT_RUN_RETUNE ? run->started_at + 1 : 0};
     bool was_stopped = WIFSIGNALED(end->status) || end->was_told_to_end;
-    cli_choose_captures(shapes, tuning.folder);
-    for (cli_shape *shape = shapes->items; shape < shapes->items + shapes->count; shape++) {
-        cli_exit_status(cli_shape_confirm(shapes, shape));
-        if (was_stopped && shape->capture)
-            shape->reason = "the program was ended by a signal";
+    gt_choose_captures(groups, tuning.folder);
+    for (gt_group *group = groups->items; group < groups->items + groups->count; group++) {
+        cli_exit_status(gt_group_confirm(groups, group));
+        if (was_stopped && group->capture)
+            group->reason = "the program was ended by a signal";
     }
     if (!was_stopped)
-        cli_tune_shapes(shapes, &tuning);
+        gt_tune_groups(groups, &tuning);
     int status = CLI_DONE;
-    for (size_t i = 0; asked->keep && i < shapes->count; i++)
-        status |= shapes->items[i].capture ? keep_capture(run, &shapes->items[i]) : CLI_DONE;
+    for (size_t i = 0; asked->keep && i < groups->count; i++)
+        status |= groups->items[i].capture ? keep_capture(run, &groups->items[i]) : CLI_DONE;
     return status;
 }
 
@@ -200,15 +215,15 @@ static gridtune_status write_json(FILE *file, const void *json)
 static int report(running *run)
 {
     const request *asked = &run->asked;
-    json_t *summary = cli_run_summary(&run->shapes, run->words[0], mode_words[asked->mode]);
-    if (run->shapes.count) {
+    json_t *summary = cli_run_summary(&run->groups, run->words[0], mode_words[asked->mode]);
+    if (run->groups.count) {
         fputc('\n', stderr);
         cli_exit_status(cli_print_run_summary(stderr, summary));
     } else if (run->folder.profile && run->folder.profile->has_rows) {
         cli_say("no launch of a CUDA kernel was seen");
     }
-    const char *cache = run->shapes.tuner->settings.cache;
-    if (cache && run->shapes.count && gt_run_tunes(asked->mode))
+    const char *cache = run->groups.tuner->settings.cache;
+    if (cache && run->groups.count && gt_run_tunes(asked->mode))
         cli_exit_status(cli_store_run(cache, summary));
     int status = asked->summary
                      ? cli_exit_status(cli_write_file(asked->summary, write_json, summary))
@@ -223,22 +238,22 @@ int cli_run(int argc, char **argv)
     int status = parse(argc, argv, &run);
     if (status != CLI_CONTINUE || (status = check_outputs(&run)) != CLI_DONE)
         return status;
-    if (cli_open_tuner(run.asked.options, &run.progress, &run.shapes.tuner) != GRIDTUNE_OK)
+    if (cli_open_tuner(run.asked.options, &run.progress, &run.groups.tuner) != GRIDTUNE_OK)
         return cli_fail(CLI_USAGE, "%s", gridtune_last_error());
     if (prepare(&run) != GRIDTUNE_OK) {
         cli_say("%s, so the program runs as it is", gridtune_last_error());
-        cli_run_folder_close(&run.folder);
+        gt_run_folder_close(&run.folder);
     }
     const gt_profile *profile = run.folder.profile;
     cli_program_end end = cli_run_program(run.words, profile ? run.folder.scratch.folder : NULL);
     if (profile)
-        cli_shapes_read(&run.shapes, profile);
+        gt_groups_read(&run.groups, profile);
     if (profile && gt_run_tunes(run.asked.mode))
         status = learn(&run, &end);
     if (end.has_started)
         status |= report(&run);
-    cli_run_folder_close(&run.folder);
-    cli_shapes_free(&run.shapes);
-    gridtune_close(run.shapes.tuner);
+    gt_run_folder_close(&run.folder);
+    gt_groups_free(&run.groups);
+    gridtune_close(run.groups.tuner);
     return end.status ? cli_end_like(&end) : status;
 }

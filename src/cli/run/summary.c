@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "cli/shared/listing.h"
 #include "compile/memory.h"
+#include "derive/shapes.h"
 #include "store/record.h"
 
 #include <math.h>
@@ -34,37 +35,49 @@ static const char *sides_of(gt_heap *heap, const uint32_t sides[3])
 /* NULL if the variant needs more than a new block and a launch bound. */
 static const char *edit_for(gt_heap *heap, const char *config, const uint32_t original[3])
 {
-    gt_recipe recipe;
-    if (gt_recipe_read(config, &recipe) != GRIDTUNE_OK || recipe.constants ||
-        recipe.arrangement == GT_LOOPED || recipe.coarsen[0] * recipe.coarsen[1] > 1)
+    gt_recipe recipe = gt_recipe_of(config), plain = {0};
+    unsigned min_blocks = plain.levels[GT_PASS_min_blocks] = recipe.levels[GT_PASS_min_blocks];
+    plain.levels[GT_PASS_code] = recipe.levels[GT_PASS_code];
+    if (plain.levels[GT_PASS_code] == GT_LOOPED ||
+        memcmp(recipe.levels, plain.levels, sizeof plain.levels) != 0)
         return NULL;
-    uint32_t block[3];
-    for (int d = 0; d < 3; d++)
-        block[d] = recipe.shape.block[d] ? recipe.shape.block[d] : 1;
+    gridtune_config shape = gt_shape_in(config);
+    const uint32_t *block = shape.block;
     char edit[128] = "";
     gt_text text = gt_text_in(edit, sizeof edit);
-    if (memcmp(block, original, sizeof block) != 0)
+    if (!gt_same_sides(block, original))
         gt_text_add(&text, "launch with %s threads", sides_of(heap, block));
-    if (recipe.min_blocks)
+    if (min_blocks)
         gt_text_add(&text, "%sadd __launch_bounds__(%u, %u)", text.length ? " and " : "",
-                    block[0] * block[1] * block[2], recipe.min_blocks);
+                    block[0] * block[1] * block[2], min_blocks);
     return text.length ? gt_must_format(heap, "%s", edit) : NULL;
 }
 
-/* The shortest edit that would do. */
-static const char *plain_edit(gt_heap *heap, const cli_shape *shape)
+/* An edit to the source would not get what overlapping saves. */
+static double overlap_ms(gt_heap *heap, const gt_winner_record *winner)
 {
-    const gt_winner_record *winner = shape->winner;
-    double before_ms = winner->baseline_ms - cli_shape_overlap_ms(shape);
+    gt_contract contract;
+    const char *text =
+        winner->code[*winner->code[GT_GENERAL].contract ? GT_GENERAL : GT_SPECIALISED].contract;
+    return gt_contract_read(heap, text, &contract) == GRIDTUNE_OK && contract.overlaps
+               ? GT_OVERLAP_MS
+               : 0;
+}
+
+/* The shortest edit that would do. */
+static const char *plain_edit(gt_heap *heap, const gt_group *group)
+{
+    const gt_winner_record *winner = group->winner;
+    double before_ms = winner->baseline_ms - overlap_ms(heap, winner);
     if (before_ms < LEAST_GAIN * fmax(winner->time_ms, GT_LAUNCH_MS))
         return NULL;
     double enough_ms = before_ms - LEAST_SAVING * (before_ms - winner->time_ms);
-    const char *best = edit_for(heap, winner->config, shape->total.facts.block);
+    const char *best = edit_for(heap, winner->config, group->total.facts.block);
     double best_ms = winner->time_ms;
     for (const gt_trial_record *trial = winner->trials;
          trial < winner->trials + winner->trial_count; trial++) {
         const char *edit = cli_has_time(trial) && trial->time_ms <= enough_ms
-                               ? edit_for(heap, trial->config, shape->total.facts.block)
+                               ? edit_for(heap, trial->config, group->total.facts.block)
                                : NULL;
         bool is_shorter = edit && best && strstr(best, " and ") && !strstr(edit, " and ");
         bool is_longer = edit && best && !strstr(best, " and ") && strstr(edit, " and ");
@@ -76,48 +89,48 @@ static const char *plain_edit(gt_heap *heap, const cli_shape *shape)
     return best;
 }
 
-static const char *reason_of(const cli_shape *shape, const char *mode)
+static const char *reason_of(const gt_group *group, const char *mode)
 {
-    const gt_winner_record *winner = shape->winner;
-    if (cli_shape_has_variant(shape))
+    const gt_winner_record *winner = group->winner;
+    if (gt_group_has_variant(group))
         return NULL;
     if (winner && winner->trial_count == 1 && *winner->trials->reason)
         return winner->trials->reason;
-    if (shape->reason)
-        return shape->reason;
+    if (group->reason)
+        return group->reason;
     if (winner)
         return winner->state == GT_FINAL ? "no variant is faster"
                                          : "no faster variant was found in the time given";
-    if (*shape->total.reason)
-        return shape->total.reason;
+    if (*group->total.reason)
+        return group->total.reason;
     return strcmp(mode, "survey") == 0 ? "a survey does not tune" : "has not been tuned";
 }
 
 /* Launches that the winner did not suit in this run will not be served in the next. */
-static double tuned_ms(const cli_shape *shape)
+static double tuned_ms(const gt_group *group)
 {
-    const gt_profile_row *total = &shape->total;
-    bool was_served = shape->winner && !shape->is_new && total->suited;
+    const gt_profile_row *total = &group->total;
+    bool was_served = group->winner && !group->is_new && total->suited;
     double suited = was_served ? (double)total->suited / (double)total->launches : 1;
-    return cli_shape_original_ms(shape) * (1 - suited + suited / cli_shape_gain(shape));
+    return gt_group_original_ms(group) * (1 - suited + suited / gt_group_gain(group));
 }
 
-static json_t *shape_json(gt_heap *heap, const cli_shape *shape, const char *mode)
+static json_t *group_json(gt_heap *heap, const gt_group *group, const char *mode)
 {
-    const gt_profile_row *total = &shape->total;
+    const gt_profile_row *total = &group->total;
     const uint32_t *grid = total->facts.grid, *block = total->facts.block;
-    bool has_variant = cli_shape_has_variant(shape);
+    bool has_variant = gt_group_has_variant(group);
     return gt_must(json_pack(
         "{s:[I,I,I], s:[I,I,I], s:I, s:I, s:I, s:f, s:f, s:f, s:f, s:o, s:b, s:o, s:o}", "grid",
         (json_int_t)grid[0], (json_int_t)grid[1], (json_int_t)grid[2], "block",
         (json_int_t)block[0], (json_int_t)block[1], (json_int_t)block[2], "launches",
         (json_int_t)total->launches, "graph_launches", (json_int_t)total->graph_launches, "served",
-        (json_int_t)total->served, "gpu_ms", cli_shape_ms(shape), "before_ms",
-        cli_shape_original_ms(shape), "after_ms", tuned_ms(shape), "gain", cli_shape_gain(shape),
-        "config", text_or_null(heap, has_variant ? shape->winner->config : NULL), "confirmed",
-        has_variant && shape->conditions.confirmed_gain, "edit",
-        text_or_null(heap, has_variant ? plain_edit(heap, shape) : NULL), "reason",
-        text_or_null(heap, reason_of(shape, mode))));
+        (json_int_t)total->served, "gpu_ms", gt_group_ms(group), "before_ms",
+        gt_group_original_ms(group), "after_ms", tuned_ms(group), "gain", gt_group_gain(group),
+        "config", text_or_null(heap, has_variant ? group->winner->config : NULL), "confirmed",
+        has_variant && group->winner->confirmed_gain > 0, "edit",
+        text_or_null(heap, has_variant ? plain_edit(heap, group) : NULL), "reason",
+        text_or_null(heap, reason_of(group, mode))));
 }
 
 /* Sets the figures of `whole` from those of its parts. */
@@ -138,15 +151,15 @@ static void add_up(json_t *whole, const json_t *parts)
                         json_real(after_ms > 0 ? cli_number_in(whole, "before_ms") / after_ms : 1));
 }
 
-/* A kernel is described by its costliest shape that has a variant, or else its costliest. */
+/* A kernel is described by its costliest group that has a variant, or else its costliest. */
 static void describe_kernel(json_t *kernel)
 {
     static const char *const keys[] = {"config", "confirmed", "edit", "reason"};
-    json_t *shapes = json_object_get(kernel, "shapes"), *leader = json_array_get(shapes, 0);
-    for (size_t i = json_array_size(shapes); i-- > 0;)
-        if (json_is_string(json_object_get(json_array_get(shapes, i), "config")))
-            leader = json_array_get(shapes, i);
-    add_up(kernel, shapes);
+    json_t *groups = json_object_get(kernel, "shapes"), *leader = json_array_get(groups, 0);
+    for (size_t i = json_array_size(groups); i-- > 0;)
+        if (json_is_string(json_object_get(json_array_get(groups, i), "config")))
+            leader = json_array_get(groups, i);
+    add_up(kernel, groups);
     for (size_t k = 0; k < GT_COUNT(keys); k++)
         json_object_set(kernel, keys[k], json_object_get(leader, keys[k]));
 }
@@ -158,21 +171,21 @@ static int by_time(const void *first, const void *second)
     return (a < b) - (a > b);
 }
 
-json_t *cli_run_summary(cli_shapes *shapes, const char *program, const char *mode)
+json_t *cli_run_summary(gt_groups *groups, const char *program, const char *mode)
 {
-    gt_heap *heap = &shapes->heap;
-    json_t **found = gt_must_array(heap, shapes->count, sizeof(json_t *));
+    gt_heap *heap = &groups->heap;
+    json_t **found = gt_must_array(heap, groups->count, sizeof(json_t *));
     json_t *by_symbol = json_object(), *kernels = json_array();
     size_t count = 0;
-    for (const cli_shape *shape = shapes->items; shape < shapes->items + shapes->count; shape++) {
-        json_t *kernel = json_object_get(by_symbol, shape->total.symbol);
+    for (const gt_group *group = groups->items; group < groups->items + groups->count; group++) {
+        json_t *kernel = json_object_get(by_symbol, group->total.symbol);
         if (!kernel) {
             kernel = found[count++] =
-                gt_must(json_pack("{s:o, s:o, s:[]}", "kernel", text_or_null(heap, shape->name),
-                                  "symbol", text_or_null(heap, shape->total.symbol), "shapes"));
-            json_object_set_new_nocheck(by_symbol, shape->total.symbol, kernel);
+                gt_must(json_pack("{s:o, s:o, s:[]}", "kernel", text_or_null(heap, group->name),
+                                  "symbol", text_or_null(heap, group->total.symbol), "shapes"));
+            json_object_set_new_nocheck(by_symbol, group->total.symbol, kernel);
         }
-        json_array_append_new(json_object_get(kernel, "shapes"), shape_json(heap, shape, mode));
+        json_array_append_new(json_object_get(kernel, "shapes"), group_json(heap, group, mode));
     }
     for (size_t i = 0; i < count; i++)
         describe_kernel(found[i]);
@@ -182,8 +195,8 @@ json_t *cli_run_summary(cli_shapes *shapes, const char *program, const char *mod
     json_decref(by_symbol);
     json_t *summary = gt_must(json_pack(
         "{s:o, s:s, s:o, s:b}", "program", text_or_null(heap, program), "mode", mode, "device",
-        text_or_null(heap, shapes->count ? shapes->items->device->model.name : NULL), "complete",
-        !shapes->is_incomplete));
+        text_or_null(heap, groups->count ? groups->items->device->model.name : NULL), "complete",
+        !groups->is_incomplete));
     add_up(summary, kernels);
     json_object_set_new(summary, "kernels", kernels);
     return summary;

@@ -83,3 +83,17 @@ gridtune_status cli_print_run_summary(FILE *stream, const json_t *summary)
     print_total(stream, summary, has_unconfirmed);
     return GRIDTUNE_OK;
 }
+
+const char *cli_short_name(gt_heap *heap, const char *name)
+{
+    enum { LONGEST = 48 };
+    size_t length = strcspn(name, "(");
+    /* Namespaces go first, as they tell kernels apart the least. */
+    for (const char *colons; length > LONGEST && (colons = strstr(name, "::")) &&
+                             colons < name + strcspn(name, "<(");) {
+        name = colons + strlen("::");
+        length = strcspn(name, "(");
+    }
+    return length <= LONGEST ? gt_must_copy(heap, name, length)
+                             : gt_must_format(heap, "%.*s...", LONGEST - 3, name);
+}

@@ -1,11 +1,11 @@
 /* gridtune sweep FILE.capture: derives variants for a launch that `gridtune run` has kept. */
 #include "cli/commands.h"
-#include "cli/run/tune_capture.h"
 #include "cli/shared/export.h"
 #include "cli/shared/interrupt.h"
 #include "cli/shared/listing.h"
 #include "cli/shared/terminal.h"
 #include "cli/shared/tuning.h"
+#include "derive/tune.h"
 
 typedef struct request {
     gridtune_options options;
@@ -45,16 +45,18 @@ int cli_sweep_capture(int argc, char **argv)
     if (!files[0] || files[1])
         return cli_fail(CLI_USAGE, "sweep takes one capture at a time");
     cli_progress progress = cli_progress_start(stderr, files[0]);
-    cli_capture_tune tune = {.path = files[0],
-                             .effort = asked.options.effort,
-                             .budget_ms = asked.options.budget_ms,
-                             .cancel = cli_interrupted,
-                             .progress = &progress};
+    gt_derivation tune = {.path = files[0],
+                          .effort = asked.options.effort,
+                          .budget_ms = asked.options.budget_ms,
+                          .cancel = cli_interrupted,
+                          .progress = cli_progress_follow,
+                          .user = &progress};
     if (cli_open_tuner(asked.options, &progress, &tune.tuner) != GRIDTUNE_OK)
         return cli_fail(CLI_USAGE, "%s", gridtune_last_error());
     cli_catch_interrupt();
     gt_contents found = {0};
-    gridtune_status tuned = cli_tune_capture(&tune, &found);
+    gridtune_status tuned = gt_derive(&tune, &found);
+    cli_progress_clear(&progress);
     if (tuned == GRIDTUNE_OK)
         tuned = print_winner(found.winners, asked.json);
     status = tuned == GRIDTUNE_ERROR_NO_GPU ? cli_exit_status(tuned) : cli_stored_exit(tuned);

@@ -2,7 +2,7 @@
 
 #include "capture/file.h"
 #include "cli/shared/terminal.h"
-#include "derive/recipe.h"
+#include "ptx/contract.h"
 
 bool cli_is_capture_name(const char *word)
 {
@@ -14,8 +14,7 @@ static void take_shape(cli_file_options *options, const gt_launch_facts *facts)
 {
     gt_heap *heap = options->toolchain.heap;
     if (!options->size.dimensions) {
-        options->size.dimensions =
-            (unsigned)gt_derive_request_for(facts->grid, facts->block).dimensions;
+        options->size.dimensions = gt_contract_for(facts->grid, facts->block).dimensions;
         gt_launch_extent(facts->grid, facts->block, options->size.extent);
     }
     if (!options->shared && !options->shared_per_thread)

@@ -328,7 +328,7 @@ int cli_sweep_file(int argc, char **argv)
     gt_worker_destroy(sweep.worker);
     gt_capture_close(&sweep.capture);
     gt_problem_free(&sweep.problem);
-    gt_derived_kernel_free(&sweep.source);
+    gt_contents_free(&sweep.derived);
     gt_contents_free(&sweep.stored);
     gridtune_close(sweep.tuner);
     for (uint32_t b = 0; b < sweep.nvcc.provider.build_count; b++)

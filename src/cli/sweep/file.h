@@ -5,7 +5,6 @@
 #include "capture/worker.h"
 #include "cli/shared/progress.h"
 #include "cli/sweep/builds.h"
-#include "derive/provider.h"
 #include "engine/loop.h"
 #include "handle/kernel.h"
 
@@ -40,10 +39,7 @@ typedef struct cli_file_sweep {
      * or the winner if that shape fails there. */
     uint32_t header_baseline;
 
-    /* With --derive. The record has no `config` if the kernel allows no variant. */
-    gt_code code;
-    gt_derived_kernel source;
-    gt_winner_record derived;
+    gt_contents derived; /* with --derive: one winner, unless the kernel allows no variant */
 } cli_file_sweep;
 
 static inline const gt_nvcc_build *cli_build_of(const cli_file_sweep *sweep, uint32_t candidate)

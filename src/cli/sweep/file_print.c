@@ -81,8 +81,8 @@ static int print_json(const cli_file_sweep *sweep)
         "winner", trial_json(sweep, sweep->loop.winner), "baseline", trial_json(sweep, GT_BASELINE),
         "speedup", speedup(sweep), "builds", (json_int_t)builds_compiled(&sweep->nvcc.provider),
         "trials", trials);
-    const gt_winner_record *derived = &sweep->derived;
-    if (derived->config)
+    const gt_winner_record *derived = sweep->derived.winners;
+    if (derived)
         object =
             cli_json_merge(object, json_pack("{s{ss sf sf}}", "derived", "config", derived->config,
                                              "time_ms", derived->time_ms, "speedup",
@@ -190,8 +190,8 @@ static void print_table(const cli_file_sweep *sweep)
            gridtune_outcome_name(result->outcome), result->verified ? "verified" : "unverified",
            gt_problem_text(&sweep->problem, sweep->loop.winner, &text),
            cli_duration(result->time_ms).text, speedup(sweep));
-    const gt_winner_record *derived = &sweep->derived;
-    if (derived->config)
+    const gt_winner_record *derived = sweep->derived.winners;
+    if (derived)
         printf("Derived from it: %s\n    %s, %.2f times as fast as the winner\n", derived->config,
                cli_duration(derived->time_ms).text, derived->baseline_ms / derived->time_ms);
 }

@@ -1,7 +1,7 @@
 #include "run/preload/captures.h"
 
 #include "capture/launch.h"
-#include "derive/provider.h"
+#include "derive/tune.h"
 #include "run/preload/process.h"
 #include "run/preload/streams.h"
 
@@ -25,8 +25,8 @@ static void note_what_varies(gt_watched *watched, const gt_launch *launch)
 {
     const gt_seen_kernel *kernel = watched->kernel;
     gt_launch_facts *facts = &watched->row->facts;
-    facts->grid_varies |= memcmp(facts->grid, launch->grid, sizeof facts->grid) != 0 ||
-                          facts->shared_bytes != launch->shared_bytes;
+    facts->varying.grid |= memcmp(facts->grid, launch->grid, sizeof facts->grid) != 0 ||
+                           facts->shared_bytes != launch->shared_bytes;
     for (size_t i = 0; i < kernel->parameter_count; i++) {
         const gt_code_parameter *parameter = &kernel->parameters[i];
         const char *now = launch->args[i];
@@ -36,30 +36,16 @@ static void note_what_varies(gt_watched *watched, const gt_launch *launch)
         else if (memcmp(first, now, parameter->size) != 0)
             for (size_t at = 0; at < parameter->size; at++)
                 if (first[at] != now[at])
-                    gt_note_varying(facts, parameter->offset + at);
+                    gt_varying_add(&facts->varying, parameter->offset + at, 1);
     }
 }
 
-/* What has ever been seen to vary stays general, so that tuning again comes to an end. */
-static void note_what_varied(gt_watched *watched, const gt_derived_entry *entry)
-{
-    const gt_conditions *earlier = &entry->winner->conditions;
-    gt_launch_facts *facts = &watched->row->facts;
-    uint64_t varied = earlier->varying.scalars | entry->changed_scalars;
-    watched->row->has_other_constants = true;
-    facts->grid_varies |= earlier->varying.grid || entry->changed_grid;
-    for (size_t i = 0; i < earlier->scalar_count; i++) {
-        const gt_scalar *scalar = &earlier->scalars[i];
-        if (varied >> i & 1)
-            gt_note_varying(facts,
-                            watched->kernel->parameters[scalar->parameter].offset + scalar->offset);
-    }
-}
-
+/* The parent has no limit of time that a search would meet again. */
 static bool needs_capture(const gt_watched *watched, const gt_derived_winner *winner)
 {
-    return !winner || winner->record.winners->state != GT_FINAL ||
-           watched->row->has_other_constants || gt_process.profile->captures_all;
+    return watched->row->has_other_constants || gt_process.profile->captures_all ||
+           gt_needs_deriving(winner ? winner->record.winners : NULL, gt_process.profile->effort,
+                             INFINITY);
 }
 
 /* A file that passes the process's own limit would end it with a signal. */
@@ -85,11 +71,15 @@ static gridtune_status write_capture(const gt_watched *watched, const gt_launch 
     gt_launch_facts facts = watched->row->facts;
     memcpy(facts.grid, launch->grid, sizeof facts.grid);
     facts.shared_bytes = (uint32_t)launch->shared_bytes;
+    const char *symbol = kernel->function->symbol;
+    const gt_device_limits *device = &kernel->device->gpu.limits;
+    gt_heap heap = {0};
     gt_code code;
-    gt_derived_kernel source = {.symbol = kernel->function->symbol, .code = &code};
-    gridtune_status status = gt_original_code(kernel->original, &source.heap, &code);
+    gt_derivable derivable;
+    gridtune_status status = gt_code_read(&heap, kernel->original->image, symbol,
+                                          10 * device->major + device->minor, &code);
     if (status == GRIDTUNE_OK)
-        status = gt_derived_kernel_open(&source, launch);
+        status = gt_derivable_of(&heap, &code, symbol, &derivable);
     if (status != GRIDTUNE_OK)
         status = GRIDTUNE_ERROR_ILLEGAL;
     uint64_t room = status == GRIDTUNE_OK ? room_for(watched, &code) : 0;
@@ -98,10 +88,10 @@ static gridtune_status write_capture(const gt_watched *watched, const gt_launch 
     if (status == GRIDTUNE_OK && !gt_stream_becomes_idle(launch->stream))
         status = gt_fail(GRIDTUNE_ERROR_CUDA, "its stream stayed busy, so it was not captured");
     if (status == GRIDTUNE_OK)
-        status = gt_capture_file_create(capture, path, &facts, source.symbol, code.image);
+        status = gt_capture_file_create(capture, path, &facts, symbol, code.image);
     if (status == GRIDTUNE_OK)
-        status = gt_capture_launch(capture, kernel->handle, &code, &source.derivable, launch, room);
-    gt_derived_kernel_free(&source);
+        status = gt_capture_launch(capture, kernel->handle, &code, &derivable, launch, room);
+    gt_heap_free(&heap);
     return status;
 }
 
@@ -138,8 +128,11 @@ void gt_capture_if_due(gt_watched *watched, const gt_derived_entry *entry, const
     if (!entry || !gt_run_tunes(gt_process.profile->mode))
         return;
     note_what_varies(watched, launch);
-    if (entry->mismatches >= GT_MISMATCHES_TO_DERIVE_AGAIN)
-        note_what_varied(watched, entry);
+    bool has_other_constants = entry->mismatches >= GT_MISMATCHES_TO_DERIVE_AGAIN;
+    watched->row->has_other_constants |= has_other_constants;
+    if (has_other_constants || !watched->launches)
+        gt_derived_add_varying(entry, watched->kernel->parameters, watched->kernel->parameter_count,
+                               &watched->row->facts.varying);
     if (++watched->launches < watched->next_capture_at || !needs_capture(watched, entry->winner))
         return;
     bool tries_again = capture(watched, launch) && ++watched->attempts < MAX_ATTEMPTS;

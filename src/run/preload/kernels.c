@@ -221,6 +221,6 @@ bool gt_seen_plan(const gt_seen_kernel *kernel, gt_derived_entry *entry, const g
                   gt_derived_plan *plan)
 {
     const gt_derived_winner *winner = entry ? entry->winner : NULL;
-    return winner && winner->conditions.parameter_count == kernel->parameter_count &&
+    return winner && winner->parameter_count == kernel->parameter_count &&
            gt_derived_plan_of(entry, launch, plan);
 }

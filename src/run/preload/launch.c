@@ -4,9 +4,6 @@
 #include "run/preload/process.h"
 #include "run/preload/streams.h"
 
-/* Overlapping may account for most of a saving below this. */
-#define SMALL_SAVING_MS 0.002
-
 static _Thread_local int reasons_to_ignore;
 static atomic_bool has_ignored; /* spares other programs the look at thread-local storage */
 
@@ -93,16 +90,14 @@ static CUresult launch_either(gt_seen_kernel *kernel, const gt_program_launch *g
     return result;
 }
 
-static gt_confirming confirming_of(gt_watched *watched, const gt_derived_entry *entry)
+static gt_confirming confirming_of(gt_watched *watched, const gt_derived_entry *entry,
+                                   bool overlaps)
 {
-    const gt_derived_winner *winner = entry->winner;
-    const gt_winner_record *record = winner->record.winners;
+    const gt_winner_record *record = entry->winner->record.winners;
     watched->row->served_tuned_at = record->tuned_at;
-    if (gt_process.profile->mode != GT_RUN_TUNE || winner->conditions.confirmed_gain)
+    if (gt_process.profile->mode != GT_RUN_TUNE || record->confirmed_gain > 0)
         return GT_NOT_CONFIRMING;
-    double saving_ms = record->baseline_ms - record->time_ms;
-    return winner->conditions.overlaps && saving_ms < SMALL_SAVING_MS ? GT_CONFIRMING_RUNS
-                                                                      : GT_CONFIRMING_LAUNCHES;
+    return gt_is_confirmed_on_runs(record, overlaps) ? GT_CONFIRMING_RUNS : GT_CONFIRMING_LAUNCHES;
 }
 
 static CUresult launch_watched(gt_watched *watched, const gt_program_launch *given,
@@ -117,7 +112,8 @@ static CUresult launch_watched(gt_watched *watched, const gt_program_launch *giv
             gt_watched_set_reason(watched, launch->obstacle);
         gt_capture_if_due(watched, entry, launch->launch);
         is_timed = gt_sample_begin(&watched->sampler, stream,
-                                   is_suited ? confirming_of(watched, entry) : GT_NOT_CONFIRMING,
+                                   is_suited ? confirming_of(watched, entry, derived.overlaps)
+                                             : GT_NOT_CONFIRMING,
                                    &use_variant);
     }
     CUresult result = launch_either(watched->kernel, given, launch, &derived, &use_variant);

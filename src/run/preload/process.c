@@ -8,7 +8,6 @@
 
 #include <dlfcn.h>
 #include <fcntl.h>
-#include <math.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -16,11 +15,6 @@
 gt_process_state gt_process;
 
 enum { MOST_PRELOADED_WINNERS = 256 };
-
-/* Finding and loading a kernel's variants takes about this long. Even the shortest kernel
- * saves a little, since an overlapping launch is quicker on the host too. */
-#define LOADING_MS 0.5
-#define LEAST_SAVING_MS 0.0004
 
 /* For the hash of each stored kernel's name, the number of the launch at which to look it up. A
  * collision only costs a look at the cache. */
@@ -57,33 +51,19 @@ static uint16_t *place_of(const char *symbol)
                          GT_COUNT(first_served)];
 }
 
-/* If the watched run was too short to pay for loading, this one must first prove longer. */
-static uint16_t first_launch_to_serve(const gt_winner_record *winner)
-{
-    double saving_ms =
-        fmax(winner->baseline_ms - fmax(winner->time_ms, GT_LAUNCH_MS), LEAST_SAVING_MS);
-    double launches_to_pay = ceil(LOADING_MS / saving_ms);
-    gt_heap heap = {0};
-    gt_conditions conditions;
-    bool is_too_short =
-        gt_conditions_read(&heap, winner->code[GT_GENERAL].contract, &conditions) == GRIDTUNE_OK &&
-        conditions.launches && (double)conditions.launches < launches_to_pay;
-    gt_heap_free(&heap);
-    return is_too_short ? (uint16_t)launches_to_pay : 1;
-}
-
 typedef struct census {
     bool wants_all; /* and not only the winners that have a variant */
-    size_t wanted, winners;
+    size_t wanted, winners, outdated;
 } census;
 
 static gridtune_status note_name(void *user, const gt_winner_record *winner)
 {
     census *counts = user;
     counts->winners++;
-    if (!counts->wants_all && !gt_derived_has_code(winner))
+    counts->outdated += gt_has_code(winner) && !gt_is_sound(winner);
+    if (!counts->wants_all && !gt_is_servable(winner))
         return GRIDTUNE_OK;
-    uint16_t *place = place_of(winner->identity.kernel), first = first_launch_to_serve(winner);
+    uint16_t *place = place_of(winner->identity.kernel), first = gt_first_launch_to_serve(winner);
     *place = *place && *place < first ? *place : first;
     counts->wanted++;
     return GRIDTUNE_OK;
@@ -99,6 +79,10 @@ static bool read_caches(const gt_profile *profile)
     gt_store_visit(&gt_process.tuner->store, GT_WAIT_ONCE,
                    (gt_cache_query){.kinds = 1U << GT_DERIVED},
                    &(gt_cache_visitor){.winner = note_name, .user = &counts});
+    if (counts.outdated && !counts.wanted)
+        gt_log(
+            &gt_process.tuner->settings.logger, GRIDTUNE_LOG_WARNING,
+            "the cache's variants are not served, since an older gridtune made them; tune again");
     if (counts.winners > MOST_PRELOADED_WINNERS)
         return counts.wanted > 0;
     if (!counts.wanted || gt_store_preload_derived(&gt_process.tuner->store, &preloaded))
@@ -153,7 +137,7 @@ unsigned gt_process_launches_to_pass(const char *symbol)
 
 unsigned gt_process_launches_before_loading(const gt_winner_record *winner)
 {
-    return gt_process.profile->has_rows ? 0 : first_launch_to_serve(winner) - 1U;
+    return gt_process.profile->has_rows ? 0 : gt_first_launch_to_serve(winner) - 1U;
 }
 
 gt_profile_row *gt_process_add_row(void)

@@ -30,8 +30,6 @@ typedef struct gt_launch_sampler {
     double last_read_ms;
 } gt_launch_sampler;
 
-/* An event before a launch keeps it from overlapping. So a winner that may owe its gain to that is
- * confirmed on runs of launches. */
 typedef enum gt_confirming {
     GT_NOT_CONFIRMING,
     GT_CONFIRMING_LAUNCHES,

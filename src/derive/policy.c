@@ -1,0 +1,96 @@
+#include "derive/policy.h"
+
+#include "base/stats.h"
+#include "store/code_hash.h"
+#include "store/standing.h"
+
+#include <math.h>
+
+/* A variant must beat the original by this much, and save what checking each launch may cost. */
+#define LEAST_GAIN 1.02
+#define LEAST_SAVING_MS 0.001
+
+/* Events add a little to both times, so the program's own launches need show less. */
+#define LEAST_CONFIRMED_GAIN 1.01
+
+/* Constants narrow what a variant serves, so they must beat the general one by this much. */
+#define LEAST_GAIN_OF_CONSTANTS 1.01
+
+/* A trial shows what overlapping saves only if it repeats the launch. So a variant of a short
+ * kernel need only be about as fast as the original. */
+#define SHORT_KERNEL_MS 0.05
+#define OVERLAP_ALLOWANCE_MS 0.0002
+
+/* Finding and loading a kernel's variants takes about this long. Even the shortest kernel saves a
+ * little, since an overlapping launch is quicker on the host too. */
+#define LOADING_MS 0.5
+#define LEAST_SAVING_ON_HOST_MS 0.0004
+
+enum { LEAST_PAIRS = 4 };
+
+bool gt_is_servable(const gt_winner_record *winner)
+{
+    return winner && gt_is_sound(winner) && gt_has_code(winner);
+}
+
+/* A search that ran out of time would do so again at every start, unless it now has far more. */
+bool gt_needs_deriving(const gt_winner_record *winner, gridtune_effort effort, double budget_ms)
+{
+    if (!winner || winner->generation < gt_generations_of(GT_DERIVED).present)
+        return true;
+    return !gt_is_settled(winner->state, winner->effort, effort) &&
+           (winner->effort < effort || 2 * winner->tune_ms < budget_ms);
+}
+
+/* A search that was cut short may not have got as far as an earlier one. */
+bool gt_is_worth_storing(const gt_winner_record *found, const gt_winner_record *known)
+{
+    return found->state == GT_FINAL || !gt_is_servable(known) ||
+           found->baseline_ms * known->time_ms > known->baseline_ms * found->time_ms;
+}
+
+bool gt_gains_by_overlapping(double original_ms)
+{
+    return original_ms <= SHORT_KERNEL_MS;
+}
+
+bool gt_is_worth_serving(double original_ms, double variant_ms, bool overlaps)
+{
+    if (overlaps && gt_gains_by_overlapping(original_ms))
+        return variant_ms < original_ms + OVERLAP_ALLOWANCE_MS;
+    return LEAST_GAIN * variant_ms < original_ms && original_ms - variant_ms >= LEAST_SAVING_MS;
+}
+
+bool gt_constants_pay(double general_ms, double specialised_ms)
+{
+    return LEAST_GAIN_OF_CONSTANTS * specialised_ms < general_ms;
+}
+
+/* If the watched run was too short to pay for loading, this one must first prove longer. */
+uint16_t gt_first_launch_to_serve(const gt_winner_record *winner)
+{
+    double saving_ms = winner->baseline_ms - fmax(winner->time_ms, GT_LAUNCH_MS);
+    double launches_to_pay = ceil(LOADING_MS / fmax(saving_ms, LEAST_SAVING_ON_HOST_MS));
+    return winner->launches && (double)winner->launches < launches_to_pay
+               ? (uint16_t)launches_to_pay
+               : 1;
+}
+
+bool gt_is_confirmed_on_runs(const gt_winner_record *winner, bool overlaps)
+{
+    return overlaps && winner->baseline_ms - winner->time_ms < 2 * GT_OVERLAP_MS;
+}
+
+/* The true median lies between these two quantiles 19 times in 20, however much launches differ. A
+ * winner that all the pairs leave in doubt is judged by the median itself. */
+gt_judgement gt_judge_gains(double *gains, size_t count, double *gain)
+{
+    if (count < LEAST_PAIRS)
+        return GT_IN_DOUBT;
+    *gain = gt_summarize(gains, count).median;
+    double doubt = count == GT_CONFIRMING_PAIRS ? 0 : 1 / sqrt((double)count);
+    if (*gain >= LEAST_CONFIRMED_GAIN && gt_quantile(gains, count, 0.5 - doubt) > 1)
+        return GT_CONFIRMED;
+    return gt_quantile(gains, count, 0.5 + doubt) < LEAST_CONFIRMED_GAIN ? GT_WITHDRAWN
+                                                                         : GT_IN_DOUBT;
+}

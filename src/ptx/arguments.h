@@ -1,0 +1,35 @@
+/* The parts of a kernel's arguments that it loads. */
+#ifndef GT_PTX_ARGUMENTS_H
+#define GT_PTX_ARGUMENTS_H
+
+#include "ptx/module.h"
+
+struct gt_ir;
+struct gt_instruction;
+struct gt_operand;
+struct gt_symbol;
+
+/* A scalar argument, or a field of a struct argument. */
+typedef struct gt_scalar {
+    uint32_t parameter, offset, size;
+    uint64_t value; /* its bytes, zero-extended */
+} gt_scalar;
+
+enum { GT_MAX_SCALARS = 64, GT_MAX_POINTER_USES = 63 };
+
+/* Whether this result of the instruction is loaded from a fixed place in one of the original
+ * kernel's parameters. The scalar's value is left as 0. */
+bool gt_loads_scalar(const struct gt_instruction *instruction, const struct gt_operand *result,
+                     gt_scalar *scalar);
+
+/* Any eight bytes of an argument that the kernel loads, since PTX does not mark pointers. */
+typedef struct gt_pointer_use {
+    size_t parameter, offset;
+    bool is_read, is_written; /* through it */
+} gt_pointer_use;
+
+/* Of the IR's first function. Returns their number, or 0 if the kernel may read global memory that
+ * none of them leads to directly. */
+size_t gt_find_pointer_uses(struct gt_ir *ir, gt_pointer_use uses[GT_MAX_POINTER_USES]);
+
+#endif

@@ -1,0 +1,238 @@
+#include "ptx/derivable.h"
+
+#include "ptx/contract.h"
+#include "ptx/waits.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+/* Each level forbids what those before it do, and more. */
+typedef enum limit_level { NO_LIMIT, NO_LOOPS, KEEP_WARPS, KEEP_BLOCK, NO_VARIANT } limit_level;
+
+/* What every GPU and version of PTX allows. */
+enum { MAX_PARAMETER_BYTES = 4096, WARP_SIZE = 32 };
+
+typedef struct analysis {
+    gt_derivable *result;
+    gt_pointer_use *pointers;
+    limit_level level;
+    bool in_callee;
+} analysis;
+
+GT_PRINTF(3, 4) static void limit(analysis *state, limit_level level, const char *reason, ...)
+{
+    /* Only the kernel's own instructions are repeated for each part. */
+    state->result->coarsens &= !state->in_callee && level < NO_VARIANT;
+    if (level <= state->level)
+        return;
+    state->level = level;
+    va_list args;
+    va_start(args, reason);
+    vsnprintf(state->result->reason, sizeof state->result->reason, reason, args);
+    va_end(args);
+}
+
+static void limit_to_scope(analysis *state, gt_scope scope, gt_span what)
+{
+    if (scope == GT_WARP_WIDE)
+        limit(state, KEEP_WARPS, "uses warp-level operations (%.*s)", GT_SPAN(what));
+    else if (scope == GT_BLOCK_WIDE)
+        limit(state, KEEP_BLOCK, "uses shared memory, barriers or clusters (%.*s)", GT_SPAN(what));
+    else if (scope == GT_UNKNOWN_SCOPE)
+        limit(state, NO_VARIANT, "uses %.*s, which is not known to be harmless", GT_SPAN(what));
+}
+
+static void check_call(analysis *state, const gt_instruction *call)
+{
+    const gt_symbol *callee = gt_symbol_of(gt_callee_of(call));
+    if (!callee || callee->kind != GT_FUNCTION)
+        limit(state, NO_VARIANT, "makes an indirect call");
+    else if (gt_span_is(callee->name, "vprintf"))
+        limit(state, NO_VARIANT, "calls printf");
+    else if (gt_span_is(callee->name, "__assertfail"))
+        limit(state, NO_VARIANT, "calls assert; build with -DNDEBUG");
+    else if (!callee->function->blocks || callee->function->declared->kernel)
+        limit(state, NO_VARIANT, "calls %.*s, which is not in its PTX", GT_SPAN(callee->name));
+}
+
+/* Strings are numbered through the module, so once another kernel has been edited, a stored variant
+ * would find another string under the same name. */
+bool gt_is_copied(const gt_symbol *variable)
+{
+    return variable->space == GT_PTX_SHARED ||
+           (variable->space == GT_PTX_GLOBAL && gt_is_compiler_data(variable->name));
+}
+
+/* The address can come from a register in "[name]", "[name+4]", and 64-bit mov and cvta. */
+static bool takes_register(const gt_instruction *instruction, const gt_operand *operand)
+{
+    gt_op op = instruction->is.op;
+    if (operand->text.size || operand->bracket || instruction->is.flags & GT_TEXTURE)
+        return false;
+    return operand->in_address || ((op == GT_OP_mov || op == GT_OP_cvta) &&
+                                   instruction->is.type.bits == 64 && !operand->number);
+}
+
+static void check_symbol(analysis *state, const gt_instruction *instruction,
+                         const gt_operand *operand)
+{
+    const gt_symbol *symbol = operand->symbol;
+    if (memmem(symbol->name.data ? symbol->name.data : "", symbol->name.size, GT_NAME_PREFIX,
+               strlen(GT_NAME_PREFIX)))
+        limit(state, NO_VARIANT, "has a name that variants reserve (%.*s)", GT_SPAN(symbol->name));
+    if (symbol->space == GT_PTX_SHARED)
+        limit(state, KEEP_BLOCK, "uses shared memory");
+    bool is_memory = symbol->space == GT_PTX_GLOBAL || symbol->space == GT_PTX_CONST;
+    if (symbol->kind == GT_MODULE_VARIABLE
+            ? !gt_is_copied(symbol) && (!is_memory || symbol->variable->external ||
+                                        !takes_register(instruction, operand))
+            : is_memory)
+        limit(state, NO_VARIANT, "uses the variable %.*s in a way that cannot be redirected",
+              GT_SPAN(symbol->name.size ? symbol->name : gt_span_of("of a function")));
+    if (symbol->kind == GT_FUNCTION &&
+        !(instruction->is.op == GT_OP_call && operand == gt_callee_of(instruction)))
+        limit(state, NO_VARIANT, "takes the address of a function");
+}
+
+static void check_instruction(analysis *state, const gt_instruction *instruction)
+{
+    const gt_operation *is = &instruction->is;
+    limit_to_scope(state, is->scope, is->text);
+    state->result->atomics |= is->effect == GT_ATOMIC;
+    state->result->coarsens &= !(is->flags & GT_ONE_BLOCK);
+    state->result->textures |= (is->flags & GT_TEXTURE) != 0;
+    if (is->op == GT_OP_call)
+        check_call(state, instruction);
+    if (is->op == GT_OP_callprototype || is->op == GT_OP_calltargets)
+        limit(state, NO_VARIANT, "makes an indirect call");
+    if (is->op == GT_OP_exit && state->in_callee)
+        limit(state, NO_LOOPS, "exits in a function that it calls");
+    GT_EACH_OPERAND (operand, instruction) {
+        if (gt_symbol_of(operand)) {
+            check_symbol(state, instruction, operand);
+        } else if (operand->kind == GT_SPECIAL ||
+                   (operand->kind == GT_INDEX && is->type.bits != 32)) {
+            gt_scope scope = gt_special_register_scope(operand->text);
+            limit_to_scope(state, scope, operand->text);
+            state->result->coarsens &= scope < GT_BLOCK_WIDE;
+        }
+    }
+}
+
+static void check_directive(analysis *state, gt_span word)
+{
+    static const char *const harmless[] = {".pragma",       ".maxntid",      ".reqntid", ".maxnreg",
+                                           ".minnctapersm", ".maxnctapersm", ".noreturn"};
+    for (size_t i = 0; i < GT_COUNT(harmless); i++)
+        if (gt_span_is(word, harmless[i]))
+            return;
+    state->result->coarsens = false;
+    if (gt_span_is(word, ".explicitcluster") || gt_span_is(word, ".reqnctapercluster") ||
+        gt_span_is(word, ".maxclusterrank"))
+        limit(state, KEEP_BLOCK, "uses clusters");
+    else
+        limit_to_scope(state, GT_UNKNOWN_SCOPE, word);
+}
+
+static void check_parameters(analysis *state, const gt_ir *ir)
+{
+    const gt_ptx_function *kernel = state->result->kernel;
+    size_t end = 0, addresses = 0;
+    GT_EACH (variable, ir->variables.first)
+        addresses += !gt_is_copied(variable);
+    for (size_t i = 0; i < kernel->parameter_count && end <= MAX_PARAMETER_BYTES; i++)
+        gt_ptx_place(&kernel->parameters[i], &end);
+    gt_ptx_place(&(gt_ptx_variable){.size = 3 * sizeof(uint32_t), .align = 4}, &end);
+    gt_ptx_place(&(gt_ptx_variable){.size = addresses * 8, .align = 8}, &end);
+    if (end > MAX_PARAMETER_BYTES)
+        limit(state, NO_VARIANT, "leaves no room in %d bytes for a variant's own parameters",
+              MAX_PARAMETER_BYTES);
+}
+
+static void check_kernel(gt_ir *ir, void *user)
+{
+    analysis *state = user;
+    gt_ir_parse(ir, state->result->kernel, 1);
+    GT_EACH (function, ir->functions) {
+        state->in_callee = function != ir->functions;
+        GT_EACH (directive, function->directives)
+            check_directive(state, directive->name);
+        GT_EACH_INSTRUCTION (instruction, function)
+            check_instruction(state, instruction);
+    }
+    check_parameters(state, ir);
+    const char *how = state->level < NO_VARIANT ? gt_find_wait(ir) : NULL;
+    if (how)
+        limit(state, NO_VARIANT, "may wait for another thread: %s", how);
+    if (state->level < NO_VARIANT)
+        state->result->pointer_count = gt_find_pointer_uses(ir, state->pointers);
+}
+
+/* Code for sm_70 or later means the same for sm_90, which came with version 7.8 of PTX. */
+static bool can_overlap(const gt_ptx_module *module)
+{
+    char version[16];
+    snprintf(version, sizeof version, "%.*s", GT_SPAN(module->version));
+    return module->arch >= 70 && strverscmp(version, "7.8") >= 0;
+}
+
+static gridtune_status check_module(analysis *state, const gt_ptx_module *module)
+{
+    if (module->debug)
+        limit(state, NO_VARIANT, "was built for debugging; build without -G");
+    if (module->address_bits != 64)
+        limit(state, NO_VARIANT, "does not have 64-bit addresses");
+    if (state->level == NO_VARIANT)
+        return GRIDTUNE_OK;
+    gt_heap heap = {0};
+    gridtune_status status =
+        gt_ir_try(&(gt_ir){.heap = &heap, .module = module}, check_kernel, state);
+    gt_heap_free(&heap);
+    if (status == GRIDTUNE_ERROR_NO_MEMORY)
+        return status;
+    if (status != GRIDTUNE_OK)
+        limit(state, NO_VARIANT, "cannot be read: %s", gridtune_last_error());
+    return GRIDTUNE_OK;
+}
+
+gridtune_status gt_derive_analyze(gt_heap *heap, const gt_ptx_module *module, const char *symbol,
+                                  gt_derivable *derivable)
+{
+    const gt_ptx_function *kernel = gt_ptx_function_named(module, gt_span_of(symbol));
+    *derivable = (gt_derivable){.module = module, .kernel = kernel, .coarsens = true};
+    if (!kernel || !kernel->kernel || !kernel->body.data)
+        return gt_fail(GRIDTUNE_ERROR_INVALID, "the PTX has no kernel %s", symbol);
+    gt_pointer_use pointers[GT_MAX_POINTER_USES];
+    analysis state = {.result = derivable, .pointers = pointers};
+    GT_TRY(check_module(&state, module));
+    derivable->allowed = state.level < NO_VARIANT;
+    derivable->loops = state.level < NO_LOOPS;
+    if (state.level < KEEP_BLOCK)
+        derivable->reshape = state.level < KEEP_WARPS ? GT_RESHAPE_ANY : GT_RESHAPE_WARPS;
+    derivable->can_overlap = can_overlap(module);
+    derivable->pointers = gt_heap_copy(heap, pointers, derivable->pointer_count, sizeof *pointers);
+    return derivable->pointers ? GRIDTUNE_OK : gt_no_memory();
+}
+
+/* The box of threads that each warp of a block holds, if it is the same for all. */
+static bool warp_box(const uint32_t block[3], uint32_t box[3])
+{
+    uint32_t lanes = WARP_SIZE;
+    for (int d = 0; d < 3; d++) {
+        box[d] = block[d] < lanes ? block[d] : lanes;
+        if (!box[d] || block[d] % box[d] || lanes % box[d])
+            return false;
+        lanes /= box[d];
+    }
+    return lanes == 1;
+}
+
+bool gt_derive_allows_block(const gt_derivable *derivable, const uint32_t original[3],
+                            const uint32_t real[3])
+{
+    uint32_t before[3], after[3];
+    if (derivable->reshape == GT_RESHAPE_ANY || gt_same_sides(original, real))
+        return derivable->allowed;
+    return derivable->reshape == GT_RESHAPE_WARPS && warp_box(original, before) &&
+           warp_box(real, after) && gt_same_sides(before, after);
+}

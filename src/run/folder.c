@@ -1,0 +1,109 @@
+#include "run/folder.h"
+
+#include "gpu/driver.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/statvfs.h>
+#include <unistd.h>
+
+__asm__(".pushsection .rodata\n"
+        "gt_intercept_library: .incbin \"gridtune-intercept.so\"\n"
+        "gt_intercept_library_end:\n"
+        ".popsection");
+extern const __attribute__((visibility("hidden"))) char gt_intercept_library[],
+    gt_intercept_library_end[];
+
+static gt_run_path path_in(const gt_run_folder *folder, const char *name)
+{
+    gt_run_path path;
+    snprintf(path.text, sizeof path.text, "%s/%s", folder->scratch.folder, name);
+    return path;
+}
+
+static gridtune_status cannot_write(const gt_run_folder *folder)
+{
+    return gt_fail(GRIDTUNE_ERROR_NO_ROOM, "cannot write in %s: %s", folder->scratch.folder,
+                   strerror(errno));
+}
+
+/* The file that holds the driver's functions, even within another `gridtune run`. */
+static gridtune_status find_driver(gt_run_path *path)
+{
+    cudaError_t error = gt_driver_load();
+    if (error != cudaSuccess)
+        return gt_fail(GRIDTUNE_ERROR_NO_GPU, "there is no driver for CUDA 12 or later");
+    Dl_info driver;
+    if (!dladdr(__extension__(void *) gt_driver.GetProcAddress, &driver) ||
+        !realpath(driver.dli_fname, path->text))
+        return gt_fail(GRIDTUNE_ERROR_NO_GPU, "cannot find the driver's file");
+    return GRIDTUNE_OK;
+}
+
+/* Otherwise the program would fail to load the driver, or would look for it elsewhere. */
+static gridtune_status check_usable(const char *folder)
+{
+    struct statvfs disk;
+    if (strpbrk(folder, ":;") || (statvfs(folder, &disk) == 0 && disk.f_flag & ST_NOEXEC))
+        return gt_fail(GRIDTUNE_ERROR_INVALID,
+                       "no library can be loaded from %s; set TMPDIR to another folder", folder);
+    return GRIDTUNE_OK;
+}
+
+static gridtune_status write_library(const gt_run_folder *folder)
+{
+    size_t size = (uintptr_t)gt_intercept_library_end - (uintptr_t)gt_intercept_library;
+    FILE *file = fopen(path_in(folder, "libcuda.so.1").text, "we");
+    bool is_written = file && fwrite(gt_intercept_library, 1, size, file) == size;
+    if ((file && fclose(file) != 0) || !is_written ||
+        symlink("libcuda.so.1", path_in(folder, "libcuda.so").text) != 0)
+        return cannot_write(folder);
+    return GRIDTUNE_OK;
+}
+
+static gridtune_status map_profile(gt_run_folder *folder)
+{
+    int file = open(path_in(folder, GT_PROFILE_NAME).text, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+    if (file < 0)
+        return cannot_write(folder);
+    void *mapped = MAP_FAILED;
+    if (ftruncate(file, sizeof(gt_profile)) == 0 &&
+        !(errno = posix_fallocate(file, 0, offsetof(gt_profile, rows))))
+        mapped = mmap(NULL, sizeof(gt_profile), PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+    gridtune_status status = mapped == MAP_FAILED ? cannot_write(folder) : GRIDTUNE_OK;
+    folder->profile = mapped == MAP_FAILED ? NULL : mapped;
+    close(file);
+    return status;
+}
+
+gridtune_status gt_run_folder_open(gt_run_folder *folder)
+{
+    gt_run_path driver;
+    GT_TRY(find_driver(&driver));
+    GT_TRY(gt_scratch_open(&folder->scratch));
+    GT_TRY(check_usable(folder->scratch.folder));
+    if (symlink(driver.text, path_in(folder, GT_DRIVER_ALIAS).text) != 0)
+        return cannot_write(folder);
+    GT_TRY(write_library(folder));
+    return map_profile(folder);
+}
+
+void gt_run_folder_close(gt_run_folder *folder)
+{
+    if (folder->profile)
+        munmap(folder->profile, sizeof(gt_profile));
+    folder->profile = NULL;
+    /* First, so that a process that is still starting never finds it without the driver. */
+    if (folder->scratch.folder[0])
+        unlink(path_in(folder, "libcuda.so.1").text);
+    gt_scratch_close(&folder->scratch);
+}
+
+uint64_t gt_run_folder_room(const gt_run_folder *folder)
+{
+    struct statvfs disk;
+    return statvfs(folder->scratch.folder, &disk) == 0 ? disk.f_bavail / 2 * disk.f_frsize : 0;
+}

@@ -1,0 +1,200 @@
+#include "run/groups.h"
+
+#include "compile/memory.h"
+#include "compile/ptx.h"
+#include "handle/tuner.h"
+#include "store/derived.h"
+#include "store/record.h"
+
+#include <math.h>
+
+static uint64_t buckets_of(const gt_profile_row *row)
+{
+    return gt_derived_buckets(row->facts.grid, row->facts.block);
+}
+
+static bool has_same_key(const gt_group *group, const gt_profile_row *row, const gt_device *device)
+{
+    const gt_profile_row *total = &group->total;
+    return total->fingerprint == row->fingerprint && group->device == device &&
+           memcmp(total->facts.block, row->facts.block, sizeof row->facts.block) == 0 &&
+           buckets_of(total) == buckets_of(row) && strcmp(total->symbol, row->symbol) == 0;
+}
+
+static void add_time(gt_sampled_time *total, const gt_sampled_time *time)
+{
+    total->weighted_ms += time->weighted_ms;
+    total->weight += time->weight;
+    total->count += time->count;
+}
+
+static void add_row(gt_group *group, const gt_profile_row *row, size_t index)
+{
+    gt_profile_row *total = &group->total;
+    total->launches += row->launches;
+    total->graph_launches += row->graph_launches;
+    total->suited += row->suited;
+    total->served += row->served;
+    add_time(&total->original, &row->original);
+    add_time(&total->variant, &row->variant);
+    for (unsigned i = 0; i < row->gain_count && total->gain_count < GT_CONFIRMING_PAIRS &&
+                         row->served_tuned_at == total->served_tuned_at;
+         i++)
+        total->gains[total->gain_count++] = row->gains[i];
+    total->has_other_constants |= row->has_other_constants;
+    gt_varying_merge(&total->facts.varying, &row->facts.varying);
+    total->facts.varying.grid |= !gt_same_sides(total->facts.grid, row->facts.grid);
+    if (!total->has_capture[GT_FIRST_CAPTURE] && row->has_capture[GT_FIRST_CAPTURE]) {
+        memcpy(total->has_capture, row->has_capture, sizeof row->has_capture);
+        total->first_is_all_zero = row->first_is_all_zero;
+        total->device = row->device;
+        group->captured_row = index;
+    }
+}
+
+static void take_row(gt_groups *groups, const gt_profile_row *row, size_t index)
+{
+    const gt_device *device;
+    if (!row->is_ready || !row->launches)
+        return;
+    gt_must(gt_described_device(groups->tuner, &row->device, &device) == GRIDTUNE_OK ? row : NULL);
+    for (size_t i = 0; i < groups->count; i++) {
+        if (has_same_key(&groups->items[i], row, device)) {
+            add_row(&groups->items[i], row, index);
+            return;
+        }
+    }
+    gt_group *group = &groups->items[groups->count++];
+    *group = (gt_group){.total = *row,
+                        .captured_row = index,
+                        .device = device,
+                        .name = gt_demangle(&groups->heap, row->symbol)};
+}
+
+/* A kernel that runs only in graphs has no time until it is tuned. */
+static double likely_ms(const gt_group *group)
+{
+    double ms = gt_group_original_ms(group);
+    return ms > 0 ? ms : (double)group->total.launches * GT_LAUNCH_MS;
+}
+
+static int by_cost(const void *first, const void *second)
+{
+    double a = likely_ms(first), b = likely_ms(second);
+    return (a < b) - (a > b);
+}
+
+void gt_groups_read(gt_groups *groups, const gt_profile *profile)
+{
+    size_t rows = profile->row_count;
+    groups->is_incomplete = rows > GT_PROFILE_ROWS;
+    rows = groups->is_incomplete ? GT_PROFILE_ROWS : rows;
+    groups->items = gt_must_array(&groups->heap, rows, sizeof *groups->items);
+    for (size_t i = 0; i < rows; i++)
+        take_row(groups, &profile->rows[i], i);
+    for (gt_group *group = groups->items; group < groups->items + groups->count; group++)
+        if (profile->mode != GT_RUN_SURVEY && gt_group_reread(groups, group) != GRIDTUNE_OK)
+            group->reason = gt_must_format(&groups->heap, "%s", gridtune_last_error());
+    qsort(groups->items, groups->count, sizeof *groups->items, by_cost);
+}
+
+void gt_groups_free(gt_groups *groups)
+{
+    for (size_t i = 0; i < groups->count; i++)
+        gt_contents_free(&groups->items[i].stored);
+    gt_heap_free(&groups->heap);
+}
+
+/* A shipped winner goes without its trials. */
+static gridtune_status add_trials(const gt_groups *groups, gt_group *group)
+{
+    const char *cache = groups->tuner->settings.cache;
+    const gt_winner_record winner = *group->winner;
+    size_t place = (size_t)(group->winner - group->stored.winners),
+           first = group->stored.winner_count;
+    gt_cache_query query = {
+        .device = winner.identity.device, .kernel = winner.identity.kernel, .with_trials = true};
+    gridtune_status status = cache ? gt_cache_load(cache, &query, &group->stored) : GRIDTUNE_OK;
+    for (size_t i = first; i < group->stored.winner_count; i++)
+        if (group->stored.winners[i].kind == GT_DERIVED &&
+            gt_records_equal(&gt_winner_layout, &group->stored.winners[i], &winner))
+            place = i;
+    group->winner = &group->stored.winners[place];
+    return status;
+}
+
+gridtune_status gt_group_reread(gt_groups *groups, gt_group *group)
+{
+    const gt_profile_row *total = &group->total;
+    gt_contents_free(&group->stored);
+    group->winner = NULL;
+    if (!total->fingerprint)
+        return GRIDTUNE_OK;
+    gt_identity identity;
+    GT_TRY(gt_derived_identity(&groups->heap, groups->tuner, group->device, total->symbol,
+                               total->fingerprint, &identity));
+    GT_TRY(gt_store_read_derived(&groups->tuner->store, &group->device->model, &identity,
+                                 &group->stored));
+    const gt_winner_record *winner =
+        gt_derived_winner_in(&group->stored, total->facts.block, buckets_of(total));
+    if (!winner || !gt_is_sound(winner))
+        return GRIDTUNE_OK;
+    group->winner = winner;
+    return add_trials(groups, group);
+}
+
+double gt_group_gain(const gt_group *group)
+{
+    if (!gt_group_has_variant(group))
+        return 1;
+    double confirmed = group->winner->confirmed_gain;
+    double tuned = group->winner->baseline_ms / fmax(group->winner->time_ms, GT_LAUNCH_MS);
+    return confirmed > 0 ? confirmed : fmax(tuned, 1);
+}
+
+static double original_launch_ms(const gt_group *group)
+{
+    const gt_profile_row *total = &group->total;
+    if (total->original.count)
+        return gt_mean_ms(&total->original);
+    if (total->variant.count)
+        return gt_mean_ms(&total->variant) * gt_group_gain(group);
+    return group->winner ? group->winner->baseline_ms : 0;
+}
+
+double gt_group_original_ms(const gt_group *group)
+{
+    return (double)group->total.launches * original_launch_ms(group);
+}
+
+double gt_group_ms(const gt_group *group)
+{
+    const gt_profile_row *total = &group->total;
+    double original_ms = original_launch_ms(group);
+    double variant_ms =
+        total->variant.count ? gt_mean_ms(&total->variant) : original_ms / gt_group_gain(group);
+    return (double)(total->launches - total->served) * original_ms +
+           (double)total->served * variant_ms;
+}
+
+gridtune_status gt_group_confirm(gt_groups *groups, gt_group *group)
+{
+    gt_profile_row *total = &group->total;
+    gt_store *store = &groups->tuner->store;
+    double gain;
+    gt_judgement verdict = gt_judge_gains(total->gains, total->gain_count, &gain);
+    if (verdict == GT_IN_DOUBT)
+        return GRIDTUNE_OK;
+    GT_TRY(gt_group_reread(groups, group));
+    if (!group->winner || !gt_group_has_variant(group) ||
+        group->winner->tuned_at != total->served_tuned_at)
+        return GRIDTUNE_OK;
+    /* A gain of 1.006 would print as the 1.01 that it missed. */
+    GT_TRY(verdict == GT_CONFIRMED
+               ? gt_store_confirm_derived(store, group->winner, fmin(gain, 1e6))
+               : gt_store_withdraw_derived(
+                     store, group->winner,
+                     gt_must_format(&groups->heap, "withdrawn: %.2fx on the program's own launches",
+                                    fmin(gain, 1))));
+    return gt_group_reread(groups, group);
+}

@@ -1,0 +1,162 @@
+#include "run/tune.h"
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "compile/memory.h"
+#include "store/derived.h"
+
+#include <errno.h>
+#include <math.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+/* The cheapest kernels, which together have less than this share of the time, are left alone. */
+#define LEAST_SHARE 0.01
+
+/* A kernel gets its share of the budget that is left, within these limits. */
+#define LEAST_BUDGET_MS 2000.0
+#define MOST_BUDGET_MS 20000.0
+
+static const char *path_of(gt_groups *groups, const gt_group *group, const char *folder,
+                           size_t rank)
+{
+    const gt_profile_row *total = &group->total;
+    bool has_later = total->has_capture[GT_LATER_CAPTURE];
+    if (!total->has_capture[GT_FIRST_CAPTURE] || rank > has_later)
+        return NULL;
+    gt_capture_slot slot = has_later && total->first_is_all_zero ? 1 - rank : rank;
+    gt_run_path path = gt_capture_path(folder, group->captured_row, slot);
+    return gt_capture_file_update(path.text, &total->facts) == GRIDTUNE_OK
+               ? gt_must_format(&groups->heap, "%s", path.text)
+               : NULL;
+}
+
+void gt_choose_captures(gt_groups *groups, const char *folder)
+{
+    for (gt_group *group = groups->items; group < groups->items + groups->count; group++)
+        group->capture = path_of(groups, group, folder, 0);
+}
+
+/* Ranks that share a GPU take turns. The lock is the name of a socket that nothing connects to, so
+ * it needs no file and ends with its holder. Returns what to close, or -1 to go on without. */
+static int lock_gpu(const gt_gpu_device *gpu, const gt_derivation *tune, double deadline_ms)
+{
+    struct sockaddr_un name = {.sun_family = AF_UNIX};
+    gt_text text = gt_text_in(name.sun_path + 1, sizeof name.sun_path - 1);
+    gt_text_add(&text, "gridtune-run-%u-", (unsigned)getuid());
+    for (size_t i = 0; i < sizeof gpu->uuid; i++)
+        gt_text_add(&text, "%02x", gpu->uuid[i]);
+    int lock = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    while (lock >= 0 && bind(lock, (const struct sockaddr *)&name, sizeof name) != 0 &&
+           errno == EADDRINUSE && gt_now_ms() < deadline_ms && !tune->cancel(NULL))
+        nanosleep(&(struct timespec){.tv_nsec = 20000000}, NULL);
+    return lock;
+}
+
+static bool needs_tuning(const gt_group *group, const gt_run_tuning *tuning)
+{
+    const gt_winner_record *winner = group->winner;
+    return group->capture &&
+           (gt_needs_deriving(winner, tuning->each.effort, INFINITY) ||
+            winner->tuned_at < tuning->retunes_before ||
+            (group->total.has_other_constants && winner->tuned_at == group->total.served_tuned_at));
+}
+
+/* The library's own words for this are about declarations, which nobody has made here. */
+static const char *reason_for(gridtune_status status)
+{
+    if (status == GRIDTUNE_ERROR_UNDECLARED)
+        return "its output differs from one run to the next, so a variant cannot be checked";
+    return status == GRIDTUNE_ERROR_UNINFORMATIVE
+               ? "the captured launch changes no memory or leaves only zeros, so a variant cannot "
+                 "be checked"
+               : gridtune_last_error();
+}
+
+/* The cache may have kept an earlier winner, or there may be no cache. */
+static void take_winner(gt_groups *groups, gt_group *group, gt_contents *found)
+{
+    const gt_winner_record *winner = found->winners;
+    if (gt_group_reread(groups, group) == GRIDTUNE_OK && group->winner &&
+        group->winner->tune_ms != winner->tune_ms)
+        return;
+    gt_contents earlier = group->stored;
+    group->stored = *found;
+    *found = earlier;
+    group->winner = winner;
+    group->is_new = true;
+}
+
+static void tune_group(gt_groups *groups, gt_group *group, const gt_run_tuning *tuning,
+                       double budget_ms)
+{
+    gt_derivation tune = tuning->each;
+    gt_device device = {
+        .ordinal = GT_NO_ORDINAL, .gpu = group->total.device, .model = group->device->model};
+    tune.device = &device;
+    tune.is_mostly_in_graphs = 2 * group->total.graph_launches > group->total.launches;
+    tune.budget_ms = budget_ms;
+    tune.launches = group->total.launches;
+    tuning->announce(tune.user, group);
+    gt_contents found = {0};
+    for (size_t rank = 0; !found.winner_count && (rank == 0 || !tune.cancel(NULL)) &&
+                          (tune.path = path_of(groups, group, tuning->folder, rank));
+         rank++) {
+        gridtune_status status = gt_derive(&tune, &found);
+        if (status != GRIDTUNE_OK)
+            group->reason = gt_must_format(&groups->heap, "%s", reason_for(status));
+    }
+    tuning->announce(tune.user, NULL);
+    if (found.winner_count) {
+        group->capture = tune.path;
+        group->reason = NULL;
+        take_winner(groups, group, &found);
+    }
+    gt_contents_free(&found);
+}
+
+static const char *why_stop(const gt_run_tuning *tuning, double deadline_ms)
+{
+    if (tuning->each.cancel(NULL))
+        return "tuning was interrupted";
+    return gt_now_ms() >= deadline_ms ? "the budget ran out; run it again, or raise --budget"
+                                      : NULL;
+}
+
+/* Of this group and the cheaper ones. */
+static double time_from(const gt_groups *groups, const gt_group *first, bool only_captured)
+{
+    double ms = 0;
+    for (const gt_group *group = first; group < groups->items + groups->count; group++)
+        ms += !only_captured || group->capture ? gt_group_original_ms(group) : 0;
+    return ms;
+}
+
+void gt_tune_groups(gt_groups *groups, const gt_run_tuning *tuning)
+{
+    double budget_ms = tuning->each.budget_ms;
+    double deadline_ms = budget_ms > 0 ? gt_now_ms() + budget_ms : INFINITY;
+    double total_ms = time_from(groups, groups->items, false);
+    for (gt_group *group = groups->items; group < groups->items + groups->count; group++) {
+        if (!needs_tuning(group, tuning))
+            continue;
+        double ms = gt_group_original_ms(group), rest_ms = time_from(groups, group, true);
+        if (ms > 0 && !group->total.graph_launches && rest_ms < LEAST_SHARE * total_ms) {
+            group->reason = "takes too little time to be worth tuning";
+            continue;
+        }
+        int lock = lock_gpu(&group->total.device, &tuning->each, deadline_ms);
+        if (gt_group_reread(groups, group) != GRIDTUNE_OK) {
+            group->reason = gt_must_format(&groups->heap, "%s", gridtune_last_error());
+        } else if (needs_tuning(group, tuning) &&
+                   !(group->reason = why_stop(tuning, deadline_ms))) {
+            double left_ms = fmax(deadline_ms - gt_now_ms(), 1);
+            double share_ms = ms > 0 ? left_ms * ms / rest_ms : left_ms;
+            tune_group(groups, group, tuning,
+                       fmin(left_ms, fmin(fmax(share_ms, LEAST_BUDGET_MS), MOST_BUDGET_MS)));
+        }
+        if (lock >= 0)
+            close(lock);
+    }
+}

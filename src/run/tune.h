@@ -1,0 +1,21 @@
+/* After the program has ended: tunes its captured launches, the costliest first. */
+#ifndef GT_RUN_TUNE_H
+#define GT_RUN_TUNE_H
+
+#include "derive/tune.h"
+#include "run/groups.h"
+
+typedef struct gt_run_tuning {
+    gt_derivation each; /* its budget is for all together, and it must have `cancel` */
+    void (*announce)(void *user, const gt_group *next); /* and with NULL after each */
+    const char *folder;
+    int64_t retunes_before; /* winners from before this time are tuned again */
+} gt_run_tuning;
+
+/* Sets each group's `capture`, and brings those files up to date. */
+void gt_choose_captures(gt_groups *groups, const char *folder);
+
+/* What goes wrong becomes a group's reason. */
+void gt_tune_groups(gt_groups *groups, const gt_run_tuning *tuning);
+
+#endif
