@@ -13,6 +13,7 @@ CFLAGS ?= -O2 -g
 NVCCFLAGS ?= -O2
 WERROR ?=
 SANITIZE ?=
+COMPILER_CACHE ?=
 
 VERSION := $(shell sed -n 's/.*define GRIDTUNE_VERSION "\(.*\)"/\1/p' include/gridtune.h)
 SONAME := libgridtune.so.$(firstword $(subst ., ,$(VERSION)))
@@ -58,7 +59,7 @@ C_FLAGS = -std=c11 -D_GNU_SOURCE $(INCLUDES) $(CUDA_CFLAGS) -pthread -fPIC \
 	-fno-semantic-interposition -ffunction-sections -Wall -Wextra -Wpedantic -Wshadow \
 	-Wstrict-prototypes -Wvla $(if $(WERROR),-Werror) $(SANITIZE_FLAGS) $(CPPFLAGS) $(CFLAGS)
 CU_FLAGS = -std=c++17 $(INCLUDES) -Wno-deprecated-gpu-targets -Xcompiler -fPIC,-Wall,-Wextra \
-	$(if $(WERROR),-Werror all-warnings -Xcompiler -Werror) $(NVCCFLAGS)
+	$(if $(WERROR),--Werror=all-warnings -Xcompiler=-Werror) $(NVCCFLAGS)
 LINK_FLAGS = -pthread $(SANITIZE_FLAGS) $(LDFLAGS)
 # The library loads the driver at run time. Only programs with kernels need the CUDA runtime.
 SYSTEM_LIBS := -lm -ldl
@@ -117,19 +118,22 @@ $(C_STAMP) $(CU_STAMP) $(ARCH_STAMP):
 
 $(BUILD)/obj/%.c.o: %.c $(C_STAMP)
 	$(call begin,CC)
-	$(CC) $(C_FLAGS) -MMD -MP -c $< -o $@
+	$(COMPILER_CACHE) $(CC) $(C_FLAGS) -MMD -MP -c $< -o $@
 
+# ccache must go by the files' text: nvcc -E shows only one architecture's code, and not the host's.
 $(BUILD)/obj/%.cu.o: %.cu $(CU_STAMP) $(ARCH_STAMP)
 	$(call begin,NVCC)
-	$(NVCC) $(CU_FLAGS) $(GENCODE) -MMD -MP -c $< -o $@
+	CCACHE_DEPEND=1 $(COMPILER_CACHE) $(NVCC) $(CU_FLAGS) $(GENCODE) -MMD -MP -c $< -o $@
 
 # The library's own kernels are embedded as data. So a C program needs no C++ runtime, and a new
-# gridtune does not change the fingerprint of the program's device code.
+# gridtune does not change the fingerprint of the program's device code. A build with other
+# flags for C may be given another build's HELPERS.
+HELPERS := $(BUILD)/obj/helpers.fatbin
 $(BUILD)/obj/helpers.fatbin: src/trial/helpers.cu $(CU_STAMP)
 	$(call begin,NVCC)
 	$(NVCC) $(CU_FLAGS) $(HELPER_GENCODE) -MMD -MP -fatbin $< -o $@
-$(BUILD)/obj/src/gpu/helpers.c.o: $(BUILD)/obj/helpers.fatbin
-$(BUILD)/obj/src/gpu/helpers.c.o: private C_FLAGS += -Wa,-I$(BUILD)/obj
+$(BUILD)/obj/src/gpu/helpers.c.o: $(HELPERS)
+$(BUILD)/obj/src/gpu/helpers.c.o: private C_FLAGS += -Wa,-I$(dir $(HELPERS))
 
 # The worker is a program of its own, which the library carries as data. It takes from the
 # library's objects only the functions that it reaches, so it needs no SQLite.

@@ -1,6 +1,7 @@
 #!/bin/sh
 # setup.sh [TARGET...]: installs, with apt, what building gridtune and the named make targets need
-# and the machine lacks. What it cannot install it names. It fails only if gridtune cannot be built.
+# and the machine lacks, and ccache if that is named. What it cannot install it names. It fails
+# only if gridtune cannot be built.
 set -u
 CC=${CC:-cc} CXX=${CXX:-c++}
 
@@ -39,6 +40,9 @@ missing_for_target() {
         has pkg-config || echo pkg-config
         has mpirun || echo openmpi-bin
         has_library mpi-c || echo libopenmpi-dev
+    esac
+    case $1 in ccache)
+        has ccache || echo ccache
     esac
     case $1 in check-fuzz)
         has clang || echo clang

@@ -25,12 +25,21 @@ MPIRUN ?= mpirun --allow-run-as-root --oversubscribe --timeout 240 --mca pml ob1
 check-mpi: $(BUILD)/tests/mpi_ranks $(BUILD)/examples/ranks
 	@for ranks in 1 2 8; do $(MPIRUN) -n $$ranks $< || exit 1; done
 
+# The sanitizers miss nothing at -O1, which compiles in half the time. Their reports need only lines.
+SANITIZED = HELPERS=$(HELPERS) CFLAGS='-O1 -g1'
+check-sanitizers check-threads check-fuzz: $(HELPERS)
+
 check-sanitizers:
-	$(MAKE) BUILD=$(BUILD)/address SANITIZE=address,undefined CUDA_ARCH=$(PTX_ARCH) check
+	$(MAKE) $(SANITIZED) BUILD=$(BUILD)/address SANITIZE=address,undefined CUDA_ARCH=$(PTX_ARCH) check
+
+# It needs nothing of src/cli, which check-threads would otherwise compile.
+$(BUILD)/tests/test_threads: $(BUILD)/obj/tests/test_threads.c.o $(SUPPORT) $(STAND_IN) $(CORE)
+	$(call begin,LINK)
+	$(CC) $(LINK_FLAGS) $(call group,$^) $(TEST_LIBS) -o $@
 
 # ThreadSanitizer needs a fixed layout of memory on recent kernels.
 check-threads:
-	$(MAKE) BUILD=$(BUILD)/thread SANITIZE=thread $(BUILD)/thread/tests/test_threads
+	$(MAKE) $(SANITIZED) BUILD=$(BUILD)/thread SANITIZE=thread $(BUILD)/thread/tests/test_threads
 	setarch -R $(BUILD)/thread/tests/test_threads
 
 # Each libFuzzer target runs from its seeds for FUZZ_SECONDS.
@@ -46,4 +55,5 @@ fuzz-%: $(BUILD)/tests/fuzz_%
 		$(BUILD)/corpus/$* tests/fuzz/seeds/$* 2> $<.log || { cat $<.log; false; }
 	@echo "fuzz_$*: no failure"
 check-fuzz:
-	$(MAKE) BUILD=$(BUILD)/fuzz CC=clang SANITIZE=fuzzer-no-link,address,undefined fuzzers
+	$(MAKE) HELPERS=$(HELPERS) BUILD=$(BUILD)/fuzz CC=clang \
+		SANITIZE=fuzzer-no-link,address,undefined fuzzers

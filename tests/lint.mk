@@ -7,6 +7,7 @@ C_FILES = $(call code,*.c)
 FORMATTED = $(C_FILES) $(foreach ending,h hpp cu cuh js,$(call code,*.$(ending)))
 PYTHON_FILES = $(call code,*.py) $(call code,*.pyi)
 LINTERS := $(BUILD)/linters/bin
+TIDY_CACHE ?= $(BUILD)/tidy/passed
 
 .PHONY: lint lint-format lint-c lint-python lint-structure lint-jansson format
 lint: lint-format lint-c lint-python lint-structure lint-jansson
@@ -17,15 +18,18 @@ format:
 lint-format:
 	@clang-format --dry-run --Werror $(FORMATTED)
 
+# Worked out at the first use only, because that runs Python and pkg-config.
+TIDY_FLAGS = $(eval TIDY_FLAGS := -std=c11 -D_GNU_SOURCE $(INCLUDES) $(CUDA_CFLAGS) $(MPI_CFLAGS) \
+	$(PYTHON_CFLAGS))$(TIDY_FLAGS)
 lint-c: $(patsubst %,$(BUILD)/tidy/%.ok,$(C_FILES))
 $(BUILD)/tidy/%.ok: % .clang-tidy $(call code,*.h)
 	$(call begin,TIDY)
-	@clang-tidy --quiet $< -- -std=c11 -D_GNU_SOURCE $(INCLUDES) $(CUDA_CFLAGS) \
-		$(MPI_CFLAGS) $(PYTHON_CFLAGS) >$@ 2>&1 || { cat $@; exit 1; }
+	tests/tidy.sh '$(TIDY_CACHE)' $< $(TIDY_FLAGS)
+	touch $@
 
 $(LINTERS)/mypy:
 	python3 -m venv $(BUILD)/linters
-	$(LINTERS)/pip install --quiet ruff==0.17.8 mypy==2.5.0 numpy pytest hatchling
+	$(LINTERS)/pip install --quiet --no-compile ruff==0.17.8 mypy==2.5.0 numpy pytest hatchling
 
 lint-python: $(LINTERS)/mypy
 	$(LINTERS)/ruff check --no-cache $(PYTHON_FILES)

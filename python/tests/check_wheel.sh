@@ -39,7 +39,7 @@ check_installation() {
     echo "ok: $1"
 }
 
-pip wheel --wheel-dir wheels "$checkout"
+BUILD=$GRIDTUNE_BUILD/pip pip wheel --wheel-dir wheels "$checkout"
 pip install --no-index wheels/gridtune-*.whl
 check_installation "pip install, from a wheel"
 
