@@ -85,10 +85,9 @@ void gt_nvcc_list_builds(gt_nvcc_provider *nvcc, const gt_nvcc_axes *axes, const
     nvcc->instantiates = kernel && strchr(kernel, '<');
     nvcc->template_arguments = template_arguments(&axes->macros, kernel, toolchain->source_text);
     nvcc->builds = gt_must_array(heap, gt_nvcc_build_count(axes), sizeof *nvcc->builds);
-    nvcc->provider =
-        (gt_provider){.compile = gt_nvcc_compile,
-                      .compile_ms = TYPICAL_COMPILE_MS,
-                      .parallel = toolchain->parallel ? toolchain->parallel : gt_core_count()};
+    nvcc->provider = (gt_provider){.compile = gt_nvcc_compile,
+                                   .compile_ms = TYPICAL_COMPILE_MS,
+                                   .parallel = toolchain->parallel};
     gt_build_axis limits = axis_of_limits(heap, axes);
     gt_must(gt_provider_lay_out(heap, &axes->macros, limits.count > 1 ? &limits : NULL,
                                 &(gt_build){.state = GT_BUILD_PENDING}, &nvcc->provider));

@@ -61,11 +61,6 @@ struct gridtune_kernel {
     atomic_bool has_failed, has_paused, has_too_many_samplers, has_other_buffers;
 };
 
-static inline const gt_identity *gt_kernel_identity(const gridtune_kernel *kernel)
-{
-    return &kernel->identity;
-}
-
 static inline const gt_logger *gt_kernel_logger(const gridtune_kernel *kernel)
 {
     return &kernel->tuner->settings.logger;
