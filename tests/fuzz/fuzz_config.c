@@ -3,6 +3,7 @@
 #include "stand_in/stand_in.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 static int accept_all(const gridtune_call *call, gridtune_plan *plan)
 {
