@@ -148,11 +148,13 @@ TEST(the_tuner_of_the_process_writes_at_exit_what_met_a_lock)
     ck_assert_str_ne(cache_value("SELECT count(*) FROM code"), "0");
 }
 
-TEST(code_that_was_changed_in_the_cache_is_not_loaded)
+LOOP_TEST(code_or_a_contract_that_was_changed_in_the_cache_is_not_loaded, 0, 2)
 {
     set_up(false);
     ck_assert_ptr_nonnull(launch());
-    cache_value("UPDATE code SET bytes = bytes || 'x'");
+    cache_value(_i ? "UPDATE code SET bytes = bytes || 'x'"
+                   : "UPDATE winners SET specialised_contract = 'block:256x1x1', general_contract "
+                     "= 'block:256x1x1'");
     scene_start(program.scene);
     program.scene->warnings = 0;
     for (int i = 0; i < 3; i++)
@@ -178,17 +180,6 @@ TEST(a_winner_from_before_the_oldest_sound_generation_is_not_served_but_replaced
         ck_assert_int_eq(logged("derived in"), !starts);
     }
     ck_assert(!strstr(run_gridtune("show", "scale").out, "outdated"));
-}
-
-TEST(a_winner_whose_contract_has_an_unknown_guard_is_not_served)
-{
-    set_up(false);
-    ck_assert_ptr_nonnull(launch());
-    cache_value("UPDATE winners SET specialised_contract = 'moon:1 ' || specialised_contract");
-    program.scene->options.mode = GRIDTUNE_MODE_CACHED;
-    scene_start(program.scene);
-    ck_assert_ptr_null(launch());
-    ck_assert_int_eq(logged("moon"), 1);
 }
 
 TEST(memory_of_the_host_is_never_replayed)

@@ -111,17 +111,9 @@ static gridtune_status fingerprint(gridtune_kernel *kernel, const char *version)
 
 static const char *space_text(gt_space *space)
 {
-    char usual[512];
-    gt_text text = gt_text_in(usual, sizeof usual);
+    gt_text text = gt_text_on(&space->heap);
     gt_space_key(space, &text);
-    if (text.length < sizeof usual)
-        return gt_heap_string(&space->heap, usual);
-    char *data = gt_heap_array(&space->heap, text.length + 1, 1);
-    if (!data)
-        return NULL;
-    text = gt_text_in(data, text.length + 1);
-    gt_space_key(space, &text);
-    return data;
+    return gt_text_whole(&text);
 }
 
 /* The tuner's tag, which outlives the kernel, and then the descriptor's. Either may be NULL. */

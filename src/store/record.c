@@ -1,5 +1,6 @@
 #include "store/record.h"
 
+#include "base/text.h"
 #include "store/code_hash.h"
 
 #include <limits.h>
@@ -99,25 +100,6 @@ const gt_layout gt_fault_layout = {fault_fields, GT_COUNT(fault_fields)};
 
 #define impossible(...) gt_fail(GRIDTUNE_ERROR_INVALID, __VA_ARGS__)
 
-size_t gt_character_length(const char *text)
-{
-    static const uint32_t smallest[] = {0, 0, 0x80, 0x800, 0x10000};
-    const unsigned char *bytes = (const unsigned char *)text;
-    if (bytes[0] < 0x80)
-        return 1;
-    if (bytes[0] < 0xc0 || bytes[0] >= 0xf8)
-        return 0;
-    size_t length = bytes[0] >= 0xf0 ? 4 : bytes[0] >= 0xe0 ? 3 : 2;
-    uint32_t code = bytes[0] & (0x7fu >> length);
-    for (size_t i = 1; i < length; i++) {
-        if ((bytes[i] & 0xc0) != 0x80)
-            return 0;
-        code = code << 6 | (bytes[i] & 0x3fu);
-    }
-    bool surrogate = code >= 0xd800 && code <= 0xdfff;
-    return code >= smallest[length] && code <= 0x10ffff && !surrogate ? length : 0;
-}
-
 enum { RUN = 16 };
 
 /* With a fixed count and no early exit, the compiler checks all the bytes at once. */
@@ -137,7 +119,7 @@ static bool is_name(const char *text, size_t length)
     for (;;) {
         while (*text >= ' ' && *text <= '~')
             text++;
-        size_t bytes = gt_character_length(text);
+        size_t bytes = gt_utf8_length(text);
         if (bytes < 2)
             return text == end;
         text += bytes;
@@ -337,7 +319,7 @@ bool gt_records_equal(const gt_layout *layout, const void *a, const void *b)
 static void replace_bad_bytes(char *text)
 {
     while (*text) {
-        size_t length = gt_character_length(text);
+        size_t length = gt_utf8_length(text);
         if (length)
             text += length;
         else

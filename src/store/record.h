@@ -73,9 +73,6 @@ bool gt_records_equal(const gt_layout *layout, const void *a, const void *b);
 /* Points the record's text at copies in the heap, with bytes that are not UTF-8 made '?'. */
 gridtune_status gt_record_keep(const gt_layout *layout, void *record, gt_heap *heap);
 
-/* The bytes in the UTF-8 character at `text`, or 0 if it is malformed. */
-size_t gt_character_length(const char *text);
-
 /* One "name=value" of a list. Neither part ends in a NUL. */
 typedef struct gt_setting {
     const char *name, *value;

@@ -1,19 +1,19 @@
 /* A kept capture, as sweep reads it up to the start of the search. */
 #include "capture/file.h"
-#include "derive/provider.h"
+#include "derive/tune.h"
 
 #include <stdlib.h>
 
 static void read_kernel(const gt_capture_file *file)
 {
+    gt_heap heap = {0};
     gt_code code;
-    gt_derived_kernel source = {.symbol = file->symbol, .code = &code};
+    gt_derivable derivable;
     void *args[GT_MAX_DERIVED_PARAMETERS];
-    gt_launch launch = gt_capture_file_launch(file, args);
-    if (gt_capture_file_code(file, &source.heap, 90, &code) == GRIDTUNE_OK &&
-        gt_derived_kernel_open(&source, &launch) == GRIDTUNE_OK)
-        gt_capture_file_varying(file, &code, &source.conditions);
-    gt_derived_kernel_free(&source);
+    gt_capture_file_launch(file, args);
+    if (gt_capture_file_code(file, &heap, 90, &code) == GRIDTUNE_OK)
+        gt_derivable_of(&heap, &code, file->symbol, &derivable);
+    gt_heap_free(&heap);
 }
 
 /* As the worker does, which trusts what has been checked. */

@@ -52,7 +52,7 @@ MUTANTS = [
     ("divergence.c", "effect == GT_ATOMIC || effect == GT_CALL", "effect == GT_CALL"),
     ("divergence.c", "note_live(found, branch->join, branch);", ""),
 ]
-SUITES = ["run-passes", "run-variants"]
+SUITES = ["run-passes", "run-variants", "run-derive"]
 
 
 def make(tree: Path, *targets: str) -> bool:

@@ -4,7 +4,6 @@
 #include "cli/shared/listing.h"
 #include "compile/memory.h"
 #include "derive/shapes.h"
-#include "store/record.h"
 
 #include <math.h>
 
@@ -19,8 +18,8 @@ static json_t *text_or_null(gt_heap *heap, const char *text)
     if (!text)
         return json_null();
     char *copy = gt_must_format(heap, "%s", text);
-    for (char *at = copy; *at; at += gt_character_length(at))
-        if (!gt_character_length(at))
+    for (char *at = copy; *at; at += gt_utf8_length(at))
+        if (!gt_utf8_length(at))
             *at = '?';
     return json_string(copy);
 }
