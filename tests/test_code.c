@@ -127,6 +127,40 @@ LOOP_TEST(lz4_and_zstd_are_unpacked_and_damage_is_refused, 0, 2)
     }
 }
 
+/* CUDA 13.5 made it with --concat and -Xptxas -O2, from a kernel that multiplies by __CUDA_ARCH__.
+ * It has cubins for 80, 86, 90a, 100f and 120, and PTX for 80 and 90a. */
+TEST(entries_that_were_compressed_together_are_read)
+{
+    gt_span image;
+    image.data = read_file(source_path("tests/fuzz/seeds/image/concat"), &image.size);
+    assert_contains(code_of(image, 80).ptx, ".target sm_80");
+    assert_contains(code_of(image, 90).ptx, ".target sm_90a");
+    assert_contains(code_of(image, 90).ptxas_options, "-O2");
+    static const int archs[] = {80, 86, 90, 103, 120};
+    uint64_t hashes[GT_COUNT(archs)];
+    for (size_t i = 0; i < GT_COUNT(archs); i++) {
+        ck_assert(!code_of(image, archs[i]).ptx == (i != 0 && i != 2));
+        assert_ok(gt_code_fingerprint(image, "k", archs[i], &hashes[i]));
+        ck_assert(!i || hashes[i] != hashes[i - 1]);
+    }
+}
+
+TEST(an_entry_of_an_unknown_kind_that_may_run_is_not_passed_over)
+{
+    gt_span image = image_of(
+        "-fatbin -gencode arch=compute_90,code=sm_90 -gencode arch=compute_80,code=compute_80");
+    gt_image_cursor cursor = {0}, before = cursor;
+    for (gt_image_entry entry; gt_image_next(image, &cursor, &entry) && entry.ptx;)
+        before = cursor;
+    ((char *)image.data)[16 + before.at] = 0x40;
+    gt_code code;
+    uint64_t hash;
+    assert_status(gt_code_read(&heap, image, "k", 90, &code), GRIDTUNE_ERROR_INVALID);
+    assert_contains(gridtune_last_error(), "does not know");
+    assert_status(gt_code_fingerprint(image, "k", 90, &hash), GRIDTUNE_ERROR_INVALID);
+    ck_assert_ptr_nonnull(code_of(image, 89).ptx);
+}
+
 static long allocations_left = -1;
 
 /* NOLINTBEGIN(bugprone-reserved-identifier): the linker's --wrap gives these names. */

@@ -210,7 +210,7 @@ LOOP_TEST(a_variable_behind_a_generic_pointer_is_covered_on_every_architecture, 
     gt_span plain = build_swapped(space, "-USWAP"), swapped = build_swapped(space, "-DSWAP");
     gt_image_entry entry;
     int checked = 0;
-    for (size_t cursor = 0; gt_image_next(plain, &cursor, &entry); checked++) {
+    for (gt_image_cursor cursor = {0}; gt_image_next(plain, &cursor, &entry); checked++) {
         uint64_t before, after;
         assert_ok(gt_code_fingerprint(plain, "k", entry.arch, &before));
         assert_ok(gt_code_fingerprint(swapped, "k", entry.arch, &after));

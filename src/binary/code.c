@@ -147,7 +147,7 @@ gridtune_status gt_code_ptx(gt_span image, const gt_image_entry *running, gt_ima
     /* PTX for another architecture may have taken other __CUDA_ARCH__ branches. */
     const char *suffix = running->suffix;
     bool others = false;
-    for (size_t cursor = 0; gt_image_next(image, &cursor, source);) {
+    for (gt_image_cursor cursor = {0}; gt_image_next(image, &cursor, source);) {
         if (source->ptx && source->arch == arch && source->suffix[0] == suffix[0])
             return check_not_relocatable(source);
         others |= source->ptx;

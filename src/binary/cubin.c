@@ -29,7 +29,7 @@ gridtune_status gt_unpack_preferring_cubin(gt_heap *heap, gt_span image, gt_imag
 {
     gt_image_entry other;
     gt_elf cubin;
-    for (size_t cursor = 0; entry->ptx && gt_image_next(image, &cursor, &other);) {
+    for (gt_image_cursor cursor = {0}; entry->ptx && gt_image_next(image, &cursor, &other);) {
         if (other.ptx || other.arch != entry->arch || other.suffix[0] != entry->suffix[0])
             continue;
         GT_TRY(gt_image_unpack(heap, &other, contents));

@@ -379,7 +379,7 @@ gridtune_status gt_fingerprint_image(gt_span image, int arch, gt_fingerprint_vis
     if (arch)
         return gt_image_running(image, arch, &entry) ? visit_entry(image, entry, visit, user)
                                                      : GRIDTUNE_OK;
-    for (size_t cursor = 0; gt_image_next(image, &cursor, &entry);)
+    for (gt_image_cursor cursor = {0}; gt_image_next(image, &cursor, &entry);)
         GT_TRY(visit_entry(image, entry, visit, user));
     return GRIDTUNE_OK;
 }

@@ -11,7 +11,8 @@
 #define FATBIN_MAGIC "\x50\xed\x55\xba"
 #define WRAPPER_MAGIC "\xb1\x43\x62\x46"
 
-enum { KIND_PTX = 1, KIND_CUBIN = 2 };
+/* No driver runs LTO's intermediate code. `nvcc --concat` compresses several entries as one. */
+enum { KIND_PTX = 1, KIND_CUBIN = 2, KIND_LTO = 8, KIND_BUNDLE = 0x100 };
 enum { FLAG_LZ4 = 0x2000, FLAG_ZSTD = 0x8000, FLAG_ONE_ARCH = 0x100000, FLAG_FAMILY = 0x200000 };
 enum { MAX_UNPACKED = 1 << 30, MAX_COMPRESSION = 1 << 15, MAX_ARCH = 9999 };
 
@@ -28,7 +29,7 @@ typedef struct fatbin_header {
 
 typedef struct entry_header {
     uint16_t kind, version;
-    uint32_t header_size;
+    uint32_t header_size; /* in a bundle: where it lies in what that unpacks to */
     uint64_t size;
     uint32_t compressed_size;
     uint32_t options_at; /* where the options' offset and size are */
@@ -126,47 +127,66 @@ gt_span gt_image_at(const void *pointer)
     return (gt_span){image, header.header_size + header.size};
 }
 
-static gt_image_entry describe_entry(const entry_header *header, gt_span head, gt_span stored)
+/* Returns the size of the header with all that it refers to. */
+static size_t describe_entry(const entry_header *header, gt_span head, gt_image_entry *entry)
 {
-    gt_image_entry entry = {.ptx = header->kind == KIND_PTX,
-                            .arch = (int)header->arch,
-                            .options = gt_span_of(""),
-                            .stored = stored,
-                            .flags = header->flags,
-                            .unpacked_size = header->unpacked_size};
+    uint32_t place[2] = {0, 0};
+    entry->ptx = header->kind == KIND_PTX;
+    entry->is_unknown = (!entry->ptx && header->kind != KIND_CUBIN) || header->arch > MAX_ARCH;
+    entry->arch = header->arch > MAX_ARCH ? 0 : (int)header->arch;
     if (header->flags & (FLAG_ONE_ARCH | FLAG_FAMILY))
-        entry.suffix[0] = header->flags & FLAG_ONE_ARCH ? 'a' : 'f';
-    if (header->flags & (FLAG_LZ4 | FLAG_ZSTD))
-        gt_span_part(stored, 0, header->compressed_size, &entry.stored);
-    uint32_t place[2];
-    if (entry.ptx && header->options_at &&
-        gt_span_read(head, header->options_at, place, sizeof place))
-        gt_span_part(head, place[0], place[1], &entry.options);
-    return entry;
+        entry->suffix[0] = header->flags & FLAG_ONE_ARCH ? 'a' : 'f';
+    if (header->options_at && gt_span_read(head, header->options_at, place, sizeof place) &&
+        entry->ptx)
+        gt_span_part(head, place[0], place[1], &entry->options);
+    size_t size = (size_t)place[0] + place[1],
+           name_end = (size_t)header->name_offset + header->name_size;
+    size = name_end > size ? name_end : size;
+    return size > sizeof *header ? (size + 7) / 8 * 8 : sizeof *header;
 }
 
-bool gt_image_next(gt_span image, size_t *cursor, gt_image_entry *entry)
+/* A bundle's header ends with those of its entries. Returns where the next of them lies, or 0. If
+ * they are not as expected, the entry stays unknown. */
+static size_t describe_bundled(gt_span head, size_t at, gt_image_entry *entry)
 {
+    entry_header header;
+    at = at ? at : sizeof header + 2 * sizeof(uint32_t);
+    if (!gt_span_read(head, at, &header, sizeof header) || header.flags & (FLAG_LZ4 | FLAG_ZSTD) ||
+        !header.size)
+        return 0;
+    entry->offset = header.header_size;
+    entry->size = header.size;
+    at += describe_entry(&header, gt_span_after(head, at), entry);
+    entry->is_unknown |= at > head.size;
+    return at < head.size ? at : 0;
+}
+
+bool gt_image_next(gt_span image, gt_image_cursor *cursor, gt_image_entry *entry)
+{
+    *entry = (gt_image_entry){.options = gt_span_of(""), .stored = image};
     if (!gt_span_starts(image, FATBIN_MAGIC)) {
-        *entry = (gt_image_entry){
-            .ptx = !gt_span_starts(image, ELFMAG), .options = gt_span_of(""), .stored = image};
-        return (*cursor)++ == 0;
+        entry->ptx = !gt_span_starts(image, ELFMAG);
+        return cursor->at++ == 0;
     }
-    for (;;) {
-        entry_header header;
-        gt_span head, stored;
-        size_t at = sizeof(fatbin_header) + *cursor;
+    entry_header header;
+    gt_span head;
+    do {
+        size_t at = sizeof(fatbin_header) + cursor->at;
         if (!gt_span_read(image, at, &header, sizeof header) ||
             header.header_size < sizeof header ||
             !gt_span_part(image, at, header.header_size, &head) ||
-            !gt_span_part(image, at + head.size, header.size, &stored))
+            !gt_span_part(image, at + head.size, header.size, &entry->stored))
             return false;
-        *cursor += head.size + stored.size;
-        if ((header.kind == KIND_PTX || header.kind == KIND_CUBIN) && header.arch <= MAX_ARCH) {
-            *entry = describe_entry(&header, head, stored);
-            return true;
-        }
-    }
+        describe_entry(&header, head, entry);
+        if (header.kind == KIND_BUNDLE)
+            cursor->in_bundle = describe_bundled(head, cursor->in_bundle, entry);
+        cursor->at += cursor->in_bundle ? 0 : head.size + header.size;
+    } while (header.kind == KIND_LTO);
+    entry->flags = header.flags;
+    entry->unpacked_size = header.unpacked_size;
+    if (header.flags & (FLAG_LZ4 | FLAG_ZSTD))
+        gt_span_part(entry->stored, 0, header.compressed_size, &entry->stored);
+    return true;
 }
 
 static bool runs_on(const gt_image_entry *entry, int arch)
@@ -175,13 +195,16 @@ static bool runs_on(const gt_image_entry *entry, int arch)
         return true;
     if (entry->suffix[0] == 'a')
         return entry->arch == arch;
-    bool portable = entry->ptx && !entry->suffix[0];
+    bool portable = entry->is_unknown || (entry->ptx && !entry->suffix[0]);
     return entry->arch <= arch && (portable || entry->arch / 10 == arch / 10);
 }
 
-/* The driver prefers a cubin, then the newest architecture, then the most specific. */
+/* The driver prefers a cubin, then the newest architecture, then the most specific. An entry of an
+ * unknown kind is taken to run unless there is a cubin for an architecture that is as new. */
 static int preference(const gt_image_entry *entry)
 {
+    if (entry->is_unknown)
+        return (MAX_ARCH + 1 + (entry->arch ? entry->arch : MAX_ARCH)) * 3 - 1;
     int specific = entry->suffix[0] == 'a' ? 2 : entry->suffix[0] == 'f';
     return (!entry->ptx * (MAX_ARCH + 1) + entry->arch) * 3 + specific;
 }
@@ -191,7 +214,7 @@ bool gt_image_running(gt_span image, int arch, gt_image_entry *entry)
     const char *force = getenv("CUDA_FORCE_PTX_JIT");
     bool only_ptx = force && strcmp(force, "1") == 0, found = false;
     gt_image_entry next;
-    for (size_t cursor = 0; gt_image_next(image, &cursor, &next);) {
+    for (gt_image_cursor cursor = {0}; gt_image_next(image, &cursor, &next);) {
         if (!runs_on(&next, arch) || (only_ptx && !next.ptx))
             continue;
         if (!found || preference(&next) > preference(entry))
@@ -221,7 +244,7 @@ static void load_lz4(void)
     *(void **)&lz4_decompress = load_function("liblz4.so.1", "LZ4_decompress_safe");
 }
 
-gridtune_status gt_image_unpack(gt_heap *heap, const gt_image_entry *entry, gt_span *contents)
+static gridtune_status decompress(gt_heap *heap, const gt_image_entry *entry, gt_span *contents)
 {
     static pthread_once_t zstd_once = PTHREAD_ONCE_INIT, lz4_once = PTHREAD_ONCE_INIT;
     gt_span stored = entry->stored;
@@ -245,5 +268,16 @@ gridtune_status gt_image_unpack(gt_heap *heap, const gt_image_entry *entry, gt_s
     if (written != size)
         return gt_fail(GRIDTUNE_ERROR_INVALID, "its compressed code is damaged");
     *contents = (gt_span){bytes, size};
+    return GRIDTUNE_OK;
+}
+
+gridtune_status gt_image_unpack(gt_heap *heap, const gt_image_entry *entry, gt_span *contents)
+{
+    if (entry->is_unknown)
+        return gt_fail(GRIDTUNE_ERROR_INVALID,
+                       "its device code is of a kind that this gridtune does not know");
+    GT_TRY(decompress(heap, entry, contents));
+    if (entry->size && !gt_span_part(*contents, entry->offset, entry->size, contents))
+        return gt_fail(GRIDTUNE_ERROR_INVALID, "its compressed code is damaged");
     return GRIDTUNE_OK;
 }

@@ -9,11 +9,13 @@
 /* One cubin or one PTX module. An image that is no fatbin is its own only entry. */
 typedef struct gt_image_entry {
     bool ptx;
+    bool is_unknown; /* it is neither, and cannot be unpacked */
     int arch;        /* 0 outside a fatbin */
     char suffix[2];  /* "", or as in sm_90a and sm_100f */
     gt_span options; /* for ptxas; only PTX has them */
     gt_span stored;
     uint64_t flags, unpacked_size;
+    uint64_t offset, size; /* unless the size is 0, it is only this part of what is unpacked */
 } gt_image_entry;
 
 typedef gridtune_status gt_image_visitor(gt_span image, void *user);
@@ -29,8 +31,12 @@ gridtune_status gt_section_images(gt_span section, gt_image_visitor *visit, void
  * may be the wrapper that the CUDA runtime passes. The sizes in its headers are trusted. */
 gt_span gt_image_at(const void *pointer);
 
-/* `cursor` starts at 0. Returns false after the last entry, or at a damaged one. */
-bool gt_image_next(gt_span image, size_t *cursor, gt_image_entry *entry);
+typedef struct gt_image_cursor {
+    size_t at, in_bundle;
+} gt_image_cursor;
+
+/* `cursor` starts as zeros. Returns false after the last entry, or at a damaged one. */
+bool gt_image_next(gt_span image, gt_image_cursor *cursor, gt_image_entry *entry);
 
 /* The entry that the driver would run on a device of `arch`, if there is one. */
 bool gt_image_running(gt_span image, int arch, gt_image_entry *entry);

@@ -121,7 +121,7 @@ static int newest_arch(gt_span image)
 {
     int newest = 0;
     gt_image_entry entry;
-    for (size_t cursor = 0; gt_image_next(image, &cursor, &entry);)
+    for (gt_image_cursor cursor = {0}; gt_image_next(image, &cursor, &entry);)
         newest = entry.arch > newest ? entry.arch : newest;
     return newest;
 }
@@ -233,7 +233,7 @@ static int print_table(const inspection *all)
 static bool is_known_format(gt_span file)
 {
     gt_image_entry entry;
-    size_t cursor = 0;
+    gt_image_cursor cursor = {0};
     bool text = gt_image_next(file, &cursor, &entry) && entry.ptx && !entry.arch;
     return !text || gt_span_starts(file, "!<arch>") || memmem(file.data, file.size, ".version", 8);
 }
