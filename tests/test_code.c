@@ -136,6 +136,9 @@ TEST(entries_that_were_compressed_together_are_read)
     assert_contains(code_of(image, 80).ptx, ".target sm_80");
     assert_contains(code_of(image, 90).ptx, ".target sm_90a");
     assert_contains(code_of(image, 90).ptxas_options, "-O2");
+    const gt_ptx_module *module;
+    for (int arch = 80; arch <= 90; arch += 10)
+        ck_assert(gt_kept_ptx(image, arch, &module) == GRIDTUNE_OK && module->arch == arch);
     static const int archs[] = {80, 86, 90, 103, 120};
     uint64_t hashes[GT_COUNT(archs)];
     for (size_t i = 0; i < GT_COUNT(archs); i++) {

@@ -141,7 +141,7 @@ static size_t describe_entry(const entry_header *header, gt_span head, gt_image_
         gt_span_part(head, place[0], place[1], &entry->options);
     size_t size = (size_t)place[0] + place[1],
            name_end = (size_t)header->name_offset + header->name_size;
-    size = name_end > size ? name_end : size;
+    size = (name_end > size ? name_end : size) + 1; /* for a NUL */
     return size > sizeof *header ? (size + 7) / 8 * 8 : sizeof *header;
 }
 

@@ -40,7 +40,7 @@ gridtune_status gt_kept_ptx(gt_span image, int arch, const gt_ptx_module **modul
     *module = NULL;
     GT_TRY(gt_code_running(image, arch, &running));
     GT_TRY(gt_code_ptx(image, &running, &source));
-    uint64_t hash = gt_hash(source.stored.data, source.stored.size, 0);
+    uint64_t hash = gt_hash(source.stored.data, source.stored.size, source.offset);
 
     gt_heap heap = {0};
     pthread_mutex_lock(&lock);
