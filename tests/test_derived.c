@@ -6,6 +6,7 @@
 
 #include <signal.h>
 #include <sqlite3.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 
 LOOP_TEST(the_first_launch_tunes_on_a_copy_and_a_later_start_needs_no_compiler, 0, 2)
@@ -270,6 +271,39 @@ TEST(a_program_may_reap_its_children_and_fork)
     ck_assert_ptr_nonnull(launch());
     scene_close(program.scene);
     ck_assert_str_eq(cache_value("SELECT count(*) FROM winners"), "2");
+}
+
+static volatile sig_atomic_t signals_seen;
+
+static void count_signal(int number)
+{
+    (void)number;
+    signals_seen++;
+}
+
+TEST(the_program_never_notices_a_worker_or_a_compiler)
+{
+    set_up(true);
+    sigaction(SIGCHLD, &(struct sigaction){.sa_handler = count_signal}, NULL);
+    ck_assert_ptr_nonnull(launch());
+    ck_assert_str_ne(read_file(scratch_path("compiles"), NULL), "");
+    ck_assert_int_eq(signals_seen, 0);
+    ck_assert_int_eq(waitpid(-1, NULL, WNOHANG | __WALL), -1);
+}
+
+/* The first limit is too small for the worker's program, and the second for the capture. */
+LOOP_TEST(a_limit_on_the_size_of_files_costs_the_tune_and_sends_no_signal, 0, 2)
+{
+    set_up(false);
+    ck_assert(!gt_gpu_allocate(GT_DEVICE_MEMORY, 64 << 20, (void **)&program.in));
+    sigaction(SIGXFSZ, &(struct sigaction){.sa_handler = count_signal}, NULL);
+    rlim_t limit = _i ? 32 << 20 : 10000;
+    ck_assert_int_eq(setrlimit(RLIMIT_FSIZE, &(struct rlimit){limit, limit}), 0);
+    ck_assert_ptr_null(launch());
+    assert_contains(program.scene->log, "File too large");
+    ck_assert_int_eq(signals_seen, 0);
+    raise(SIGXFSZ);
+    ck_assert_int_eq(signals_seen, 1);
 }
 
 TEST(a_later_start_searches_again_with_more_time_or_effort)

@@ -35,7 +35,7 @@ static void use_own_tmpdir(void)
 static void assert_nothing_is_left(void)
 {
     ck_assert_int_eq(rmdir(scratch_path("tmp")), 0);
-    ck_assert_int_eq(waitpid(-1, NULL, WNOHANG), -1);
+    ck_assert_int_eq(waitpid(-1, NULL, WNOHANG | __WALL), -1);
 }
 
 /* Puts a script first on PATH as the ptxas of CUDA 12.2. */

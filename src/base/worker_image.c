@@ -1,18 +1,16 @@
 #include "base/worker_image.h"
 
+#include "base/size_limit.h"
 #include "base/worker_socket.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <signal.h>
-#include <spawn.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 __asm__(".pushsection .rodata\n"
@@ -36,8 +34,10 @@ static int program_file(void)
     int file = memfd_create("gridtune-worker", MFD_CLOEXEC);
     if (file < 0)
         return -1;
+    gt_writing writing = gt_begin_writing();
     errno = EFBIG;
     int copy = write(file, gt_worker_program, size) == (ssize_t)size ? high_copy(file) : -1;
+    gt_end_writing(&writing);
     close(file);
     return copy;
 }
@@ -55,9 +55,8 @@ static char **environment_without_preload(void)
     return copy;
 }
 
-/* In a process group of its own, since after Ctrl-C the best so far is still to be checked. A
- * kernel's printf must not end up in the program's output. */
-static int spawn(const int files[FILES], char **environment, pid_t *process)
+/* A kernel's printf must not end up in the program's output. */
+static int spawn(const int files[FILES], char **environment, gt_child **child)
 {
     posix_spawn_file_actions_t actions;
     posix_spawn_file_actions_init(&actions);
@@ -67,21 +66,17 @@ static int spawn(const int files[FILES], char **environment, pid_t *process)
         error = posix_spawn_file_actions_adddup2(&actions, files[CAPTURE], GT_WORKER_CAPTURE);
     for (int standard = 0; standard <= STDERR_FILENO && !error; standard++)
         error = posix_spawn_file_actions_addopen(&actions, standard, "/dev/null", O_RDWR, 0);
-    posix_spawnattr_t attributes;
-    posix_spawnattr_init(&attributes);
-    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP);
     char path[32];
     snprintf(path, sizeof path, "/proc/self/fd/%d", files[PROGRAM]);
     if (!error)
-        error = posix_spawn(
-            process, path, &actions, &attributes,
+        error = gt_child_start(
+            child, path, &actions,
             (char *[]){"gridtune-worker", compiles ? GT_WORKER_COMPILES : NULL, NULL}, environment);
-    posix_spawnattr_destroy(&attributes);
     posix_spawn_file_actions_destroy(&actions);
     return error;
 }
 
-static int spawn_with(int socket, int capture, pid_t *process)
+static int spawn_with(int socket, int capture, gt_child **child)
 {
     bool has_capture = capture != GT_NO_CAPTURE;
     int files[FILES] = {program_file(), high_copy(socket),
@@ -90,7 +85,7 @@ static int spawn_with(int socket, int capture, pid_t *process)
         files[PROGRAM] < 0 || files[SOCKET] < 0 || (has_capture && files[CAPTURE] < 0) ? errno : 0;
     char **environment = environment_without_preload();
     if (!error)
-        error = environment ? spawn(files, environment, process) : ENOMEM;
+        error = environment ? spawn(files, environment, child) : ENOMEM;
     free(environment);
     for (int i = 0; i < FILES; i++)
         if (files[i] >= 0)
@@ -103,28 +98,22 @@ int gt_worker_spawn(int capture, gt_worker_process *process)
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
         return errno;
-    pid_t id = 0;
-    int error = spawn_with(ends[1], capture, &id);
+    gt_child *child = NULL;
+    int error = spawn_with(ends[1], capture, &child);
     close(ends[1]);
     if (error)
         close(ends[0]);
     else
-        *process = (gt_worker_process){id, ends[0]};
+        *process = (gt_worker_process){child, ends[0]};
     return error;
 }
 
 int gt_worker_kill(gt_worker_process *process)
 {
-    int status = 0;
-    if (!process->id)
-        return status;
-    /* If the program reaps its children, the number may be another process's by now. */
-    if (waitpid(process->id, &status, WNOHANG) == 0) {
-        kill(process->id, SIGKILL);
-        while (waitpid(process->id, &status, 0) < 0 && errno == EINTR)
-            continue;
-    }
+    if (!process->child)
+        return 0;
+    int status = gt_child_end(process->child);
     close(process->socket);
-    process->id = 0;
+    process->child = NULL;
     return status;
 }

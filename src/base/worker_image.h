@@ -3,10 +3,10 @@
 #ifndef GT_BASE_WORKER_IMAGE_H
 #define GT_BASE_WORKER_IMAGE_H
 
-#include <sys/types.h>
+#include "base/child.h"
 
 typedef struct gt_worker_process {
-    pid_t id; /* 0 while there is none */
+    gt_child *child; /* NULL while there is none */
     int socket;
 } gt_worker_process;
 

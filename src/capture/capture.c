@@ -1,5 +1,7 @@
 #include "capture/capture.h"
 
+#include "base/size_limit.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
@@ -62,7 +64,9 @@ gridtune_status gt_capture_add(gt_capture *capture, const gt_part *given, const 
     named.name_room = padded(strlen(name) + 1);
     uint64_t start = capture->size, in_page = start % (uint64_t)sysconf(_SC_PAGESIZE);
     /* Room that is only promised would end in SIGBUS when it runs out. */
+    gt_writing writing = gt_begin_writing();
     int error = posix_fallocate(capture->file, (off_t)start, (off_t)size_in_file(part));
+    gt_end_writing(&writing);
     if (error)
         return no_room(error);
     capture->size += size_in_file(part);

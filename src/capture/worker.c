@@ -101,7 +101,7 @@ static gridtune_status start(gt_worker *worker)
 
 gridtune_status gt_worker_device(gt_worker *worker, gt_gpu_device *device)
 {
-    if (!worker->process.id)
+    if (!worker->process.child)
         GT_TRY(start(worker));
     if (!worker->has_device) {
         gridtune_status status = await_reply(worker, SETUP_LIMIT_MS);

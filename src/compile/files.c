@@ -1,5 +1,7 @@
 #include "compile/files.h"
 
+#include "base/size_limit.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <ftw.h>
@@ -55,9 +57,12 @@ gridtune_status gt_scratch_write(gt_scratch *scratch, gt_heap *heap, const char 
     *path = gt_scratch_path(scratch, heap, extension);
     if (!*path)
         return gt_no_memory();
+    gt_writing writing = gt_begin_writing();
     FILE *file = fopen(*path, "we");
     bool written = file && fputs(text, file) >= 0;
-    if ((file && fclose(file) != 0) || !written)
+    written &= file && fclose(file) == 0;
+    gt_end_writing(&writing);
+    if (!written)
         return gt_fail(GRIDTUNE_ERROR_INVALID, "cannot write %s: %s", *path, strerror(errno));
     return GRIDTUNE_OK;
 }

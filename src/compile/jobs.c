@@ -5,13 +5,10 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <sched.h>
-#include <signal.h>
-#include <spawn.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 typedef struct run {
@@ -87,88 +84,49 @@ static gridtune_status make_environment(run *r)
     return r->environment[kept] ? GRIDTUNE_OK : gt_no_memory();
 }
 
-/* The exit status is lost if the program ignores SIGCHLD or reaps the child first. So a shell runs
- * the job, and makes a file if it succeeds. The job's words are the shell's arguments, which it
- * does not interpret. */
-static const char **shell_command(gt_heap *heap, const gt_job *job)
+static int spawn(const run *r, gt_job *job)
 {
-    const char *shell[] = {"/bin/sh", "-c", "\"$@\" && : >\"$0\"", job->success_path};
-    size_t count = list_length(job->argv);
-    const char **words = gt_heap_array(heap, GT_COUNT(shell) + count + 1, sizeof *words);
-    if (words) {
-        memcpy(words, shell, sizeof shell);
-        memcpy(words + GT_COUNT(shell), job->argv, count * sizeof *words);
-    }
-    return words;
-}
-
-/* In a process group of its own, so that a compiler and its children can be stopped together. */
-static int spawn(const run *r, gt_job *job, const char **words)
-{
-    sigset_t all, none;
-    sigfillset(&all);
-    sigemptyset(&none);
-    posix_spawnattr_t attributes;
-    posix_spawnattr_init(&attributes);
-    posix_spawnattr_setsigdefault(&attributes, &all);
-    posix_spawnattr_setsigmask(&attributes, &none);
-    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP | POSIX_SPAWN_SETSIGDEF |
-                                              POSIX_SPAWN_SETSIGMASK);
     posix_spawn_file_actions_t files;
     posix_spawn_file_actions_init(&files);
     int error = ENOMEM;
     if (!posix_spawn_file_actions_addopen(&files, 0, "/dev/null", O_RDONLY, 0) &&
         !posix_spawn_file_actions_addopen(&files, 1, job->log_path, O_WRONLY | O_CREAT, 0600) &&
         !posix_spawn_file_actions_adddup2(&files, 1, 2))
-        error = posix_spawn(&job->process, words[0], &files, &attributes, (char *const *)words,
-                            (char *const *)r->environment);
+        error = gt_child_start(&job->child, job->argv[0], &files, (char *const *)job->argv,
+                               (char *const *)r->environment);
     posix_spawn_file_actions_destroy(&files);
-    posix_spawnattr_destroy(&attributes);
     return error;
 }
 
 static gridtune_status start(const run *r, gt_job *job)
 {
     job->log_path = gt_scratch_path(r->scratch, r->heap, "log");
-    job->success_path = gt_scratch_path(r->scratch, r->heap, "ok");
-    const char **words = shell_command(r->heap, job);
-    if (!job->log_path || !job->success_path || !words)
+    if (!job->log_path)
         return gt_no_memory();
     job->started_ms = gt_now_ms();
-    int error = spawn(r, job, words);
+    int error = spawn(r, job);
     if (!error)
         return GRIDTUNE_OK;
-    job->process = 0;
     return gt_fail(error == ENOMEM ? GRIDTUNE_ERROR_NO_MEMORY : GRIDTUNE_ERROR_INVALID,
                    "cannot start %s: %s", job->argv[0], strerror(error));
 }
 
-/* A child that someone else has reaped gives ECHILD, and has ended too. */
-static bool is_running(gt_job *job)
+/* Returns whether it had succeeded. */
+static bool stop(gt_job *job)
 {
-    if (job->process && waitpid(job->process, NULL, WNOHANG) != 0)
-        job->process = 0;
-    return job->process != 0;
-}
-
-static void stop(gt_job *job)
-{
-    if (!is_running(job))
-        return;
-    kill(-job->process, SIGKILL);
-    while (waitpid(job->process, NULL, 0) < 0 && errno == EINTR) {
-    }
-    job->process = 0;
+    bool has_succeeded = job->child && gt_child_end(job->child) == 0;
+    job->child = NULL;
+    return has_succeeded;
 }
 
 /* Gives a started job its state and log, if it has ended or run out of time. */
 static gridtune_status collect(const run *r, gt_job *job)
 {
-    if (!is_running(job)) {
+    if (gt_child_has_ended(job->child)) {
         char *log;
         GT_TRY(gt_read_file(r->heap, job->log_path, &log, NULL));
         job->log = log;
-        job->state = access(job->success_path, F_OK) == 0 ? GT_JOB_DONE : GT_JOB_FAILED;
+        job->state = stop(job) ? GT_JOB_DONE : GT_JOB_FAILED;
     } else if (r->limits->limit_ms && gt_now_ms() - job->started_ms >= r->limits->limit_ms) {
         stop(job);
         char log[NAME_MAX + 64];

@@ -1,16 +1,15 @@
 /* Runs compilers as child processes, several at a time.
  *
- * This is safe inside any program. It keeps no global state, installs no signal handler, waits only
- * for its own children, and works if the program ignores SIGCHLD or reaps every child itself. The
- * compilers start with default signals and without the program's LD_PRELOAD. */
+ * This is safe inside any program: it keeps no global state, and starts them as in base/child.h,
+ * without the program's LD_PRELOAD. */
 #ifndef GT_COMPILE_JOBS_H
 #define GT_COMPILE_JOBS_H
 
+#include "base/child.h"
 #include "compile/files.h"
 
 #include <limits.h>
 #include <stdbool.h>
-#include <sys/types.h>
 
 typedef struct gt_job_limits {
     unsigned parallel;         /* 0: one job a core */
@@ -33,9 +32,9 @@ typedef struct gt_job {
     const char *log; /* all that it printed, once it has ended */
 
     /* Private. */
-    pid_t process;
+    gt_child *child;
     double started_ms;
-    const char *log_path, *success_path;
+    const char *log_path;
 } gt_job;
 
 /* The cores that this thread may run on. */

@@ -18,7 +18,7 @@ bool gt_nvrtc_workers_start(gt_nvrtc_workers *workers, uint32_t build, const gt_
     }
     if (!idle && workers->count < GT_MAX_JOBS)
         idle = &workers->items[workers->count++];
-    if (!idle || (!idle->process.id && gt_worker_spawn(GT_NO_CAPTURE, &idle->process) != 0))
+    if (!idle || (!idle->process.child && gt_worker_spawn(GT_NO_CAPTURE, &idle->process) != 0))
         return false;
     idle->build = build;
     idle->is_busy = gt_nvrtc_send_job(idle->process.socket, job);

@@ -5,7 +5,6 @@
 #include "run/preload/process.h"
 #include "run/preload/streams.h"
 
-#include <sys/resource.h>
 #include <unistd.h>
 
 #define NEVER UINT64_MAX
@@ -48,20 +47,13 @@ static bool needs_capture(const gt_watched *watched, const gt_derived_winner *wi
                              INFINITY);
 }
 
-/* A file that passes the process's own limit would end it with a signal. */
 static uint64_t room_for(const gt_watched *watched, const gt_code *code)
 {
-    enum { HEADER_BYTES = 8 << 20 };
     const gt_profile *profile = gt_process.profile;
     uint64_t limit = profile->capture_limit, used = profile->captured_bytes;
     if (gt_watched_share(watched) < LEAST_SHARE && used > 0)
         limit /= 2;
-    uint64_t room = limit > used + code->image.size ? limit - used - code->image.size : 0;
-    struct rlimit file;
-    uint64_t besides = code->image.size + HEADER_BYTES;
-    if (getrlimit(RLIMIT_FSIZE, &file) == 0 && file.rlim_cur < room + besides)
-        room = file.rlim_cur > besides ? file.rlim_cur - besides : 0;
-    return room;
+    return limit > used + code->image.size ? limit - used - code->image.size : 0;
 }
 
 static gridtune_status write_capture(const gt_watched *watched, const gt_launch *launch,

@@ -1,6 +1,7 @@
 #include "run/preload/process.h"
 
 #include "base/hash.h"
+#include "base/size_limit.h"
 #include "derive/serve.h"
 #include "handle/tuner.h"
 #include "store/derived.h"
@@ -150,10 +151,12 @@ gt_profile_row *gt_process_add_row(void)
         return NULL;
     /* The file is sparse, and a write to it on a full disk would end the program. */
     size_t index = profile->row_count++;
+    gt_writing writing = gt_begin_writing();
     bool has_room =
         index < GT_PROFILE_ROWS &&
         posix_fallocate(file, (off_t)(offsetof(gt_profile, rows) + index * sizeof(gt_profile_row)),
                         sizeof(gt_profile_row)) == 0;
+    gt_end_writing(&writing);
     close(file);
     return has_room ? &profile->rows[index] : NULL;
 }
