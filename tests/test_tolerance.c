@@ -184,6 +184,84 @@ TEST(sums_of_any_size_may_cancel_only_if_the_baselines_do_and_hide_no_other_fiel
     ck_assert(!floats_win(s, GRIDTUNE_OUT, 0));
 }
 
+/* ---- Errors that lean one way ---- */
+
+static void put_rounded(planted_values *values, gridtune_type type, size_t index, double value)
+{
+    if (type == GRIDTUNE_F32) {
+        values->f32[index] = (float)value;
+        return;
+    }
+    int exponent, fraction_bits = type == GRIDTUNE_F16 ? 10 : 7;
+    long units = lrint(ldexp(frexp(fabs(value), &exponent), fraction_bits + 1));
+    long biased = exponent + (type == GRIDTUNE_F16 ? 13 : 125);
+    uint16_t bits = (uint16_t)((value < 0) << 15 | ((biased << fraction_bits) + units));
+    memcpy((char *)values + 2 * index, &bits, sizeof bits);
+}
+
+typedef enum row_kind { POSITIVE, OF_EITHER_SIGN, ALL_ALIKE } row_kind;
+
+/* The reference adds each row forwards. The candidate adds it in four lanes, but for its end. */
+static bool row_sums_win(scene *s, gridtune_type type, int columns, int dropped, row_kind kind)
+{
+    enum { ROWS = 256 };
+    uint64_t random = 8;
+    for (size_t row = 0; row < ROWS; row++) {
+        float sum = 0, lanes[4] = {0};
+        for (int column = 0; column < columns; column++) {
+            float term = kind == ALL_ALIKE ? 0.1f : (float)gt_random_unit(&random);
+            term = kind == OF_EITHER_SIGN && row % 2 ? -term : term;
+            sum += term;
+            lanes[column % 4] += column < columns - dropped ? term : 0;
+        }
+        put_rounded(&reference, type, row, sum);
+        put_rounded(&candidate, type, row, (lanes[0] + lanes[1]) + (lanes[2] + lanes[3]));
+    }
+    s->written = gridtune_out(&output, ROWS, type);
+    return wins(s, &reference, &candidate, ROWS * gt_type_size(type));
+}
+
+static const struct lossy_case {
+    gridtune_type type;
+    int columns, dropped;
+    row_kind kind;
+} lossy_cases[] = {
+    {GRIDTUNE_BF16, 255, 7, POSITIVE},  {GRIDTUNE_BF16, 255, 7, OF_EITHER_SIGN},
+    {GRIDTUNE_BF16, 255, 7, ALL_ALIKE}, {GRIDTUNE_BF16, 255, 1, POSITIVE},
+    {GRIDTUNE_BF16, 1023, 7, POSITIVE}, {GRIDTUNE_F16, 1023, 3, POSITIVE},
+    {GRIDTUNE_F16, 4095, 3, POSITIVE},  {GRIDTUNE_F32, 32767, 3, OF_EITHER_SIGN},
+};
+
+LOOP_TEST(sums_that_drop_columns_lose_and_reordered_ones_win, 0, GT_COUNT(lossy_cases))
+{
+    const struct lossy_case *c = &lossy_cases[_i];
+    scene *s = scene_of_two_blocks();
+    ck_assert(!row_sums_win(s, c->type, c->columns, c->dropped, c->kind));
+    assert_contains(s->log, "lean one way");
+    ck_assert_msg(row_sums_win(s, c->type, c->columns, 0, c->kind), "%s", s->log);
+}
+
+TEST(equal_sums_may_all_be_rounded_one_way)
+{
+    scene *s = scene_of_two_blocks();
+    ck_assert_msg(row_sums_win(s, GRIDTUNE_F32, 4096, 0, ALL_ALIKE), "%s", s->log);
+    ck_assert_float_gt(fabsf(candidate.f32[0] / reference.f32[0] - 1), 2e-5f);
+}
+
+/* As a softmax's elements are, by their reordered sum. */
+LOOP_TEST(every_element_may_be_scaled_by_one_rounding_error, GRIDTUNE_F16, GRIDTUNE_F32 + 1)
+{
+    uint64_t random = 9;
+    for (size_t i = 0; i < PLANTED_COUNT; i++) {
+        double value = 1 + gt_random_unit(&random);
+        put_rounded(&reference, (gridtune_type)_i, i, value);
+        put_rounded(&candidate, (gridtune_type)_i, i, value * (1 + 1e-5));
+    }
+    scene *s = scene_of_two_blocks();
+    s->written = gridtune_out(&output, PLANTED_COUNT, (gridtune_type)_i);
+    ck_assert_msg(wins(s, &reference, &candidate, sizeof reference.f32), "%s", s->log);
+}
+
 typedef struct body {
     int16_t id, padding;
     float position[3];

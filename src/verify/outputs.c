@@ -23,6 +23,7 @@ typedef struct output {
     uint64_t unwritten;    /* elements that the baseline leaves alone */
     bool resembles_poison; /* some that it writes have the poison's value */
     bool often_cancels;    /* see has_many_cancelled */
+    bool often_leans;      /* the baseline's own runs do */
 } output;
 
 struct gt_outputs {
@@ -335,6 +336,25 @@ static bool has_many_cancelled(const gt_counts *counts)
     return counts->cancelled > 8 + counts->rounded / 16;
 }
 
+static bool is_one_sided(unsigned long long on_one_side, unsigned long long count)
+{
+    return on_one_side <= count / 8 || count - on_one_side <= count / 8;
+}
+
+/* Rounding errs both ways, but a term that is left out moves every sum the same way. Equal sums are
+ * rounded alike, so the values must be of many kinds, unless they are halves that are off by more
+ * than one rounding. A few halves may all be tipped over by one sum that scales them. */
+static bool leans(const output *judged, const gt_lean *lean)
+{
+    enum { FEWEST = 32, FEWEST_KINDS = 16 };
+    const gt_values_view *view = &judged->scan.view;
+    bool is_far = lean->beyond_last_place >= FEWEST;
+    bool is_common = lean->count >= FEWEST && lean->count >= (view->count - judged->unwritten) / 8;
+    bool is_varied = __builtin_popcountll(lean->kinds) >= FEWEST_KINDS;
+    return (is_one_sided(lean->higher, lean->count) || is_one_sided(lean->further, lean->count)) &&
+           (is_varied ? is_far || is_common : is_far && gt_type_size(view->type) == 2);
+}
+
 /* What a second run of the baseline shows: how much it varies, and under another poison, which
  * elements are really unwritten. */
 static gridtune_status learn_from_repeat(gt_outputs *outputs, size_t index)
@@ -347,6 +367,7 @@ static gridtune_status learn_from_repeat(gt_outputs *outputs, size_t index)
     tolerance->noise = fmax(tolerance->noise, GT_NOISE_MARGIN * counts->noise);
     tolerance->cancels_at_any_size |= counts->among_other_sizes > 0;
     repeated->often_cancels |= has_many_cancelled(counts);
+    repeated->often_leans |= leans(repeated, &counts->lean);
     if (outputs->latest.poison == GT_FAINT_POISON) {
         repeated->resembles_poison |= counts->untouched < repeated->unwritten;
         repeated->unwritten = counts->untouched;
@@ -370,6 +391,11 @@ static gridtune_status judge(gt_outputs *outputs, size_t index, gt_difference *d
             return describe_values(outputs, index, difference);
         describe_range(judged, counts, difference);
         return GRIDTUNE_OK;
+    }
+    if (judged->saved && !judged->often_leans && leans(judged, &counts->lean)) {
+        gt_text text = start_difference(judged, difference);
+        gt_text_add(&text, "has %llu elements whose errors lean one way, as rounding does not",
+                    counts->lean.count);
     }
     if (judged->saved && !judged->often_cancels && has_many_cancelled(counts)) {
         gt_text text = start_difference(judged, difference);

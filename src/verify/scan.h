@@ -17,6 +17,14 @@ typedef enum gt_scan_kind {
     GT_SCAN_REPEAT    /* the baseline's, to learn how much it varies */
 } gt_scan_kind;
 
+/* Of the floats that pass, those that differ by enough to show a direction. */
+typedef struct gt_lean {
+    unsigned long long count;
+    unsigned long long higher, further; /* than the reference; from where the element started */
+    unsigned long long beyond_last_place;
+    unsigned long long kinds; /* a bit for the hash of each pair of values */
+} gt_lean;
+
 /* Starts as zeros. */
 typedef struct gt_counts {
     unsigned long long checksum;
@@ -29,6 +37,7 @@ typedef struct gt_counts {
     unsigned long long cancelled;            /* those of them that are far off by their own size */
     double noise; /* REPEAT: the largest difference that cancellation does not explain */
     unsigned long long among_other_sizes; /* REPEAT: elements that cancel where sizes vary */
+    gt_lean lean;
 
     /* SURVEY. All but the first leave out the poison. */
     unsigned long long poison_left;
@@ -112,11 +121,29 @@ GT_ANYWHERE bool gt_accepts_word(const gt_scan *scan, uint64_t index)
            (may_be_lower_half && gt_looks_like_float(reference[index + 1]));
 }
 
+GT_ANYWHERE void gt_count_lean(const gt_scan *scan, uint64_t index, double error, gt_lean *lean)
+{
+    const gt_values_view *view = &scan->view;
+    gt_element_values element = gt_values_at(view, index);
+    if (!(error > GT_LEAST_LEAN * scan->tolerance.relative * fabs(element.value)))
+        return;
+    uint64_t bits = gt_actual_bits(view, index);
+    bool is_higher = gt_float_value(view->type, bits) > element.value;
+    uint64_t pair = bits * 0xd6e8feb86659fd93u + gt_copied_bits(view, view->reference, index);
+    lean->count++;
+    lean->higher += is_higher;
+    lean->further += is_higher == (element.value > element.before);
+    lean->beyond_last_place += error > gt_last_place(view->type, element);
+    lean->kinds |= 1ull << ((pair ^ pair >> 32) * 0x9e3779b97f4a7c15u >> 58);
+}
+
 GT_ANYWHERE bool gt_accepts_value(const gt_scan *scan, uint64_t index, gt_counts *counts)
 {
     double error = 0;
     gt_closeness closeness = gt_closeness_of(&scan->view, &scan->tolerance, index, &error);
     counts->rounded += closeness != GT_FAR;
+    if (closeness != GT_FAR && scan->tolerance.is_strict)
+        gt_count_lean(scan, index, error, &counts->lean);
     if (closeness != GT_CLOSE_IF_CANCELLED)
         return closeness == GT_CLOSE;
     double last_place = gt_last_place(scan->view.type, gt_values_at(&scan->view, index));
@@ -209,6 +236,12 @@ static __device__ void gt_raise_to(unsigned long long *total, unsigned long long
         atomicMax(total, value);
 }
 
+static __device__ void gt_include_in(unsigned long long *total, unsigned long long bits)
+{
+    if (bits & ~*total)
+        atomicOr(total, bits);
+}
+
 /* Doubles that are not negative order as their bits do. */
 static __device__ void gt_raise_to(double *total, double value)
 {
@@ -216,6 +249,7 @@ static __device__ void gt_raise_to(double *total, double value)
 }
 #else
 #define gt_add_to(total, value) (*(total) += (value))
+#define gt_include_in(total, bits) (*(total) |= (bits))
 #define gt_raise_to(total, value) (*(total) = (value) > *(total) ? (value) : *(total))
 #endif
 
@@ -232,6 +266,11 @@ GT_ANYWHERE void gt_add_counts(gt_counts *total, const gt_counts *own)
     gt_add_to(&total->cancelled, own->cancelled);
     gt_raise_to(&total->noise, own->noise);
     gt_add_to(&total->among_other_sizes, own->among_other_sizes);
+    gt_add_to(&total->lean.count, own->lean.count);
+    gt_add_to(&total->lean.higher, own->lean.higher);
+    gt_add_to(&total->lean.further, own->lean.further);
+    gt_add_to(&total->lean.beyond_last_place, own->lean.beyond_last_place);
+    gt_include_in(&total->lean.kinds, own->lean.kinds);
     gt_add_to(&total->poison_left, own->poison_left);
     gt_add_to(&total->informative, own->informative);
     gt_add_to(&total->finite, own->finite);

@@ -30,6 +30,10 @@ typedef struct gt_tolerance {
     double least_move;
 } gt_tolerance;
 
+/* Of the tolerance. Less may lean one way honestly: a reordered sum that scales every element, or
+ * a reciprocal in place of a division. In halves, every difference is more. */
+#define GT_LEAST_LEAN 0.125
+
 enum {
     GT_MAX_PERIOD = 64,  /* the longest struct, in values, that a plain array may hide */
     GT_NEIGHBOURS = 256, /* that are consulted for each period */
