@@ -369,6 +369,47 @@ LOOP_TEST(the_umask_decides_whether_the_group_may_write, 0, 2)
     ck_assert_uint_eq(folder.st_mode & 0777, _i ? 0775 : 0750);
 }
 
+static unsigned mode_of(const char *name)
+{
+    struct stat file;
+    ck_assert_int_eq(stat(scratch_path(name), &file), 0);
+    return file.st_mode & 0777;
+}
+
+TEST(only_its_owner_can_read_a_new_default_cache_or_its_journal)
+{
+    umask(0);
+    setenv("XDG_CACHE_HOME", scratch_path("xdg"), 1);
+    const char *path = scratch_path("xdg/gridtune/cache.db");
+    assert_ok(try_to_write(path));
+    ck_assert_uint_eq(mode_of("xdg/gridtune"), 0700);
+    ck_assert_uint_eq(mode_of("xdg/gridtune/cache.db"), 0600);
+    run_sql(path, "PRAGMA journal_mode = PERSIST; UPDATE winners SET tuned_at = 1");
+    ck_assert_uint_eq(mode_of("xdg/gridtune/cache.db-journal"), 0600);
+}
+
+/* Its folder is a plain one, or a link to one that is not gridtune's to close. */
+LOOP_TEST(a_read_closes_an_existing_default_cache_to_others, 0, 2)
+{
+    umask(0);
+    const char *folder = _i ? "elsewhere" : "gridtune", *path = scratch_path("gridtune/cache.db");
+    assert_ok(try_to_write(scratch_path(format_text("%s/cache.db", folder))));
+    ck_assert(!_i || symlink(folder, scratch_path("gridtune")) == 0);
+    sqlite3 *other;
+    sqlite3_open(path, &other);
+    sqlite3_exec(other, "PRAGMA journal_mode = WAL; UPDATE winners SET tuned_at = 1", NULL, NULL,
+                 NULL);
+    ck_assert_uint_eq(mode_of("gridtune/cache.db-wal"), 0664);
+
+    setenv("XDG_CACHE_HOME", scratch_path("."), 1);
+    ck_assert_uint_eq(load_all(scratch_path("./gridtune/cache.db"))->winner_count, 1);
+    ck_assert_uint_eq(mode_of(folder), _i ? 0777 : 0700);
+    ck_assert_uint_eq(mode_of("gridtune/cache.db"), 0600);
+    ck_assert_uint_eq(mode_of("gridtune/cache.db-wal"), 0600);
+    ck_assert_uint_eq(mode_of("gridtune/cache.db-shm"), 0600);
+    sqlite3_close(other);
+}
+
 static int lock_error;
 
 static int refuse_locks(int file, int command, ...)

@@ -1,6 +1,6 @@
 /* The store of winners, trials, faults and code. Each function is one transaction. Failures are
- * GRIDTUNE_ERROR_CACHE or _NO_MEMORY, with a message that names the file. Reading never creates or
- * changes a cache, and a missing file reads as empty. */
+ * GRIDTUNE_ERROR_CACHE or _NO_MEMORY, with a message that names the file. Reading never creates a
+ * cache or changes its contents, and a missing file reads as empty. */
 #ifndef GT_STORE_CACHE_H
 #define GT_STORE_CACHE_H
 
@@ -160,6 +160,10 @@ typedef struct gt_cache_visitor {
  * expanded, and GRIDTUNE_NO_CACHE is taken in any case of letters. Free the result. */
 gridtune_status gt_cache_locate(const char *path, char **located);
 gridtune_status gt_cache_locate_default(char **located);
+
+/* Only its owner may read that one. Any other is left to the umask, so that a group can share it.
+ */
+bool gt_cache_is_default(const char *path);
 
 /* Of a setting, less the carriage return or newline that a script may have left at its end. */
 size_t gt_length_without_line_end(const char *setting);

@@ -5,6 +5,7 @@
 
 #include <arpa/inet.h>
 #include <errno.h>
+#include <libgen.h>
 #include <limits.h>
 #include <math.h>
 #include <stdio.h>
@@ -213,15 +214,16 @@ static gridtune_status check_header(gt_database *database)
  * opened, because closing it would drop the locks of a thread that has got ahead. */
 static gridtune_status create_file(const gt_database *database, char *name)
 {
+    mode_t allowed = gt_cache_is_default(database->path) ? S_IRWXU : 0777;
     for (char *slash = strchr(name + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
         *slash = '\0';
-        int error = mkdir(name, 0777) == 0 ? 0 : errno;
+        int error = mkdir(name, allowed) == 0 ? 0 : errno;
         if (error && access(name, F_OK) != 0)
             return refuse_for_errno(database, error);
         *slash = '/';
     }
     /* SQLite creates the file where mknod cannot, as at the end of a link. */
-    if (mknod(name, S_IFREG | 0664, 0) != 0 &&
+    if (mknod(name, S_IFREG | (0664 & allowed), 0) != 0 &&
         (errno == EACCES || errno == EROFS || errno == ENOSPC || errno == EDQUOT))
         return refuse_for_errno(database, errno);
     return GRIDTUNE_OK;
@@ -256,6 +258,29 @@ static gridtune_status find_file(const gt_database *database, char name[PATH_MAX
     return GRIDTUNE_OK;
 }
 
+/* A link is not followed: the folder that it leads to may hold much else. */
+static void shut_out_others(const char *path)
+{
+    struct stat file;
+    if (lstat(path, &file) == 0 && !S_ISLNK(file.st_mode) && file.st_uid == geteuid() &&
+        file.st_mode & (S_IRWXG | S_IRWXO))
+        chmod(path, file.st_mode & S_IRWXU);
+}
+
+/* Releases left the default cache to the umask. SQLite gives new side files the cache's mode. */
+static void make_private(const gt_database *database)
+{
+    static const char *const endings[] = {"", "-journal", "-wal", "-shm"};
+    char path[PATH_MAX + sizeof "-journal"];
+    const char *file = sqlite3_db_filename(database->connection, "main");
+    for (size_t i = 0; file && *file && i < GT_COUNT(endings); i++) {
+        snprintf(path, sizeof path, "%s%s", file, endings[i]);
+        shut_out_others(path);
+    }
+    snprintf(path, sizeof path, "%s", database->path);
+    shut_out_others(dirname(path));
+}
+
 gridtune_status gt_connect(gt_database *database)
 {
     char name[PATH_MAX];
@@ -274,7 +299,10 @@ gridtune_status gt_connect(gt_database *database)
 
     sqlite3_extended_result_codes(database->connection, 1);
     sqlite3_busy_handler(database->connection, wait_for_lock, database);
-    return check_header(database);
+    GT_TRY(check_header(database));
+    if (gt_cache_is_default(database->path))
+        make_private(database);
+    return GRIDTUNE_OK;
 }
 
 void gt_reset_statements(gt_database *database)

@@ -30,14 +30,28 @@ static gridtune_status join(const char *start, const char *rest, char **located)
     return gt_no_memory();
 }
 
+/* NULL if there is no default cache. Otherwise its path goes on with `*rest`. */
+static const char *start_of_default(const char **rest)
+{
+    const char *xdg = variable("XDG_CACHE_HOME");
+    bool has_xdg = xdg && *xdg == '/'; /* the XDG specification says to ignore a relative one */
+    *rest = has_xdg ? "/gridtune/cache.db" : "/.cache/gridtune/cache.db";
+    return has_xdg ? xdg : variable("HOME");
+}
+
+bool gt_cache_is_default(const char *path)
+{
+    const char *rest, *start = start_of_default(&rest);
+    size_t length = start ? gt_length_without_line_end(start) : 0;
+    return start && strncmp(path, start, length) == 0 && strcmp(path + length, rest) == 0;
+}
+
 gridtune_status gt_cache_locate_default(char **located)
 {
-    const char *xdg = variable("XDG_CACHE_HOME"), *home = variable("HOME");
+    const char *rest, *start = start_of_default(&rest);
     *located = NULL;
-    if (xdg && *xdg == '/') /* the XDG specification says to ignore a relative one */
-        return join(xdg, "/gridtune/cache.db", located);
-    if (home)
-        return join(home, "/.cache/gridtune/cache.db", located);
+    if (start)
+        return join(start, rest, located);
     return gt_fail(GRIDTUNE_ERROR_CACHE,
                    "there is no place for the cache: set GRIDTUNE_CACHE, XDG_CACHE_HOME or HOME");
 }

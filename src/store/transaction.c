@@ -62,10 +62,12 @@ static gridtune_status connect_and_begin(gt_database *database)
     if (!database->connection)
         return GRIDTUNE_OK;
     /* NORMAL saves the second sync of the journal, whose pages have checksums. Without spilling,
-     * readers are shut out only while a commit is written. */
+     * readers are shut out only while a commit is written. A replaced winner's values must not
+     * linger in free pages. */
     errno = 0;
     if (database->access != GT_READ)
-        GT_TRY(gt_execute(database, "PRAGMA synchronous = NORMAL; PRAGMA cache_spill = OFF"));
+        GT_TRY(gt_execute(database, "PRAGMA synchronous = NORMAL; PRAGMA cache_spill = OFF;"
+                                    "PRAGMA secure_delete = ON"));
     int32_t schema_version, format;
     GT_TRY(begin(database, &schema_version, &format));
     if (!schema_version && (database->access == GT_READ || database->access == GT_CHANGE)) {
