@@ -26,7 +26,7 @@ static gt_run_path path_in(const gt_run_folder *folder, const char *name)
 
 static gridtune_status cannot_write(const gt_run_folder *folder)
 {
-    return gt_fail(GRIDTUNE_ERROR_NO_ROOM, "cannot write in %s: %s", folder->scratch.folder,
+    return gt_fail(GRIDTUNE_ERROR_NO_ROOM, "cannot write in %s: %s", folder->own.path,
                    strerror(errno));
 }
 
@@ -44,12 +44,18 @@ static gridtune_status find_driver(gt_run_path *path)
 }
 
 /* Otherwise the program would fail to load the driver, or would look for it elsewhere. */
-static gridtune_status check_usable(const char *folder)
+static gridtune_status name_for_loader(gt_run_folder *folder)
 {
+    const char *path = folder->own.path;
+    char *name = folder->scratch.folder;
+    size_t room = sizeof folder->scratch.folder;
+    /* The loader splits LD_LIBRARY_PATH at the first two of these, and expands the third. */
+    if (strpbrk(path, ":;$") || (size_t)snprintf(name, room, "%s", path) >= room)
+        snprintf(name, room, "/proc/%d/fd/%d", (int)getpid(), folder->own.descriptor);
     struct statvfs disk;
-    if (strpbrk(folder, ":;") || (statvfs(folder, &disk) == 0 && disk.f_flag & ST_NOEXEC))
+    if (statvfs(name, &disk) != 0 || disk.f_flag & ST_NOEXEC)
         return gt_fail(GRIDTUNE_ERROR_INVALID,
-                       "no library can be loaded from %s; set TMPDIR to another folder", folder);
+                       "no library can be loaded from %s; set TMPDIR to another folder", path);
     return GRIDTUNE_OK;
 }
 
@@ -83,8 +89,8 @@ gridtune_status gt_run_folder_open(gt_run_folder *folder)
 {
     gt_run_path driver;
     GT_TRY(find_driver(&driver));
-    GT_TRY(gt_scratch_open(&folder->scratch));
-    GT_TRY(check_usable(folder->scratch.folder));
+    GT_TRY(gt_private_folder_open(&folder->own));
+    GT_TRY(name_for_loader(folder));
     if (symlink(driver.text, path_in(folder, GT_DRIVER_ALIAS).text) != 0)
         return cannot_write(folder);
     GT_TRY(write_library(folder));
@@ -99,7 +105,8 @@ void gt_run_folder_close(gt_run_folder *folder)
     /* First, so that a process that is still starting never finds it without the driver. */
     if (folder->scratch.folder[0])
         unlink(path_in(folder, "libcuda.so.1").text);
-    gt_scratch_close(&folder->scratch);
+    folder->scratch.folder[0] = '\0';
+    gt_private_folder_close(&folder->own);
 }
 
 uint64_t gt_run_folder_room(const gt_run_folder *folder)

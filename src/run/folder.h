@@ -2,12 +2,15 @@
 #ifndef GT_RUN_FOLDER_H
 #define GT_RUN_FOLDER_H
 
-#include "compile/files.h"
+#include "run/private_folder.h"
 #include "run/profile.h"
 
 /* Starts as zeros. */
 typedef struct gt_run_folder {
-    gt_scratch scratch;
+    gt_private_folder own;
+    struct {
+        char folder[1024]; /* its name for the program and the dynamic loader */
+    } scratch;
     gt_profile *profile;
 } gt_run_folder;
 
