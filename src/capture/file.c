@@ -1,12 +1,28 @@
 #include "capture/file.h"
 
+#include "base/hash.h"
+#include "store/stamp.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 /* The name of the first part. Its size needs no padding. */
-static const char signature[24] = "gridtune capture 1";
+static const char signature[24] = "gridtune capture 2";
+
+/* Its contents, which a stamp follows. There are two hashes, so that the facts can change without
+ * another pass over the memory. */
+typedef struct heading {
+    gt_launch_facts facts;
+    uint64_t hash_of_rest;  /* of the file after this struct; 0 until it is sealed */
+    uint64_t hash_of_start; /* of the file before this member */
+} heading;
+
+enum { HEADING_AT = sizeof(gt_part) + sizeof signature, REST_AT = HEADING_AT + sizeof(heading) };
+
+/* Its first part has only the facts. */
+static const char first_signature[] = "gridtune capture 1";
 
 enum { ADDRESS_BITS = 57, MAX_ARGUMENT_BYTES = 32768, MAX_THREADS = 1024 };
 
@@ -23,32 +39,60 @@ gridtune_status gt_capture_file_create(gt_capture *capture, const char *path,
     if (capture->file < 0)
         return cannot("create", path);
     void *contents;
-    GT_TRY(gt_capture_add(capture, &(gt_part){.kind = GT_PART_LAUNCH, .bytes = sizeof *facts},
-                          signature, &contents));
-    memcpy(contents, facts, sizeof *facts);
+    gt_stamp stamp = gt_stamp_of_loaded(image.data);
+    gt_part first = {.kind = GT_PART_LAUNCH, .bytes = sizeof(heading) + strlen(stamp.text) + 1};
+    GT_TRY(gt_capture_add(capture, &first, signature, &contents));
+    *(heading *)contents = (heading){.facts = *facts};
+    stpcpy((char *)contents + sizeof(heading), stamp.text);
     GT_TRY(gt_capture_add(capture, &(gt_part){.kind = GT_PART_IMAGE, .bytes = image.size}, symbol,
                           &contents));
     memcpy(contents, image.data, image.size);
     return GRIDTUNE_OK;
 }
 
-gridtune_status gt_capture_file_update(const char *path, const gt_launch_facts *facts)
-{
-    /* The shape stays that of the captured launch. */
-    const size_t start = offsetof(gt_launch_facts, varying), size = sizeof *facts - start;
-    int file = open(path, O_WRONLY | O_CLOEXEC);
-    if (file < 0)
-        return cannot("open", path);
-    ssize_t written = pwrite(file, (const char *)facts + start, size,
-                             (off_t)(sizeof(gt_part) + sizeof signature + start));
-    gridtune_status status = written == (ssize_t)size ? GRIDTUNE_OK : cannot("write", path);
-    close(file);
-    return status;
-}
-
 static gridtune_status damaged(const char *what)
 {
     return gt_fail(GRIDTUNE_ERROR_INVALID, "the capture is damaged: %s", what);
+}
+
+static uint64_t hash_rest(const gt_capture *capture)
+{
+    return gt_hash((const char *)capture->mapped + REST_AT, capture->size - REST_AT, 0);
+}
+
+static uint64_t hash_start(const void *start)
+{
+    return gt_hash(start, HEADING_AT + offsetof(heading, hash_of_start), 0);
+}
+
+static gridtune_status seal(const gt_capture *capture, const char *path, const gt_varying *varying)
+{
+    struct {
+        char part[HEADING_AT];
+        heading heading;
+    } start;
+    _Static_assert(sizeof start == REST_AT, "it lies as in the file");
+    if (capture->size < sizeof start)
+        return damaged("it is cut short");
+    memcpy(&start, capture->mapped, sizeof start);
+    start.heading.facts.varying = *varying;
+    if (!start.heading.hash_of_rest)
+        start.heading.hash_of_rest = hash_rest(capture);
+    start.heading.hash_of_start = hash_start(&start);
+    return pwrite(capture->file, &start, sizeof start, 0) == sizeof start ? GRIDTUNE_OK
+                                                                          : cannot("write", path);
+}
+
+gridtune_status gt_capture_file_update(const char *path, const gt_launch_facts *facts)
+{
+    gt_capture capture = {.file = open(path, O_RDWR | O_CLOEXEC)};
+    gridtune_status status =
+        capture.file < 0 ? cannot("open", path) : gt_capture_read(&capture, capture.file);
+    /* The shape stays that of the captured launch. */
+    if (status == GRIDTUNE_OK)
+        status = seal(&capture, path, &facts->varying);
+    gt_capture_close(&capture);
+    return status;
 }
 
 static const gt_part *next_of_kind(const gt_capture *capture, uint64_t *offset, gt_part_kind kind)
@@ -91,15 +135,28 @@ static gridtune_status check_part(gt_capture_file *file, const gt_part *part, ui
     return GRIDTUNE_OK;
 }
 
+static bool read_heading(gt_capture_file *file, const gt_part *first)
+{
+    const char *contents = gt_part_contents(first);
+    file->facts = gt_part_contents(first);
+    file->stamp = "";
+    file->has_hashes = strcmp(gt_part_name(first), first_signature) != 0;
+    if (!file->has_hashes)
+        return first->bytes == sizeof *file->facts;
+    if (strcmp(gt_part_name(first), signature) != 0 || first->name_room != sizeof signature ||
+        first->bytes <= sizeof(heading))
+        return false;
+    file->stamp = contents + sizeof(heading);
+    return contents[first->bytes - 1] == '\0';
+}
+
 gridtune_status gt_capture_file_check(gt_capture_file *file)
 {
     const gt_capture *capture = &file->capture;
     uint64_t offset = 0, end = 1;
     const gt_part *launch = next_of_kind(capture, &offset, GT_PART_LAUNCH);
-    if (!launch || launch->bytes != sizeof *file->facts ||
-        strcmp(gt_part_name(launch), signature) != 0)
+    if (!launch || !read_heading(file, launch))
         return gt_fail(GRIDTUNE_ERROR_INVALID, "it is not a capture of this version of gridtune");
-    file->facts = gt_part_contents(launch);
     if (!is_launchable(file->facts))
         return damaged("no GPU could launch its grid and block");
     const gt_part *image = next_of_kind(capture, &offset, GT_PART_IMAGE);
@@ -116,6 +173,14 @@ gridtune_status gt_capture_file_check(gt_capture_file *file)
     return GRIDTUNE_OK;
 }
 
+static gridtune_status check_hashes(const gt_capture *capture)
+{
+    const heading *stored = gt_part_contents(capture->mapped);
+    bool is_whole = stored->hash_of_start == hash_start(capture->mapped) &&
+                    stored->hash_of_rest == hash_rest(capture);
+    return is_whole ? GRIDTUNE_OK : damaged("its checksum is wrong");
+}
+
 gridtune_status gt_capture_file_open(gt_capture_file *file, const char *path)
 {
     struct stat info;
@@ -126,6 +191,8 @@ gridtune_status gt_capture_file_open(gt_capture_file *file, const char *path)
         return gt_fail(GRIDTUNE_ERROR_INVALID, "'%s' is not a regular file", path);
     GT_TRY(gt_capture_read(&file->capture, file->capture.file));
     gridtune_status status = gt_capture_file_check(file);
+    if (status == GRIDTUNE_OK && file->has_hashes)
+        status = check_hashes(&file->capture);
     return status == GRIDTUNE_OK ? status : gt_fail(status, "%s: %s", path, gridtune_last_error());
 }
 

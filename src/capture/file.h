@@ -22,13 +22,16 @@ gridtune_status gt_capture_file_create(gt_capture *capture, const char *path,
                                        const gt_launch_facts *facts, const char *symbol,
                                        gt_span image);
 
-/* For what has been learnt since the launch was captured. */
+/* Adds what has been seen to vary since, and the checksum, without which the file does not open.
+ * The first call reads all of it, and so is not for the program to make. */
 gridtune_status gt_capture_file_update(const char *path, const gt_launch_facts *facts);
 
 /* All of it lies in the capture's mapping. */
 typedef struct gt_capture_file {
     gt_capture capture;
     const gt_launch_facts *facts;
+    const char *stamp; /* see store/stamp.h */
+    bool has_hashes;   /* those of releases have none */
     const char *symbol;
     gt_span image;
     const gt_part *arguments[GT_MAX_DERIVED_PARAMETERS];
@@ -38,7 +41,7 @@ typedef struct gt_capture_file {
 /* Any file is safe to open. Close `capture` whatever the status. */
 gridtune_status gt_capture_file_open(gt_capture_file *file, const char *path);
 
-/* The checks of the above, on a capture that has been mapped. */
+/* The checks of the above but for the checksum, on a capture that has been mapped. */
 gridtune_status gt_capture_file_check(gt_capture_file *file);
 
 /* The kernel's code for a device of `arch`, if its parameters fit the captured arguments. */
