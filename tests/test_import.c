@@ -243,8 +243,8 @@ TEST(a_name_or_a_configuration_past_its_limit_is_refused)
         axes = format_text("%s,axis%d=1", axes, i);
     assert_contains(run_gridtune("import", edited("block_size_x=128", axes)).err,
                     "limit of 64 axes");
-    assert_contains(run_gridtune("import", edited("axpy", format_text("%256s", "k"))).err,
-                    "kernel has 256 bytes; the limit is 255");
+    assert_contains(run_gridtune("import", edited("axpy", format_text("%1048577s", "k"))).err,
+                    "kernel has 1048577 bytes; the limit is 1048576");
     ck_assert(!file_exists(cache_path()));
 }
 

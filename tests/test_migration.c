@@ -3,6 +3,8 @@
 #include "stand_in/scene.h"
 #include "support/stored.h"
 
+#include "store/code_hash.h"
+
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
@@ -114,6 +116,74 @@ TEST(a_winner_that_the_first_release_stored_later_inherits_no_notes)
                              "SELECT generation || source || max(compared) FROM winners "
                              "JOIN trials ON winner = id WHERE kernel = 'doubling'"),
                      "00");
+}
+
+/* No winner of values.db has a value compiled in. The factor, 0x3039, varied for one of them. */
+static void forget_values(json_t *released)
+{
+    static const char *const values[] = {" constant:0+0:4=fa0 constant:1+0:4=3039",
+                                         " constant:0+0:4=fa0 varying:1+0:4=3039"};
+    ck_assert_uint_eq(json_array_size(released), 3);
+    for (size_t i = 0; i < json_array_size(released); i++) {
+        json_t *winner = json_array_get(released, i);
+        const char *all = json_string_value(json_object_get(winner, "conditions"));
+        const char *words = values[strstr(all, "varying:") != NULL], *at = strstr(all, words);
+        ck_assert_ptr_nonnull(at);
+        json_object_set_new(
+            winner, "conditions",
+            json_string(format_text("%.*s%s", (int)(at - all), all, at + strlen(words))));
+        json_object_del(winner, "general"); /* the hash, which covers the conditions */
+    }
+}
+
+/* From the cache of the release, and from its export. */
+LOOP_TEST(only_the_values_that_were_never_compiled_in_are_left_out_of_an_export, 0, 2)
+{
+    if (_i)
+        assert_exit(run_gridtune("import", fixture(SECOND_RELEASE, "values.json")), 0);
+    else
+        copy_file(fixture(SECOND_RELEASE, "values.db"), cache_path());
+    file_bytes before = remember_file(cache_path());
+    json_t *released = json_load_file(fixture(SECOND_RELEASE, "values.json"), 0, NULL);
+    forget_values(json_object_get(released, "derived"));
+    program_run exported = run_gridtune("export");
+    assert_includes(json_output(exported), released, "");
+    json_decref(released);
+
+    const char *hash = json_string_value(json_object_get(
+        json_array_get(json_object_get(json_output(exported), "derived"), 0), "general"));
+    const char *outputs[] = {exported.out, run_gridtune("show", "--json").out,
+                             run_gridtune("report", "-o", "-").out,
+                             run_gridtune("show", "scale").out};
+    for (size_t i = 0; i < GT_COUNT(outputs); i++) {
+        assert_contains(outputs[i], i < 3 ? hash : "parameters:4 overlaps:1 launches:40");
+        ck_assert(!strstr(outputs[i], "=3039") && !strstr(outputs[i], "=fa0"));
+    }
+    assert_unchanged(before);
+
+    const char *other = scratch_path("other.db");
+    assert_exit(run_gridtune("import", write_scratch("new.json", exported.out), "--cache", other),
+                0);
+    ck_assert_str_eq(run_gridtune("export", "--cache", other).out, exported.out);
+    assert_exit(run_gridtune("prune", "scale"), 0);
+    before = remember_file(cache_path());
+    ck_assert_ptr_null(memmem(before.bytes, before.size, "=3039", 5));
+}
+
+LOOP_TEST(what_was_compiled_in_stays_and_so_does_every_word_of_a_later_contract, 1, 3)
+{
+    const char *contract = "constant:0+0:4=fa0 varying:1+0:4=3039 block:256x1x1";
+    gt_winner_record winner = sample_winner("scale", 1);
+    winner.kind = GT_DERIVED;
+    winner.generation = (unsigned)_i;
+    gt_stored_code *code = &winner.code[GT_SPECIALISED];
+    *code = (gt_stored_code){.contract = contract, .bytes = "code", .size = 4};
+    gt_code_hash hash = gt_hash_code(&winner, code);
+    code->hash = hash.text;
+    store(winner);
+    const char *exported = run_gridtune("export").out;
+    assert_contains(exported, _i == 1 ? "\"constant:0+0:4=fa0 block:256x1x1\"" : contract);
+    assert_exit(run_gridtune("import", write_scratch("new.json", exported)), 0);
 }
 
 static unsigned second_block, timed;

@@ -1,6 +1,8 @@
 /* What show, export, import and prune make of comparisons, sources and derived winners. */
 #include "support/stored.h"
 
+#include "store/stamp.h"
+
 #include "handle/settings.h"
 #include "store/code_hash.h"
 #include "store/standing.h"
@@ -199,38 +201,111 @@ TEST(code_is_pruned_with_its_winner_and_a_winner_with_its_code)
     ck_assert_str_eq(run_sql(cache_path(), "SELECT group_concat(kernel) FROM winners"), "other");
 }
 
-static void store_build(const char *source, const char *fingerprint, int64_t at, bool derived)
+/* Replaces a program with another build, and gives its stamp. */
+static const char *rebuild(const char *program)
+{
+    static int builds;
+    const char *path = write_scratch(program, format_text("%*s", ++builds, ""));
+    return format_text("%s", gt_stamp_of_file(path).text);
+}
+
+static void store_build(const char *stamp, const char *source, const char *fingerprint,
+                        bool derived)
 {
     gt_winner_record winner = sample_winner("k", 4096);
     winner.identity.fingerprint = fingerprint;
     winner.family = source;
-    winner.tuned_at = at;
+    winner.stamp = stamp;
     winner.kind = derived ? GT_DERIVED : GT_DECLARED;
     if (source)
         store(winner);
-    gt_fault_record fault = {winner.identity, "block_size_x=32", "a fault", at};
-    store_fault(fault);
+    store_fault((gt_fault_record){winner.identity, "block_size_x=32", "a fault", 1});
 }
 
-TEST(only_a_later_build_of_the_same_function_supersedes)
+static const char *fingerprints_of(const char *table)
 {
-    store_build("", "of 1.0", 1, false);
-    store_build("_Z1kIfE", "old float", 2, false);
-    store_build("_Z1kIdE", "double", 3, false);
-    store_build(NULL, "no winner yet", 4, false);
-    store_build("_Z1kIfE", "float", 5, false);
-    store_build("_Z1kIfE", "old derived", 6, true);
-    store_build("_Z1kIfE", "derived", 7, true);
-    store_build("sweep k.cu: _Z1kIfE", "swept", 8, false);
+    return run_sql(cache_path(), format_text("SELECT group_concat(fingerprint) FROM (SELECT "
+                                             "fingerprint FROM %s ORDER BY 1)",
+                                             table));
+}
+
+TEST(only_a_later_build_of_the_same_function_in_the_same_program_supersedes)
+{
+    const char *old = rebuild("program"), *new = rebuild("program");
+    store_build(NULL, "", "of 1.0", false);
+    store_build(NULL, "_Z1kIfE", "unstamped", false);
+    store_build(old, "_Z1kIfE", "old float", false);
+    store_build(old, "_Z1kIdE", "double", false);
+    store_build(old, NULL, "no winner yet", false);
+    store_build(new, "_Z1kIfE", "float", false);
+    store_build(old, "_Z1kIfE", "old derived", true);
+    store_build(new, "_Z1kIfE", "derived", true);
+    store_build(rebuild("another program"), "_Z1kIfE", "another's", false);
     assert_contains(run_gridtune("prune", "--superseded").out, "Removed 2 winners and 2 faults");
-    static const char *const left[][2] = {
-        {"winners WHERE kind = 'declared'", "double,float,of 1.0,swept"},
-        {"winners WHERE kind = 'derived'", "derived"},
-        {"faults", "derived,double,float,no winner yet,of 1.0,swept"}};
-    for (size_t i = 0; i < GT_COUNT(left); i++)
-        ck_assert_str_eq(
-            run_sql(cache_path(), format_text("SELECT group_concat(fingerprint) FROM (SELECT "
-                                              "fingerprint FROM %s ORDER BY 1)",
-                                              left[i][0])),
-            left[i][1]);
+    ck_assert_str_eq(fingerprints_of("winners"), "another's,derived,double,float,of 1.0,unstamped");
+    ck_assert_str_eq(fingerprints_of("faults"),
+                     "another's,derived,double,float,no winner yet,of 1.0,unstamped");
+}
+
+/* The edit may have been undone since; or the program has two kernels of one symbol. */
+LOOP_TEST(nothing_is_superseded_on_a_guess, 0, 2)
+{
+    const char *old = rebuild("program"), *new = rebuild("program");
+    store_build(old, "k", "a", true);
+    store_build(new, "k", "b", true);
+    assert_contains(run_gridtune("prune", "--superseded", "-n").out, "remove 1 winner ");
+    if (_i)
+        store_build(old, "k", "c", true);
+    else
+        rebuild("program");
+    assert_contains(run_gridtune("prune", "--superseded").out, "Removed 0 winners and 0 faults");
+}
+
+TEST(a_program_s_path_stays_out_of_exports_and_outlasts_their_import)
+{
+    const char *stamp = rebuild("private");
+    store_build(stamp, "k", "a", false);
+    const char *exported = run_gridtune("export").out;
+    ck_assert_ptr_null(strstr(exported, "private"));
+    assert_contains(run_gridtune("import", write_scratch("same.json", exported)).out,
+                    "1 unchanged");
+    ck_assert_str_eq(load_all(cache_path())->winners->stamp, stamp);
+}
+
+/* ns::relax<Aaa...a, 1>() and its like */
+static const char *long_symbol(size_t length, int last)
+{
+    char *name = memset((char *)format_text("%*s", (int)length, ""), 'a', length);
+    return format_text("_ZN2ns5relaxI%zu%sLi%dEEEvv", length, name, last);
+}
+
+static size_t count_shown(const char *name)
+{
+    return json_array_size(json_output(run_gridtune("show", "--json", name)));
+}
+
+TEST(long_symbols_are_stored_exported_and_found_whole)
+{
+    for (int i = 1; i <= 2; i++)
+        store(sample_winner(long_symbol(900, i), 1));
+    const char *exported = write_scratch("long.json", run_gridtune("export").out);
+    assert_contains(run_gridtune("import", exported).out, "2 unchanged");
+    ck_assert_uint_eq(count_shown("relax"), 2);
+    json_t *shown =
+        json_array_get(json_output(run_gridtune("show", "--json", long_symbol(900, 2))), 0);
+    const char *name = format_text("%s", json_string_value(json_object_get(shown, "name")));
+    assert_contains(name, "aaa, 2>()");
+    ck_assert_uint_eq(count_shown(name), 1);
+}
+
+/* The demangler gives up on a symbol of over 1,024 bytes. */
+LOOP_TEST(a_symbol_that_is_cut_or_too_long_to_demangle_is_shown_but_not_pruned_by_name, 0, 2)
+{
+    const char *whole = long_symbol(5000, 1);
+    store(sample_winner(_i ? whole : format_text("%.255s", whole), 1));
+    ck_assert_uint_eq(count_shown(whole), 1);
+    ck_assert_uint_eq(count_shown("relax"), 1);
+    assert_exit(run_gridtune("show", "rela"), 2);
+    assert_contains(run_gridtune("prune", whole).out,
+                    _i ? "Removed 1 winner " : "Removed 0 winners");
 }

@@ -172,10 +172,15 @@ LOOP_TEST(an_edit_to_another_kernel_costs_a_retune_only_with_a_launcher, 0, 2)
 
 TEST(instances_of_a_template_do_not_supersede_each_other)
 {
-    scene *s = tuned(scene_new());
-    s->function.name = "another instance";
+    static fake_kernel in_binary;
+    scene *s = scene_new();
+    in_binary = s->function;
+    s->desc.function = fake_function(&in_binary);
     tuned(s);
-    s->function.code++;
+    in_binary.name = "another instance";
+    tuned(s);
+    cache_value("UPDATE winners SET stamp = '1' || stamp"); /* as if from an earlier build */
+    in_binary.code++;
     tuned(s);
     assert_exit(run_gridtune("prune", "--superseded"), 0);
     ck_assert_str_eq(cache_value("SELECT group_concat(source) FROM winners"),

@@ -2,6 +2,7 @@
 #include "support/stored.h"
 
 #include "cli/shared/listing.h"
+#include "store/stamp.h"
 
 #include <pty.h>
 #include <stdlib.h>
@@ -9,16 +10,26 @@
 #include <time.h>
 #include <unistd.h>
 
+/* Of the program's build that lies there now, or of an earlier one. */
+static void stamp_winner(gt_winner_record *winner, bool is_current)
+{
+    gt_stamp now = gt_stamp_of_file(build_path("bin/gridtune"));
+    winner->family = "_Z5saxpyv";
+    winner->stamp = format_text("%s%s", is_current ? "" : "1", now.text);
+}
+
 /* On the A100: saxpy at two sizes, one of them under an old fingerprint with a fault, and a fresh
  * reduce with a fault. On an A10: saxpy under the old fingerprint, which there is the latest. */
 static void store_fleet(void)
 {
     gt_winner_record winner = sample_winner("saxpy", 1024);
+    stamp_winner(&winner, false);
     store(winner);
     store_fault(sample_fault("saxpy"));
     winner.identity.device = "Test GPU A10, sm_86, 72 SMs, 22 GiB";
     store(winner);
     winner = sample_winner("saxpy", 65536);
+    stamp_winner(&winner, true);
     winner.identity.fingerprint = "version:2";
     winner.tuned_at = time(NULL) - 3 * 86400;
     store(winner);
@@ -203,13 +214,15 @@ LOOP_TEST(prune_removes_what_its_dry_run_names, 0, GT_COUNT(prunes))
                      format_text("%zu", 5 * left->winner_count));
 }
 
-TEST(the_later_of_two_tunes_in_one_second_supersedes_and_the_file_shrinks)
+TEST(the_current_build_supersedes_whatever_the_clock_said_and_the_file_shrinks)
 {
     gt_winner_record old = sample_winner("saxpy", 8192), new = sample_winner("saxpy", 4096);
     give_trials(&old, 5000);
     new.identity.fingerprint = "0000000000000000";
-    store(old);
+    stamp_winner(&old, false);
+    stamp_winner(&new, true);
     store(new);
+    store(old);
     size_t size = remember_file(cache_path()).size;
     ck_assert_int_eq(run_gridtune("prune", "--superseded").status, 0);
     ck_assert_str_eq(run_sql(cache_path(), "SELECT group_concat(extent_x) FROM winners"), "4096");

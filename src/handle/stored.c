@@ -6,6 +6,7 @@
 #include "handle/stored_builds.h"
 #include "space/axes.h"
 #include "store/rows.h"
+#include "store/stamp.h"
 #include "verify/elements.h"
 
 #include <inttypes.h>
@@ -215,7 +216,10 @@ gridtune_status gt_kernel_put_winner(gridtune_kernel *kernel, gt_winner_record *
         winner->narrowed = (unsigned)gt_winners_fault_count(&kernel->winners);
     if (kernel->builds)
         return gt_kernel_put_with_builds(kernel, winner, always);
-    return gt_store_write(&kernel->tuner->store, (gt_change){.winner = winner, .always = always});
+    gt_stamp stamp = gt_stamp_of_loaded(kernel->space.variants[0].function.host);
+    gt_winner_record stamped = *winner;
+    stamped.stamp = stamp.text;
+    return gt_store_write(&kernel->tuner->store, (gt_change){.winner = &stamped, .always = always});
 }
 
 void gt_kernel_put_fault(gridtune_kernel *kernel, const gridtune_config *config, const char *reason)

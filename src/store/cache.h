@@ -15,7 +15,7 @@
 /* A kernel on a device. No string is NULL. */
 typedef struct gt_identity {
     const char *device;      /* "NVIDIA H100 80GB HBM3, sm_90, 132 SMs, 79 GiB" */
-    const char *kernel;      /* desc.name */
+    const char *kernel;      /* desc.name, or the symbol of a derived winner */
     const char *fingerprint; /* 16 hex digits, or "version:" and desc.version */
     const char *space;       /* the declared space, as canonical text */
     const char *tag;         /* "" for none */
@@ -93,6 +93,8 @@ typedef struct gt_winner_record {
     /* What the fingerprint is a version of: a function's symbol, or a swept file. Winners of
      * different families do not supersede each other. "" is unknown. */
     const char *family;
+    /* See stamp.h. It means nothing on another machine, so it is in no layout and no export. */
+    const char *stamp;
 
     unsigned generation;                /* see standing.h */
     gt_stored_code code[GT_CODE_KINDS]; /* none if it is declared, or if the original won */

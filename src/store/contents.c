@@ -27,6 +27,8 @@ gridtune_status gt_contents_add_winner(gt_contents *contents, const gt_winner_re
 {
     gt_winner_record copy = *winner;
     GT_TRY(gt_record_keep(&gt_winner_layout, &copy, &contents->heap));
+    if (!(copy.stamp = gt_heap_string(&contents->heap, copy.stamp ? copy.stamp : "")))
+        return gt_no_memory();
     for (int kind = 0; kind < GT_CODE_KINDS; kind++)
         GT_TRY(keep_code(contents, &copy.code[kind]));
     GT_TRY(keep_trials(contents, &copy));

@@ -56,6 +56,7 @@ gridtune_status gt_row_to_winner(sqlite3_stmt *row, gt_winner_record *winner)
 {
     GT_TRY(read_kind(row, winner));
     GT_TRY(read_record(row, GT_WINNER_AT, gt_layout_of(winner), winner));
+    winner->stamp = (const char *)sqlite3_column_text(row, sqlite3_column_count(row) - 1);
     /* Otherwise a key could have two winners. */
     for (int i = 0; i < 3; i++)
         if (sqlite3_column_type(row, GT_BUCKETS_AT + i) != SQLITE_INTEGER ||

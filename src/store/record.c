@@ -35,7 +35,7 @@ _Static_assert(offsetof(gt_winner_record, identity) == 0 &&
 
 static const gt_field winner_fields[] = {
     {IDENTITY(device), GT_FIELD_NAME, 1, 1, MAX_TEXT, NULL},
-    {IDENTITY(kernel), GT_FIELD_NAME, 1, 1, GRIDTUNE_MAX_NAME, NULL},
+    {IDENTITY(kernel), GT_FIELD_NAME, 1, 1, MAX_TEXT, NULL},
     {IDENTITY(fingerprint), GT_FIELD_NAME, 1, 1, MAX_TEXT, NULL},
     {IDENTITY(space), GT_FIELD_NAME, 1, 0, MAX_TEXT, NULL},
     {IDENTITY(tag), GT_FIELD_NAME, 1, 0, MAX_TEXT, NULL},
@@ -84,7 +84,7 @@ static const gt_field trial_fields[] = {
 
 static const gt_field fault_fields[] = {
     {IDENTITY(device), GT_FIELD_NAME, 1, 1, MAX_TEXT, NULL},
-    {IDENTITY(kernel), GT_FIELD_NAME, 1, 1, GRIDTUNE_MAX_NAME, NULL},
+    {IDENTITY(kernel), GT_FIELD_NAME, 1, 1, MAX_TEXT, NULL},
     {IDENTITY(fingerprint), GT_FIELD_NAME, 1, 1, MAX_TEXT, NULL},
     {IDENTITY(space), GT_FIELD_NAME, 1, 0, MAX_TEXT, NULL},
     {IDENTITY(tag), GT_FIELD_NAME, 1, 0, MAX_TEXT, NULL},

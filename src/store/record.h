@@ -32,7 +32,8 @@ typedef struct gt_layout {
     size_t count;
 } gt_layout;
 
-/* A winner's has all but its kind and its trials. A declared winner uses only the first fields. */
+/* A winner's has all but its kind, stamp and trials. A declared winner uses only the first fields.
+ */
 extern const gt_layout gt_winner_layout, gt_declared_layout, gt_trial_layout, gt_fault_layout;
 extern const gt_names gt_kind_names, gt_state_names, gt_trial_outcome_names, gt_stored_effort_names;
 

@@ -4,7 +4,7 @@
 
 #define GT_APPLICATION_ID 1196709198 /* "GTUN" */
 
-/* In the order of the layouts in record.h. */
+/* In the order of the layouts in record.h. A winner's stamp comes last. */
 #define GT_IDENTITY_COLUMNS "device, kernel, fingerprint, space, tag"
 #define GT_KEY_COLUMNS "key_0, key_1, key_2, key_3"
 #define GT_BUCKET_COLUMNS "bucket_x, bucket_y, bucket_z"
@@ -14,7 +14,7 @@
     ", config, state, verified, effort, time_ms, spread, baseline_ms, tune_ms, tuned_at, "         \
     "baseline_config, occupancy_config, axes, candidates, narrowed, declared_bytes, source, "      \
     "generation, specialised_contract, specialised, general_contract, general, varying, "          \
-    "launches, confirmed_gain"
+    "launches, confirmed_gain, stamp"
 #define GT_TRIAL_COLUMNS                                                                           \
     "config, outcome, reason, time_ms, spread, samples, registers, local_bytes, occupancy, "       \
     "compared"

@@ -157,10 +157,11 @@ static gridtune_status replace_winner(gt_database *database, const stored_winner
     sqlite3_stmt *insert;
     GT_TRY(gt_prepare(database,
                       "INSERT INTO winners (" GT_WINNER_COLUMNS ") VALUES (?, ?,?,?, ?,?,?,?,?,"
-                      " ?,?,?, ?,?,?,?, ?,?,?,?,?, ?,?,?,?,?, ?,?,?,?,?, ?,?, ?,?,?,?, ?,?,?)",
+                      " ?,?,?, ?,?,?,?, ?,?,?,?,?, ?,?,?,?,?, ?,?,?,?,?, ?,?, ?,?,?,?, ?,?,?, ?)",
                       &insert));
     bind_kind(insert, 1, winner);
-    bind_record(insert, bind_buckets(insert, 2, winner), &gt_winner_layout, winner);
+    int last = bind_record(insert, bind_buckets(insert, 2, winner), &gt_winner_layout, winner);
+    sqlite3_bind_text(insert, last, winner->stamp ? winner->stamp : "", -1, SQLITE_STATIC);
     GT_TRY(gt_step(database, insert, NULL));
     GT_TRY(insert_trials(database, sqlite3_last_insert_rowid(database->connection), winner));
     return insert_code(database, winner);

@@ -35,7 +35,8 @@ static const cli_option options[] = {
     CLI_FILTER_OPTIONS(request),
     {"older-than", "AGE", "only those older than 90d, 12h, 30m, 45s or 2w; a bare number is days",
      CLI_PARSED(request, age_seconds, take_age)},
-    {"superseded", NULL, "only those whose function has since been tuned under another fingerprint",
+    {"superseded", NULL,
+     "only those whose program has been rebuilt with other code, and tuned again",
      CLI_FIELD(request, superseded)},
     {"faults", NULL, "only faults, so that their candidates are tried again",
      CLI_FIELD(request, only_faults)},
@@ -146,7 +147,7 @@ static int run(const request *asked)
 
 int cli_prune(int argc, char **argv)
 {
-    request asked = {.filter.may_match_nothing = true, .age_seconds = -1};
+    request asked = {.filter.is_for_removal = true, .age_seconds = -1};
     int parsed = cli_parse_filtered(&cli_prune_syntax, argc, argv, &asked, &asked.filter);
     if (parsed != CLI_CONTINUE)
         return parsed;

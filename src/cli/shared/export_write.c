@@ -78,7 +78,9 @@ static void open_entry(writer *out, size_t index, const gt_layout *layout, const
     if (out->form == CLI_JSON_EXPORT)
         return;
     fputs(NEXT_FIELD "\"name\": ", out->stream);
-    write_string(out, cli_name_of(record).text); /* every record starts with its identity */
+    gt_heap heap = {0};
+    write_string(out, cli_name_of(&heap, record)); /* every record starts with its identity */
+    gt_heap_free(&heap);
     fprintf(out->stream, NEXT_FIELD "\"superseded\": %s", superseded ? "true" : "false");
 }
 

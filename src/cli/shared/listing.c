@@ -9,15 +9,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-cli_kernel_name cli_name_of(const gt_identity *identity)
+const char *cli_name_of(gt_heap *heap, const gt_identity *identity)
 {
-    cli_kernel_name name;
-    gt_heap heap = {0};
-    const char *signature = gt_demangle(&heap, identity->kernel);
-    bool is_symbol = identity->kernel[0] == '_' && strlen(signature) < sizeof name.text;
-    snprintf(name.text, sizeof name.text, "%s", is_symbol ? signature : identity->kernel);
-    gt_heap_free(&heap);
-    return name;
+    return identity->kernel[0] == '_' ? gt_demangle(heap, identity->kernel) : identity->kernel;
 }
 
 bool cli_knows_compared(const gt_winner_record *winner)
@@ -68,7 +62,7 @@ static void add_winner_row(cli_table *table, const cli_winner *entry)
     note(&notes, winner->state != GT_FINAL, "", gt_name_of(&gt_state_names, winner->state));
     note(&notes, *winner->identity.tag, "tag ", winner->identity.tag);
 
-    cli_cell(table, "%s", cli_name_of(&winner->identity).text);
+    cli_cell(table, "%.1023s", cli_name_of(&table->heap, &winner->identity));
     cli_cell(table, "%s", cli_size_of(winner).text);
     cli_cell(table, "%s", cli_duration(winner->time_ms).text);
     ratio_cell(table, cli_speedup(winner));
@@ -104,7 +98,7 @@ gridtune_status cli_print_faults(FILE *stream, const cli_selection *selection)
         cli_heading(&table, titles);
         for (; entry < end && strcmp(entry->record->identity.device, device) == 0; entry++) {
             const gt_fault_record *fault = entry->record;
-            cli_cell(&table, "%s", cli_name_of(&fault->identity).text);
+            cli_cell(&table, "%.1023s", cli_name_of(&table.heap, &fault->identity));
             cli_cell(&table, "%s", cli_date(fault->faulted_at).text);
             cli_cell(&table, "%s", fault->config);
             cli_cell(&table, "%s%s", fault->reason, entry->superseded ? "  (superseded)" : "");

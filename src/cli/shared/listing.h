@@ -6,11 +6,7 @@
 
 /* A derived winner is stored under its kernel's symbol, and shown under its signature. Any other
  * name stays as it is. */
-typedef struct cli_kernel_name {
-    char text[1024];
-} cli_kernel_name;
-
-cli_kernel_name cli_name_of(const gt_identity *identity);
+const char *cli_name_of(gt_heap *heap, const gt_identity *identity);
 
 /* One table for each device. */
 gridtune_status cli_print_winners(FILE *stream, const cli_selection *selection);

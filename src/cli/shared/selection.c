@@ -5,6 +5,8 @@
 #include "cli/shared/terminal.h"
 #include "compile/ptx.h"
 #include "space/bucket.h"
+#include "store/stamp.h"
+#include "store/unused_values.h"
 
 #include <ctype.h>
 #include <stdlib.h>
@@ -63,10 +65,28 @@ static bool has_words(const char *text, const char *words)
     return false;
 }
 
-/* A kernel that is stored under its symbol also answers to the names that pick it in a file. */
-static bool has_name(const gt_identity *identity, const char *wanted)
+/* A symbol that a release cut short cannot be demangled, and nor can a very long one. It answers to
+ * the whole symbol, and to the bare name, which comes before any template arguments: "5relaxI". */
+static bool seems_to_be(const char *stored, const char *wanted)
 {
-    bool found = strcmp(identity->kernel, wanted) == 0;
+    if (strlen(stored) < GRIDTUNE_MAX_NAME)
+        return false;
+    if (strlen(stored) == GRIDTUNE_MAX_NAME && strncmp(stored, wanted, GRIDTUNE_MAX_NAME) == 0)
+        return true;
+    const char *at = stored + strspn(stored, "_ZNL"), *name = "";
+    size_t length = 0;
+    for (char *end; isdigit((unsigned char)*at); at = name + strnlen(name, length)) {
+        length = strtoul(at, &end, 10);
+        name = end;
+    }
+    return length == strlen(wanted) && strncmp(name, wanted, length) == 0;
+}
+
+/* A kernel that is stored under its symbol also answers to the names that pick it in a file. */
+static bool has_name(const cli_filter *filter, const gt_identity *identity, const char *wanted)
+{
+    bool found = strcmp(identity->kernel, wanted) == 0 ||
+                 (!filter->is_for_removal && seems_to_be(identity->kernel, wanted));
     if (found || identity->kernel[0] != '_')
         return found;
     gt_heap heap = {0};
@@ -83,7 +103,7 @@ static bool identity_matches(const cli_filter *filter, const gt_identity *identi
 {
     bool named = filter->kernel_count == 0;
     for (size_t i = 0; i < filter->kernel_count && !named; i++)
-        named = has_name(identity, filter->kernels[i]);
+        named = has_name(filter, identity, filter->kernels[i]);
     return named && (!filter->device || has_words(identity->device, filter->device));
 }
 
@@ -124,15 +144,16 @@ static int order_lineages(const gt_winner_record *a, const gt_winner_record *b)
 {
     int order = order_names(&a->identity, &b->identity);
     order = order ? order : ORDER(a->kind, b->kind);
-    return order ? order : strcmp(a->family, b->family);
+    order = order ? order : strcmp(a->family, b->family);
+    return order ? order : strcmp(gt_stamp_path(a->stamp), gt_stamp_path(b->stamp));
 }
 
-static int order_latest_first(const void *first, const void *second)
+static int order_builds(const void *first, const void *second)
 {
     const gt_winner_record *a = ((const cli_winner *)first)->record;
     const gt_winner_record *b = ((const cli_winner *)second)->record;
     int order = order_lineages(a, b);
-    return order ? order : order_ages(b, a);
+    return order ? order : strcmp(a->stamp, b->stamp);
 }
 
 static int order_faults(const void *first, const void *second)
@@ -143,34 +164,52 @@ static int order_faults(const void *first, const void *second)
     return order ? order : ORDER(a, b);
 }
 
-/* A fault has no source, so the winners that share its fingerprint tell. If there are none, it may
- * be of another template instance that has no winner yet, unless no source is known at all. */
+static bool have_same_code(const gt_identity *a, const gt_identity *b)
+{
+    return strcmp(a->fingerprint, b->fingerprint) == 0;
+}
+
+/* A fault has no stamp, so the winners that share its fingerprint tell. */
 static bool is_fault_superseded(const gt_fault_record *fault, const cli_winner *winners,
                                 const cli_winner *end)
 {
-    bool has_winner = false, knows_sources = false, is_older = false;
+    bool has_winner = false;
     for (; winners < end && !order_names(&winners->record->identity, &fault->identity); winners++) {
-        const gt_winner_record *winner = winners->record;
-        bool is_same = strcmp(winner->identity.fingerprint, fault->identity.fingerprint) == 0;
-        if (is_same && !winners->superseded)
+        if (!have_same_code(&winners->record->identity, &fault->identity))
+            continue;
+        if (!winners->superseded)
             return false;
-        has_winner |= is_same;
-        knows_sources |= *winner->family != '\0';
-        is_older |= fault->faulted_at < winner->tuned_at;
+        has_winner = true;
     }
-    return is_older && (has_winner || !knows_sources);
+    return has_winner;
+}
+
+/* A winner from the build that lies at the lineage's path now. There is none to trust if one build
+ * had two fingerprints: the symbol then stands for several kernels, as a static one's may. */
+static const gt_winner_record *current_of(const cli_winner *first, const cli_winner *end)
+{
+    const gt_winner_record *current = NULL;
+    for (const cli_winner *winner = first; winner < end; winner++) {
+        const gt_winner_record *record = winner->record;
+        if (winner == first || strcmp(record->stamp, winner[-1].record->stamp) != 0)
+            current = gt_stamp_is_current(record->stamp) ? record : current;
+        else if (!have_same_code(&record->identity, &winner[-1].record->identity))
+            return NULL;
+    }
+    return current && *current->family ? current : NULL;
 }
 
 /* The faults are sorted. */
 static void mark_superseded(cli_selection *selection)
 {
     cli_winner *first = selection->winners, *end = first + selection->winner_count;
-    qsort(first, selection->winner_count, sizeof *first, order_latest_first);
-    for (cli_winner *winner = first, *latest = first; winner < end; winner++) {
-        if (order_lineages(winner->record, latest->record) != 0)
-            latest = winner;
-        winner->superseded =
-            strcmp(winner->record->identity.fingerprint, latest->record->identity.fingerprint) != 0;
+    qsort(first, selection->winner_count, sizeof *first, order_builds);
+    for (cli_winner *winner = first, *next = first; winner < end; winner = next) {
+        while (next < end && order_lineages(next->record, winner->record) == 0)
+            next++;
+        const gt_winner_record *current = current_of(winner, next);
+        for (; current && winner < next; winner++)
+            winner->superseded = !have_same_code(&winner->record->identity, &current->identity);
     }
     for (size_t i = 0; i < selection->fault_count; i++) {
         cli_fault *fault = &selection->faults[i];
@@ -224,14 +263,15 @@ static void consider(inquiry *asked, const gt_identity *identity, const char *si
     if (!identity_matches(&asked->scope, identity))
         return;
     asked->found |= is_wanted_size && identity_matches(&asked->wanted, identity);
-    cli_kernel_name name = cli_name_of(identity);
-    const char *choice = asked->about == KERNEL   ? name.text
+    if (asked->count > MAX_CHOICES)
+        return;
+    const char *choice = asked->about == KERNEL   ? cli_name_of(&asked->heap, identity)
                          : asked->about == DEVICE ? identity->device
                                                   : size;
     for (size_t i = 0; i < asked->count; i++)
         if (strcmp(asked->choices[i], choice) == 0)
             return;
-    if (asked->count <= MAX_CHOICES && (choice = gt_heap_string(&asked->heap, choice)))
+    if ((choice = gt_heap_string(&asked->heap, choice)))
         asked->choices[asked->count++] = choice;
 }
 
@@ -271,6 +311,7 @@ static gridtune_status check_names(const cli_filter *filter, const char *path,
 {
     for (size_t i = 0; i < filter->kernel_count; i++) {
         inquiry asked = {KERNEL, .wanted = {.kernels = {filter->kernels[i]}, .kernel_count = 1}};
+        asked.wanted.is_for_removal = filter->is_for_removal;
         GT_TRY(inquire(&asked, filter->kernels[i], path, contents));
     }
     if (filter->device) {
@@ -325,12 +366,16 @@ gridtune_status cli_select(const cli_filter *filter, cli_selection *selection)
     if (has_names || !wants_details)
         GT_TRY(gt_cache_load(selection->path, NULL, &selection->contents));
     gridtune_status status = check_names(filter, selection->path, &selection->contents);
-    if (status != GRIDTUNE_OK && !filter->may_match_nothing)
+    if (status != GRIDTUNE_OK && !filter->is_for_removal)
         return status;
     cli_stored_exit(status);
     if (wants_details)
         GT_TRY(load_details(filter, selection));
-    return arrange(filter, selection);
+    GT_TRY(arrange(filter, selection));
+    for (size_t i = 0; i < selection->winner_count && !filter->is_for_removal; i++)
+        GT_TRY(gt_drop_unused_values(selection->path, &selection->contents.heap,
+                                     (gt_winner_record *)selection->winners[i].record));
+    return GRIDTUNE_OK;
 }
 
 void cli_selection_free(cli_selection *selection)

@@ -16,7 +16,9 @@ typedef struct cli_filter {
     const char *device;
     cli_size size; /* any, if it has no dimensions */
     bool with_trials, with_code;
-    bool may_match_nothing; /* a name that the cache lacks is then a warning, not wrong usage */
+    /* Records are then just as stored, and names must match for certain. One that the cache lacks
+     * is a warning, not wrong usage. */
+    bool is_for_removal;
 } cli_filter;
 
 /* Rows for the table of a request that has a cli_filter named `filter`. */
@@ -37,14 +39,16 @@ cli_parser cli_take_kernel;
 int cli_parse_filtered(const cli_syntax *syntax, int argc, char **argv, void *request,
                        cli_filter *filter);
 
-/* A winner is superseded if the latest one of its lineage has another fingerprint. A lineage is one
- * device, kernel, tag and source, and is either derived or not. */
+/* A lineage is one device, kernel, tag, kind and family, from the executable or library at one
+ * path. A winner is superseded if the build that lies there now has been tuned under another
+ * fingerprint.
+ */
 typedef struct cli_winner {
     const gt_winner_record *record;
     bool superseded;
 } cli_winner;
 
-/* A fault is superseded if it is older than a tune that superseded its fingerprint. */
+/* A fault is superseded with the last winner of its fingerprint. */
 typedef struct cli_fault {
     const gt_fault_record *record;
     bool superseded;

@@ -146,7 +146,9 @@ static gridtune_status print_summary(const cli_winner *entry)
 static void print_heading(const gt_winner_record *winner)
 {
     fputs(cli_colours(stdout) ? "\033[1m" : "", stdout);
-    cli_put_plain(stdout, cli_name_of(&winner->identity).text);
+    gt_heap heap = {0};
+    cli_put_plain(stdout, cli_name_of(&heap, &winner->identity));
+    gt_heap_free(&heap);
     printf(" at %s on ", cli_size_of(winner).text);
     cli_put_plain(stdout, winner->identity.device);
     puts(cli_colours(stdout) ? "\033[0m" : "");

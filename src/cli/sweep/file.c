@@ -139,7 +139,7 @@ static gridtune_status handle_of(cli_file_sweep *sweep, uint32_t index,
     desc.version = build->version;
     desc.baseline = *baseline;
     gt_description description = {&sweep->device, &build->space.variants[0].limits,
-                                  gt_must_format(sweep->heap, "sweep: %.200s", build->entry->name)};
+                                  gt_must_format(sweep->heap, "sweep: %s", build->entry->name)};
     return gt_kernel_register_described(sweep->tuner, &desc, &description, kernel);
 }
 
