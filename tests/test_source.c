@@ -318,6 +318,38 @@ LOOP_TEST(the_key_covers_the_source_its_headers_and_its_options, 0, has_nvrtc())
     assert_contains(cache_value("SELECT fingerprint FROM winners"), " nvrtc 1");
 }
 
+/* The edit changes the baseline's build alone, or the winner's. */
+LOOP_TEST(an_edit_to_a_header_that_a_macro_names_is_seen, 0, 2 * has_nvrtc())
+{
+    LIST(parameter, "BLOCK=96", "ITEMS=1,2");
+    write_scratch("named.h", "#define FACTOR ITEMS");
+    const char *option = format_text("-I%s", scratch_path(""));
+    source.options = &option;
+    source.option_count = 1;
+    source.text = "#define QUOTED(name) #name\n #include QUOTED(named.h)\n"
+                  "__global__ void twice(size_t n, const float *in, float *out)\n"
+                  "{ out[threadIdx.x] = FACTOR * in[n]; }\n";
+    ck_assert_str_eq(tuned(), "tuned");
+    ck_assert_str_eq(tuned(), "cached");
+    ck_assert_str_eq(served(), "BLOCK=96,ITEMS=2");
+    write_scratch("named.h", format_text("#define FACTOR (ITEMS == %d ? 7 : ITEMS)", 1 + _i));
+    ck_assert_str_eq(tuned(), "tuned");
+    ck_assert_str_eq(tuned(), "cached");
+    lose_the_compiler();
+    ck_assert_str_eq(tuned(), "cached");
+}
+
+LOOP_TEST(a_folder_of_headers_may_be_an_option_of_its_own, 0, has_nvrtc())
+{
+    write_scratch("own.h", "// one");
+    source.options = (const char *[]){"-I", scratch_path("")};
+    source.option_count = 2;
+    source.text = format_text("#include <own.h>\n%s", text);
+    ck_assert_str_eq(tuned(), "tuned");
+    write_scratch("own.h", "// two");
+    ck_assert_str_eq(tuned(), "tuned");
+}
+
 LOOP_TEST(texts_and_pins_name_parameters_and_compile_only_what_runs, 0, has_nvrtc())
 {
     LIST(parameter, "BLOCK=256,96,2048", "ITEMS=1,2,3");
@@ -355,11 +387,16 @@ LOOP_TEST(templates_are_instantiated_and_must_keep_their_arguments, 0, has_nvrtc
         .text = "namespace n { template <class T> __global__ void k(long, const T *, T) {} }",
         .function = "n::k<T>",
         .block = {"96"}};
-    LIST(parameter, "T=double,unsigned long,float");
+    LIST(parameter, "T=long,unsigned long,float,double");
     ck_assert_str_eq(tuned(), "tuned");
     assert_contains(symbols, "_ZN1n1kImEEvlPKT_S1_");
     assert_contains(trials, "T=unsigned long measured");
     assert_contains(trials, "T=float compile_failed its arguments differ");
+    assert_contains(trials, "T=double compile_failed its arguments differ");
+    source.text = "extern \"C\" __global__ void k(long, const T *, T) {}";
+    source.function = "k";
+    ck_assert_str_eq(tuned(), "tuned");
+    assert_contains(trials, "T=double compile_failed its arguments differ");
 }
 
 LOOP_TEST(an_extern_c_kernel_has_the_kinds_of_its_arguments_when_cached_too, 0, has_nvrtc())

@@ -26,7 +26,7 @@ gridtune_status gt_source_job(gt_heap *heap, const gt_source_code *code,
 
 /* Continues `*hash` with the text, the headers and the options. It also covers the files that
  * #include lines name, beside the including file and in the options' folders. Lines that #if leaves
- * out count too, but not names that come from a macro. */
-gridtune_status gt_hash_source(const gt_nvrtc_input *input, uint64_t *hash);
+ * out count too. It is not whole if a macro names a file. */
+gridtune_status gt_hash_source(const gt_nvrtc_input *input, uint64_t *hash, bool *is_whole);
 
 #endif

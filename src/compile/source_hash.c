@@ -20,6 +20,7 @@ typedef struct hasher {
     gt_heap heap;
     const gt_nvrtc_input *input;
     uint64_t hash;
+    bool is_whole;
     found_file *files; /* in the order in which they were found */
 } hasher;
 
@@ -28,13 +29,16 @@ static void add_text(hasher *state, const char *text)
     state->hash = gt_hash(text, strlen(text) + 1, state->hash);
 }
 
-/* What follows either spelling of an option, or NULL. */
-static const char *value_of(const char *option, const char *brief, const char *full)
+/* What follows either spelling of an option, in the same text or the next, or NULL. */
+static const char *value_of(const gt_nvrtc_input *input, size_t index, const char *brief,
+                            const char *full)
 {
+    const char *option = input->options[index];
     const char *name = strncmp(option, full, strlen(full)) == 0 ? full : brief;
     if (strncmp(option, name, strlen(name)) != 0)
         return NULL;
-    return option + strlen(name) + strspn(option + strlen(name), "= ");
+    const char *value = option + strlen(name) + strspn(option + strlen(name), "= ");
+    return *value || index + 1 == input->option_count ? value : input->options[index + 1];
 }
 
 static gridtune_status note_file(hasher *state, const char *folder, size_t folder_length,
@@ -61,23 +65,33 @@ static gridtune_status note_include(hasher *state, const char *includer, const c
 {
     GT_TRY(note_file(state, includer, (size_t)(strrchr(includer, '/') - includer), name, length));
     for (size_t i = 0; i < state->input->option_count; i++) {
-        const char *folder = value_of(state->input->options[i], "-I", "--include-path");
+        const char *folder = value_of(state->input, i, "-I", "--include-path");
         if (folder)
             GT_TRY(note_file(state, folder, strlen(folder), name, length));
     }
     return GRIDTUNE_OK;
 }
 
+static bool starts_line(const char *start, const char *at)
+{
+    while (at > start && (at[-1] == ' ' || at[-1] == '\t'))
+        at--;
+    return at == start || at[-1] == '\n';
+}
+
 static gridtune_status add_code(hasher *state, const char *path, const char *text)
 {
     add_text(state, text);
-    while ((text = strchr(text, '#'))) {
-        text += 1 + strspn(text + 1, " \t");
-        if (strncmp(text, "include", strlen("include")) != 0)
+    for (const char *at = text; (at = strchr(at, '#'));) {
+        bool is_directive = starts_line(text, at);
+        at += 1 + strspn(at + 1, " \t");
+        if (strncmp(at, "include", strlen("include")) != 0)
             continue;
-        text += strcspn(text, "\"<\n");
-        if (*text == '"' || *text == '<')
-            GT_TRY(note_include(state, path, text + 1, strcspn(text + 1, "\">\n")));
+        const char *name = at + strlen("include") + strspn(at + strlen("include"), " \t");
+        state->is_whole &= !is_directive || *name == '"' || *name == '<';
+        at += strcspn(at, "\"<\n");
+        if (*at == '"' || *at == '<')
+            GT_TRY(note_include(state, path, at + 1, strcspn(at + 1, "\">\n")));
     }
     return GRIDTUNE_OK;
 }
@@ -110,7 +124,7 @@ static gridtune_status add_all(hasher *state)
     }
     for (size_t i = 0; i < input->option_count; i++) {
         add_text(state, input->options[i]);
-        const char *name = value_of(input->options[i], "-include", "--pre-include");
+        const char *name = value_of(input, i, "-include", "--pre-include");
         if (name)
             GT_TRY(note_include(state, "./", name, strlen(name)));
     }
@@ -119,11 +133,12 @@ static gridtune_status add_all(hasher *state)
     return GRIDTUNE_OK;
 }
 
-gridtune_status gt_hash_source(const gt_nvrtc_input *input, uint64_t *hash)
+gridtune_status gt_hash_source(const gt_nvrtc_input *input, uint64_t *hash, bool *is_whole)
 {
-    hasher state = {.input = input, .hash = *hash};
+    hasher state = {.input = input, .hash = *hash, .is_whole = true};
     gridtune_status status = add_all(&state);
     gt_heap_free(&state.heap);
     *hash = state.hash;
+    *is_whole = state.is_whole;
     return status;
 }

@@ -71,7 +71,7 @@ gridtune_status gt_source_identify(gridtune_kernel *kernel)
     label_of(builds, 0, baseline);
     uint64_t hash = gt_hash(baseline, strlen(baseline), 0);
     hash = gt_hash(builds->code.function, strlen(builds->code.function), hash);
-    GT_TRY(gt_hash_source(&builds->code.input, &hash));
+    GT_TRY(gt_hash_source(&builds->code.input, &hash, &builds->is_hashed_whole));
     const char *start =
         gt_heap_format(&builds->heap, GT_SOURCE_FINGERPRINT "%016" PRIx64 " nvrtc ", hash);
     if (!start)
@@ -98,6 +98,21 @@ static bool takes_other_arguments(cudaKernel_t function, cudaKernel_t baseline)
            memcmp(own, usual, (count < GT_COUNT(own) ? count : GT_COUNT(own)) * sizeof *own) != 0;
 }
 
+/* The same bits are another number to an integer, a float and a bfloat16. Trials may not show that,
+ * as with a 0. */
+static bool reads_arguments_otherwise(const char *typed_symbol, const gt_loaded_build *baseline)
+{
+    const char *symbol, *usual_symbol = "";
+    gt_compiled_symbols(baseline->compiled, &symbol, &usual_symbol);
+    gt_argument_kinds own = gt_argument_kinds_of(typed_symbol);
+    gt_argument_kinds usual = gt_argument_kinds_of(usual_symbol);
+    for (size_t i = 0; i < own.count && i < usual.count; i++)
+        if (own.of[i] && usual.of[i] && own.of[i] != usual.of[i] &&
+            (own.of[i] >= GRIDTUNE_ARGUMENT_FLOAT || usual.of[i] >= GRIDTUNE_ARGUMENT_FLOAT))
+            return true;
+    return false;
+}
+
 /* GRIDTUNE_ERROR_COMPILE if the code is to blame. */
 static gridtune_status fill_variant(const gridtune_kernel *kernel, uint32_t index,
                                     gt_loaded_build *build)
@@ -119,9 +134,10 @@ static gridtune_status fill_variant(const gridtune_kernel *kernel, uint32_t inde
     if (error != cudaSuccess)
         return gt_fail(GRIDTUNE_ERROR_COMPILE, "its code cannot be loaded: %s",
                        gt_gpu_error_text(error));
-    if (index > 0 && takes_other_arguments(*function, space->variants[0].function.kernel))
+    if (index > 0 && (takes_other_arguments(*function, space->variants[0].function.kernel) ||
+                      reads_arguments_otherwise(typed, kernel->builds->loaded[0])))
         return gt_fail(GRIDTUNE_ERROR_COMPILE,
-                       "its arguments differ from the baseline's in number or size");
+                       "its arguments differ from the baseline's in number, size or kind");
     space->variants[index] = variant;
     return GRIDTUNE_OK;
 }

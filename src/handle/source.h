@@ -19,6 +19,7 @@ typedef struct gt_source_builds {
     gt_source_space source;
     gt_source_code code;
     const char *fingerprint;
+    bool is_hashed_whole; /* or else an edit may leave that as it is */
     unsigned jobs;
 
     /* For the rest, and for the space's variants until their builds are loaded. It is recursive: a

@@ -72,10 +72,8 @@ static gridtune_status adopt(gridtune_kernel *kernel, gt_rows rows, const gt_row
     if (!is_own(kernel, row) || (row->kind == GT_ROW_WINNER && !row->is_sound))
         return GRIDTUNE_OK;
     bool is_usable = gt_config_read(&kernel->space, row->config, &config) == GRIDTUNE_OK;
-    if (is_usable && kernel->builds && row->kind == GT_ROW_WINNER) {
-        GT_TRY(gt_kernel_load_build(kernel, row, config.variant));
-        is_usable = gt_build_is_ready(kernel->builds, config.variant);
-    }
+    if (is_usable && kernel->builds && row->kind == GT_ROW_WINNER)
+        GT_TRY(gt_kernel_load_build(kernel, row, config.variant, &is_usable));
     if (!is_usable ||
         (row->kind == GT_ROW_WINNER && gt_shape_of(&kernel->space, &config).refusal != GT_LEGAL)) {
         gt_log(gt_kernel_logger(kernel), GRIDTUNE_LOG_INFO,

@@ -10,10 +10,10 @@
  * its baseline. */
 gridtune_status gt_kernel_open_builds(gridtune_kernel *kernel, const char *name);
 
-/* Loads the code that a winner's row has for its own build or for the baseline's. If that is
- * missing or damaged, the build stays pending. */
+/* Loads the code that a winner's row has for its build. That is not ready if the code is missing or
+ * damaged, or is no longer what the source compiles to. */
 gridtune_status gt_kernel_load_build(const gridtune_kernel *kernel, const gt_row *row,
-                                     uint32_t build);
+                                     uint32_t build, bool *is_ready);
 
 gridtune_status gt_kernel_put_with_builds(const gridtune_kernel *kernel,
                                           const gt_winner_record *winner, bool always);

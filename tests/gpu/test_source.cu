@@ -88,3 +88,43 @@ TEST(a_source_is_tuned_and_then_served_with_no_compiler)
     ck_assert(count == 3 && arguments[0].kind == GRIDTUNE_ARGUMENT_UNSIGNED &&
               arguments[2].kind == GRIDTUNE_ARGUMENT_POINTER && arguments[2].size == 8);
 }
+
+// Its winner is right for the first header, and for the second it would leave items out.
+TEST(an_edit_to_a_header_that_a_macro_names_is_tuned_again)
+{
+    static const char *const parameter = "ITEMS=1,4";
+    const char *option = format_text("-I%s", scratch_path(""));
+    gridtune_kernel_desc desc = GRIDTUNE_KERNEL_DESC_INIT;
+    desc.name = "twice";
+    gridtune_source source = GRIDTUNE_SOURCE_INIT;
+    source.text = R"(
+#define HEADER "count.h"
+#include HEADER
+__global__ void twice(size_t n, const float *in, float *out)
+{
+    for (size_t k = 0, i = blockIdx.x * 32 * ITEMS + threadIdx.x; k < COUNT && i < n; k++, i += 32)
+        out[i] = 2 * in[i];
+})";
+    source.function = "twice";
+    source.parameters = &parameter;
+    source.parameter_count = 1;
+    source.options = &option;
+    source.option_count = 1;
+    source.block[0] = "32";
+    source.items_per_thread[0] = "ITEMS";
+    for (int start = 0; start < 3; start++) {
+        write_scratch("count.h", start < 2 ? "#define COUNT ITEMS" : "#define COUNT 1");
+        logged_tuner tuner(GRIDTUNE_MODE_TUNE, GRIDTUNE_EFFORT_EXHAUSTIVE);
+        gridtune_kernel *kernel;
+        assert_ok(gridtune_register_source(tuner.tuner.get(), &desc, &source, &kernel));
+        doubling data(4000037);
+        gridtune_result result = GRIDTUNE_RESULT_INIT;
+        gridtune_tune_options options = GRIDTUNE_TUNE_OPTIONS_INIT;
+        options.result = &result;
+        assert_ok(gridtune_tune(kernel, &data.call, &options));
+        ck_assert_str_eq(gridtune_outcome_name(result.outcome), start == 1 ? "cached" : "tuned");
+        ck_assert(served(kernel, data.call) == (start < 2 ? "ITEMS=4" : "ITEMS=1"));
+        assert_ok(gridtune_launch(kernel, &data.call));
+        data.assert_doubled();
+    }
+}
