@@ -44,6 +44,7 @@ void handle_free(PyObject *object)
     release_if_unused(self);
     Py_XDECREF(self->tuner);
     Py_XDECREF(self->tuned);
+    Py_XDECREF(self->accepted);
     Py_XDECREF(self->reader);
     PyMem_Free(self->arguments);
     (__extension__(freefunc) PyType_GetSlot(type, Py_tp_free))(object);
@@ -138,6 +139,17 @@ static bool wrap(handle *self, gridtune *tuner, gridtune_kernel_desc *desc, PyOb
     return succeeded(status);
 }
 
+static PyObject *new_sets(size_t count)
+{
+    PyObject *list = PyList_New((Py_ssize_t)count);
+    for (size_t i = 0; list && i < count; i++) {
+        PyObject *set = PySet_New(NULL);
+        if (!set || PyList_SetItem(list, (Py_ssize_t)i, set) != 0)
+            Py_CLEAR(list);
+    }
+    return list;
+}
+
 /* Gives a list of (size, kind). */
 static PyObject *read_arguments(handle *self)
 {
@@ -150,6 +162,8 @@ static PyObject *read_arguments(handle *self)
     for (size_t i = 0; i < count; i++)
         self->arguments[i].struct_size = sizeof self->arguments[i];
     if (!succeeded(gridtune_arguments(self->kernel, self->arguments, count, &self->argument_count)))
+        return NULL;
+    if (!(self->accepted = new_sets(count)))
         return NULL;
     PyObject *list = PyList_New((Py_ssize_t)count);
     for (size_t i = 0; list && i < count; i++) {

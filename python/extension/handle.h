@@ -19,8 +19,9 @@ typedef struct handle {
     unsigned users;
     bool is_open;
 
-    PyObject *tuned;  /* the set of bucket_of each call that needs no tune */
-    PyObject *reader; /* that of the kernel's own framework, or None: see launch.c */
+    PyObject *tuned;    /* the set of bucket_of each call that needs no tune */
+    PyObject *accepted; /* a list with a set for each argument: see launch.c */
+    PyObject *reader;   /* that of the kernel's own framework, or None: see launch.c */
 } handle;
 
 /* False, with an exception, if the kernel was released. Otherwise end_use must follow. */

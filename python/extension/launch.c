@@ -10,8 +10,22 @@
 
 enum { MAX_ARGUMENTS = 64, MAX_ZEROED = 8 };
 
-/* The fields of a Reader of _frameworks.py. Each is a function. */
-enum { ADDRESS, DEVICE, IS_CONTIGUOUS, BYTES, CURRENT_STREAM, STREAM_HANDLE };
+/* The fields of a Reader of _frameworks.py. Each is a function, but the last three may be None. */
+enum {
+    ADDRESS,
+    DEVICE,
+    IS_CONTIGUOUS,
+    BYTES,
+    CURRENT_STREAM,
+    STREAM_HANDLE,
+    ALLOCATE,
+    DTYPE,
+    IS_CONJUGATE,
+    IS_NEGATIVE,
+    NOTE_WRITE
+};
+
+enum { KIND_BOOL = 100 }; /* as in _scalars.py */
 
 /* By type: a Reader for an array, or `int` or `float` for a number of another library. */
 static PyObject *readers;
@@ -85,6 +99,8 @@ static bool pack_integer(int64_t integer, const gridtune_argument *argument, val
     packed->integer = (uint64_t)integer;
     int64_t above = integer >> (8 * size - 1); /* the top bit that is kept, and all beyond */
     bool fits_signed = above == 0 || above == -1, fits_unsigned = above == 0 || above == 1;
+    if ((int)argument->kind == KIND_BOOL)
+        return integer == 0 || integer == 1;
     if (argument->kind == GRIDTUNE_ARGUMENT_UNKNOWN)
         return fits_signed || fits_unsigned;
     return (argument->kind == GRIDTUNE_ARGUMENT_SIGNED && fits_signed) ||
@@ -105,6 +121,54 @@ static bool may_be_pointer(const gridtune_argument *argument)
                                                 argument->kind == GRIDTUNE_ARGUMENT_UNKNOWN);
 }
 
+static PyObject *current_stream(PyObject *reader, int device)
+{
+    if (reader == Py_None)
+        return PyLong_FromLong(0);
+    PyObject *ordinal = PyLong_FromLong(device);
+    PyObject *stream = ask(reader, CURRENT_STREAM, ordinal);
+    PyObject *number = ask(reader, STREAM_HANDLE, stream);
+    Py_XDECREF(ordinal);
+    Py_XDECREF(stream);
+    return number;
+}
+
+/* Two frameworks' arrays may be in use on two streams. */
+static bool share_a_stream(PyObject *reader, PyObject *other, int device)
+{
+    uint64_t one, two;
+    return reader == other || (take_unsigned(current_stream(reader, device), &one) &&
+                               take_unsigned(current_stream(other, device), &two) && one == two);
+}
+
+/* Whether Kernel._pack has found this type or dtype to suit the argument. */
+static bool is_accepted(const handle *self, size_t index, PyObject *type)
+{
+    PyObject *types = PyList_GetItem(self->accepted, (Py_ssize_t)index);
+    return types && type && PySet_Contains(types, type) == 1;
+}
+
+static bool has_accepted_dtype(const handle *self, size_t index, PyObject *reader,
+                               const marked *mark)
+{
+    PyObject *dtype =
+        mark->dtype == Py_None ? ask(reader, DTYPE, mark->array) : Py_NewRef(mark->dtype);
+    bool is_found = is_accepted(self, index, dtype);
+    Py_XDECREF(dtype);
+    return is_found;
+}
+
+/* Calls a function that the reader may lack. True if that gives neither True nor an exception. */
+static bool passes(PyObject *reader, Py_ssize_t field, PyObject *array)
+{
+    if (PyTuple_GetItem(reader, field) == Py_None)
+        return true;
+    PyObject *answer = ask(reader, field, array);
+    bool ok = answer && answer != Py_True;
+    Py_XDECREF(answer);
+    return ok;
+}
+
 /* A launch needs only the buffers that it must clear. */
 static bool pack_array(const handle *self, launch *made, PyObject *reader, const marked *mark,
                        value *packed)
@@ -115,10 +179,14 @@ static bool pack_array(const handle *self, launch *made, PyObject *reader, const
         device != (uint64_t)self->device ||
         !take_unsigned(ask(reader, IS_CONTIGUOUS, mark->array), &is_contiguous) ||
         !(is_contiguous || (mark->is_strided && !is_zeroed)) ||
-        !take_unsigned(ask(reader, ADDRESS, mark->array), &packed->integer))
+        !take_unsigned(ask(reader, ADDRESS, mark->array), &packed->integer) ||
+        !passes(reader, IS_CONJUGATE, mark->array) || !passes(reader, IS_NEGATIVE, mark->array))
         return false;
     if (!made->reader)
         made->reader = reader;
+    if (!share_a_stream(made->reader, reader, self->device) ||
+        (mark->role && !passes(reader, NOTE_WRITE, mark->array)))
+        return false;
     if (!is_zeroed)
         return true;
     if (made->call.buffer_count == MAX_ZEROED ||
@@ -133,20 +201,23 @@ static bool pack(const handle *self, launch *made, size_t index, PyObject *given
     const gridtune_argument *argument = &self->arguments[index];
     value *packed = made->args[index] = &made->values[index];
     packed->integer = 0;
+    bool is_typed = argument->kind != GRIDTUNE_ARGUMENT_UNKNOWN;
     if (PyLong_CheckExact(given) || PyFloat_CheckExact(given))
-        return pack_number(given, argument, packed);
+        return is_typed && pack_number(given, argument, packed);
     if (given == Py_None)
         return may_be_pointer(argument);
     if (PyBytes_CheckExact(given)) {
         made->args[index] = PyBytes_AsString(given);
         return (size_t)PyBytes_Size(given) == argument->size;
     }
-    marked plain = {.array = given};
+    marked plain = {.array = given, .dtype = Py_None};
     const marked *mark = Py_IS_TYPE(given, marked_type) ? (marked *)given : &plain;
     PyObject *reader = PyDict_GetItemWithError(readers, (PyObject *)Py_TYPE(mark->array));
     if (reader && PyTuple_Check(reader))
-        return may_be_pointer(argument) && pack_array(self, made, reader, mark, packed);
-    if (!reader || mark != &plain)
+        return has_accepted_dtype(self, index, reader, mark) && may_be_pointer(argument) &&
+               pack_array(self, made, reader, mark, packed);
+    if (!reader || mark != &plain ||
+        !(is_typed || is_accepted(self, index, (PyObject *)Py_TYPE(given))))
         return false;
     PyObject *number = PyObject_CallFunctionObjArgs(reader, given, NULL);
     bool ok = number && pack_number(number, argument, packed);
@@ -181,18 +252,6 @@ static PyObject *handle_of_stream(PyObject *stream)
     PyObject *pair = PyObject_CallMethod(stream, "__cuda_stream__", NULL);
     PyObject *number = pair ? PySequence_GetItem(pair, 1) : NULL;
     Py_XDECREF(pair);
-    return number;
-}
-
-static PyObject *current_stream(PyObject *reader, int device)
-{
-    if (reader == Py_None)
-        return PyLong_FromLong(0);
-    PyObject *ordinal = PyLong_FromLong(device);
-    PyObject *stream = ask(reader, CURRENT_STREAM, ordinal);
-    PyObject *number = ask(reader, STREAM_HANDLE, stream);
-    Py_XDECREF(ordinal);
-    Py_XDECREF(stream);
     return number;
 }
 

@@ -52,6 +52,7 @@ static bool add_handle(PyObject *module)
     static PyMemberDef members[] = {
         {"device", T_INT, offsetof(handle, device), READONLY, "The ordinal of the kernel's GPU."},
         {"_tuned", T_OBJECT_EX, offsetof(handle, tuned), READONLY, NULL},
+        {"_accepted", T_OBJECT_EX, offsetof(handle, accepted), READONLY, NULL},
         {0}};
     PyType_Slot slots[] = {SLOT(Py_tp_call, handle_call),
                            SLOT(Py_tp_dealloc, handle_free),

@@ -1,5 +1,7 @@
 """The package on a real GPU, with the real CuPy, cuda.core and PyTorch."""
 
+import concurrent.futures
+import ctypes
 import os
 import pathlib
 import signal
@@ -21,6 +23,21 @@ SOURCE = """
 extern "C" __global__ void scale(int n, float factor, float *x) { EACH(i, n) x[i] *= factor; }
 extern "C" __global__ void tally(int n, int stride, int *bins) {
     EACH(i, n) atomicAdd(&bins[i % 16 * stride], 1);
+}
+"""
+# One thread waits for so many cycles, and only then fills the array.
+LATE = """
+extern "C" __global__ void late(int n, long long cycles, float value, float *x) {
+    for (long long start = clock64(); threadIdx.x == 0 && clock64() - start < cycles;) {}
+    __syncthreads();
+    for (int i = threadIdx.x; i < n; i += blockDim.x) x[i] = value;
+}
+extern "C" __global__ void add(int n, long long cycles, const float *a, const float *b, float *c) {
+    int i = blockIdx.x * blockDim.x + threadIdx.x;
+    if (i >= n) return;
+    float sum = a[i] + b[i];
+    for (long long start = clock64(); clock64() - start < cycles;) {}
+    c[i] = sum;
 }
 """
 NARROW = """
@@ -98,8 +115,8 @@ def test_cuda_core() -> None:
     x[:] = cupy.arange(N)
     cupy.cuda.Device().synchronize()
     for kernel in (code.get_kernel("scale"), code):
-        scale = gridtune.wrap(kernel, name="scale", block=256, grid_stride=True)
-        scale(N, N, 2.0, inout(buffer, dtype="float32"), stream=stream)
+        scale = gridtune.wrap(kernel, name="scale", source=SOURCE, block=256, grid_stride=True)
+        scale(N, N, 2, inout(buffer, dtype="float32"), stream=stream)
         assert scale.results[0].verified
     stream.sync()
     assert (x == 4 * cupy.arange(N)).all()
@@ -107,7 +124,7 @@ def test_cuda_core() -> None:
 
 def test_autograd_with_a_kernel_of_pytorch() -> None:
     kernel = torch.cuda._compile_kernel(SOURCE, "scale")
-    scale = gridtune.wrap(kernel, block=256, grid_stride=True)
+    scale = gridtune.wrap(kernel, name="scale", source=SOURCE, block=256, grid_stride=True)
 
     class Triple(torch.autograd.Function):  # type: ignore[name-defined, misc]
         @staticmethod
@@ -128,6 +145,127 @@ def test_autograd_with_a_kernel_of_pytorch() -> None:
     assert (y == 3 * values()).all() and (x.grad == 3 * values()).all()
     assert [result.verified for result in scale.results] == [True, True]
     scale(N, N, 1.0, x)  # a tensor that requires a gradient
+
+
+def test_a_managed_buffer_of_cuda_core() -> None:
+    device = core.Device()
+    device.set_current()
+    stream = device.create_stream()
+    resource = core.ManagedMemoryResource()
+    buffer = resource.allocate(4 * 4096, stream=stream)
+    stream.sync()
+    host = (ctypes.c_float * 4096).from_address(int(buffer.handle))
+    host[:] = list(range(4096))
+    scale = wrap()
+    scale(4096, 4096, 2, inout(buffer, dtype="float32"), stream=stream)
+    stream.sync()
+    assert scale.results[0].verified and list(host) == list(range(0, 8192, 2))
+
+
+def test_a_kernel_that_tells_no_types_takes_only_typed_scalars() -> None:
+    kernel, x = torch.cuda._compile_kernel(SOURCE, "scale"), values()
+    scale = gridtune.wrap(kernel, block=256, grid_stride=True)
+    for _ in range(2):
+        scale(N, cupy.int32(N), cupy.float32(2), inout(x))
+        with pytest.raises(TypeError, match="argument 2: 2 could be an integer or a float"):
+            scale(N, cupy.int32(N), 2, inout(x))
+    for outcome in ("tuned", "cached"):
+        with gridtune.wrap(kernel, name="scale", source=SOURCE, block=256) as typed:
+            typed(N, N, 2, inout(x))
+        assert typed.results[0].outcome == outcome
+    assert (x == 16 * values()).all()
+
+
+def test_a_tensor_whose_memory_is_not_what_the_kernel_expects_is_refused() -> None:
+    scale, z = wrap(), torch.full((N // 2,), 1 + 2j, device="cuda")
+    scale(N, N, 2, inout(z))
+    scale(N, N, 2, inout(values()))
+    with pytest.raises(ValueError, match="resolve_conj"):
+        scale(N, N, 2, inout(z.conj()))
+    with pytest.raises(ValueError, match="resolve_neg"):
+        scale(N, N, 2, strided(z.conj().imag))
+    with pytest.raises(TypeError, match="float64 was given"):
+        scale(N, N, 2, inout(values().double()))
+    assert (z == 2 + 4j).all()
+
+
+def test_autograd_refuses_a_saved_tensor_that_a_kernel_has_changed() -> None:
+    scale, weight = wrap(), values().requires_grad_()
+    for _ in range(2):
+        x = values()
+        product = (weight * x).sum()
+        scale(N, N, 2, inout(x))
+        with pytest.raises(RuntimeError, match="modified by an inplace operation"):
+            product.backward()
+
+
+class Exported:
+    """An array of another library, which is in use on its own stream."""
+
+    def __init__(self, is_read_only: bool = False) -> None:
+        self.array, self.stream = cupy.ones(1024, "float32"), cupy.cuda.Stream(non_blocking=True)
+        self.__cuda_array_interface__ = {
+            "version": 3,
+            "shape": (1024,),
+            "typestr": "<f4",
+            "data": (self.array.data.ptr, is_read_only),
+            "stream": self.stream.ptr,
+        }
+        cupy.cuda.Device().synchronize()
+
+
+def fill_late(array: Foreign, value: float, stream: Foreign, cycles: int) -> None:
+    arguments = (cupy.int32(1024), cupy.int64(cycles), cupy.float32(value), array)
+    with stream:
+        cupy.RawKernel(LATE, "late")((1,), (32,), arguments)
+
+
+@pytest.mark.parametrize("in_new_thread", [False, True])
+def test_a_launch_is_ordered_with_the_stream_of_every_array(in_new_thread: bool) -> None:
+    add = gridtune.wrap(cupy.RawKernel(LATE, "add"), block=256)
+    a, b, c = Exported(), Exported(is_read_only=True), Exported()
+    for value in (2, 3, 4):  # the first round loads the code and tunes, which waits anyway
+        fill_late(b.array, value, b.stream, 10**8)
+        arguments = (1024, 1024, 0 if value == 2 else 10**8, a, b, out(c))
+        if in_new_thread:
+            with concurrent.futures.ThreadPoolExecutor(1) as pool:
+                pool.submit(add, *arguments).result()
+        else:
+            add(*arguments)
+        assert (c.array.get(stream=c.stream) == 1 + value).all()
+    with pytest.raises(ValueError, match="read-only"):
+        add(1024, 1024, 0, a, c, out(b))
+
+
+def test_a_launch_is_ordered_with_the_current_stream_of_each_framework() -> None:
+    add = gridtune.wrap(cupy.RawKernel(LATE, "add"), block=256)
+    a, b, c = torch.ones(1024, device="cuda"), Exported(), torch.ones(1024, device="cuda")
+    torch.cuda.synchronize()
+    for value in (2, 3, 4):
+        fill_late(b.array, value, b.stream, 10**8)
+        with b.stream:
+            add(1024, 1024, 0, a, b.array, out(c))
+        assert (c == 1 + value).all()
+
+
+def test_an_array_s_idle_stream_does_not_break_a_capture() -> None:
+    scale, x, stream = wrap(), Exported(), cupy.cuda.Stream(non_blocking=True)
+    scale.tune(1024, 1024, 2, inout(x))
+    stream.begin_capture()
+    scale(1024, 1024, 2, inout(x), stream=stream)
+    stream.end_capture().launch(stream)
+    assert (x.array.get(stream=stream) == 2).all()
+
+
+def test_an_edit_to_a_header_is_tuned_again(tmp_path: pathlib.Path) -> None:
+    source = '#include "real.h"\n' + SOURCE.replace("float", "real")
+    x = cupy.ones(N, "float32")
+    for text, outcome in [("", "tuned"), ("", "cached"), ("// edited", "tuned")]:
+        (tmp_path / "real.h").write_text(f"typedef float real; {text}\n")
+        with gridtune.wrap(cupy.RawKernel(source, "scale", (f"-I{tmp_path}",)), block=256) as scale:
+            scale(N, N, 2, inout(x))
+        assert scale.results[0].outcome == outcome
+    assert (x == 8).all()
 
 
 def test_half_and_bfloat16() -> None:

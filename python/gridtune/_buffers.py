@@ -57,6 +57,20 @@ def check(array: Array, device: int, is_strided: bool) -> None:
         )
 
 
+def check_elements(dtype: str, wanted: str | None) -> None:
+    """Bytes may hold anything, and an integer may stand for the bits of a float of its size."""
+    if wanted is None or dtype not in TYPES or TYPES[dtype][1] == 1:
+        return
+    is_alike = (
+        TYPES[dtype][1] == TYPES[wanted][1] if "int" in wanted else TYPES[dtype] == TYPES[wanted]
+    )
+    if not is_alike:
+        raise TypeError(
+            f"an array of {dtype} was given, but the kernel takes a pointer to {wanted}; convert "
+            "it, or pass a view of that type"
+        )
+
+
 def rows_of(array: Array) -> tuple[int, int, int, int]:
     """The view's memory as the lowest address, the bytes in a row, the rows and their pitch."""
     address, width, rows, pitch = array.address, array.item_size, 0, 0
@@ -81,6 +95,8 @@ def rows_of(array: Array) -> tuple[int, int, int, int]:
 
 def buffer_of(array: Array, mark: Marked) -> Buffer:
     """Elements of an unknown type, such as structs, must match byte for byte."""
+    if array.is_read_only:
+        raise ValueError("this array is read-only, so the kernel must not write it; pass a copy")
     dtype = array.dtype if mark.dtype is None else dtype_name(mark.dtype)
     if mark.dtype is not None and dtype not in TYPES:
         raise ValueError(f"dtype must be one of {', '.join(TYPES)}, not {dtype!r}")

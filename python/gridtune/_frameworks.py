@@ -17,7 +17,7 @@ Foreign = Any
 
 class Reader(NamedTuple):
     """How to read a framework's arrays. The extension calls these at every launch, by position,
-    so none of them is written in Python."""
+    so none of them is written in this package."""
 
     address: Callable[[Foreign], int]
     device: Callable[[Foreign], int]  # negative on the host
@@ -26,6 +26,12 @@ class Reader(NamedTuple):
     current_stream: Callable[[int], Foreign]  # of a device
     stream_handle: Callable[[Foreign], int]  # of such a stream
     allocate: Callable[[int, int], Foreign]  # bytes on a device; None if the pool has no room
+    dtype: Callable[[Foreign], object] = attrgetter("dtype")
+
+    # Whether its memory holds the conjugates or the negatives of its values.
+    is_conjugate: Callable[[Foreign], bool] | None = None
+    is_negative: Callable[[Foreign], bool] | None = None
+    note_write: Callable[[Foreign], None] | None = None
 
     def stream(self, device: int) -> int:
         return self.stream_handle(self.current_stream(device))
@@ -40,6 +46,7 @@ class Array(NamedTuple):
     strides: tuple[int, ...]  # in bytes
     reader: Reader | None = None
     stream: int | None = None  # that it was last used on, if it has no reader and says so
+    is_read_only: bool = False
 
 
 def cupy_reader() -> Reader:
@@ -83,6 +90,10 @@ def torch_reader() -> Reader:
         raw_stream or torch.cuda.current_stream,
         int if raw_stream else attrgetter("cuda_stream"),
         allocate,
+        is_conjugate=torch.Tensor.is_conj,
+        is_negative=torch.Tensor.is_neg,
+        # Autograd then refuses a saved tensor that a kernel has changed, as after any other write.
+        note_write=getattr(torch.autograd.graph, "increment_version", None),
     )
 
 
@@ -99,6 +110,12 @@ def reader_of(value: object, make: Callable[[], Reader]) -> Reader:
     return reader
 
 
+def note_write(value: object) -> None:
+    reader = _native.readers.get(type(value))
+    if isinstance(reader, Reader) and reader.note_write:
+        reader.note_write(value)
+
+
 def dtype_name(dtype: object) -> str:
     """Gives "float32" for that string, and for NumPy's or PyTorch's type."""
     return str(getattr(dtype, "__name__", dtype)).removeprefix("torch.")
@@ -111,11 +128,26 @@ def dense_strides(shape: tuple[int, ...], item_size: int) -> tuple[int, ...]:
 def from_interface(interface: dict[str, Any]) -> Array:
     kinds = {"b": "uint", "u": "uint", "i": "int", "f": "float", "c": "complex"}
     typestr, shape = interface["typestr"], tuple(interface["shape"])
-    size = int(typestr[2:])
+    size = int(typestr[2:].partition("[")[0])  # a time has its unit there
+    if interface.get("mask") is not None:
+        raise ValueError("this array has a mask, which a kernel does not get; pass it filled")
+    if typestr[0] == ">" and size > 1:
+        raise ValueError("this array's bytes are in another order than the GPU's")
     dtype = f"{kinds[typestr[1]]}{8 * size}" if typestr[1] in kinds else typestr
     strides = tuple(interface.get("strides") or dense_strides(shape, size))
-    address, stream = interface["data"][0], interface.get("stream")
-    return Array(address, None, dtype, size, shape, strides, stream=stream)
+    address, is_read_only = interface["data"]
+    return Array(
+        address, None, dtype, size, shape, strides, None, interface.get("stream"), is_read_only
+    )
+
+
+def device_of_buffer(buffer: Foreign) -> int | None:
+    """Managed memory serves every GPU, whichever it prefers. Older versions lack `is_managed`."""
+    if getattr(buffer, "is_managed", False) or is_instance(
+        buffer.memory_resource, "cuda.core", "ManagedMemoryResource"
+    ):
+        return None
+    return int(buffer.device_id) if buffer.is_device_accessible else -1
 
 
 def array_of(value: Foreign) -> Array | None:
@@ -125,9 +157,14 @@ def array_of(value: Foreign) -> Array | None:
     elif is_instance(value, "torch", "Tensor"):
         reader, size = reader_of(value, torch_reader), value.element_size()
         strides = tuple(size * stride for stride in value.stride())
+        if value.is_conj() or value.is_neg():
+            bit, remedy = ("conjugate", "conj") if value.is_conj() else ("negative", "neg")
+            raise ValueError(
+                f"this tensor has the {bit} bit, so its memory does not hold its values; "
+                f"pass tensor.resolve_{remedy}()"
+            )
     elif is_instance(value, "cuda.core", "Buffer"):
-        device = value.device_id if value.is_device_accessible else -1
-        return Array(int(value.handle), device, "uint8", 1, (value.size,), (1,))
+        return Array(int(value.handle), device_of_buffer(value), "uint8", 1, (value.size,), (1,))
     elif hasattr(value, "__cuda_array_interface__"):
         return from_interface(value.__cuda_array_interface__)
     else:
@@ -152,20 +189,25 @@ class Function(NamedTuple):
     source: str = ""
     reader: Reader | None = None
     is_cooperative: bool = False
+    options: tuple[str, ...] | None = None  # of the compiler, if `source` is what it was given
 
 
 def from_cupy(kernel: Foreign) -> Function:
-    code: object
+    function = kernel.kernel
+    found = Function(function.ptr, function, kernel.name, reader=cupy_reader())
+    found = found._replace(is_cooperative=kernel.enable_cooperative_groups)
     if kernel.code is None:
         with open(kernel.file_path, "rb") as file:
-            code = file.read()
-    else:
-        code = (kernel.code, kernel.options, kernel.backend)
-    function, source = kernel.kernel, kernel.code or ""
-    is_cooperative = kernel.enable_cooperative_groups
-    return Function(
-        function.ptr, function, kernel.name, code, source, cupy_reader(), is_cooperative
-    )
+            return found._replace(code=file.read())
+    code = (kernel.code, kernel.options, kernel.backend)
+    return found._replace(code=code, source=kernel.code, options=tuple(kernel.options))
+
+
+def resources_of(kernel: Foreign) -> list[int]:
+    """CuPy's own cache overlooks headers, so its code may be older than they are."""
+    if not is_instance(kernel, "cupy", "RawKernel"):
+        return []
+    return [kernel.num_regs, kernel.shared_size_bytes, kernel.max_threads_per_block]
 
 
 def function_of(kernel: Foreign, name: str | None) -> Function:

@@ -3,7 +3,8 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple, SupportsIndex
 
-from . import _buffers, _frameworks, _native, _results, _scalars, _settings
+from . import _buffers, _frameworks, _native, _results, _scalars, _settings, _streams
+from ._declaration import Declared
 from ._frameworks import Array, Reader
 from ._report import Error, logger
 from ._results import Plan, Result
@@ -63,7 +64,7 @@ class Kernel(_native.Handle):
         code: object,
         description: Sequence[object],
         function: _frameworks.Function | None = None,
-        declared: Sequence[Kind] = (),
+        declared: Sequence[Declared] = (),
     ) -> None:
         self.name = name
         self.results = []
@@ -72,9 +73,12 @@ class Kernel(_native.Handle):
         found = self._register(_settings.tuner(), code, self._reader, *description)
         self._parameters = [Parameter(size, Kind(kind)) for size, kind in found]
         for i, (size, kind) in enumerate(found if len(declared) == len(found) else ()):
-            if kind == Kind.UNKNOWN:
-                self._parameters[i] = Parameter(size, declared[i])
-                self._set_kind(i, declared[i])
+            if kind in (Kind.UNKNOWN, declared[i].kind) or (size, declared[i].kind) == (
+                1,
+                Kind.BOOL,
+            ):
+                self._parameters[i] = Parameter(size, *declared[i])
+                self._set_kind(i, declared[i].kind)
 
     def __repr__(self) -> str:
         return f"<gridtune.Kernel {self.name}({', '.join(map(str, self._parameters))})>"
@@ -102,9 +106,12 @@ class Kernel(_native.Handle):
         budget_ms: float = 0,
     ) -> Result:
         """Tunes for this call, unless the winner is cached. The arrays keep their contents."""
-        call, reader = self._complete(call_of(extent, keys, shared_bytes), arguments, stream)
+        call, reader, streams = self._complete(
+            call_of(extent, keys, shared_bytes), arguments, stream
+        )
         level = 0 if effort is None else _settings.choice("effort", effort, _settings.EFFORTS)
-        return self._tune_call(call, reader, level, budget_ms)
+        with _streams.joined(call.stream, streams, self.device):
+            return self._tune_call(call, reader, level, budget_ms)
 
     def lookup(self, extent: Extent, *, shared_bytes: int = 0, keys: Sequence[int] = ()) -> Plan:
         """What would be launched now, without tuning."""
@@ -125,38 +132,59 @@ class Kernel(_native.Handle):
         keys: Sequence[int] = (),
     ) -> None:
         """Any call that the extension cannot launch by itself."""
-        call, reader = self._complete(call_of(extent, keys, shared_bytes), arguments, stream)
-        bucket = self._bucket(call)
-        if bucket not in self._tuned:
-            try:
-                self._tune_call(call, reader, 0, 0)
-            except Error as error:
-                if error.status in NOT_TUNABLE:
-                    self._tuned.add(bucket)
-                elif error.status != "GRIDTUNE_ERROR_CAPTURING":
-                    raise
-                logger.warning("%s (launching it untuned)", error)
-        self._launch(call)
+        call, reader, streams = self._complete(
+            call_of(extent, keys, shared_bytes), arguments, stream
+        )
+        with _streams.joined(call.stream, streams, self.device):
+            self._tune_if_new(call, reader)
+            self._launch(call)
+        for mark in arguments:
+            if isinstance(mark, _native.Marked) and mark.role:
+                _frameworks.note_write(mark.array)
 
     _call.__qualname__ = "Kernel.__call__"  # in the message for a wrong keyword
 
-    def _pack(self, value: object, parameter: Parameter) -> tuple[bytes, Array | None]:
+    def _tune_if_new(self, call: Call, reader: Reader | None) -> None:
+        bucket = self._bucket(call)
+        if bucket in self._tuned:
+            return
+        try:
+            self._tune_call(call, reader, 0, 0)
+        except Error as error:
+            if error.status in NOT_TUNABLE:
+                self._tuned.add(bucket)
+            elif error.status != "GRIDTUNE_ERROR_CAPTURING":
+                raise
+            logger.warning("%s (launching it untuned)", error)
+
+    def _pack(self, value: object, index: int) -> tuple[bytes, Array | None]:
+        parameter = self._parameters[index]
         mark = value if isinstance(value, _native.Marked) else None
         given = mark.array if mark else value
         array = _frameworks.array_of(given)
         if array is None:
             if mark:
                 raise TypeError(f"a {type(given).__name__} is not an array on the GPU")
-            return _scalars.pack(value, parameter), None
+            packed = _scalars.pack(value, parameter)
+            self._accepted[index].add(type(value))
+            return packed, None
         _buffers.check(array, self.device, mark is not None and mark.is_strided)
         if not parameter.may_be_pointer():
             raise parameter.refuse("an array")
+        dtype = mark.dtype if mark else None
+        name = array.dtype if dtype is None else _frameworks.dtype_name(dtype)
+        _buffers.check_elements(name, parameter.element)
+        if array.reader:
+            self._accepted[index].add(array.reader.dtype(given) if dtype is None else dtype)
         return array.address.to_bytes(8, "little"), array
 
     def _complete(
         self, call: Call, arguments: Sequence[object], stream: object
-    ) -> tuple[Call, Reader | None]:
-        """Adds the arguments and the stream. Also gives the reader of the arrays' framework."""
+    ) -> tuple[Call, Reader | None, list[int]]:
+        """Adds the arguments and the stream.
+
+        Also gives the reader of the arrays' framework, and the streams that they are in use on.
+        """
         if len(arguments) != len(self._parameters):
             raise TypeError(
                 f"{self.name} takes the extent and then {len(self._parameters)} arguments "
@@ -165,7 +193,7 @@ class Kernel(_native.Handle):
         values, arrays, buffers = [], [], []
         for i, value in enumerate(arguments):
             try:
-                packed, array = self._pack(value, self._parameters[i])
+                packed, array = self._pack(value, i)
                 if array and isinstance(value, _native.Marked) and value.role:
                     buffers.append(_buffers.buffer_of(array, value))
             except (TypeError, ValueError, OverflowError) as error:
@@ -173,14 +201,16 @@ class Kernel(_native.Handle):
                 raise
             values.append(packed)
             arrays += [array] if array else []
-        reader = next((array.reader for array in arrays if array.reader), None)
-        if stream is None and reader is None:
-            stream = next((array.stream for array in arrays if array.stream), None)
-        reader = reader or self._reader
+        readers = [array.reader for array in arrays if array.reader]
+        # Whoever names a stream orders it with the frameworks' own, as for their launches.
+        streams = [each.stream(self.device) for each in readers] if stream is None else []
+        streams += [array.stream for array in arrays if array.stream is not None]
+        reader = readers[0] if readers else self._reader
         if stream is None:
-            stream = reader.stream(self.device) if reader else 0
+            stream = streams[0] if streams else reader.stream(self.device) if reader else 0
         handle = integer("a stream's handle", _frameworks.stream_handle(stream), 0, 2**64 - 1)
-        return call._replace(stream=handle, values=tuple(values), buffers=tuple(buffers)), reader
+        call = call._replace(stream=handle, values=tuple(values), buffers=tuple(buffers))
+        return call, reader, streams
 
     def _lender(self, call: Call, reader: Reader | None) -> Callable[[int], int]:
         """Lends memory of the framework's pool, which gets it back when the function is dropped."""

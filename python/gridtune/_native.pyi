@@ -32,6 +32,7 @@ def status_name(status: int, /) -> str: ...
 
 class Handle:
     _tuned: set[bytes]  # the buckets that need no tune
+    _accepted: list[set[object]]  # for each argument, the types and dtypes that have suited it
     @property
     def device(self) -> int: ...
     def __call__(

@@ -5,13 +5,15 @@ import functools
 import hashlib
 import os
 import pathlib
+import re
 import struct
 import sys
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from . import _declaration, _frameworks, _results
+from . import _declaration, _frameworks, _includes, _results
 from ._kernel import Extent, Kernel, sides
+from ._report import Error, logger
 from ._scalars import integer
 from ._traits import FLAGS, Traits
 
@@ -84,6 +86,27 @@ def baseline_block(block: Extent | None) -> tuple[int, ...]:
     return (ANY_BLOCK,) if block is None else sides("block", block, MAX_UNSIGNED, 1)
 
 
+def compiles_alone(source: str, name: str) -> bool:
+    try:
+        compile(source, name).release()
+    except Error:
+        return False
+    return True
+
+
+def tells_the_code(
+    function: _frameworks.Function, source: str, name: str, included: _includes.Included
+) -> bool:
+    """Whether the kernel cannot change while the framework's record and these files stay."""
+    if isinstance(function.code, bytes):
+        return True
+    if function.options is not None:
+        return included.is_whole
+    # With unknown options, it must take no macro and no folder of headers from them.
+    has_choices = re.search(r"^\s*#\s*if", "\n".join([source, *included.own]), re.MULTILINE)
+    return included.is_whole and not has_choices and compiles_alone(source, name)
+
+
 def wrap(
     kernel: object,
     *,
@@ -100,24 +123,35 @@ def wrap(
     `block` is what the program launches it with today: the output with that block is the
     reference. Without it, the kernel must be correct with every 1-D block.
 
-    Where the framework does not keep the kernel's name and source, pass them: winners are cached
-    under them, and the source tells the types of the parameters. `version` is anything else that
-    changes when the kernel does.
+    Where the framework does not keep the kernel's name and source, pass them: the source tells
+    the types of the parameters. Winners are cached under it if it needs nothing else, or if there
+    is a `version`: any text that changes whenever the rest does.
     """
     function = _frameworks.function_of(kernel, name)
     name = name or function.name
-    code = (function.code, source, version)
+    code: tuple[object, ...] = (function.code, source, version)
     is_known = code != (None, None, None)
     if is_known and name is None:
         raise TypeError("this kernel has no name of its own, so it needs name= too")
+    name, text, options = name or "kernel", source or function.source, function.options
+    included = _includes.included_by(function.source or text, options or ())
+    if included.own or included.of_toolkit:
+        code += (included.own, included.of_toolkit, _frameworks.resources_of(kernel))
+    if is_known and version is None and not tells_the_code(function, text, name, included):
+        is_known = False
+        logger.warning(
+            "%s: its winners last only for this process, since it may depend on headers or macros "
+            "that gridtune cannot see; pass a version= that changes when they do",
+            name,
+        )
     digest = hashlib.sha256(repr((function.name, code)).encode()).hexdigest()[:16]
     traits.setdefault("cooperative", function.is_cooperative)
     items = sides("items_per_thread", items_per_thread, MAX_UNSIGNED, 1)
-    name = name or "kernel"
     description = describe(
         name, digest if is_known else NO_VERSION, baseline_block(block), items, shared_bytes, traits
     )
-    declared = _declaration.declared_kinds(source or function.source, function.name or name)
+    macros = None if options is None else _includes.macros_of(options)
+    declared = _declaration.parameters_of([text, *included.own], function.name or name, macros)
     return Kernel(name, function.handle, description, function, declared)
 
 
@@ -151,6 +185,15 @@ def parameter_text(name: str, values: Iterable[object]) -> str:
     if any("," in text for text in texts):
         raise ValueError(f"a value of {name} cannot hold a comma; name it with a typedef or macro")
     return f"{name}={','.join(texts)}"
+
+
+def declared_in(source: Source) -> list[_declaration.Declared]:
+    texts = [source.text, *source.headers[1::2]]
+    texts += _includes.included_by("\n".join(texts), source.options).own
+    macros = _includes.macros_of(source.options)
+    for name, _, values in (text.partition("=") for text in source.parameters):
+        macros += [(name, value) for value in values.split(",")]
+    return _declaration.parameters_of(texts, source.function, macros)
 
 
 def compile(
@@ -191,4 +234,5 @@ def compile(
     )
     name = name or function.partition("<")[0]
     first = () if is_fixed else baseline_block(None if block is None else sided)
-    return Kernel(name, fields, describe(name, None, first, (), 0, traits))
+    description = describe(name, None, first, (), 0, traits)
+    return Kernel(name, fields, description, declared=declared_in(fields))

@@ -84,13 +84,23 @@ class RawKernel:
     def __init__(self, code: str, name: str, options: tuple[str, ...] = (), size: int = 0) -> None:
         self.code, self.name, self.options, self.backend = code, name, options, "nvrtc"
         self.enable_cooperative_groups = False
+        self.num_regs, self.shared_size_bytes, self.max_threads_per_block = 32, 0, 1024
         self.kernel = types.SimpleNamespace(ptr=load(name, size) + 1)  # its CUfunction
 
 
 class Tensor(Array):
-    def __init__(self, host: Foreign, device: int = 0) -> None:
+    def __init__(self, host: Foreign, device: int = 0, bit: str = "") -> None:
         super().__init__(host, device)
-        self.dtype = f"torch.{host.dtype}"
+        self.dtype, self.bit, self.version = f"torch.{host.dtype}", bit, 0
+
+    def is_conj(self) -> bool:
+        return self.bit == "conjugate"
+
+    def is_neg(self) -> bool:
+        return self.bit == "negative"
+
+    def increment_version(self) -> None:
+        self.version += 1
 
     def data_ptr(self) -> int:
         return int(self.host.ctypes.data)
@@ -128,16 +138,23 @@ class CoreBuffer(Array):
         super().__init__(host, device)
         self.handle, self.size = host.ctypes.data, host.nbytes
         self.device_id, self.is_device_accessible = device, device >= 0
+        self.memory_resource: object = None
+
+
+class ManagedMemoryResource:
+    pass
 
 
 class OtherArray(Array):
     """Of any other library."""
 
-    stream: int | None = None
+    def __init__(self, host: Foreign, **fields: object) -> None:
+        super().__init__(host)
+        self.fields = fields
 
     @property
     def __cuda_array_interface__(self) -> dict[str, Any]:
-        return {**self.host.__array_interface__, "stream": self.stream}
+        return {**self.host.__array_interface__, **self.fields}
 
 
 class Framework:
@@ -170,9 +187,15 @@ MODULES = {
         Tensor=Tensor,
         empty=TORCH.empty,
         uint8="uint8",
+        autograd=Module(graph=Module(increment_version=Tensor.increment_version)),
         cuda=Module(OutOfMemoryError=MemoryError),
         _C=Module(_cuda_getCurrentRawStream=lambda device: TORCH.stream.ptr),
     ),
     "torch.cuda._utils": Module(_CudaKernel=TorchKernel),
-    "cuda.core": Module(Kernel=CoreKernel, ObjectCode=ObjectCode, Buffer=CoreBuffer),
+    "cuda.core": Module(
+        Kernel=CoreKernel,
+        ObjectCode=ObjectCode,
+        Buffer=CoreBuffer,
+        ManagedMemoryResource=ManagedMemoryResource,
+    ),
 }

@@ -15,15 +15,31 @@ from gridtune._scalars import Kind
 from stand_ins import COUNT, SCALE, CoreBuffer, CoreKernel, CupyArray, OtherArray, RawKernel, Tensor
 
 N = 1000
+ALIASES = """
+typedef float real;
+using Scale = const real;
+#define COUNT unsigned long
+enum class Side { LEFT, RIGHT };
+#ifdef WHOLE
+typedef int Either;
+#else
+typedef float Either;
+#endif"""
 
 
 class Pair(ctypes.Structure):
     _fields_ = [("a", ctypes.c_int), ("b", ctypes.c_double)]
 
 
+@pytest.fixture(autouse=True)
+def one_stream(monkeypatch: pytest.MonkeyPatch) -> None:
+    """The extension leaves arrays on two streams to Python."""
+    monkeypatch.setattr(stand_ins.TORCH, "stream", stand_ins.CUPY.stream)
+
+
 def echo_kernel(declared: str, size: int) -> gridtune.Kernel:
     gridtune.configure(mode="off")
-    source = f'extern "C" __global__ void echo(char *out, {declared} value) {{}}'
+    source = f'{ALIASES}\nextern "C" __global__ void echo(char *out, {declared} value) {{}}'
     return gridtune.wrap(RawKernel(source, "echo", size=size), block=32)
 
 
@@ -51,9 +67,22 @@ def ones(dtype: str = "float32", shape: Foreign = N) -> Foreign:
         ("__nv_bfloat16", -2, b"\x00\xc0"),
         ("const float *", None, bytes(8)),
         ("const float *", ctypes.c_void_p(64), struct.pack("P", 64)),
-        ("Index", -1, b"\xff" * 4),
-        ("Index", 2**32 - 1, b"\xff" * 4),
-        ("Real", 2.0, struct.pack("d", 2)),
+        ("Index", numpy.int32(-1), b"\xff" * 4),
+        ("Index", numpy.uint32(2**32 - 1), b"\xff" * 4),
+        ("Real", numpy.float64(2), struct.pack("d", 2)),
+        ("Real", ctypes.c_float(2), struct.pack("f", 2)),
+        ("Real", numpy.float16(1.5), b"\x00\x3e"),
+        ("Flag", True, b"\1"),
+        ("real", 2, struct.pack("f", 2)),
+        ("Scale", 2, struct.pack("f", 2)),
+        ("COUNT", 2, struct.pack("Q", 2)),
+        ("Side", 1, struct.pack("i", 1)),
+        ("char", 65, b"A"),
+        ("float", ctypes.c_int(2), struct.pack("f", 2)),
+        ("float", numpy.array(2, "int32"), struct.pack("f", 2)),
+        ("double", ctypes.c_float(0.5), struct.pack("d", 0.5)),
+        ("float2", numpy.array([(1, 2)], "f4,f4"), struct.pack("ff", 1, 2)),
+        ("complex<float>", numpy.complex128(1 + 2j), struct.pack("ff", 1, 2)),
         ("complex<float>", 1 + 2j, struct.pack("ff", 1, 2)),
         ("Pair", Pair(1, 2), struct.pack("id", 1, 2)),
         ("Triple", b"abc", b"abc"),
@@ -76,7 +105,20 @@ def test_scalars_are_sized_by_the_parameter(declared: str, value: object, expect
         ("unsigned", 4, -1, OverflowError, "-1 does not fit in uint32"),
         ("size_t", 8, -1, OverflowError, "does not fit in uint64"),
         ("size_t", 8, 2**64, OverflowError, "does not fit in uint64"),
-        ("Index", 4, 2**32, OverflowError, "does not fit in 4 bytes"),
+        ("bool", 1, 2, OverflowError, "2 does not fit in bool"),
+        ("Index", 4, 2, TypeError, "2 could be an integer or a float"),
+        ("Index", 4, 2.0, TypeError, "2.0 could be an integer or a float"),
+        ("Either", 4, 2, TypeError, "give wrap its name= and source="),
+        ("Real", 8, 1j, TypeError, "could be an integer or a float"),
+        ("Real", 4, numpy.int64(2), TypeError, "a value of 8 bytes"),
+        ("Real", 4, numpy.float64(2), TypeError, "a value of 8 bytes"),
+        ("Real", 4, True, TypeError, "a value of 1 bytes"),
+        ("Real", 4, numpy.array(2, ">f4"), TypeError, "another order"),
+        ("int", 4, ctypes.c_float(2), TypeError, "the float 2.0 was given"),
+        ("double", 8, numpy.complex64(1), TypeError, "the complex number"),
+        ("float2", 8, 2.0, TypeError, "the float 2.0 was given"),
+        ("float", 4, numpy.array([(1,)], [("a", "i4")]), TypeError, "the kernel takes: float32"),
+        ("float *", 8, ctypes.c_double(1), TypeError, "the kernel takes: pointer"),
         ("float", 4, 1e39, OverflowError, "does not fit in float32"),
         ("half", 2, 70000, OverflowError, "does not fit in float16"),
         ("nv_bfloat16", 2, 1e39, OverflowError, "does not fit in bfloat16"),
@@ -84,7 +126,7 @@ def test_scalars_are_sized_by_the_parameter(declared: str, value: object, expect
         ("float *", 8, 5, TypeError, "the integer 5 was given, but the kernel takes: pointer"),
         ("double", 8, None, TypeError, "None was given"),
         ("double", 8, CupyArray(ones()), TypeError, "an array was given"),
-        ("Pair", 16, 1, TypeError, "the kernel takes: 16 bytes"),
+        ("Pair", 16, 1, TypeError, "it takes 16 bytes"),
         ("Pair", 16, b"short", TypeError, "a value of 5 bytes"),
         ("int", 4, "1", TypeError, "cannot take a str"),
         ("int", 4, gridtune.out(1), TypeError, "not an array on the GPU"),
@@ -96,6 +138,14 @@ def test_scalars_are_sized_by_the_parameter(declared: str, value: object, expect
         ("float *", 8, CupyArray(ones()[::2]), ValueError, "not contiguous"),
         ("float *", 8, Tensor(ones(shape=(4, 4)).T), ValueError, "not contiguous"),
         ("float *", 8, OtherArray(ones()[::-1]), ValueError, "not contiguous"),
+        ("float *", 8, Tensor(ones(), bit="conjugate"), ValueError, "resolve_conj"),
+        ("float *", 8, Tensor(ones(), bit="negative"), ValueError, "resolve_neg"),
+        ("float *", 8, OtherArray(ones(), mask=1), ValueError, "has a mask"),
+        ("float *", 8, OtherArray(ones(">f4")), ValueError, "another order"),
+        ("float *", 8, CupyArray(ones("float64")), TypeError, "float64 was given.* to float32"),
+        ("const real *", 8, Tensor(ones("int32")), TypeError, "int32 was given"),
+        ("int *", 8, OtherArray(ones("int64")), TypeError, "int64 was given"),
+        ("nv_bfloat16 *", 8, Tensor(ones("float16")), TypeError, "pointer to bfloat16"),
     ],
 )
 def test_a_bad_argument_is_refused_before_any_launch(
@@ -108,6 +158,59 @@ def test_a_bad_argument_is_refused_before_any_launch(
             echo(1, gridtune.out(out), value)
         assert stand_ins.count("launches") == launches
         echo(1, gridtune.out(out), bytes(size))
+        if declared == "float *":
+            echo(1, gridtune.out(out), Tensor(ones()))
+            echo(1, gridtune.out(out), CupyArray(ones()))
+
+
+@pytest.mark.parametrize(
+    ("declared", "dtype"),
+    [
+        ("float *", "complex64"),
+        ("float *", "uint8"),
+        ("int *", "uint32"),
+        ("unsigned short *", "float16"),
+        ("char *", "float64"),
+        ("float4 *", "float16"),
+        ("float **", "uint64"),
+        ("Either *", "int32"),
+    ],
+)
+def test_an_array_may_be_read_as_its_parts_or_its_bits(declared: str, dtype: str) -> None:
+    out, x = CupyArray(ones("uint64", 1)), CupyArray(ones(dtype))
+    echo_kernel(declared, 8)(1, gridtune.out(out), x)
+    assert out.get()[0] == x.data.ptr
+
+
+@pytest.mark.parametrize("mark", [gridtune.out, gridtune.inout, gridtune.zeroed, gridtune.scratch])
+def test_a_read_only_array_is_only_an_input(mark: Callable[[object], object]) -> None:
+    echo, out, host = echo_kernel("float *", 8), CupyArray(ones("uint64", 1)), ones()
+    host.flags.writeable = False
+    echo(1, gridtune.out(out), gridtune.strided(OtherArray(host)))
+    assert out.get()[0] == host.ctypes.data
+    with pytest.raises(ValueError, match="argument 2: this array is read-only"):
+        echo(1, gridtune.out(out), mark(OtherArray(host)))
+
+
+@pytest.mark.parametrize("preferred", [-1, 1])
+@pytest.mark.parametrize(
+    "fields", [{"is_managed": True}, {"memory_resource": stand_ins.ManagedMemoryResource()}]
+)
+def test_a_managed_buffer_serves_any_gpu(preferred: int, fields: dict[str, object]) -> None:
+    x = CoreBuffer(ones())
+    vars(x).update(fields, device_id=preferred)
+    gridtune.wrap(RawKernel(SCALE, "scale"), block=256)(N, N, 2, gridtune.inout(x, dtype="float32"))
+    assert (x.get() == 2).all()
+
+
+def test_autograd_is_told_of_each_write_and_of_nothing_else() -> None:
+    scale, x = gridtune.wrap(RawKernel(SCALE, "scale"), block=256), Tensor(ones())
+    scale.tune(N, N, 2, gridtune.inout(x))
+    scale(N, N, 1, x)
+    assert x.version == 0
+    scale(N, N, 2, gridtune.inout(x))
+    scale([N], N, 2, gridtune.inout(x))  # a list is read in Python
+    assert x.version == 2
 
 
 @pytest.mark.parametrize(
@@ -143,16 +246,41 @@ def test_a_mangled_name_or_the_source_gives_the_kinds(symbol: str, source: str |
     assert (x.get() == 3).all()
 
 
-def test_kinds_are_read_only_from_a_plain_definition() -> None:
+def test_types_are_read_only_from_a_plain_definition() -> None:
+    def read(text: str) -> list[tuple[Kind, str | None]]:
+        return list(_declaration.parameters_of([text], "n::k<T>", []))
+
     source = """
         __global__ void k(double declared_only);
         // __global__ void k(int commented) {}
-        __global__ void __launch_bounds__(256) k(const unsigned long long n, /* a, b */ float a[],
-            View<float *, 2> view, long double rare, float const x) {}"""
-    kinds = [Kind.UNSIGNED, Kind.POINTER, Kind.UNKNOWN, Kind.UNKNOWN, Kind.FLOAT]
-    assert _declaration.declared_kinds(source, "k") == kinds
-    assert _declaration.declared_kinds(source + "__global__ void k(int other) {}", "k") == []
-    assert _declaration.declared_kinds("__global__ void k(ARGUMENTS(float)) {}", "k") == []
+        typedef float T;
+        template <class T> __global__ void __launch_bounds__(256) k(const unsigned long long n,
+            /* a, b */ float a[], View<Pair<float *, int>, 2> view, long double rare, float const x,
+            const std::int32_t *__restrict__ p, T *any, unsigned int, double d = 1) {}"""
+    assert read(source) == [
+        (Kind.UNSIGNED, None),
+        (Kind.POINTER, "float32"),
+        (Kind.UNKNOWN, None),
+        (Kind.UNKNOWN, None),
+        (Kind.FLOAT, None),
+        (Kind.POINTER, "int32"),
+        (Kind.POINTER, None),
+        (Kind.UNSIGNED, None),
+        (Kind.FLOAT, None),
+    ]
+    assert read(source + "__global__ void k(int other) {}") == []
+    assert read("__global__ void k(ARGUMENTS(float)) {}") == []
+
+
+@pytest.mark.parametrize(
+    ("macros", "kind"),
+    [([], Kind.FLOAT), ([("T", "double")], Kind.FLOAT), ([("T", "int")], 0), (None, 0)],
+)
+def test_a_macro_tells_a_type_only_if_no_option_can_make_it_another(
+    macros: list[tuple[str, str]] | None, kind: Kind
+) -> None:
+    source = "#ifndef T\n#define T float\n#endif\n__global__ void k(T x) {}"
+    assert _declaration.parameters_of([source], "k", macros) == [(kind, None)]
 
 
 def described(mark: gridtune.Marked) -> _buffers.Buffer:

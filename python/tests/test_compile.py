@@ -47,6 +47,11 @@ def test_tunes_parameters_and_a_cached_start_compiles_nothing() -> None:
     assert "not this one" in failed[0]["reason"]
 
 
+def test_a_header_tells_what_a_pointer_points_to() -> None:
+    with pytest.raises(TypeError, match="pointer to float32"):
+        compile()(N, N, 2, gridtune.inout(CupyArray(VALUES.astype("float64"))))
+
+
 def test_the_baseline_and_expressions() -> None:
     scale = compile(
         baseline={"THREADS": 64, "UNROLL": 2}, items_per_thread="UNROLL", shared_bytes=8

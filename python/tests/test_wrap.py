@@ -4,6 +4,7 @@ import concurrent.futures
 import gc
 import logging
 import os
+import pathlib
 import signal
 import subprocess
 import sys
@@ -33,7 +34,7 @@ def array() -> CupyArray:
 
 
 def tune(kernel: gridtune.Kernel, **options: object) -> gridtune.Result:
-    return kernel.tune(N, N, 2.0, inout(array()), **keywords(**options))
+    return kernel.tune(N, numpy.uint32(N), numpy.float32(2), inout(array()), **keywords(**options))
 
 
 def test_imports_no_framework_and_needs_no_gpu() -> None:
@@ -60,9 +61,9 @@ def test_imports_no_framework_and_needs_no_gpu() -> None:
 def test_tunes_once_and_applies_each_call_once(kernel: Callable[[], object], make: Foreign) -> None:
     scale, x = gridtune.wrap(kernel(), block=256), make(VALUES.copy())
     assert scale.lookup(N).origin == "baseline"
-    scale(N, N, 2.0, inout(x))
+    scale(N, numpy.uint32(N), numpy.float32(2), inout(x))
     launches = stand_ins.count("launches")
-    scale(N - 1, N, 3.0, inout(x))
+    scale(N - 1, numpy.uint32(N), numpy.float32(3), inout(x))
     assert (x.get() == 6 * VALUES).all()
     assert stand_ins.count("launches") == launches + 1
     assert [result.outcome for result in scale.results] == ["tuned"]
@@ -76,6 +77,17 @@ def test_each_bucket_and_key_is_tuned() -> None:
     assert [result.outcome for result in scale.results] == ["tuned"] * 3 + ["skipped"]
 
 
+def test_typed_scalars_of_an_untyped_kernel_need_no_python(monkeypatch: pytest.MonkeyPatch) -> None:
+    scale, x = gridtune.wrap(stand_ins.TorchKernel("scale"), block=256), Tensor(VALUES.copy())
+    scale(N, numpy.int32(N), numpy.float32(2), inout(x))
+    for factor in (2, 2.0, numpy.float64(2)):
+        with pytest.raises(TypeError, match="argument 2"):
+            scale(N, numpy.int32(N), factor, inout(x))
+    monkeypatch.setattr(scale, "_call", None)
+    scale(N, numpy.int32(N), numpy.float32(2), inout(x))
+    assert (x.get() == 4 * VALUES).all()
+
+
 def test_a_tuned_launch_runs_none_of_the_package_s_python(monkeypatch: pytest.MonkeyPatch) -> None:
     scale, x = wrap(), array()
     scale(N, numpy.int32(N), numpy.float32(2), inout(x))
@@ -85,20 +97,59 @@ def test_a_tuned_launch_runs_none_of_the_package_s_python(monkeypatch: pytest.Mo
     assert (x.get() == 8 * VALUES).all()
 
 
+def outcome(kernel: object, **options: object) -> str:
+    gridtune.configure()
+    return tune(gridtune.wrap(kernel, block=256, **keywords(**options))).outcome
+
+
+def twice(make: Callable[[], object], **options: object) -> list[str]:
+    return [outcome(make(), **options) for _ in range(2)]
+
+
 def test_winners_are_cached_by_code() -> None:
-    def outcome(kernel: object, **options: object) -> str:
-        gridtune.configure()
-        return tune(gridtune.wrap(kernel, block=256, **keywords(**options))).outcome
-
-    def twice(make: Callable[[], object], **options: object) -> list[str]:
-        return [outcome(make(), **options) for _ in range(2)]
-
     assert twice(lambda: RawKernel(SCALE, "scale")) == ["tuned", "cached"]
     assert outcome(RawKernel(SCALE + " ", "scale")) == "tuned"
     assert outcome(RawKernel(SCALE, "scale", ("-G",))) == "tuned"
     assert twice(stand_ins.ObjectCode, name="scale") == ["tuned", "cached"]
     assert twice(lambda: stand_ins.TorchKernel("scale")) == ["tuned", "tuned"]
     assert twice(lambda: stand_ins.TorchKernel("scale"), name="a", version="1")[1] == "cached"
+
+
+@pytest.mark.parametrize("spelling", ["-I{}", "-I {}", "--include-path={}", "-I\0{}"])
+def test_the_key_covers_the_headers(tmp_path: pathlib.Path, spelling: str) -> None:
+    (tmp_path / "sub").mkdir()
+    (tmp_path / "sub/outer.h").write_text('#include "inner.h"\n#include <sub/outer.h>')
+    source = "#include <cuda_fp16.h>\n # include <sub/outer.h>\n" + SCALE.replace("float", "real")
+
+    def make() -> RawKernel:
+        return RawKernel(source, "scale", tuple(spelling.format(tmp_path).split("\0")))
+
+    for edit in ("", "// edited"):
+        (tmp_path / "sub/inner.h").write_text("typedef float real;" + edit)
+        assert twice(make) == ["tuned", "cached"]
+    assert repr(gridtune.wrap(make())).endswith("(uint32, float32, pointer)>")
+    recompiled = make()
+    recompiled.num_regs += 1
+    assert outcome(recompiled) == "tuned"
+
+
+@pytest.mark.parametrize(
+    ("make", "source"),
+    [
+        (lambda text: RawKernel(text, "scale"), "#include CHOSEN\n" + SCALE),
+        (lambda _: stand_ins.TorchKernel("scale"), '#include "elsewhere.h"\n' + SCALE),
+        (lambda _: stand_ins.TorchKernel("scale"), "#ifdef FAST\n#endif\n" + SCALE),
+        (lambda _: stand_ins.CoreKernel("scale"), SCALE.replace("{}", "{ x[TILE] = 0; }")),
+    ],
+)
+def test_what_depends_on_unseen_headers_or_macros_is_cached_only_with_a_version(
+    make: Callable[[str], object], source: str, caplog: pytest.LogCaptureFixture
+) -> None:
+    assert twice(lambda: make(source), name="scale", source=source, version="1")[1] == "cached"
+    assert twice(lambda: make(SCALE), name="scale", source=SCALE)[1] == "cached"
+    assert "pass a version=" not in caplog.text
+    assert twice(lambda: make(source), name="scale", source=source) == ["tuned", "tuned"]
+    assert "pass a version=" in caplog.text
 
 
 def test_cached_mode_and_pins_run_no_trial() -> None:
