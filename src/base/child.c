@@ -8,6 +8,7 @@
 #include <sched.h>
 #include <signal.h>
 #include <stdatomic.h>
+#include <stdint.h>
 #include <stdlib.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
@@ -15,6 +16,9 @@
 #include <unistd.h>
 
 enum { KEEPER_STACK_BYTES = 128 << 10 };
+
+/* By its other name, since ThreadSanitizer takes any call of clone for a fork. */
+int bare_clone(int (*run)(void *), void *stack, int flags, void *user, ...) __asm__("__clone");
 
 struct gt_child {
     _Alignas(16) char stack[KEEPER_STACK_BYTES];
@@ -55,7 +59,8 @@ __attribute__((no_sanitize("address", "thread"))) static int keep(void *user)
     sigemptyset(&awaited);
     sigaddset(&awaited, SIGCHLD);
     sigaddset(&awaited, SIGTERM);
-    signal(SIGCHLD, SIG_DFL);
+    const uint64_t default_action[4] = {0};
+    syscall(SYS_rt_sigaction, SIGCHLD, default_action, NULL, _NSIG / 8);
     setpgid(0, 0);
     prctl(PR_SET_NAME, "gridtune-keeper");
     prctl(PR_SET_PDEATHSIG, SIGKILL);
@@ -76,9 +81,10 @@ static int start_keeper(gt_child *child)
     sigset_t all, before;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
-    pid_t keeper = clone(keep, child->stack + sizeof child->stack,
-                         CLONE_VM | CLONE_FS | CLONE_FILES | CLONE_UNTRACED | CLONE_CHILD_CLEARTID,
-                         child, NULL, NULL, &child->is_starting);
+    pid_t keeper =
+        bare_clone(keep, child->stack + sizeof child->stack,
+                   CLONE_VM | CLONE_FS | CLONE_FILES | CLONE_UNTRACED | CLONE_CHILD_CLEARTID, child,
+                   NULL, NULL, &child->is_starting);
     int error = keeper < 0 ? errno : 0;
     while (!error && child->is_starting)
         syscall(SYS_futex, &child->is_starting, FUTEX_WAIT, true, NULL, NULL, 0);

@@ -35,6 +35,19 @@ static void note_span(void)
     launches++;
 }
 
+/* Between the worker and that process stands a keeper. */
+static void interrupt_gridtune(void)
+{
+    char path[32];
+    int gridtune;
+    snprintf(path, sizeof path, "/proc/%d/stat", (int)getppid());
+    FILE *file = fopen(path, "re");
+    if (!file || fscanf(file, "%*d %*s %*c %d", &gridtune) != 1)
+        abort();
+    fclose(file);
+    kill(gridtune, SIGINT);
+}
+
 static cudaError_t outcome(const gridtune_plan *plan)
 {
     static unsigned launches;
@@ -44,7 +57,7 @@ static cudaError_t outcome(const gridtune_plan *plan)
     if (scene == CRASHES)
         raise(SIGKILL);
     if (scene == INTERRUPTS && ++launches == 100)
-        kill(getppid(), SIGINT);
+        interrupt_gridtune();
     if (scene == CLOSE_RACE)
         note_span();
     return scene == FAULTS || (scene == FAULTS_AT_256 && plan->block.x == 256)
