@@ -35,17 +35,17 @@ static void note_span(void)
     launches++;
 }
 
-/* Between the worker and that process stands a keeper. */
+/* The worker's own parent is a keeper, whose parent is gridtune. */
 static void interrupt_gridtune(void)
 {
     char path[32];
-    int gridtune;
+    int parent;
     snprintf(path, sizeof path, "/proc/%d/stat", (int)getppid());
     FILE *file = fopen(path, "re");
-    if (!file || fscanf(file, "%*d %*s %*c %d", &gridtune) != 1)
+    if (!file || fscanf(file, "%*d %*s %*c %d", &parent) != 1)
         abort();
     fclose(file);
-    kill(gridtune, SIGINT);
+    kill(parent, SIGINT);
 }
 
 static cudaError_t outcome(const gridtune_plan *plan)
