@@ -165,8 +165,7 @@ typedef struct gridtune_options {
 
     gridtune_allocator allocator;
 
-    /* GRIDTUNE_AUDIT: a write outside the declared buffers fails the tune and is undone, instead of
-     * a warning. Nothing else may use the memory that the arguments reach during a tune. */
+    /* GRIDTUNE_AUDIT: a write outside the declared buffers fails the tune, instead of a warning. */
     int audit;
     int reserved;
 } gridtune_options;
@@ -231,7 +230,8 @@ static inline gridtune_field gridtune_field_of(size_t offset, gridtune_type type
 
 /* Device or managed memory that the kernel writes. Integers must match the baseline's output
  * exactly. A floating-point value may differ by rounding, judged by its own size, its update and
- * its neighbours (docs/spaces.md). With an explicit `tolerance` it matches if |a - b| <= tolerance
+ * its neighbours, but the errors must not lean one way (docs/spaces.md). With an explicit
+ * `tolerance` it matches if |a - b| <= tolerance
  * * (|b| + RMS of the baseline's output). NaN matches only NaN. */
 typedef struct gridtune_buffer {
     size_t struct_size;
@@ -456,9 +456,8 @@ enum gridtune_flag {
     GRIDTUNE_ONLINE = 1 << 12,    /* every candidate is correct: learn from launches if asked to */
     GRIDTUNE_WARM_L2 = 1 << 13,   /* its launches find their data in the L2 cache */
 
-    /* The call need declare no buffer: gridtune finds, protects and compares what the kernel
-     * writes. Nothing else may use the memory that the arguments reach during a tune. What it
-     * finds must match bit for bit, unless the baseline's own runs differ. With a launcher,
+    /* The call need declare no buffer: gridtune finds and compares what the kernel writes, with no
+     * warning. That must match bit for bit, unless the baseline's own runs differ. With a launcher,
      * call->args must be the function's arguments. */
     GRIDTUNE_FIND_BUFFERS = 1 << 14,
 
@@ -518,7 +517,8 @@ typedef int (*gridtune_prepare_fn)(const gridtune_call *call,
 
 /* Replaces the launch, for an operation of several kernels. It queues its work on call->stream and
  * returns cudaGetLastError(). In a tune on the legacy stream, that is a blocking stream of the
- * tune's own. It must not communicate with other ranks or call gridtune_tune. */
+ * tune's own. It must not communicate with other ranks or call gridtune_tune. A write outside the
+ * declared buffers fails the tune. */
 typedef cudaError_t (*gridtune_launcher_fn)(const gridtune_call *call,
                                             const gridtune_plan *plan) GRIDTUNE_NOEXCEPT;
 
@@ -747,9 +747,10 @@ typedef struct gridtune_tune_options {
 
 /* Finds, verifies and stores the winner for the call's size bucket, unless a finished search of at
  * least this effort is cached. It waits for the call's stream, and tunes on one device take turns.
- * Afterwards every declared or found buffer but SCRATCH holds what it held before, whatever the
- * status, except GRIDTUNE_ERROR_DEVICE_FAULT. After any other failure the kernel can still be
- * launched. Up to 64 MiB of device memory are kept for later tunes. `options` may be NULL. */
+ * Afterwards the memory, declared or not, holds what it held before, whatever the status. The
+ * exceptions are SCRATCH, GRIDTUNE_UNCHECKED with no buffer, and GRIDTUNE_ERROR_DEVICE_FAULT. After
+ * any other failure the kernel can still be launched. Up to 64 MiB of device memory are kept for
+ * later tunes. `options` may be NULL. */
 gridtune_status gridtune_tune(gridtune_kernel *kernel, const gridtune_call *call,
                               const gridtune_tune_options *options);
 

@@ -431,10 +431,7 @@ public:
     template <class... Arguments>
     void launch_call(const gridtune_call &start, const Arguments &...arguments) const
     {
-        if (*tuned_as_zeroed_ & detail::as_bits(detail::is_bare(arguments)...))
-            throw error(GRIDTUNE_ERROR_UNDECLARED,
-                        "an argument that was tuned as zeroed is launched bare, so it would not be "
-                        "cleared; wrap it in gtune::zeroed, or in gtune::inout to add to it");
+        check_zeroed(arguments...);
         with_call(
             start, [&](const gridtune_call &whole) { return gridtune_launch(handle_, &whole); },
             arguments...);
@@ -452,7 +449,7 @@ public:
     {
         gridtune_result result = GRIDTUNE_RESULT_INIT;
         options.result = &result;
-        *tuned_as_zeroed_ |= detail::as_bits(detail::is_zeroed(arguments)...);
+        note_zeroed(arguments...);
         with_call(
             start,
             [&](const gridtune_call &whole) { return gridtune_tune(handle_, &whole, &options); },
@@ -475,6 +472,21 @@ public:
     gridtune_kernel *get() const noexcept { return handle_; }
 
 private:
+    template <class...> friend class two_pass;
+
+    template <class... Arguments> void note_zeroed(const Arguments &...arguments) const
+    {
+        *tuned_as_zeroed_ |= detail::as_bits(detail::is_zeroed(arguments)...);
+    }
+
+    template <class... Arguments> void check_zeroed(const Arguments &...arguments) const
+    {
+        if (*tuned_as_zeroed_ & detail::as_bits(detail::is_bare(arguments)...))
+            throw error(GRIDTUNE_ERROR_UNDECLARED,
+                        "an argument that was tuned as zeroed is launched bare, so it would not be "
+                        "cleared; wrap it in gtune::zeroed, or in gtune::inout to add to it");
+    }
+
     template <class Argument, class Parameter>
     struct fits : std::is_convertible<const Argument &, Parameter> {
         static_assert(
@@ -550,6 +562,7 @@ public:
     void launch(extent size, cudaStream_t stream, const holder<Queue, Count> &second,
                 const Arguments &...arguments) const
     {
+        first_.check_zeroed(arguments...);
         with_call(
             call(size, stream), second,
             [&](const gridtune_call &whole) { return gridtune_launch(get(), &whole); },
@@ -563,6 +576,7 @@ public:
         gridtune_result result = GRIDTUNE_RESULT_INIT;
         gridtune_tune_options options = GRIDTUNE_TUNE_OPTIONS_INIT;
         options.result = &result;
+        first_.note_zeroed(arguments...);
         with_call(
             call(size, stream), second,
             [&](const gridtune_call &whole) { return gridtune_tune(get(), &whole, &options); },

@@ -53,7 +53,8 @@ static void write_advice(const wrong_ones *wrong, gt_text *text)
     if (wrong->follow_the_grid) {
         gt_text_add(text,
                     "; it seems to write one value for each block, as partial sums do: "
-                    "declare that buffer SCRATCH, and tune both passes through desc.launcher");
+                    "declare that buffer SCRATCH, and tune both passes through desc.launcher; "
+                    "if it is SCRATCH already, declare max_blocks");
         return;
     }
     gt_write_remedies(wrong->risks, text);

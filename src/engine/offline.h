@@ -1,5 +1,5 @@
-/* gridtune_tune for one handle: decides whether to search, runs the loop on the program's own
- * memory, and stores and serves the winner. */
+/* gridtune_tune for one handle: decides whether to search, runs the loop in this process, and
+ * stores and serves the winner. */
 #ifndef GT_ENGINE_OFFLINE_H
 #define GT_ENGINE_OFFLINE_H
 

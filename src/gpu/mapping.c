@@ -1,8 +1,12 @@
 /* Memory that is mapped by hand: at an address that the caller chooses, or so that freeing it waits
  * for nothing. */
+#include "gpu/mapping.h"
+
 #include "gpu/driver.h"
 
 #define LOCATION_HOST_NUMA ((CUmemLocationType)3) /* newer than CUDA 12.1's headers */
+
+#define FOUR_GIB ((size_t)1 << 32)
 
 cudaError_t gt_gpu_reserve(void *address, size_t bytes)
 {
@@ -65,30 +69,57 @@ void gt_gpu_unmap(void *address, size_t bytes)
     gt_driver.MemUnmap(gt_address_of(address), bytes);
 }
 
-static cudaError_t allocate_mapped(gt_memory kind, size_t *bytes, CUdeviceptr *address)
+/* With a fence, the memory lies at that distance or more from both ends of its reservation. */
+static cudaError_t map_anywhere(gt_memory kind, size_t fence, uintptr_t like, size_t bytes,
+                                gt_fenced *made)
 {
     CUmemAllocationProp properties;
     size_t page;
     GT_CUDA_TRY(describe(kind, &properties));
     GT_CUDA_TRY(GT_DRIVER(MemGetAllocationGranularity, &page, &properties,
                           CU_MEM_ALLOC_GRANULARITY_MINIMUM));
-    if (*bytes > SIZE_MAX / 2)
+    if (bytes > SIZE_MAX / 2)
         return cudaErrorMemoryAllocation;
-    *bytes = (*bytes + page - 1) / page * page;
-    GT_CUDA_TRY(GT_DRIVER(MemAddressReserve, address, *bytes, 0, 0, 0));
-    cudaError_t error = map(*address, *bytes, &properties);
+    size_t in_page = like % page, mapped = (in_page + bytes + page - 1) / page * page;
+    size_t reserved = mapped + 3 * fence;
+    CUdeviceptr base;
+    GT_CUDA_TRY(GT_DRIVER(MemAddressReserve, &base, reserved, 0, 0, 0));
+    CUdeviceptr start = fence ? base + fence + (like - in_page - base) % fence : base;
+    cudaError_t error = map(start, mapped, &properties);
     if (error != cudaSuccess)
-        gt_driver.MemAddressFree(*address, *bytes);
+        gt_driver.MemAddressFree(base, reserved);
+    else
+        *made = (gt_fenced){gt_pointer_to(start + in_page), gt_pointer_to(base),
+                            gt_pointer_to(start), reserved, mapped};
     return error;
+}
+
+/* A driver that does not know the location calls it invalid. */
+static cudaError_t as_unsupported(cudaError_t error)
+{
+    return error == cudaErrorInvalidValue ? cudaErrorNotSupported : error;
+}
+
+cudaError_t gt_gpu_allocate_fenced(gt_memory kind, uintptr_t like, size_t bytes, gt_fenced *fenced)
+{
+    return as_unsupported(map_anywhere(kind, FOUR_GIB, like, bytes, fenced));
+}
+
+void gt_gpu_free_fenced(gt_fenced *fenced)
+{
+    if (!fenced->data)
+        return;
+    gt_gpu_unmap(fenced->mapped, fenced->mapped_bytes);
+    gt_gpu_unreserve(fenced->reserved, fenced->reserved_bytes);
 }
 
 cudaError_t gt_gpu_allocate_mapped(gt_memory kind, size_t *bytes, void **data)
 {
-    CUdeviceptr address = 0;
-    cudaError_t error = allocate_mapped(kind, bytes, &address);
-    *data = error == cudaSuccess ? gt_pointer_to(address) : NULL;
-    /* A driver that does not know the location calls it invalid. */
-    return error == cudaErrorInvalidValue ? cudaErrorNotSupported : error;
+    gt_fenced made = {.mapped_bytes = *bytes};
+    cudaError_t error = map_anywhere(kind, 0, 0, *bytes, &made);
+    *data = made.data;
+    *bytes = made.mapped_bytes;
+    return as_unsupported(error);
 }
 
 void gt_gpu_free_mapped(void *data, size_t bytes)

@@ -58,7 +58,8 @@ struct gridtune_kernel {
     bool pinned_by_setting;
     atomic_uint samplers;
     /* Each is logged once. */
-    atomic_bool has_failed, has_paused, has_too_many_samplers, has_other_buffers;
+    atomic_bool has_failed, has_paused, has_too_many_samplers, has_other_buffers,
+        has_named_undeclared;
 };
 
 static inline const gt_logger *gt_kernel_logger(const gridtune_kernel *kernel)

@@ -129,7 +129,8 @@ static gridtune_status build(gridtune_kernel *kernel, const gridtune_kernel_desc
                                                .logger = &settings->logger,
                                                .device = kernel->device->ordinal,
                                                .allocator = settings->allocator,
-                                               .audit = settings->audit};
+                                               .audit = settings->audit,
+                                               .has_named = &kernel->has_named_undeclared};
     return GRIDTUNE_OK;
 }
 

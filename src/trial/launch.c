@@ -79,7 +79,7 @@ bool gt_session_has_launched(const gt_session *session, const gt_trial *trial)
 
 static gridtune_status launch_once(gt_session *session, gt_trial *trial, const gridtune_plan *plan)
 {
-    GT_TRY(gt_buffers_clear_zeroed(session->call));
+    GT_TRY(gt_buffers_clear_zeroed(&session->snapshots.call));
     cudaError_t error = trial->space->variants[trial->config.variant].overlaps
                             ? gt_gpu_launch_overlapping(plan, session->call->stream)
                             : gt_launch_plan(trial->space, session->call, plan);
@@ -106,6 +106,8 @@ gridtune_status gt_session_launch(gt_session *session, gt_trial *trial, unsigned
         gt_reason reason;
         gt_session_reject(session, trial, GT_TRIAL_ILLEGAL,
                           gt_refusal_reason(trial->space, &shape, session->call, refusal, &reason));
+    } else {
+        GT_TRY(gt_sandbox_redirect(&session->snapshots.sandbox, &plan));
     }
     session->snapshots.has_written = true;
     for (unsigned i = 0; i < repeats && trial->outcome == GT_TRIAL_MEASURED; i++)
@@ -116,10 +118,61 @@ gridtune_status gt_session_launch(gt_session *session, gt_trial *trial, unsigned
     return GRIDTUNE_OK;
 }
 
+static gridtune_status judge_writes(gt_session *session, gt_trial *trial)
+{
+    gt_snapshots *snapshots = &session->snapshots;
+    const gt_space *space = session->options.space;
+    char places[GT_REASON_SIZE / 2], reason[GT_REASON_SIZE];
+    gt_text text = gt_text_in(places, sizeof places);
+    if (gt_ranges_write_places(&snapshots->undeclared.watch.own, &text) == 0)
+        return GRIDTUNE_OK;
+    /* A launcher may write more than the watch can see, so it is not trusted with another launch.
+     */
+    bool fails =
+        (space->launcher || session->options.audit) && !(space->flags & GRIDTUNE_FIND_BUFFERS);
+    if (!fails && !snapshots->outputs)
+        return gt_ranges_move(&snapshots->undeclared.watch.own, &snapshots->undeclared.owned);
+    gt_config_text config;
+    if (fails || gt_config_equal(&trial->config, &space->baseline))
+        return gt_fail(GRIDTUNE_ERROR_UNDECLARED,
+                       "%s changed memory that the call does not declare: %s. That has been "
+                       "restored. Declare what the kernel writes there, as INOUT if it reads it "
+                       "too, or if it overran its scratch, declare max_blocks",
+                       gt_config_write(trial->space, &trial->config, &config), places);
+    snprintf(reason, sizeof reason, "it writes what the baseline leaves alone: %s", places);
+    trial->writes = 1;
+    gt_session_reject(session, trial, GT_TRIAL_WRONG, reason);
+    return GRIDTUNE_OK;
+}
+
+gridtune_status gt_session_watch(gt_session *session, gt_trial *trial,
+                                 gridtune_status (*run)(void *user), void *user)
+{
+    GT_TRY(gt_snapshots_admit(&session->snapshots, trial->space, &trial->config));
+    GT_TRY(gt_watch_run(&session->snapshots.undeclared.watch, run, user));
+    return judge_writes(session, trial);
+}
+
+typedef struct plain_run {
+    gt_session *session;
+    gt_trial *trial;
+} plain_run;
+
+static gridtune_status run_plainly(void *user)
+{
+    const plain_run *run = user;
+    GT_TRY(gt_snapshots_restore_inputs(&run->session->snapshots));
+    gridtune_status queued = gt_session_launch(run->session, run->trial, 1);
+    GT_TRY(gt_session_wait(run->session, run->trial));
+    return queued;
+}
+
 gridtune_status gt_session_run(gt_session *session, gt_trial *trial)
 {
-    GT_TRY(gt_snapshots_restore_inputs(&session->snapshots));
-    gridtune_status queued = gt_session_launch(session, trial, 1);
-    GT_TRY(gt_session_wait(session, trial));
-    return queued;
+    plain_run run = {session, trial};
+    bool has_left = false;
+    GT_TRY(gt_session_watch(session, trial, run_plainly, &run));
+    if (session->snapshots.doubts_sandbox && trial->outcome == GT_TRIAL_MEASURED)
+        GT_TRY(gt_snapshots_test_sandbox(&session->snapshots, &has_left));
+    return has_left ? gt_session_watch(session, trial, run_plainly, &run) : GRIDTUNE_OK;
 }

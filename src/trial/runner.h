@@ -47,8 +47,7 @@ typedef struct gt_local_runner {
     gt_session *session;
 } gt_local_runner;
 
-/* Runs trials in this process, on the call's own memory. It touches nothing until its first task.
- */
+/* Runs trials in this process. It touches nothing until its first task. */
 gt_local_runner gt_local_runner_of(const gt_trial_options *options, const gridtune_call *call);
 
 #endif

@@ -82,6 +82,8 @@ gridtune_status gt_session_open_by(const gt_trial_options *options, const gridtu
 static gridtune_status restore_all(gt_session *session)
 {
     gridtune_status status = gt_snapshots_restore_all(&session->snapshots);
+    if (session->snapshots.has_written)
+        gt_undeclared_report(&session->snapshots.undeclared);
     gridtune_status waited = gt_session_wait(session, NULL);
     /* The copies are about to be freed, so the stream must be done with them. */
     if (waited == GRIDTUNE_ERROR_CUDA)

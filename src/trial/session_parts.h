@@ -17,7 +17,6 @@ typedef struct gt_stopwatch {
     cudaEvent_t events[GT_GROUP_SPANS][2];
     unsigned ticket;
     unsigned timeouts_left; /* at 0, timing goes on without the gate */
-    bool has_inputs;        /* a launch changes what the next one reads */
     bool is_calibrated;
     double event_ms; /* what a span with nothing in it reads */
     double pace_ms;  /* the fastest trial's time, which sets the repeats of all that are near it */
@@ -58,7 +57,19 @@ bool gt_session_has_launched(const gt_session *session, const gt_trial *trial);
 /* Waits for the stream. A fault is blamed on `suspect`, which may be NULL. */
 gridtune_status gt_session_wait(gt_session *session, gt_trial *suspect);
 
-/* Runs the trial once on restored inputs, and waits for it. */
+/* Calls `run` as gt_watch_run does, and acts on what the trial wrote in the watched memory: before
+ * there is a reference that becomes output, and afterwards it makes the trial wrong. */
+gridtune_status gt_session_watch(gt_session *session, gt_trial *trial,
+                                 gridtune_status (*run)(void *user), void *user);
+
+/* Whether a trial's first launch must be one of gt_session_run. It has been admitted. */
+static inline bool gt_session_is_wary(const gt_session *session)
+{
+    return session->snapshots.undeclared.watch.ranges.count > 0 ||
+           session->snapshots.doubts_sandbox;
+}
+
+/* Runs the trial on restored inputs, under the watch, and waits for it. */
 gridtune_status gt_session_run(gt_session *session, gt_trial *trial);
 
 void gt_session_reject(gt_session *session, gt_trial *trial, gt_trial_outcome outcome,

@@ -51,12 +51,13 @@ typedef struct span {
     double read_ms;
 } span;
 
+/* Whether a launch changes what the next one reads. */
 static bool has_inputs(const gt_session *session)
 {
     for (size_t i = 0; i < session->call->buffer_count; i++)
         if (gt_element(session->call->buffers, i)->role == GRIDTUNE_INOUT)
             return true;
-    return session->options.space->flags & GRIDTUNE_FIND_BUFFERS;
+    return gt_undeclared_has_output(&session->snapshots.undeclared);
 }
 
 static gridtune_status find_filler(gt_session *session, size_t bytes)
@@ -70,7 +71,6 @@ gridtune_status gt_stopwatch_open(gt_session *session)
     gt_stopwatch *stopwatch = &session->stopwatch;
     const gt_space *space = session->options.space;
     stopwatch->sampling = GT_SAMPLING_FINEST;
-    stopwatch->has_inputs = has_inputs(session);
     GT_TRY(gt_cuda(gt_gpu_stream_context(session->call->stream, &stopwatch->context),
                    "find the stream's context"));
 
@@ -241,12 +241,15 @@ static gridtune_status time_spans(gt_session *session, span *spans, size_t count
 static bool may_repeat(gt_session *session, const gt_trial *trial)
 {
     gt_stopwatch *stopwatch = &session->stopwatch;
-    if (!stopwatch->has_inputs)
+    if (!has_inputs(session))
         return true;
     if (stopwatch->examined == trial->space)
         return stopwatch->may_repeat;
     stopwatch->examined = trial->space;
-    stopwatch->may_repeat = gt_is_repeatable(trial->space);
+    /* On its own output, it could change memory that the watch has seen it leave as it was. */
+    stopwatch->may_repeat =
+        gt_is_repeatable(trial->space) &&
+        (!session->snapshots.undeclared.watch.has_run || trial->space->flags & GRIDTUNE_REPEATABLE);
     gt_log(session->options.logger, GRIDTUNE_LOG_DEBUG, "%s: timed %s", session->options.name,
            stopwatch->may_repeat ? "in loops, on its own output"
                                  : "with a restore before each launch, as its data may matter");
@@ -275,7 +278,7 @@ static span span_of(gt_session *session, gt_trial *trial, bool starts_batch)
     }
     double wanted = ceil(lengths[stopwatch->sampling].span_ms / time_ms);
     timed.repeats = (unsigned)fmax(1, fmin(wanted, lengths[stopwatch->sampling].most_repeats));
-    timed.leads_in = is_short && (stopwatch->has_inputs || !is_rough);
+    timed.leads_in = is_short && (has_inputs(session) || !is_rough);
     return timed;
 }
 
@@ -323,9 +326,11 @@ static gridtune_status time_with_probes(gt_session *session, span *spans, size_t
 /* Readies a trial that has no time yet. `*time_ms` gets its sample, if that has been taken too. */
 static gridtune_status prepare(gt_session *session, gt_trial *trial, double *time_ms)
 {
+    GT_TRY(gt_snapshots_admit(&session->snapshots, trial->space, &trial->config));
     /* A function's first launch may load code or grow the local memory, and either waits for the
      * device. A launcher may use other functions for each candidate. */
-    if (trial->space->launcher || !gt_session_has_launched(session, trial))
+    if (trial->space->launcher || gt_session_is_wary(session) ||
+        !gt_session_has_launched(session, trial))
         GT_TRY(gt_session_run(session, trial));
     if (trial->outcome != GT_TRIAL_MEASURED || session->stopwatch.pace_ms > 0)
         return GRIDTUNE_OK;

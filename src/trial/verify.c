@@ -16,14 +16,27 @@ static gridtune_status queue_run(gt_session *session, gt_trial *trial, gt_inspec
     return gt_outputs_inspect(session->snapshots.outputs, inspection);
 }
 
-static gridtune_status run(gt_session *session, gt_trial *trial, gt_inspection inspection)
+typedef struct inspected_run {
+    gt_session *session;
+    gt_trial *trial;
+    gt_inspection inspection;
+} inspected_run;
+
+static gridtune_status run_and_wait(void *user)
 {
-    gt_session_begin_range(session, "verification", trial);
-    gridtune_status queued = queue_run(session, trial, inspection);
-    gridtune_status waited = gt_session_wait(session, trial);
+    const inspected_run *run = user;
+    gt_session_begin_range(run->session, "verification", run->trial);
+    gridtune_status queued = queue_run(run->session, run->trial, run->inspection);
+    gridtune_status waited = gt_session_wait(run->session, run->trial);
     gt_gpu_range_end();
     /* A fault makes every call after it fail, so it is reported before any other error. */
     return waited == GRIDTUNE_OK ? queued : waited;
+}
+
+static gridtune_status run(gt_session *session, gt_trial *trial, gt_inspection inspection)
+{
+    return gt_session_watch(session, trial, run_and_wait,
+                            &(inspected_run){session, trial, inspection});
 }
 
 static gridtune_status verify_under(gt_session *session, gt_trial *trial, unsigned char poison)
@@ -43,13 +56,13 @@ static gridtune_status verify_under(gt_session *session, gt_trial *trial, unsign
 
 static bool finds_buffers(const gt_session *session)
 {
-    return session->snapshots.undeclared.mode == GT_WATCH_FIND;
+    return session->options.space->flags & GRIDTUNE_FIND_BUFFERS;
 }
 
 /* Twice, as one poison may be the right value of an element, and a race may be right by luck. */
 gridtune_status gt_session_verify(gt_session *session, gt_trial *trial)
 {
-    if (session->snapshots.count == 0 && !finds_buffers(session))
+    if (session->snapshots.count == 0 && session->snapshots.undeclared.owned.count == 0)
         return GRIDTUNE_OK;
     GT_TRY(verify_under(session, trial, GT_POISON));
     session->cuts_grids = true;
@@ -58,10 +71,12 @@ gridtune_status gt_session_verify(gt_session *session, gt_trial *trial)
     return status;
 }
 
-static gridtune_status run_baseline(gt_session *session, gt_inspection inspection)
+/* With no inspection, it is only watched. */
+static gridtune_status run_baseline(gt_session *session, const gt_inspection *inspection)
 {
     gt_trial baseline = gt_trial_of(session->options.space, &session->options.space->baseline);
-    gridtune_status status = run(session, &baseline, inspection);
+    gridtune_status status =
+        inspection ? run(session, &baseline, *inspection) : gt_session_run(session, &baseline);
     if (status == GRIDTUNE_ERROR_DEVICE_FAULT)
         return gt_fail(status, "the baseline %s", gridtune_last_error());
     if (status == GRIDTUNE_OK && baseline.outcome != GT_TRIAL_MEASURED)
@@ -74,7 +89,7 @@ static gridtune_status run_baseline(gt_session *session, gt_inspection inspectio
 static gridtune_status repeat_baseline(gt_session *session, unsigned char poison,
                                        gt_difference *difference)
 {
-    GT_TRY(run_baseline(session, (gt_inspection){GT_SCAN_REPEAT, poison}));
+    GT_TRY(run_baseline(session, &(gt_inspection){GT_SCAN_REPEAT, poison}));
     return gt_outputs_judge(session->snapshots.outputs, difference);
 }
 
@@ -108,7 +123,8 @@ static gridtune_status diagnose(gt_session *session, const gt_difference *under_
 
 static gridtune_status confirm_reference(gt_session *session)
 {
-    int repeats = finds_buffers(session) ? REPEATS_FOR_FOUND_MEMORY : has_out(session) ? 2 : 1;
+    bool has_found = gt_undeclared_has_output(&session->snapshots.undeclared);
+    int repeats = has_found ? REPEATS_FOR_FOUND_MEMORY : has_out(session) ? 2 : 1;
     for (int i = 0; i < repeats; i++) {
         gt_difference difference;
         GT_TRY(repeat_baseline(session, i == 0 ? GT_FAINT_POISON : GT_HIGH_POISON, &difference));
@@ -125,8 +141,13 @@ gridtune_status gt_session_take_reference(gt_session *session, bool *verifiable)
         return gt_fail(GRIDTUNE_ERROR_UNDECLARED,
                        "every declared buffer is empty or SCRATCH, so nothing can be verified; "
                        "declare what the kernel writes, or set GRIDTUNE_UNCHECKED");
+    const gt_space *space = session->options.space;
+    GT_TRY(gt_outputs_reserve(&session->snapshots));
+    GT_TRY(gt_snapshots_admit(&session->snapshots, space, &space->baseline));
+    if (gt_session_is_wary(session))
+        GT_TRY(run_baseline(session, NULL));
     GT_TRY(gt_outputs_open(&session->snapshots, &session->snapshots.outputs));
-    GT_TRY(run_baseline(session, (gt_inspection){GT_SCAN_SURVEY, GT_POISON}));
+    GT_TRY(run_baseline(session, &(gt_inspection){GT_SCAN_SURVEY, GT_POISON}));
     GT_TRY(gt_outputs_keep(session->snapshots.outputs));
     GT_TRY(confirm_reference(session));
     if (*verifiable && !gt_outputs_are_informative(session->snapshots.outputs))

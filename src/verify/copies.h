@@ -36,6 +36,15 @@ static inline gridtune_status gt_restore_region(gt_region region, const char *sn
     return gt_cuda(gt_gpu_copy_streaming(&region, &from, stream), "restore the program's data");
 }
 
+/* The program's data is worth a second attempt. */
+static inline gridtune_status gt_put_back(gt_region region, const char *snapshot,
+                                          cudaStream_t stream)
+{
+    if (gt_restore_region(region, snapshot, stream) == GRIDTUNE_OK)
+        return GRIDTUNE_OK;
+    return gt_restore_region(region, snapshot, stream);
+}
+
 /* Waits for the copy. A wait that fails is repeated, since the caller may free `host` next. */
 static inline gridtune_status gt_read_region(void *host, gt_region from, cudaStream_t stream,
                                              const char *action)

@@ -6,6 +6,8 @@
 #include "gpu/status.h"
 #include "space/geometry.h"
 
+#include <stdatomic.h>
+
 typedef struct gt_trial_options {
     const char *name;
     const gt_space *space; /* the baseline's, whose flags apply */
@@ -13,7 +15,8 @@ typedef struct gt_trial_options {
     int device;
     gridtune_allocator allocator;
     bool audit;
-    /* NULL, or the memory that the launch reaches, so that it is not searched for again. */
+    atomic_bool *has_named; /* NULL, or whether undeclared output has had its warning */
+    /* NULL, or in a worker the memory that the launch reaches, which nothing else uses. */
     const struct gt_reach *reach;
 } gt_trial_options;
 

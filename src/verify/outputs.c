@@ -14,7 +14,7 @@
  * Rounding noise beside a real peak is never so small. */
 #define SENTINEL_GAP 1e12
 
-/* A declared buffer, one field of its structs, or a range that GRIDTUNE_FIND_BUFFERS found. */
+/* A declared buffer, one field of its structs, or a range of undeclared memory. */
 typedef struct output {
     gt_scan scan;
     const gt_saved_buffer *saved; /* NULL for a range */
@@ -52,7 +52,7 @@ static void add_field(gt_outputs *outputs, const gt_saved_buffer *saved, size_t 
 {
     const gridtune_buffer *buffer = &saved->buffer;
     gridtune_field field = gt_buffer_field(buffer, index);
-    gt_values_view view = {.actual = (char *)buffer->data + field.offset,
+    gt_values_view view = {.actual = (char *)saved->region.data + field.offset,
                            .reference = saved->reference + field.offset,
                            .before = buffer->role == GRIDTUNE_INOUT ? saved->snapshot + field.offset
                                                                     : NULL,
@@ -73,25 +73,31 @@ static void add_field(gt_outputs *outputs, const gt_saved_buffer *saved, size_t 
 /* Its snapshot is its reference, unless the baseline turns out to write it. */
 static void add_range(gt_outputs *outputs, gt_range *range)
 {
-    gt_values_view view = gt_view_of_bytes(range->start, range->bytes, 4);
+    gt_values_view view =
+        gt_view_of_bytes(range->start, range->bytes, range->holds_declared ? 1 : 4);
     view.reference = view.before = range->snapshot;
+    gt_holes holes =
+        range->holds_declared ? outputs->snapshots->undeclared.watch.holes : (gt_holes){0};
     outputs->items[outputs->count++] =
-        (output){.scan = {.view = view, .is_untyped = true}, .range = range};
+        (output){.scan = {.view = view, .is_untyped = true, .holes = holes}, .range = range};
+}
+
+gridtune_status gt_outputs_reserve(gt_snapshots *snapshots)
+{
+    for (size_t i = 0; i < snapshots->count; i++) {
+        gt_saved_buffer *saved = &snapshots->buffers[i];
+        GT_TRY(gt_snapshots_allocate(snapshots, saved->region.row_bytes * saved->region.rows,
+                                     &saved->reference));
+    }
+    return GRIDTUNE_OK;
 }
 
 gridtune_status gt_outputs_open(gt_snapshots *snapshots, gt_outputs **opened)
 {
     size_t most = 0;
-    for (size_t i = 0; i < snapshots->count; i++) {
-        gt_saved_buffer *saved = &snapshots->buffers[i];
-        GT_TRY(gt_snapshots_allocate(snapshots, saved->region.row_bytes * saved->region.rows,
-                                     &saved->reference));
-        most += gt_buffer_field_count(&saved->buffer);
-    }
-    GT_TRY(gt_undeclared_start(&snapshots->undeclared, snapshots->workspace));
-    gt_ranges found =
-        snapshots->undeclared.mode == GT_WATCH_FIND ? snapshots->undeclared.ranges : (gt_ranges){0};
-
+    for (size_t i = 0; i < snapshots->count; i++)
+        most += gt_buffer_field_count(&snapshots->buffers[i].buffer);
+    gt_ranges found = snapshots->undeclared.owned;
     gt_outputs *outputs = gt_heap_array(&snapshots->heap, 1, sizeof *outputs);
     output *items = gt_heap_array(&snapshots->heap, most + found.count, sizeof *items);
     if (!outputs || !items)
@@ -104,11 +110,10 @@ gridtune_status gt_outputs_open(gt_snapshots *snapshots, gt_outputs **opened)
              field++)
             add_field(outputs, &snapshots->buffers[i], field);
     for (size_t i = 0; i < found.count; i++)
-        if (!found.items[i].holds_declared)
-            add_range(outputs, &found.items[i]);
+        add_range(outputs, &found.items[i]);
     *opened = outputs;
     return gt_scanner_open(&outputs->scanner, outputs->count, snapshots->workspace,
-                           &snapshots->heap, snapshots->call->stream);
+                           &snapshots->heap, snapshots->call.stream);
 }
 
 static gt_scan scan_of(const gt_outputs *outputs, size_t index)
@@ -176,13 +181,18 @@ static gridtune_status keep_range(gt_snapshots *snapshots, output *kept, const g
     if (survey->mismatches == 0)
         return GRIDTUNE_OK;
     size_t size = kept->scan.view.stride;
-    range->written_offset =
-        ~survey->first_inverted * size / 16 * 16; /* aligned, it copies faster */
+    range->written_offset = ~survey->first_inverted * size;
     range->written_bytes = (survey->last + 1) * size - range->written_offset;
+    /* With this flag alone, only what is declared need agree. */
+    unsigned flags = snapshots->options->space->flags;
+    if ((flags & (GRIDTUNE_UNCHECKED | GRIDTUNE_FIND_BUFFERS)) == GRIDTUNE_UNCHECKED) {
+        kept->scan.view.count = 0;
+        return GRIDTUNE_OK;
+    }
     char *reference;
     GT_TRY(gt_snapshots_allocate(snapshots, range->bytes, &reference));
     kept->scan.view.reference = reference;
-    return gt_copy_bytes(reference, range->start, range->bytes, snapshots->call->stream,
+    return gt_copy_bytes(reference, range->start, range->bytes, snapshots->call.stream,
                          "copy memory");
 }
 
@@ -192,7 +202,7 @@ gridtune_status gt_outputs_keep(gt_outputs *outputs)
     for (size_t i = 0; i < snapshots->count; i++) {
         const gt_saved_buffer *saved = &snapshots->buffers[i];
         GT_TRY(gt_copy_region(gt_dense_like(saved->reference, &saved->region), saved->region,
-                              snapshots->call->stream, "copy a buffer"));
+                              snapshots->call.stream, "copy a buffer"));
     }
     for (size_t i = 0; i < outputs->count; i++) {
         output *kept = &outputs->items[i];
@@ -232,7 +242,7 @@ static gridtune_status write_element(const gt_outputs *outputs, const gt_values_
     gridtune_type type = view->type;
     unsigned size = gt_type_size(type), unused_bits = 64 - 8 * size;
     uint64_t bits = 0; /* CUDA's hosts are little-endian */
-    GT_TRY(gt_read_region(&bits, gt_dense_region(address, size), outputs->snapshots->call->stream,
+    GT_TRY(gt_read_region(&bits, gt_dense_region(address, size), outputs->snapshots->call.stream,
                           "read a buffer"));
     if (gt_is_poison(view, bits, poison))
         gt_text_add(text, "unwritten");
@@ -292,7 +302,7 @@ static gridtune_status ask_callback(const gt_outputs *outputs, const output *ask
                                     gt_difference *difference)
 {
     const gt_saved_buffer *saved = asked->saved;
-    const gridtune_call *call = outputs->snapshots->call;
+    const gridtune_call *call = &outputs->snapshots->call;
     size_t bytes = saved->region.row_bytes * saved->region.rows;
     char *actual = malloc(bytes), *reference = malloc(bytes);
     gridtune_status status =
@@ -324,7 +334,7 @@ static gridtune_status learn_spread(gt_outputs *outputs, size_t index)
     size_t bytes = scan->view.count * sizeof *scan->spread;
     GT_TRY(gt_snapshots_allocate(outputs->snapshots, bytes, &memory));
     gt_region spread = gt_dense_region(memory, bytes);
-    GT_TRY(gt_cuda(gt_gpu_fill(&spread, 0, outputs->snapshots->call->stream), "clear memory"));
+    GT_TRY(gt_cuda(gt_gpu_fill(&spread, 0, outputs->snapshots->call.stream), "clear memory"));
     scan->spread = spread.data;
     return gt_scanner_scan_now(&outputs->scanner, index, scan_of(outputs, index));
 }

@@ -18,7 +18,10 @@ typedef struct gt_inspection {
 
 typedef struct gt_outputs gt_outputs;
 
-/* Starts the snapshots. The outputs live as long as it does. */
+/* Finds room for the references, before gt_snapshots_admit ends the borrowing. */
+gridtune_status gt_outputs_reserve(gt_snapshots *snapshots);
+
+/* Once the undeclared memory has all its output. The outputs live as long as the snapshots. */
 gridtune_status gt_outputs_open(gt_snapshots *snapshots, gt_outputs **outputs);
 
 /* Queues the scans behind a launch. Wait for the stream before calling one of the next two. */

@@ -1,6 +1,5 @@
 #include "verify/reach.h"
 
-#include "binary/loaded.h"
 #include "verify/copies.h"
 
 #include <stdarg.h>
@@ -13,8 +12,6 @@
 enum { MAX_MISSES = 128, ALLOCATION_ALIGNMENT = 256 };
 
 enum { NAME_SIZE = 160 };
-
-#define UNLISTED_VARIABLES "the module's variables, which cannot be listed"
 
 void gt_reach_note(gt_reach *reach, const char *format, ...)
 {
@@ -43,7 +40,7 @@ static size_t rank_of(const gt_reach *reach, const char *address)
     return low;
 }
 
-static gt_reached *region_holding(const gt_reach *reach, const char *address)
+gt_reached *gt_reach_region_of(const gt_reach *reach, const void *address)
 {
     size_t rank = rank_of(reach, address);
     gt_reached *region = rank ? &reach->regions[rank - 1] : NULL;
@@ -66,6 +63,10 @@ static void queue_read(gt_reach *reach, gt_reach_pointer *pointer)
 static gridtune_status record_pointer(gt_reach *reach, gt_reached *region, char *address,
                                       const gt_reach_origin *origin)
 {
+    bool is_argument = origin->argument >= 0 && !origin->is_indirect;
+    region->has_argument |= is_argument;
+    region->arguments_at_base += is_argument && address == region->base;
+    region->is_reached_indirectly |= origin->is_indirect;
     /* A pointer from memory is worth recording only if it leads to memory that is yet unread. */
     size_t near = origin->is_indirect ? GT_REACH_READ_BYTES / 2 : 1;
     gt_reach_pointer **link = &region->pointers;
@@ -111,7 +112,7 @@ static gridtune_status add_word(gt_reach *reach, char *word, const gt_reach_orig
                                 bool *is_pointer)
 {
     *is_pointer = true;
-    gt_reached *known = region_holding(reach, word);
+    gt_reached *known = gt_reach_region_of(reach, word);
     if (known)
         return record_pointer(reach, known, word, origin);
     gt_gpu_allocation found = gt_gpu_find_allocation(word);
@@ -170,7 +171,7 @@ gridtune_status gt_reach_add_arguments(gt_reach *reach, void *const *args,
 gridtune_status gt_reach_add_variable(gt_reach *reach, const char *symbol, void *data, size_t bytes,
                                       bool is_constant)
 {
-    if (bytes == 0 || region_holding(reach, data))
+    if (bytes == 0 || gt_reach_region_of(reach, data))
         return GRIDTUNE_OK;
     char name[NAME_SIZE];
     snprintf(name, sizeof name, "variable %s", symbol);
@@ -186,29 +187,19 @@ gridtune_status gt_reach_add_variable(gt_reach *reach, const char *symbol, void 
     return add_region(reach, &region, data);
 }
 
-static gridtune_status read_code(gt_heap *heap, const gridtune_function *function, gt_code *code)
-{
-    const char *symbol;
-    int arch, ptx_arch;
-    if (!function->host)
-        return GRIDTUNE_ERROR_INVALID;
-    if (gt_gpu_function_architecture(function->kernel, &arch, &ptx_arch) != cudaSuccess)
-        return GRIDTUNE_ERROR_CUDA;
-    if (gt_gpu_function_name(function->kernel, &symbol) != cudaSuccess)
-        GT_TRY(gt_loaded_symbol(heap, function->host, arch, &symbol));
-    return gt_loaded_describe(heap, function->host, symbol, arch, code);
-}
-
 gridtune_status gt_reach_add_code(gt_reach *reach, cudaKernel_t kernel, const gt_code *code)
 {
     for (size_t i = 0; i < code->variable_count; i++) {
         const gt_code_variable *variable = &code->variables[i];
         void *data;
         size_t bytes;
-        if (gt_gpu_find_variable(kernel, variable->name, &data, &bytes) == cudaSuccess)
-            GT_TRY(gt_reach_add_variable(reach, variable->name, data, bytes, variable->constant));
-        else
-            gt_reach_note(reach, UNLISTED_VARIABLES);
+        cudaError_t error = gt_gpu_find_variable(kernel, variable->name, &data, &bytes);
+        if (error == cudaErrorSymbolNotFound) {
+            gt_reach_note(reach, GT_UNLISTED_VARIABLES);
+            continue;
+        }
+        GT_TRY(gt_cuda(error, "find a variable"));
+        GT_TRY(gt_reach_add_variable(reach, variable->name, data, bytes, variable->constant));
     }
     gt_gpu_parameter *parameters =
         gt_heap_array(&reach->heap, code->parameter_count, sizeof *parameters);
@@ -218,45 +209,6 @@ gridtune_status gt_reach_add_code(gt_reach *reach, cudaKernel_t kernel, const gt
         parameters[i] = (gt_gpu_parameter){code->parameters[i].offset, code->parameters[i].size};
     reach->parameters = parameters;
     reach->parameter_count = code->parameter_count;
-    return GRIDTUNE_OK;
-}
-
-gridtune_status gt_reach_add_module(gt_reach *reach, const gridtune_function *function)
-{
-    gt_heap heap = {0};
-    gt_code code;
-    gridtune_status status = read_code(&heap, function, &code);
-    if (status == GRIDTUNE_OK) {
-        status = gt_reach_add_code(reach, function->kernel, &code);
-    } else if (status != GRIDTUNE_ERROR_NO_MEMORY) {
-        gt_reach_note(reach, UNLISTED_VARIABLES);
-        status = GRIDTUNE_OK;
-    }
-    gt_heap_free(&heap);
-    return status;
-}
-
-gridtune_status gt_reach_add_launch(gt_reach *reach, cudaKernel_t kernel, void *const *args,
-                                    bool *is_known)
-{
-    /* The driver is asked last: it tells the number of parameters only by failing a call, which
-     * compute-sanitizer reports. */
-    *is_known = reach->parameters && (reach->parameter_count > 0) == (args != NULL);
-    if (*is_known)
-        return gt_reach_add_arguments(reach, args, reach->parameters, reach->parameter_count);
-    size_t count = 0;
-    gt_gpu_parameter *parameters = NULL;
-    cudaError_t error = gt_gpu_function_parameters(kernel, NULL, 0, &count);
-    if (error == cudaSuccess) {
-        parameters = gt_heap_array(&reach->heap, count, sizeof *parameters);
-        if (!parameters)
-            return gt_no_memory();
-        error = gt_gpu_function_parameters(kernel, parameters, count, &count);
-    }
-    *is_known = error == cudaSuccess && (args || count == 0);
-    if (*is_known)
-        return gt_reach_add_arguments(reach, args, parameters, count);
-    gt_reach_note(reach, "the arguments (%s)", args ? gt_gpu_error_text(error) : "args is NULL");
     return GRIDTUNE_OK;
 }
 
@@ -281,7 +233,7 @@ static gridtune_status search_words(gt_reach *reach, char *const *words, size_t 
 static gridtune_status search_from(gt_reach *reach, const gt_reach_pointer *pointer, char **words,
                                    size_t *reads_left, cudaStream_t stream)
 {
-    const gt_reached *region = region_holding(reach, pointer->address);
+    const gt_reached *region = gt_reach_region_of(reach, pointer->address);
     bool goes_on = region && region->kind != GT_ALLOCATION_FOREIGN;
     char *end = goes_on ? region->base + region->bytes : NULL;
     char *at = pointer->address + -(uintptr_t)pointer->address % sizeof *words;

@@ -18,6 +18,8 @@
 /* Of the pointers in memory that lead into one allocation, so many are followed. */
 #define GT_REACH_MAX_POINTERS_INTO_REGION 64
 
+#define GT_UNLISTED_VARIABLES "the module's variables, which cannot be listed"
+
 /* What led to a pointer. */
 typedef struct gt_reach_origin {
     const char *name; /* "argument 2", "byte 8 of argument 0", "variable counter" */
@@ -35,6 +37,15 @@ typedef struct gt_reached {
     gt_reach_origin origin;            /* of the first pointer into it */
     struct gt_reach_pointer *pointers; /* into it, by rising address; at least one */
     size_t pointer_count;
+    bool has_argument, is_reached_indirectly; /* of all pointers, even those not listed */
+    unsigned arguments_at_base;
+
+    /* For a tune in this process: see footprint.h, sandbox.h and undeclared.h. */
+    bool holds_declared;
+    bool is_written, is_left_alone; /* as the PTX shows; neither, if it does not */
+    bool is_listed;
+    char *copy;
+    size_t margin_before, margin_after;
 } gt_reached;
 
 typedef struct gt_reach_pointer {
@@ -71,11 +82,8 @@ gridtune_status gt_reach_add_region(gt_reach *reach, void *base, size_t bytes, c
 /* Adds the module's variables, and sets `parameters`. */
 gridtune_status gt_reach_add_code(gt_reach *reach, cudaKernel_t kernel, const gt_code *code);
 
-/* These two ask the driver and the kernel's binary. What they cannot learn is no failure, but goes
- * into `unchecked`; `is_known` says whether the parameters could be learnt. */
-gridtune_status gt_reach_add_module(gt_reach *reach, const gridtune_function *function);
-gridtune_status gt_reach_add_launch(gt_reach *reach, cudaKernel_t kernel, void *const *args,
-                                    bool *is_known);
+/* NULL if none holds the address. It lasts until a region is added. */
+gt_reached *gt_reach_region_of(const gt_reach *reach, const void *address);
 
 /* Reads memory in the stream's order, and waits for each read. */
 gridtune_status gt_reach_follow(gt_reach *reach, size_t max_reads, cudaStream_t stream);

@@ -11,10 +11,10 @@
 #define GT_SCAN_CHUNK 16
 
 typedef enum gt_scan_kind {
-    GT_SCAN_CHECKSUM, /* of `actual` */
-    GT_SCAN_SURVEY,   /* describes `actual`; a mismatch is a change from `before` */
-    GT_SCAN_COMPARE,  /* a candidate's output with the reference */
-    GT_SCAN_REPEAT    /* the baseline's, to learn how much it varies */
+    GT_SCAN_WATCH,   /* finds where each of several stretches differs from its copy */
+    GT_SCAN_SURVEY,  /* describes `actual`; a mismatch is a change from `before` */
+    GT_SCAN_COMPARE, /* a candidate's output with the reference */
+    GT_SCAN_REPEAT   /* the baseline's, to learn how much it varies */
 } gt_scan_kind;
 
 /* Of the floats that pass, those that differ by enough to show a direction. */
@@ -27,8 +27,6 @@ typedef struct gt_lean {
 
 /* Starts as zeros. */
 typedef struct gt_counts {
-    unsigned long long checksum;
-
     unsigned long long mismatches;
     unsigned long long first_inverted, last; /* their indices; a maximum finds both */
     unsigned long long extra, missing;       /* those that only one of the two runs wrote */
@@ -46,6 +44,23 @@ typedef struct gt_counts {
     double sum_of_squares, sum_of_squared_updates, largest;
 } gt_counts;
 
+typedef struct gt_rows_of_bytes {
+    const char *start;
+    size_t row_bytes, pitch, extent;
+} gt_rows_of_bytes;
+
+/* Bytes that a scan leaves out. The list is on the device. */
+typedef struct gt_holes {
+    const gt_rows_of_bytes *items;
+    size_t count;
+} gt_holes;
+
+typedef struct gt_stretch {
+    const char *actual, *copy; /* aligned alike */
+    size_t bytes;
+    unsigned long long first_inverted, end; /* of the bytes that differ; they start as zeros */
+} gt_stretch;
+
 typedef struct gt_scan {
     gt_scan_kind kind;
     gt_values_view view;
@@ -59,6 +74,10 @@ typedef struct gt_scan {
      * each 32-bit word the distance by which the baseline's runs differ; REPEAT raises it. */
     bool is_untyped;
     uint16_t *spread;
+
+    gt_holes holes;        /* only in a view of bytes */
+    gt_stretch *stretches; /* WATCH */
+    size_t stretch_count;
 } gt_scan;
 
 GT_ANYWHERE void gt_count_mismatch(gt_counts *counts, uint64_t index)
@@ -68,12 +87,15 @@ GT_ANYWHERE void gt_count_mismatch(gt_counts *counts, uint64_t index)
     counts->last = index > counts->last ? index : counts->last;
 }
 
-/* Each value is mixed with its place, so that changes neither cancel nor commute. */
-GT_ANYWHERE void gt_scan_checksum(const gt_scan *scan, uint64_t index, gt_counts *counts)
+GT_ANYWHERE bool gt_is_in_a_hole(gt_holes holes, const char *address)
 {
-    uint64_t mixed = gt_actual_bits(&scan->view, index) + index * 0x9e3779b97f4a7c15u;
-    mixed = (mixed ^ mixed >> 32) * 0xd6e8feb86659fd93u;
-    counts->checksum += (mixed ^ mixed >> 32) * 0xd6e8feb86659fd93u;
+    for (size_t i = 0; i < holes.count; i++) {
+        size_t offset = (uintptr_t)address - (uintptr_t)holes.items[i].start;
+        if (offset < holes.items[i].extent &&
+            offset % holes.items[i].pitch < holes.items[i].row_bytes)
+            return true;
+    }
+    return false;
 }
 
 GT_ANYWHERE void gt_scan_survey(const gt_scan *scan, uint64_t index, gt_counts *counts)
@@ -255,7 +277,6 @@ static __device__ void gt_raise_to(double *total, double value)
 
 GT_ANYWHERE void gt_add_counts(gt_counts *total, const gt_counts *own)
 {
-    gt_add_to(&total->checksum, own->checksum);
     gt_add_to(&total->mismatches, own->mismatches);
     gt_raise_to(&total->first_inverted, own->first_inverted);
     gt_raise_to(&total->last, own->last);
@@ -279,10 +300,39 @@ GT_ANYWHERE void gt_add_counts(gt_counts *total, const gt_counts *own)
     gt_raise_to(&total->largest, own->largest);
 }
 
+GT_ANYWHERE void gt_scan_stretch(gt_stretch *stretch, gt_holes holes, uint64_t thread,
+                                 uint64_t threads)
+{
+    const char *actual = stretch->actual, *copy = stretch->copy;
+    uint64_t bytes = stretch->bytes, skew = (uintptr_t)actual % GT_SCAN_CHUNK;
+    unsigned long long first_inverted = 0, end = 0;
+    for (uint64_t at = thread * GT_SCAN_CHUNK; at < bytes + skew; at += threads * GT_SCAN_CHUNK) {
+        uint64_t from = at < skew ? 0 : at - skew, to = at - skew + GT_SCAN_CHUNK;
+        if (at >= skew && to <= bytes) {
+            gt_chunk one = *(const gt_chunk *)(actual + from),
+                     other = *(const gt_chunk *)(copy + from);
+            if (one.low == other.low && one.high == other.high)
+                continue;
+        }
+        for (uint64_t i = from; i < to && i < bytes; i++) {
+            if (actual[i] == copy[i] || gt_is_in_a_hole(holes, actual + i))
+                continue;
+            first_inverted = end ? first_inverted : ~i;
+            end = i + 1;
+        }
+    }
+    gt_raise_to(&stretch->first_inverted, first_inverted);
+    gt_raise_to(&stretch->end, end);
+}
+
 /* Adds one thread's share of the scan to `total`. */
 GT_ANYWHERE void gt_scan_run(const gt_scan *scan, uint64_t thread, uint64_t threads,
                              gt_counts *total)
 {
+    for (size_t i = 0; i < scan->stretch_count; i++)
+        gt_scan_stretch(&scan->stretches[i], scan->holes, thread, threads);
+    if (scan->kind == GT_SCAN_WATCH)
+        return;
     uint64_t count = scan->view.count, width = GT_SCAN_CHUNK / gt_type_size(scan->view.type);
     bool compares_chunks = gt_compares_chunks(scan);
     gt_counts own;
@@ -292,9 +342,9 @@ GT_ANYWHERE void gt_scan_run(const gt_scan *scan, uint64_t thread, uint64_t thre
         if (compares_chunks && end <= count && gt_chunk_matches(&scan->view, chunk))
             continue;
         for (uint64_t index = chunk * width; index < end && index < count; index++) {
-            if (scan->kind == GT_SCAN_CHECKSUM)
-                gt_scan_checksum(scan, index, &own);
-            else if (scan->kind == GT_SCAN_SURVEY)
+            if (gt_is_in_a_hole(scan->holes, scan->view.actual + index))
+                continue;
+            if (scan->kind == GT_SCAN_SURVEY)
                 gt_scan_survey(scan, index, &own);
             else
                 gt_scan_compare(scan, index, &own);

@@ -3,310 +3,248 @@
 #include "verify/buffers.h"
 #include "verify/copies.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 
-/* The limits of GT_WATCH_WARN. Reading managed memory may migrate it, so less of that is read. */
-enum { WARN_READS = 64, WARN_RANGES = 256, WARN_MIB = 256, WARN_MANAGED_MIB = 4 };
+/* Where the device has no room for all the snapshots: what is kept if a part will do, and the most
+ * that goes to the host if it will not. */
+#define SHORTENED_BYTES ((size_t)32 << 20)
+#define MOST_ON_THE_HOST ((size_t)1 << 30)
 
-enum { MAX_PLACES_NAMED = 4 };
+enum { LEAST_ALIGNMENT = 256 };
 
-static gt_undeclared_mode mode_of(const gt_trial_options *options, const gridtune_call *call)
+static const gt_trial_options *options_of(const gt_undeclared *undeclared)
 {
-    if (options->space->flags & GRIDTUNE_FIND_BUFFERS)
-        return GT_WATCH_FIND;
-    if (options->audit)
-        return GT_WATCH_AUDIT;
-    /* A call with no buffer is GRIDTUNE_UNCHECKED, and gives up its data knowingly. */
-    return call->buffer_count ? GT_WATCH_WARN : GT_WATCH_OFF;
+    return undeclared->footprint->options;
 }
 
-/* The baseline's arguments, as `prepare` leaves them. */
-static gridtune_status reach_arguments(gt_undeclared *undeclared)
+static bool finds_buffers(const gt_undeclared *undeclared)
 {
-    const gt_space *space = undeclared->options->space;
-    if (space->launcher && undeclared->mode != GT_WATCH_FIND) {
-        gt_reach_note(&undeclared->reach,
-                      "the arguments, which a launcher may lay out in its own way");
-        return GRIDTUNE_OK;
+    return options_of(undeclared)->space->flags & GRIDTUNE_FIND_BUFFERS;
+}
+
+/* ---- Listing ---- */
+
+/* Scans leave the rows of pitched buffers out of the ranges that hold them. */
+static gridtune_status start(gt_undeclared *undeclared)
+{
+    const gridtune_call *call = undeclared->call;
+    gt_watch *watch = &undeclared->watch;
+    *watch = (gt_watch){options_of(undeclared), undeclared->workspace, .stream = call->stream};
+    gt_rows_of_bytes *all = gt_heap_array(&undeclared->heap, call->buffer_count, sizeof *all);
+    if (!all)
+        return gt_no_memory();
+    size_t count = 0;
+    for (size_t i = 0; i < call->buffer_count; i++) {
+        gridtune_buffer buffer = gt_buffer_at(call, i);
+        gt_region rows = gt_buffer_region(&buffer);
+        if (rows.pitch != rows.row_bytes && rows.row_bytes > 0)
+            all[count++] =
+                (gt_rows_of_bytes){rows.data, rows.row_bytes, rows.pitch, gt_region_extent(&rows)};
     }
-    gt_shape shape = gt_shape_of(space, &space->baseline);
-    gridtune_plan plan = {.struct_size = sizeof plan, .origin = GRIDTUNE_ORIGIN_TRIAL};
-    bool is_legal = gt_shape_plan(space, &shape, undeclared->call, &plan) == GT_LEGAL, is_known;
-    if (!is_legal && space->prepare) {
-        gt_reach_note(&undeclared->reach, "the arguments, since the baseline cannot launch");
+    undeclared->has_started = true;
+    if (count == 0)
         return GRIDTUNE_OK;
+    void *data;
+    GT_TRY(gt_workspace_allocate(undeclared->workspace, count * sizeof *all, &data));
+    watch->holes = (gt_holes){data, count};
+    return gt_copy_bytes(data, all, count * sizeof *all, call->stream, "copy memory");
+}
+
+/* An overrun of a buffer that has no copy ends in the allocations after it. Only those in the same
+ * page are sure to stay mapped, whatever other threads free. */
+static gridtune_status add_neighbours(gt_undeclared *undeclared, const gt_reached *region)
+{
+    char *end = region->base + region->bytes;
+    char *limit = end + -(uintptr_t)end % GT_GPU_MAP_UNIT;
+    for (char *at = end; (at += -(uintptr_t)at % LEAST_ALIGNMENT) < limit;) {
+        gt_gpu_allocation found = gt_gpu_find_allocation(at);
+        const gt_reached *known = gt_reach_region_of(&undeclared->footprint->reach, at);
+        if (known && known->holds_declared && !known->copy)
+            break;
+        if (found.kind != region->kind || (char *)found.base < end) {
+            at += 1 + (at - end) / 8;
+            continue;
+        }
+        at = (char *)found.base + found.bytes < limit ? (char *)found.base + found.bytes : limit;
+        gt_reach_pointer pointer = {region->base, .origin = region->origin};
+        gt_reached next = {found.base, (size_t)(at - (char *)found.base), .pointers = &pointer};
+        if (!known || known->is_left_alone || known->copy)
+            GT_TRY(gt_ranges_add_region(&undeclared->watch.ranges, &next, undeclared->call,
+                                        undeclared->workspace));
     }
-    GT_TRY(gt_reach_add_launch(&undeclared->reach,
-                               space->variants[space->baseline.variant].function.kernel,
-                               is_legal ? plan.args : undeclared->call->args, &is_known));
-    if (!is_known && undeclared->mode == GT_WATCH_FIND)
-        return gt_fail(GRIDTUNE_ERROR_UNDECLARED,
-                       "GRIDTUNE_FIND_BUFFERS cannot search %s; declare the buffers instead",
-                       undeclared->reach.unchecked);
     return GRIDTUNE_OK;
 }
 
-static gridtune_status find_reach(gt_undeclared *undeclared)
+static gridtune_status add_region(gt_undeclared *undeclared, const gt_reached *region)
 {
-    const gt_space *space = undeclared->options->space;
-    const gridtune_call *call = undeclared->call;
-    GT_TRY(gt_reach_add_module(&undeclared->reach,
-                               &space->variants[space->baseline.variant].function));
-    GT_TRY(reach_arguments(undeclared));
-    for (size_t i = 0; i < call->buffer_count; i++) {
-        char name[32];
-        snprintf(name, sizeof name, "buffer %zu", i);
-        GT_TRY(gt_reach_add_pointer(&undeclared->reach, gt_buffer_at(call, i).data, name));
+    const gt_trial_options *options = options_of(undeclared);
+    if (region->kind == GT_ALLOCATION_FOREIGN && !region->copy) {
+        if (region->holds_declared || !(region->is_written || finds_buffers(undeclared)))
+            return GRIDTUNE_OK;
+        return gt_fail(GRIDTUNE_ERROR_UNDECLARED,
+                       "%s leads to memory of another device or process, which a tune cannot "
+                       "protect; declare the buffers instead",
+                       region->origin.name);
     }
-    return gt_reach_follow(&undeclared->reach,
-                           undeclared->mode == GT_WATCH_WARN ? WARN_READS : GT_REACH_MAX_READS,
-                           call->stream);
-}
-
-/* With nothing declared, memory that cannot be protected might be lost. */
-static gridtune_status check_all_is_found(const gt_reach *reach)
-{
-    bool has_foreign = false;
-    for (size_t i = 0; i < reach->count; i++)
-        has_foreign |= reach->regions[i].kind == GT_ALLOCATION_FOREIGN;
-    if (!reach->is_cut_short && !has_foreign)
-        return GRIDTUNE_OK;
-    return gt_fail(reach->is_cut_short ? GRIDTUNE_ERROR_TOO_LARGE : GRIDTUNE_ERROR_UNDECLARED,
-                   "GRIDTUNE_FIND_BUFFERS cannot protect %s; declare the buffers instead",
-                   reach->unchecked);
-}
-
-gridtune_status gt_undeclared_open(gt_undeclared *undeclared, const gt_trial_options *options,
-                                   const gridtune_call *call)
-{
-    *undeclared = (gt_undeclared){.options = options, .call = call, .mode = mode_of(options, call)};
-    if (undeclared->mode == GT_WATCH_OFF || options->reach)
-        return GRIDTUNE_OK;
-    gridtune_status status = find_reach(undeclared);
-    /* Memory that cannot be read must not fail a tune that never asked for the search. */
-    if (status == GRIDTUNE_ERROR_CUDA && undeclared->mode == GT_WATCH_WARN) {
-        gt_log(options->logger, GRIDTUNE_LOG_INFO, "%s: undeclared writes go unchecked: %s",
-               options->name, gridtune_last_error());
-        undeclared->mode = GT_WATCH_OFF;
-        return GRIDTUNE_OK;
-    }
-    GT_TRY(status);
-    return undeclared->mode == GT_WATCH_FIND ? check_all_is_found(&undeclared->reach) : GRIDTUNE_OK;
-}
-
-/* Returns the bytes that are left. */
-static size_t shorten_ranges(gt_undeclared *undeclared, size_t most)
-{
-    size_t total = 0;
-    for (size_t i = 0; i < undeclared->ranges.count; i++) {
-        gt_range *range = &undeclared->ranges.items[i];
-        bool is_managed = range->region->kind == GT_ALLOCATION_MANAGED;
-        size_t limit = is_managed && most > (size_t)WARN_MANAGED_MIB << 20
-                           ? (size_t)WARN_MANAGED_MIB << 20
-                           : most;
-        if (range->bytes > limit) {
-            range->bytes = limit;
-            gt_reach_note(&undeclared->reach, "the far parts of large allocations");
-        }
-        total += range->bytes;
-    }
-    return total;
+    /* The audit wants to hear of every candidate's writes, and not only of the winner's. */
+    bool is_owned =
+        options->reach || (region->copy && (!options->audit || finds_buffers(undeclared)));
+    GT_TRY(gt_ranges_add_region(is_owned ? &undeclared->owned : &undeclared->watch.ranges, region,
+                                undeclared->call, undeclared->workspace));
+    if (region->holds_declared && !region->copy && !region->variable)
+        return add_neighbours(undeclared, region);
+    return GRIDTUNE_OK;
 }
 
 /* Each range keeps its start, which is where its pointer leads. */
-static void apply_warning_limits(gt_undeclared *undeclared)
+static void shorten(gt_ranges *ranges, size_t first)
 {
-    gt_ranges *ranges = &undeclared->ranges;
-    size_t kept = 0;
-    for (size_t i = 0; i < ranges->count; i++) {
-        if (ranges->items[i].region->kind == GT_ALLOCATION_HOST)
-            gt_reach_note(&undeclared->reach, "pinned host memory");
-        else if (kept == WARN_RANGES)
-            gt_reach_note(&undeclared->reach, "all but the first %d ranges of memory", WARN_RANGES);
-        else
-            ranges->items[kept++] = ranges->items[i];
+    for (size_t most = SHORTENED_BYTES; most > 0 && gt_ranges_room(ranges, first) > SHORTENED_BYTES;
+         most /= 2)
+        for (gt_range *range = ranges->items + first; range < ranges->items + ranges->count;
+             range++)
+            *range = gt_range_part(range, 0, range->bytes < most ? range->bytes : most);
+}
+
+static gridtune_status find_room(gt_undeclared *undeclared, gt_ranges *ranges, size_t first,
+                                 void **memory)
+{
+    const gt_space *space = options_of(undeclared)->space;
+    size_t bytes = gt_ranges_room(ranges, first);
+    GT_TRY(gt_workspace_allocate_on_device(undeclared->workspace, bytes, memory));
+    if (*memory)
+        return GRIDTUNE_OK;
+    bool needs_all = finds_buffers(undeclared) || options_of(undeclared)->audit;
+    if (!needs_all && ranges == &undeclared->watch.ranges && bytes > SHORTENED_BYTES &&
+        (space->launcher || undeclared->footprint->is_declared ||
+         space->flags & GRIDTUNE_UNCHECKED)) {
+        shorten(ranges, first);
+        undeclared->is_shortened = true;
+    } else if (!needs_all && bytes > MOST_ON_THE_HOST) {
+        return gt_fail(GRIDTUNE_ERROR_NO_ROOM,
+                       "the device has no room to protect the %zu bytes that the kernel may write "
+                       "beside its declared buffers; declare all that it writes and keep its PTX "
+                       "in the binary, or set GRIDTUNE_UNCHECKED",
+                       bytes);
     }
-    ranges->count = kept;
-    size_t most = (size_t)WARN_MIB << 20;
-    while (shorten_ranges(undeclared, most) > (size_t)WARN_MIB << 20)
-        most /= 2;
+    return gt_workspace_allocate(undeclared->workspace, gt_ranges_room(ranges, first), memory);
 }
 
-/* A stale pointer may have led to memory that another thread has freed since. */
-static bool still_exists(const gt_range *range)
+static gridtune_status take_snapshots(gt_undeclared *undeclared, gt_ranges *ranges, size_t first)
 {
-    if (range->region->variable)
-        return true;
-    gt_gpu_allocation now = gt_gpu_find_allocation(range->start);
-    return now.kind != GT_ALLOCATION_NONE &&
-           range->bytes <= now.bytes - (size_t)(range->start - (char *)now.base);
-}
-
-/* Slot 2 * i + `is_last` gets the checksum of range i. That of a range that is gone stays 0. */
-static gridtune_status queue_checksums(gt_undeclared *undeclared, bool is_last)
-{
-    for (size_t i = 0; i < undeclared->ranges.count; i++) {
-        const gt_range *range = &undeclared->ranges.items[i];
-        gt_scan scan = {.kind = GT_SCAN_CHECKSUM,
-                        .view = gt_view_of_bytes(range->start, range->bytes, 8)};
-        if (still_exists(range))
-            GT_TRY(gt_scanner_scan(&undeclared->checksums, 2 * i + is_last, scan));
-    }
-    return GRIDTUNE_OK;
-}
-
-/* In one allocation. Each copy is aligned as its original is. */
-static gridtune_status take_snapshots(gt_undeclared *undeclared, gt_workspace *workspace)
-{
-    size_t total = 0;
-    for (size_t i = 0; i < undeclared->ranges.count; i++)
-        total += undeclared->ranges.items[i].bytes + 16;
     void *memory;
-    GT_TRY(gt_workspace_allocate(workspace, total, &memory));
-    char *next = memory;
-    for (size_t i = 0; i < undeclared->ranges.count; i++) {
-        gt_range *range = &undeclared->ranges.items[i];
-        next += ((uintptr_t)range->start - (uintptr_t)next) % 16;
-        GT_TRY(gt_copy_bytes(next, range->start, range->bytes, undeclared->call->stream,
-                             "copy memory"));
-        range->snapshot = next;
-        range->written_bytes = range->bytes;
-        next += range->bytes;
-    }
-    return GRIDTUNE_OK;
+    if (ranges->count == first)
+        return GRIDTUNE_OK;
+    GT_TRY(find_room(undeclared, ranges, first, &memory));
+    return gt_ranges_copy(ranges, first, memory, undeclared->call->stream);
 }
 
-gridtune_status gt_undeclared_start(gt_undeclared *undeclared, gt_workspace *workspace)
+static gridtune_status add_new_regions(gt_undeclared *undeclared)
 {
-    if (undeclared->has_started || undeclared->mode == GT_WATCH_OFF)
-        return GRIDTUNE_OK;
+    const gt_trial_options *options = options_of(undeclared);
+    const gt_reach *reach = options->reach ? options->reach : &undeclared->footprint->reach;
+    size_t owned = undeclared->owned.count, watched = undeclared->watch.ranges.count;
+    for (gt_reached *region = reach->regions; region < reach->regions + reach->count; region++) {
+        if (!region->is_listed && !region->is_constant && (region->copy || !region->is_left_alone))
+            GT_TRY(add_region(undeclared, region));
+        region->is_listed = !options->reach;
+    }
+    /* Unless a survey narrows it, found memory is all restored before each trial. */
+    for (size_t i = owned; i < undeclared->owned.count && !finds_buffers(undeclared); i++)
+        undeclared->owned.items[i].written_bytes = 0;
     /* The program's allocator could lend memory that lies inside a range. */
-    workspace->stops_borrowing = true;
-    const gt_reach *reach =
-        undeclared->options->reach ? undeclared->options->reach : &undeclared->reach;
-    undeclared->ranges.count = 0;
-    GT_TRY(gt_ranges_list(&undeclared->ranges, reach, undeclared->call, workspace));
-    if (undeclared->mode == GT_WATCH_WARN)
-        apply_warning_limits(undeclared);
-    else if (undeclared->ranges.count > 0)
-        GT_TRY(take_snapshots(undeclared, workspace));
-    if (undeclared->mode != GT_WATCH_FIND) {
-        GT_TRY(gt_scanner_open(&undeclared->checksums, 2 * undeclared->ranges.count, workspace,
-                               &undeclared->heap, undeclared->call->stream));
-        GT_TRY(gt_scanner_clear(&undeclared->checksums, 0, undeclared->checksums.slots));
-        GT_TRY(queue_checksums(undeclared, false));
-    }
-    undeclared->has_started = true;
-    return GRIDTUNE_OK;
+    undeclared->workspace->stops_borrowing |= undeclared->watch.ranges.count > 0;
+    GT_TRY(take_snapshots(undeclared, &undeclared->owned, owned));
+    return take_snapshots(undeclared, &undeclared->watch.ranges, watched);
 }
 
-static gridtune_status restore(const gt_undeclared *undeclared, const gt_range *range,
-                               size_t offset, size_t bytes)
+gridtune_status gt_undeclared_update(gt_undeclared *undeclared)
 {
-    if (bytes == 0)
+    const gt_trial_options *options = options_of(undeclared);
+    /* A worker's memory is all there from the start, and is none of the program's. */
+    if (options->reach && (undeclared->has_started || !finds_buffers(undeclared)))
         return GRIDTUNE_OK;
-    return gt_restore_region(gt_dense_region(range->start + offset, bytes),
-                             range->snapshot + offset, undeclared->call->stream);
-}
-
-gridtune_status gt_undeclared_restore_written(gt_undeclared *undeclared)
-{
-    for (size_t i = 0; undeclared->mode == GT_WATCH_FIND && i < undeclared->ranges.count; i++) {
-        const gt_range *range = &undeclared->ranges.items[i];
-        GT_TRY(restore(undeclared, range, range->written_offset, range->written_bytes));
-    }
-    return GRIDTUNE_OK;
-}
-
-gridtune_status gt_undeclared_restore_found(gt_undeclared *undeclared)
-{
-    for (size_t i = 0; undeclared->mode == GT_WATCH_FIND && i < undeclared->ranges.count; i++)
-        GT_TRY(restore(undeclared, &undeclared->ranges.items[i], 0,
-                       undeclared->ranges.items[i].bytes));
-    return GRIDTUNE_OK;
-}
-
-static gridtune_status undo_everything(const gt_undeclared *undeclared)
-{
-    gridtune_status status = GRIDTUNE_OK;
-    for (size_t i = 0; undeclared->mode != GT_WATCH_WARN && i < undeclared->ranges.count; i++) {
-        const gt_range *range = &undeclared->ranges.items[i];
-        /* The program's data is worth a second attempt. */
-        gridtune_status own = restore(undeclared, range, 0, range->bytes);
-        if (own != GRIDTUNE_OK && restore(undeclared, range, 0, range->bytes) != GRIDTUNE_OK)
-            status = own;
+    if (!undeclared->has_started)
+        GT_TRY(start(undeclared));
+    size_t owned = undeclared->owned.count, watched = undeclared->watch.ranges.count;
+    gridtune_status status = add_new_regions(undeclared);
+    if (status != GRIDTUNE_OK) {
+        undeclared->owned.count = owned;
+        undeclared->watch.ranges.count = watched;
     }
     return status;
 }
 
-/* Returns the number of ranges that changed. */
-static size_t write_changes(const gt_undeclared *undeclared, gt_text *text)
+/* ---- Restoring ---- */
+
+bool gt_undeclared_has_output(const gt_undeclared *undeclared)
 {
-    size_t changed = 0;
-    for (size_t i = 0; i < undeclared->checksums.slots / 2; i++) {
-        const gt_counts *sums = &undeclared->checksums.counts[2 * i];
-        const gt_range *range = &undeclared->ranges.items[i];
-        if (sums[0].checksum == sums[1].checksum || !still_exists(range) ||
-            ++changed > MAX_PLACES_NAMED)
-            continue;
-        gt_text_add(text, "%s%s the %zu bytes at ", changed > 1 ? ", and " : "",
-                    range->holds_declared ? "between the declared rows of" : "within",
-                    range->bytes);
-        gt_range_write_place(range, 0, text);
-    }
-    if (changed > MAX_PLACES_NAMED)
-        gt_text_add(text, ", and in %zu more places", changed - MAX_PLACES_NAMED);
-    return changed;
+    for (size_t i = 0; i < undeclared->owned.count; i++)
+        if (undeclared->owned.items[i].written_bytes > 0)
+            return true;
+    return false;
 }
 
-static gridtune_status report(const gt_undeclared *undeclared)
+gridtune_status gt_undeclared_restore_written(const gt_undeclared *undeclared)
 {
-    const gt_trial_options *options = undeclared->options;
-    const char *unchecked = undeclared->reach.unchecked;
-    bool is_warning = undeclared->mode == GT_WATCH_WARN;
-    char message[GT_MESSAGE_SIZE];
-    gt_text text = gt_text_in(message, sizeof message);
-    gt_text_add(&text, "undeclared memory changed during the tune, ");
-    if (write_changes(undeclared, &text) == 0) {
-        if (unchecked[0])
-            gt_log(options->logger, is_warning ? GRIDTUNE_LOG_DEBUG : GRIDTUNE_LOG_WARNING,
-                   "%s: not checked for undeclared writes: %s", options->name, unchecked);
-        return GRIDTUNE_OK;
+    for (size_t i = 0; i < undeclared->owned.count; i++) {
+        const gt_range *range = &undeclared->owned.items[i];
+        /* Aligned, it copies faster. */
+        size_t offset =
+            range->written_bytes ? range->written_offset / 16 * 16 : range->written_offset;
+        gt_range part =
+            gt_range_part(range, offset, range->written_offset + range->written_bytes - offset);
+        GT_TRY(gt_range_restore(&part, part.snapshot, undeclared->call->stream));
     }
-    gt_text_add(&text,
-                ". %s. Declare what the kernel writes there, as INOUT if it reads it too, or "
-                "set GRIDTUNE_FIND_BUFFERS. Not checked: %s",
-                is_warning ? "It was not restored, as another stream may have written it"
-                           : "It has been restored",
-                unchecked[0] ? unchecked : "memory that no argument or variable leads to");
-    if (!is_warning)
-        return gt_fail(GRIDTUNE_ERROR_UNDECLARED, "%s", message);
-    gt_log(options->logger, GRIDTUNE_LOG_WARNING, "%s: %s", options->name, message);
     return GRIDTUNE_OK;
 }
 
-static gridtune_status take_last_checksums(gt_undeclared *undeclared)
+gridtune_status gt_undeclared_restore_owned(const gt_undeclared *undeclared)
 {
-    if (undeclared->checksums.slots == 0)
-        return GRIDTUNE_OK;
-    GT_TRY(queue_checksums(undeclared, true));
-    GT_TRY(gt_scanner_fetch(&undeclared->checksums));
-    return gt_cuda(gt_gpu_wait(undeclared->call->stream), "wait for the checksums");
+    for (size_t i = 0; i < undeclared->owned.count; i++) {
+        const gt_range *range = &undeclared->owned.items[i];
+        GT_TRY(gt_range_restore(range, range->snapshot, undeclared->call->stream));
+    }
+    return GRIDTUNE_OK;
 }
 
-gridtune_status gt_undeclared_finish(gt_undeclared *undeclared)
+gridtune_status gt_undeclared_put_back(gt_undeclared *undeclared)
 {
-    if (!undeclared->has_started)
-        return GRIDTUNE_OK;
-    gridtune_status checked = take_last_checksums(undeclared);
-    GT_TRY(undo_everything(undeclared));
-    return checked == GRIDTUNE_OK ? report(undeclared) : checked;
+    gridtune_status watched = gt_watch_finish(&undeclared->watch);
+    GT_TRY(gt_ranges_put_back(&undeclared->owned, undeclared->call->stream));
+    return watched;
 }
 
-void gt_undeclared_close(gt_undeclared *undeclared)
+void gt_undeclared_report(const gt_undeclared *undeclared)
 {
-    free(undeclared->ranges.items);
-    gt_reach_free(&undeclared->reach);
+    const gt_trial_options *options = options_of(undeclared);
+    const char *unchecked = undeclared->footprint->reach.unchecked;
+    char places[GT_MESSAGE_SIZE / 2];
+    gt_text text = gt_text_in(places, sizeof places);
+    if (unchecked[0] && !undeclared->footprint->is_complete)
+        gt_log(options->logger, options->audit ? GRIDTUNE_LOG_WARNING : GRIDTUNE_LOG_DEBUG,
+               "%s: not checked for undeclared writes: %s", options->name, unchecked);
+    if (undeclared->is_shortened)
+        gt_log(options->logger, GRIDTUNE_LOG_INFO,
+               "%s: the device had no room to check the far parts of large allocations",
+               options->name);
+    if (finds_buffers(undeclared) || gt_ranges_write_places(&undeclared->owned, &text) == 0 ||
+        (options->has_named && atomic_exchange(options->has_named, true)))
+        return;
+    gt_log(options->logger, GRIDTUNE_LOG_WARNING,
+           "%s: the kernel writes memory that the call does not declare: %s. It is left as it was, "
+           "and candidates must match it bit for bit. Declare it, as INOUT if the kernel reads it "
+           "too",
+           options->name, places);
+}
+
+void gt_undeclared_clear(gt_undeclared *undeclared)
+{
+    const gt_footprint *footprint = undeclared->footprint;
+    for (size_t i = 0; footprint && i < footprint->reach.count; i++)
+        footprint->reach.regions[i].is_listed = false;
+    free(undeclared->owned.items);
+    gt_watch_close(&undeclared->watch);
     gt_heap_free(&undeclared->heap);
+    *undeclared = (gt_undeclared){footprint, undeclared->call, .workspace = undeclared->workspace};
 }

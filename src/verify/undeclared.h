@@ -1,44 +1,40 @@
-/* Notices writes to memory that a call does not declare, by checksums from before the first launch
- * and after the last. With the audit or GRIDTUNE_FIND_BUFFERS it also keeps copies to undo them. */
+/* The part of a call's footprint that it does not declare. What trials have to themselves is output
+ * like any other: it is restored, and compared. The rest is watched. */
 #ifndef GT_VERIFY_UNDECLARED_H
 #define GT_VERIFY_UNDECLARED_H
 
-#include "verify/ranges.h"
-#include "verify/scanner.h"
+#include "verify/footprint.h"
+#include "verify/watch.h"
 
-typedef enum gt_undeclared_mode {
-    GT_WATCH_OFF,
-    GT_WATCH_WARN,  /* within limits that keep it cheap */
-    GT_WATCH_AUDIT, /* a write is undone, and fails the tune */
-    GT_WATCH_FIND   /* a write is undone, and is output to compare */
-} gt_undeclared_mode;
-
-/* Starts as zeros. */
+/* Set the first three fields, and the rest to zeros. */
 typedef struct gt_undeclared {
-    const gt_trial_options *options;
-    const gridtune_call *call;
-    gt_undeclared_mode mode;
-    bool has_started;
-    gt_reach reach;
-    gt_ranges ranges;
-    gt_scanner checksums; /* two slots for each range */
+    const gt_footprint *footprint;
+    const gridtune_call *call; /* with the buffers where trials have them */
+    gt_workspace *workspace;
+
+    gt_ranges owned; /* copies, a worker's memory, and what the baseline was seen to write */
+    gt_watch watch;
+    bool has_started, is_shortened;
     gt_heap heap;
 } gt_undeclared;
 
-/* Finds what the call reaches. Call it before allocating, or a stale pointer may lead to that. */
-gridtune_status gt_undeclared_open(gt_undeclared *undeclared, const gt_trial_options *options,
-                                   const gridtune_call *call);
+/* Takes in the regions that are new in the footprint, and queues their snapshots. */
+gridtune_status gt_undeclared_update(gt_undeclared *undeclared);
 
-/* Queues the first checksums and the copies, unless it has done so. */
-gridtune_status gt_undeclared_start(gt_undeclared *undeclared, gt_workspace *workspace);
+/* Whether the baseline is known to write any of it. */
+bool gt_undeclared_has_output(const gt_undeclared *undeclared);
 
-/* With GT_WATCH_FIND, these queue the restoring of what the baseline writes, or of everything. */
-gridtune_status gt_undeclared_restore_written(gt_undeclared *undeclared);
-gridtune_status gt_undeclared_restore_found(gt_undeclared *undeclared);
+/* These queue the restoring of what the baseline writes, or of all that is owned. */
+gridtune_status gt_undeclared_restore_written(const gt_undeclared *undeclared);
+gridtune_status gt_undeclared_restore_owned(const gt_undeclared *undeclared);
 
-/* After the declared buffers have been restored: reports what changed, and undoes what it can. */
-gridtune_status gt_undeclared_finish(gt_undeclared *undeclared);
+/* Queues the restoring of what is the program's. The declared buffers must follow. */
+gridtune_status gt_undeclared_put_back(gt_undeclared *undeclared);
 
-void gt_undeclared_close(gt_undeclared *undeclared);
+/* Logs what the call should have declared, and what went unchecked. */
+void gt_undeclared_report(const gt_undeclared *undeclared);
+
+/* Leaves it as it was before the first update. */
+void gt_undeclared_clear(gt_undeclared *undeclared);
 
 #endif

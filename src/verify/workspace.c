@@ -108,8 +108,7 @@ static gridtune_status add_block(gt_workspace *workspace, gt_workspace_block wan
     return GRIDTUNE_OK;
 }
 
-/* `*data` is NULL if the device has no room. */
-static gridtune_status allocate_on_device(gt_workspace *workspace, size_t bytes, void **data)
+gridtune_status gt_workspace_allocate_on_device(gt_workspace *workspace, size_t bytes, void **data)
 {
     *data = NULL;
     gt_workspace_block wanted = {.bytes = bytes, .kind = GT_DEVICE_MEMORY};
@@ -122,7 +121,7 @@ static gridtune_status allocate_on_device(gt_workspace *workspace, size_t bytes,
 
 gridtune_status gt_workspace_allocate(gt_workspace *workspace, size_t bytes, void **data)
 {
-    GT_TRY(allocate_on_device(workspace, bytes, data));
+    GT_TRY(gt_workspace_allocate_on_device(workspace, bytes, data));
     if (*data)
         return GRIDTUNE_OK;
     if (workspace->deadline_ms > 0 &&
@@ -149,7 +148,7 @@ gridtune_status gt_workspace_find_filler(gt_workspace *workspace, size_t bytes, 
     if (bytes <= kept->bytes && !kept->data)
         GT_TRY(take_block(workspace, kept));
     *data = bytes <= kept->bytes ? kept->data : NULL;
-    return *data ? GRIDTUNE_OK : allocate_on_device(workspace, bytes, data);
+    return *data ? GRIDTUNE_OK : gt_workspace_allocate_on_device(workspace, bytes, data);
 }
 
 void gt_workspace_close(gt_workspace *workspace)

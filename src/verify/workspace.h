@@ -45,6 +45,9 @@ gridtune_status gt_workspace_open(gt_workspace *workspace);
 /* Memory for work on the session's stream: on the device if it has room, else on the host. */
 gridtune_status gt_workspace_allocate(gt_workspace *workspace, size_t bytes, void **data);
 
+/* `*data` is NULL if the device has no room. */
+gridtune_status gt_workspace_allocate_on_device(gt_workspace *workspace, size_t bytes, void **data);
+
 /* Device memory for gt_gpu_evict, which may be in other use too. `*data` is NULL if there is no
  * room. */
 gridtune_status gt_workspace_find_filler(gt_workspace *workspace, size_t bytes, void **data);

@@ -56,6 +56,14 @@ TEST(two_passes_in_cpp)
     gridtune_result result = sum.tune(n, stream, second, n, x, gtune::scratch(partial, 1024));
     ck_assert_msg(result.verified && result.time_ms < result.baseline_ms, "%.900s", t.log.c_str());
     ck_assert_ptr_null(strstr(t.log.c_str(), "disagree"));
+
+    sum.tune(n, stream, second, n, x, gtune::zeroed(partial, 1024));
+    try {
+        sum.launch(n, stream, second, n, x, partial);
+        ck_abort_msg("a zeroed argument was launched bare");
+    } catch (const gtune::error &error) {
+        assert_status(error.status(), GRIDTUNE_ERROR_UNDECLARED);
+    }
 }
 
 static cudaError_t both_passes(const gridtune_call *call, const gridtune_plan *plan) noexcept

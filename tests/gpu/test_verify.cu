@@ -1,9 +1,14 @@
-// The comparison and the watch over undeclared memory, on a real GPU.
+// The comparison and the protection of undeclared memory, on a real GPU.
 #include "fixture.cuh"
 #include "support/planted.h"
 #include "verify/elements.h"
 
+#include <cuda_bf16.h>
+#include <cuda_fp16.h>
+
+#include <atomic>
 #include <random>
+#include <thread>
 
 static std::vector<float> uniform(size_t count, float least, float most)
 {
@@ -165,6 +170,44 @@ TEST(atomic_sums_that_cancel_still_pass)
     }
 }
 
+// The other block adds each row backwards, and leaves out `dropped` columns.
+template <class T>
+__global__ void row_totals(int rows, int columns, int dropped, const float *in, T *totals)
+{
+    for (int i = 0; i <= columns / 64; i++)
+        delay_the_baseline();
+    size_t row = thread_index();
+    int count = blockDim.x == 256 ? columns : columns - dropped;
+    float total = 0;
+    for (int i = 0; i < count && row < rows; i++)
+        total += in[(blockDim.x == 256 ? i : count - 1 - i) * rows + row];
+    if (row < rows)
+        totals[row] = total;
+}
+
+template <class T> static void check_row_totals(int columns)
+{
+    logged_tuner t(GRIDTUNE_MODE_RETUNE);
+    int rows = 512;
+    device_array<float> in(uniform(size_t(rows) * columns, 0, 1));
+    device_array<T> totals(pattern<T>(rows));
+    gtune::kernel kernel(t.tuner, row_totals<T>, against_512(row_totals<T>));
+    for (int dropped : {0, 3}) {
+        gridtune_result result = kernel.tune(gtune::extent(rows).keyed(dropped), 0, rows, columns,
+                                             dropped, in.data, gtune::out(totals.data, rows));
+        ck_assert_msg(result.rejected == (dropped > 0), "%d of %d: %.900s", dropped, columns,
+                      t.log.c_str());
+    }
+    assert_contains(t.log.c_str(), "lean one way");
+}
+
+TEST(sums_that_drop_columns_lose_and_reordered_ones_pass)
+{
+    check_row_totals<__nv_bfloat16>(255);
+    check_row_totals<__half>(2047);
+    check_row_totals<float>(65535);
+}
+
 // ---- Undeclared memory ----
 
 __device__ unsigned counter;
@@ -175,6 +218,7 @@ struct arrays {
     float *y, *total;
     float **table;
     bool counts;
+    size_t first; // of the totals
 };
 
 __global__ void doubles_and_counts(arrays a)
@@ -184,20 +228,30 @@ __global__ void doubles_and_counts(arrays a)
         return;
     a.y[i] = 2 * a.x[i];
     if (a.total)
-        a.total[i] += 1;
+        a.total[a.first + i] += 1;
     if (a.table)
         a.table[1][i] += 1;
     if (a.counts && i == 0)
         counter++;
 }
 
-enum { BY_ARGUMENT, HALF_DECLARED, BY_VARIABLE, BY_TABLE, STREAM_ORDERED, WAYS };
+enum {
+    BY_ARGUMENT,
+    HALF_DECLARED,
+    BY_VARIABLE,
+    BY_TABLE,
+    STREAM_ORDERED,
+    PINNED,
+    MANAGED,
+    FAR_INSIDE,
+    WAYS
+};
 
 struct misdeclared {
     static constexpr size_t n = 100003;
     device_array<float> x{pattern<float>(n)}, y{pattern<float>(n, -1)}, total{pattern<float>(n)};
     device_array<float *> table{{nullptr, total.data}};
-    arrays a = {n, x.data, y.data, nullptr, nullptr, false};
+    arrays a = {n, x.data, y.data, nullptr, nullptr, false, 0};
     size_t declared = n;
     const char *place;
 
@@ -207,15 +261,23 @@ struct misdeclared {
             "at byte 24 of argument 0", "at byte 16 of argument 0 + 200000 bytes",
             "4 bytes at variable counter", "at a pointer reached through byte 32 of argument 0",
             "at byte 24 of argument 0"};
-        place = places[way];
+        place = places[std::min<int>(way, STREAM_ORDERED)];
         a.total = way == BY_ARGUMENT ? total.data : nullptr;
         declared = way == HALF_DECLARED ? 50000 : n;
         a.counts = way == BY_VARIABLE;
         a.table = way == BY_TABLE ? table.data : nullptr;
-        if (way == STREAM_ORDERED) {
-            assert_cuda(cudaMallocAsync(&a.total, n * sizeof(float), 0));
-            assert_cuda(cudaMemsetAsync(a.total, 0, n * sizeof(float), 0));
-        }
+        size_t bytes = n * sizeof(float);
+        a.first = way == FAR_INSIDE ? size_t(1) << 28 : 0;
+        if (way == STREAM_ORDERED)
+            assert_cuda(cudaMallocAsync(&a.total, bytes, 0));
+        if (way == PINNED)
+            assert_cuda(cudaMallocHost(&a.total, bytes));
+        if (way == MANAGED)
+            assert_cuda(cudaMallocManaged(&a.total, bytes));
+        if (way == FAR_INSIDE)
+            assert_cuda(cudaMalloc(&a.total, a.first * sizeof(float) + bytes));
+        if (way >= STREAM_ORDERED)
+            assert_cuda(cudaMemsetAsync(a.total + a.first, 0, bytes, 0));
     }
 
     auto argument() const { return gtune::with_buffers(a, gtune::out(a.y, declared)); }
@@ -223,8 +285,8 @@ struct misdeclared {
     std::vector<float> state() const
     {
         std::vector<float> all = y.read(), totals(n + 1);
-        assert_cuda(cudaMemcpy(totals.data(), a.total ? a.total : total.data, n * sizeof(float),
-                               cudaMemcpyDefault));
+        assert_cuda(cudaMemcpy(totals.data(), a.total ? a.total + a.first : total.data,
+                               n * sizeof(float), cudaMemcpyDefault));
         assert_cuda(cudaMemcpyFromSymbol(&totals[n], counter, sizeof counter));
         all.insert(all.end(), totals.begin(), totals.end());
         return all;
@@ -239,7 +301,14 @@ try {
     return error.status();
 }
 
-TEST(undeclared_writes_are_warned_of_audited_or_found)
+template <auto Kernel>
+static cudaError_t launch_as_planned(const gridtune_call *call, const gridtune_plan *plan) noexcept
+{
+    cudaLaunchKernel((const void *)Kernel, plan->grid, plan->block, plan->args, 0, call->stream);
+    return cudaGetLastError();
+}
+
+TEST(undeclared_writes_are_named_audited_or_found_and_never_stay)
 {
     for (int way = 0; way < WAYS; way++) {
         logged_tuner warning(GRIDTUNE_MODE_RETUNE), finding(GRIDTUNE_MODE_RETUNE);
@@ -252,17 +321,150 @@ TEST(undeclared_writes_are_warned_of_audited_or_found)
         assert_status(status_of_tuning({auditing.tuner, "k", doubles_and_counts, 256}, data),
                       GRIDTUNE_ERROR_UNDECLARED);
         assert_contains(gridtune_last_error(), data.place);
-        ck_assert(data.state() == before);
+        ck_assert_msg(data.state() == before, "way %d", way);
+
+        gtune::desc opaque = gtune::desc("k", 256).launcher(launch_as_planned<doubles_and_counts>);
+        assert_status(status_of_tuning({warning.tuner, doubles_and_counts, opaque}, data),
+                      GRIDTUNE_ERROR_UNDECLARED);
+        assert_contains(gridtune_last_error(), data.place);
+        ck_assert_msg(data.state() == before, "way %d", way);
 
         gtune::kernel finds(finding.tuner, "k", doubles_and_counts, 256, GRIDTUNE_FIND_BUFFERS);
         gridtune_result result = finds.tune(data.n, 0, data.a);
         ck_assert_msg(result.verified && result.rejected == 0, "%.900s", finding.log.c_str());
-        ck_assert(data.state() == before);
+        ck_assert_msg(data.state() == before, "way %d", way);
 
+        warning.log.clear();
         assert_ok(status_of_tuning({warning.tuner, "k", doubles_and_counts, 256}, data));
         assert_contains(warning.log.c_str(), data.place);
-        ck_assert(data.state() != before);
+        ck_assert_msg(data.state() == before, "way %d", way);
     }
+}
+
+__global__ void tick(unsigned *ticks)
+{
+    atomicAdd(ticks ? ticks : &counter, 1);
+}
+
+// Another thread counts on a stream of its own, with pauses, for as long as this lives.
+struct ticker {
+    std::atomic<unsigned> count{0};
+    std::atomic<bool> is_done{false};
+    std::thread thread;
+
+    ticker(unsigned *ticks, int pause_us)
+    {
+        thread = std::thread([this, ticks, pause_us] {
+            cudaStream_t stream;
+            cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking);
+            for (; !is_done; std::this_thread::sleep_for(std::chrono::microseconds(pause_us))) {
+                tick<<<1, 1, 0, stream>>>(ticks);
+                cudaStreamSynchronize(stream);
+                count++;
+            }
+        });
+        while (count == 0)
+            std::this_thread::yield();
+    }
+    unsigned stop()
+    {
+        is_done = true;
+        thread.join();
+        return count;
+    }
+};
+
+__global__ void doubles_and_ages(size_t n, const float *in, float *out, float *ages)
+{
+    size_t i = thread_index();
+    if (i < n)
+        out[i] = 2 * in[i];
+    if (i < n && ages)
+        ages[i] += 1;
+}
+
+// All of it lies in one pool. The first bit is a launcher, and the second a forgotten buffer.
+TEST(no_write_of_another_stream_is_undone)
+{
+    size_t n = 1 << 18;
+    for (int way = 0; way < 12; way++) {
+        logged_tuner t(GRIDTUNE_MODE_RETUNE);
+        std::vector<float> expected = pattern<float>(4 * n);
+        expected.back() = 0;
+        device_array<float> pool(expected);
+        gtune::desc desc("k", 256);
+        desc.launcher(way & 1 ? launch_as_planned<doubles_and_ages> : nullptr);
+        gtune::kernel kernel(t.tuner, doubles_and_ages, desc);
+        ticker other((unsigned *)&pool.data[4 * n - 1], way / 4 * way / 4 * 300);
+        gridtune_status status = GRIDTUNE_OK;
+        try {
+            kernel.tune(n, 0, n, pool.data, gtune::out(pool.data + n, n),
+                        way & 2 ? pool.data + 2 * n : nullptr);
+        } catch (const gtune::error &error) {
+            status = error.status();
+        }
+        unsigned ticks = other.stop();
+        memcpy(&expected.back(), &ticks, sizeof ticks);
+        assert_status(status, way % 4 == 3 ? GRIDTUNE_ERROR_UNDECLARED : GRIDTUNE_OK);
+        ck_assert_msg(memcmp(pool.read().data(), expected.data(), 4 * n * sizeof(float)) == 0,
+                      "way %d: %.900s", way, t.log.c_str());
+    }
+}
+
+__global__ void doubles_and_ticks(size_t n, const float *in, float *out)
+{
+    if (thread_index() < n)
+        out[thread_index()] = 2 * in[thread_index()];
+    if (thread_index() == 0)
+        atomicAdd(&counter, 1);
+}
+
+TEST(a_variable_that_another_stream_writes_too_is_refused)
+{
+    logged_tuner t;
+    doubling data(10007);
+    gridtune_kernel *kernel = t.add(describe(doubles_and_ticks));
+    ticker other(nullptr, 100);
+    gridtune_status status = gridtune_tune(kernel, &data.call, nullptr);
+    unsigned ticks = other.stop(), counted;
+    assert_status(status, GRIDTUNE_ERROR_UNDECLARED);
+    assert_contains(gridtune_last_error(), "and so does other work");
+    assert_cuda(cudaMemcpyFromSymbol(&counted, counter, sizeof counter));
+    ck_assert_uint_eq(counted, ticks);
+    data.assert_untouched();
+}
+
+// Only the baseline is slow, so that every other block is checked.
+__global__ void doubles_and_notes(size_t n, const float *in, float *out, bool each_thread,
+                                  int *notes)
+{
+    delay_the_baseline();
+    for (size_t i = thread_index(); i < n; i += thread_count())
+        out[i] = 2 * in[i];
+    notes[each_thread ? thread_index() : blockIdx.x] = 9;
+}
+
+// The scratch has room for the baseline's grid: for its blocks, for its threads, and with a
+// launcher.
+LOOP_TEST(an_overrun_of_the_scratch_reaches_no_other_allocation, 0, 3)
+{
+    logged_tuner t(GRIDTUNE_MODE_TUNE, GRIDTUNE_EFFORT_EXHAUSTIVE);
+    doubling data(1 << 22);
+    size_t count = _i == 1 ? 256 * 256 : 256;
+    device_array<int> notes(pattern<int>(count)), next(pattern<int>(1 << 17));
+    gtune::desc desc = gtune::desc("k", 256, GRIDTUNE_GRID_STRIDE).grid(256);
+    desc.launcher(_i == 2 ? launch_as_planned<doubles_and_notes> : nullptr);
+    gtune::kernel kernel(t.tuner, doubles_and_notes, desc);
+    auto use = [&](const gridtune_call &call) {
+        assert_status(gridtune_tune(kernel.get(), &call, nullptr),
+                      _i == 2 ? GRIDTUNE_ERROR_UNDECLARED : GRIDTUNE_OK);
+        return gridtune_launch(kernel.get(), &call);
+    };
+    kernel.with_call(gtune::call(data.n, 0), use, data.n, data.in.data,
+                     gtune::out(data.out.data, data.n), _i == 1, gtune::scratch(notes.data, count));
+    assert_contains(t.log.c_str(), "argument 4 + ");
+    ck_assert(next.read() == pattern<int>(next.count));
+    data.assert_doubled();
 }
 
 __global__ void sums_or_spoils(size_t n, float *in, bool spoils, double *sum)
