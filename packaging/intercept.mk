@@ -9,14 +9,15 @@ $(DRIVER_ALIAS): $(C_STAMP)
 	$(call begin,LINK)
 	$(CC) -shared -Wl,-soname,$(@F) -x c /dev/null -o $@
 
-# It is never unloaded, because handlers for exit and fork point into it.
-$(INTERCEPT): $(call objects,src/run/preload/*.c) $(WORKER_PARTS) $(GPU) \
+# It is never unloaded, because handlers for exit and fork point into it. It links only the C
+# library: see src/run/requests.h.
+$(INTERCEPT): $(call objects,src/run/preload/*.c src/run/requests.c) $(WORKER_PARTS) $(GPU) \
 		$(DRIVER_ALIAS) packaging/intercept.map
 	$(call begin,LINK)
 	$(CC) -shared -s $(LINK_FLAGS) -Wl,-soname,libcuda.so.1,-rpath,'$$ORIGIN',-z,nodelete \
 		-Wl,--gc-sections,-Bsymbolic-functions,--version-script=packaging/intercept.map \
 		$(if $(SANITIZE),,-z defs) $(call group,$(filter %.o %.a,$^)) \
-		-Wl,--push-state,--no-as-needed $(DRIVER_ALIAS) -Wl,--pop-state -lsqlite3 $(SYSTEM_LIBS) -o $@
+		-Wl,--push-state,--no-as-needed $(DRIVER_ALIAS) -Wl,--pop-state $(SYSTEM_LIBS) -o $@
 
 $(BUILD)/obj/src/run/folder.c.o: $(INTERCEPT)
 $(BUILD)/obj/src/run/folder.c.o: private C_FLAGS += -Wa,-I$(BUILD)/obj

@@ -9,6 +9,32 @@
 #include <sys/resource.h>
 #include <sys/wait.h>
 
+static void restart(gridtune_mode mode)
+{
+    program.scene->options.mode = mode;
+    scene_start(program.scene);
+    fake.device_waits = 0;
+}
+
+/* In another process, so that this one has loaded nothing. */
+static void tune_beforehand(void)
+{
+    scene_close(program.scene);
+    pid_t child = fork();
+    if (child == 0) {
+        restart(GRIDTUNE_MODE_TUNE);
+        _exit(!launch());
+    }
+    int status;
+    ck_assert(waitpid(child, &status, 0) == child && status == 0);
+}
+
+/* Longer than the pause between two looks for an idle context. */
+static void pause_briefly(void)
+{
+    usleep(5000);
+}
+
 LOOP_TEST(the_first_launch_tunes_on_a_copy_and_a_later_start_needs_no_compiler, 0, 2)
 {
     set_up(_i);
@@ -74,6 +100,7 @@ TEST(merged_blocks_get_a_smaller_grid_and_the_shared_memory_of_each)
                                            "added_shared:2048 real_block:256x1x1 parameter_count:4";
     record.code[GT_GENERAL] = (gt_stored_code){.hash = ""};
     assert_ok(gt_derived_adopt(entry, &record));
+    gt_derived_hurry(entry, NULL);
 
     gt_launch asked = given;
     for (asked.shared_bytes = 999; asked.shared_bytes <= 1000; asked.shared_bytes++) {
@@ -106,6 +133,7 @@ TEST(nothing_is_tuned_during_a_capture_without_ptx_or_in_a_mode_that_forbids_it)
     fake_begin_capture(stream, cudaStreamCaptureModeGlobal);
     ck_assert_ptr_null(launch_on(stream));
     ck_assert(fake_end_capture(stream));
+    ck_assert_ptr_null(launch_on(fake_stream_new(FAKE_GREEN)));
 
     const gridtune_mode modes[] = {GRIDTUNE_MODE_CACHED, GRIDTUNE_MODE_OFF, GRIDTUNE_MODE_TUNE};
     for (size_t i = 0; i < GT_COUNT(modes); i++) {
@@ -128,6 +156,104 @@ TEST(a_graph_gets_the_original_even_if_a_winner_is_known)
     ck_assert_ptr_null(launch_on(stream));
     ck_assert(fake_end_capture(stream));
     ck_assert_int_eq(fake.captured, 0);
+    ck_assert_ptr_null(launch_on(fake_stream_new(FAKE_GREEN)));
+    ck_assert_ptr_nonnull(launch_on(stream));
+}
+
+/* Before CUDA 12.5 the driver shows only the work of blocking streams. */
+LOOP_TEST(the_original_runs_while_another_stream_has_work, 0, 4)
+{
+    bool is_tuned = _i % 2, is_old = _i / 2;
+    fake.driver_version = is_old ? 12040 : fake.driver_version;
+    set_up(false);
+    if (is_tuned)
+        tune_beforehand();
+    restart(GRIDTUNE_MODE_TUNE);
+    cudaStream_t own = fake_stream_new(FAKE_NON_BLOCKING);
+    cudaStream_t other = fake_stream_new(is_old ? FAKE_BLOCKING : FAKE_NON_BLOCKING);
+    fake_set_busy(other, true);
+    for (int i = 0; i < 3; i++, pause_briefly())
+        ck_assert_ptr_null(launch_on(own));
+    ck_assert_int_eq(fake.copies + fake.device_waits + fake.stalls, 0);
+
+    fake_set_busy(other, false);
+    for (int launches = 0; !launch_on(own); pause_briefly())
+        ck_assert_int_lt(++launches, 4);
+    ck_assert_int_eq(logged("derived in"), !is_tuned);
+}
+
+LOOP_TEST(the_capture_of_another_stream_is_not_broken, 0, 2)
+{
+    set_up(false);
+    if (_i)
+        tune_beforehand();
+    restart(GRIDTUNE_MODE_TUNE);
+    cudaStream_t other = fake_stream_new(FAKE_NON_BLOCKING);
+    fake_begin_capture(other, cudaStreamCaptureModeGlobal);
+    ck_assert_ptr_null(launch());
+    ck_assert(fake_end_capture(other));
+    ck_assert_int_eq(fake.device_waits, 0);
+}
+
+TEST(a_first_launch_loads_the_variants_of_its_whole_module)
+{
+    set_up(false);
+    const char *module = format_text("%s.visible .entry neighbour() { ret; }\n", scale_ptx);
+    assert_ok(gt_code_fingerprint(gt_span_of(module), "scale", 90, &program.kernel->fingerprint));
+    tune_beforehand();
+    restart(GRIDTUNE_MODE_CACHED);
+    fake_kernel neighbour = {"neighbour", .code = 1, .ptx = program.kernel->ptx = module};
+    ck_assert(!gridtune_try_derived(program.scene->tuner, &neighbour, function_of, (dim3){1, 1, 1},
+                                    (dim3){1, 1, 1}, NULL, 0, NULL));
+    fake_set_busy(fake_stream_new(FAKE_NON_BLOCKING), true);
+    ck_assert_ptr_nonnull(launch());
+    ck_assert_int_eq(fake.stalls, 0);
+}
+
+LOOP_TEST(the_worker_leaves_the_program_most_of_its_free_memory, 0, 2)
+{
+    set_up(false);
+    ck_assert(!gt_gpu_allocate(GT_DEVICE_MEMORY, 64 << 20, (void **)&program.in));
+    fake.device_room = (size_t)(_i ? 2048 : 1024) << 20;
+    ck_assert_ptr_null(launch());
+    assert_contains(program.scene->log, _i ? "the limit is 40 MiB" : "only 1024 MiB");
+}
+
+TEST(a_winner_that_the_driver_cannot_load_is_tuned_again)
+{
+    set_up(false);
+    tune_beforehand();
+    fake.refuses_modules = true;
+    restart(GRIDTUNE_MODE_TUNE);
+    ck_assert_ptr_null(launch());
+    assert_contains(program.scene->log, "cannot load its code");
+    ck_assert_int_eq(logged("derived in"), 1);
+}
+
+LOOP_TEST(the_cache_preference_and_the_stack_limit_reach_the_worker_and_the_variant, 0, 2)
+{
+    setenv("SCALE_CARVEOUT", _i ? "25" : "0", 1);
+    setenv("SCALE_SPILLS", "1", 1);
+    set_up(false);
+    CUfunction function;
+    ck_assert(!cuKernelGetFunction(&function, (CUkernel)program.kernel) &&
+              !cuCtxSetLimit(CU_LIMIT_STACK_SIZE, SCALE_STACK));
+    ck_assert(
+        _i ? !cuFuncSetAttribute(function, CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT, 25)
+           : !cuFuncSetCacheConfig(function, CU_FUNC_CACHE_PREFER_L1));
+    ck_assert_ptr_nonnull(launch());
+}
+
+LOOP_TEST(a_variant_that_needs_more_than_the_stack_limit_neither_wins_nor_is_served, 0, 2)
+{
+    set_up(false);
+    if (_i)
+        tune_beforehand();
+    setenv("SCALE_SPILLS", "1", 1);
+    restart(GRIDTUNE_MODE_TUNE);
+    ck_assert_ptr_null(launch());
+    ck_assert_int_eq(logged("more local memory"), _i);
+    ck_assert_str_eq(cache_value("SELECT count(*) FROM code"), "0");
 }
 
 TEST(the_tuner_of_the_process_writes_at_exit_what_met_a_lock)
@@ -149,18 +275,21 @@ TEST(the_tuner_of_the_process_writes_at_exit_what_met_a_lock)
     ck_assert_str_ne(cache_value("SELECT count(*) FROM code"), "0");
 }
 
-LOOP_TEST(code_or_a_contract_that_was_changed_in_the_cache_is_not_loaded, 0, 2)
+LOOP_TEST(code_or_a_contract_that_was_changed_in_the_cache_is_not_loaded_but_replaced, 0, 2)
 {
     set_up(false);
     ck_assert_ptr_nonnull(launch());
     cache_value(_i ? "UPDATE code SET bytes = bytes || 'x'"
                    : "UPDATE winners SET specialised_contract = 'block:256x1x1', general_contract "
                      "= 'block:256x1x1'");
-    scene_start(program.scene);
+    restart(GRIDTUNE_MODE_CACHED);
     program.scene->warnings = 0;
     for (int i = 0; i < 3; i++)
         ck_assert_ptr_null(launch());
     ck_assert_int_eq(program.scene->warnings, 1);
+    restart(GRIDTUNE_MODE_TUNE);
+    ck_assert_ptr_nonnull(launch());
+    ck_assert_int_eq(logged("derived in"), 1);
 }
 
 /* The fixture has a winner for this very kernel. */
@@ -334,13 +463,13 @@ TEST(a_tuner_that_is_opened_again_loads_no_code_again)
 {
     set_up(false);
     ck_assert_ptr_nonnull(launch());
-    long libraries = fake.live_libraries;
+    long modules = fake.modules_loaded;
     scene_start(program.scene);
     ck_assert_ptr_nonnull(launch());
-    ck_assert_int_eq(fake.live_libraries, libraries);
+    ck_assert_int_eq(fake.modules_loaded, modules);
 }
 
-LOOP_TEST(only_a_cufunction_is_asked_for_again_after_a_reset, 0, 2)
+LOOP_TEST(a_kernel_is_asked_for_once_in_each_context, 0, 2)
 {
     set_up(false);
     program.kernel->is_cufunction = _i;
@@ -351,7 +480,7 @@ LOOP_TEST(only_a_cufunction_is_asked_for_again_after_a_reset, 0, 2)
             fake_reset_device();
         ck_assert_ptr_null(launch());
     }
-    ck_assert_int_eq(program.handles_given, 1 + _i);
+    ck_assert_int_eq(program.handles_given, 2);
 }
 
 TEST(missing_arguments_are_left_for_cuda_to_refuse)

@@ -1,7 +1,9 @@
 /* src/gpu on the scripted driver, and that the driver shows the mistakes that it is there to show.
  * tests/gpu/test_driver.cu asks the real one. */
+#include "gpu/settings.h"
 #include "stand_in/scene.h"
 
+#include <cuda.h>
 #include <pthread.h>
 #include <stdlib.h>
 
@@ -247,4 +249,32 @@ TEST(another_process_finds_the_driver_and_its_script)
     program_run run = run_program(build_path("tests/driver_client"), NULL);
     assert_exit(run, 0);
     ck_assert_str_eq(run.out, "Scripted GPU\n3 x 64: 42\n");
+}
+
+LOOP_TEST(every_driver_gives_the_context_of_a_green_stream, 0, 2)
+{
+    fake.driver_version = _i ? 12060 : fake.driver_version;
+    gt_gpu_context context;
+    assert_done(gt_gpu_stream_context(fake_stream_new(FAKE_GREEN), &context));
+    ck_assert(context.id && context.id != gt_gpu_context_id());
+}
+
+TEST(the_contexts_cache_preference_counts_as_a_carve_out)
+{
+    static const int carveouts[] = {[CU_FUNC_CACHE_PREFER_NONE] = -1,
+                                    [CU_FUNC_CACHE_PREFER_SHARED] = 100,
+                                    [CU_FUNC_CACHE_PREFER_L1] = 0,
+                                    [CU_FUNC_CACHE_PREFER_EQUAL] = 50};
+    const fake_kernel kernels[] = {{"plain", .static_shared = 0},
+                                   {"large", .static_shared = 48 << 10},
+                                   {"barriers", .barriers = 16}};
+    gt_gpu_settings settings;
+    assert_done(gt_gpu_wait(NULL));
+    for (size_t config = 0; config < GT_COUNT(carveouts); config++) {
+        ck_assert(!cuCtxSetCacheConfig((CUfunc_cache)config));
+        for (size_t i = 0; i < GT_COUNT(kernels); i++) {
+            assert_done(gt_gpu_read_settings((cudaKernel_t)&kernels[i], &settings));
+            ck_assert_int_eq(settings.carveout, carveouts[config]);
+        }
+    }
 }

@@ -2,6 +2,7 @@
 #include "stand_in/scene.h"
 
 #include "cli/run/summary.h"
+#include "scripts/scale.h"
 
 #include <signal.h>
 #include <stdlib.h>
@@ -88,7 +89,7 @@ TEST(a_variant_is_served_however_it_is_launched_and_errors_stay)
         {"small", "0 variants"},
         {"cooperative", "0 variants"},
         {"too-much-shared", "error 1\n0 variants"},
-        {"busy", "0 variants, 0 specialised, 0 stalls"},
+        {"green-stream", "0 variants"},
     };
     set_up();
     kernel_after(run_with(PROGRAM, "once"));
@@ -98,6 +99,89 @@ TEST(a_variant_is_served_however_it_is_launched_and_errors_stay)
                   "40 variants");
     assert_nothing_is_left();
     assert_output(run_cached("no-more-cache"), "40 variants");
+}
+
+#define run_cached_with(...) run_gridtune("run", "--mode", "cached", PROGRAM, __VA_ARGS__)
+
+LOOP_TEST(a_variant_is_loaded_only_while_no_stream_has_work, 0, 2)
+{
+    const char *driver = _i ? "old-driver" : "new-driver";
+    set_up();
+    kernel_after(run_with(PROGRAM));
+    assert_output(run_cached_with(driver, "busy"), "0 variants, 0 specialised, 0 stalls");
+    assert_output(run_cached_with(driver, "busy-at-first"),
+                  "30 variants, 30 specialised, 0 stalls");
+    assert_output(run_cached_with(driver, "capture-at-first"), "30 variants");
+    assert_output(run_cached_with(driver, "busy", "graph"), "0 variants, 0 specialised, 0 stalls");
+    assert_output(run_cached_with(driver, "busy", "after-neighbour"),
+                  "40 variants, 40 specialised, 0 stalls");
+    assert_contains(run_cached_with(driver, "rival").out, " 0 stalls");
+}
+
+TEST(a_graph_node_that_is_not_understood_keeps_its_kernel_and_its_context)
+{
+    static const char *const cases[][2] = {{"read-node", "reads its graph node"},
+                                           {"update-node", "updates its graph node"},
+                                           {"green-node", "green context"},
+                                           {"newer-attribute", "an attribute"}};
+    set_up();
+    for (size_t i = 0; i < GT_COUNT(cases); i++)
+        assert_contains(
+            cli_text_in(kernel_after(run_with(PROGRAM, "once", "graph", cases[i][0])), "reason"),
+            cases[i][1]);
+    kernel_after(run_with(PROGRAM));
+    assert_output(run_cached_with("once", "graph"), "1 variants");
+    for (size_t i = 0; i < GT_COUNT(cases); i++) {
+        program_run run = run_with("--mode", "cached", PROGRAM, "once", "graph", cases[i][0]);
+        assert_output(run, "0 variants");
+        ck_assert_double_eq(cli_number_in(kernel_after(run), "served"), 0);
+    }
+}
+
+/* nvcc packs code with zstd or with LZ4, by its version. */
+LOOP_TEST(the_program_gets_no_shared_library_but_the_one_in_the_drivers_place, 0, 2)
+{
+    const char *fatbin = scratch_path("scale.fatbin");
+    const char *mode = _i && CUDA_VERSION >= 12080 ? "--compress-mode=speed" : "-Xfatbin=-64";
+    assert_exit(run_program("nvcc", "-fatbin", "-arch=compute_90", "-Xfatbin=-compress-all", mode,
+                            write_scratch("scale.ptx", scale_ptx), "-o", fatbin, NULL),
+                0);
+    size_t size;
+    const char *image = read_file(fatbin, &size);
+    ck_assert_ptr_null(memmem(image, size, "mul.wide.u32 %rd3, %r6, 4;\nadd.s64 %rd4, %rd1", 45));
+    set_up();
+    setenv("SCALE_IMAGE", fatbin, 1);
+    const char *own = run_program(build_path("tests/scale_program"), "libraries", NULL).out;
+    const program_run runs[] = {run_with(PROGRAM, "libraries"), run_cached("libraries")};
+    assert_output(runs[1], "40 variants");
+    for (size_t i = 0; i < GT_COUNT(runs); i++) {
+        char *rest = strchr(format_text("%s", runs[i].out), '\n');
+        for (const char *name; (name = strtok_r(rest, "\n", &rest));)
+            ck_assert_msg(strstr(own, name) || strcmp(name, "libgridtune-driver.so") == 0, "%s",
+                          name);
+    }
+}
+
+LOOP_TEST(the_cache_preference_and_the_stack_limit_reach_the_worker_and_the_variant, 1, 4)
+{
+    static const char *const carveouts[] = {[CU_FUNC_CACHE_PREFER_SHARED] = "100",
+                                            [CU_FUNC_CACHE_PREFER_L1] = "0",
+                                            [CU_FUNC_CACHE_PREFER_EQUAL] = "50"};
+    set_up();
+    setenv("SCALE_PREFERENCE", format_text("%d", _i), 1);
+    setenv("SCALE_CARVEOUT", carveouts[_i], 1);
+    kernel_after(run_with(PROGRAM));
+    assert_output(run_cached("once"), "1 variants");
+}
+
+TEST(a_winner_that_the_driver_cannot_load_is_tuned_again)
+{
+    set_up();
+    kernel_after(run_with(PROGRAM));
+    program_run run = run_with(PROGRAM, "refusing-driver");
+    assert_output(run, "0 variants");
+    assert_contains(run.err, "cannot load its code");
+    assert_contains(run.err, "tuning scale");
 }
 
 TEST(with_a_missing_or_damaged_cache_cached_mode_changes_nothing)

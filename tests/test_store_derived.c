@@ -61,7 +61,7 @@ static const char *count(const char *table)
     return run_sql(cache_path(), format_text("SELECT count(*) FROM %s", table));
 }
 
-LOOP_TEST(a_winner_comes_back_and_its_code_only_when_asked_for, 0, 2)
+LOOP_TEST(a_winner_comes_back_with_its_code, 0, 2)
 {
     gt_winner_record winner = sample_derived("saxpy", 4096), unnamed = winner;
     unnamed.code[GT_SPECIALISED].hash = unnamed.code[GT_GENERAL].hash = NULL;
@@ -70,7 +70,8 @@ LOOP_TEST(a_winner_comes_back_and_its_code_only_when_asked_for, 0, 2)
     start_with(GRIDTUNE_MODE_CACHED, _i ? 39.39 : 39.56);
     const gt_winner_record *read = served();
     ck_assert(gt_records_equal(&gt_winner_layout, read, &winner));
-    ck_assert_ptr_null(read->code[GT_GENERAL].bytes);
+    ck_assert_mem_eq(read->code[GT_GENERAL].bytes, winner.code[GT_GENERAL].bytes,
+                     winner.code[GT_GENERAL].size);
     ck_assert(has_code(read, GT_SPECIALISED) && has_code(read, GT_GENERAL));
     ck_assert_uint_eq(load_all(cache_path())->winners->trial_count, winner.trial_count);
     ck_assert_str_eq(run_sql(cache_path(), "SELECT group_concat(kind) FROM winners"), "derived");
@@ -105,11 +106,13 @@ LOOP_TEST(code_that_is_not_the_winners_own_is_not_returned, 0, GT_COUNT(damage))
     store(other);
     run_sql(cache_path(), damage[_i]);
     start();
-    ck_assert(!has_code(served(), GT_SPECIALISED) && !has_code(served(), GT_GENERAL));
+    ck_assert_ptr_null(served());
+    const gt_winner_record *damaged = load_all(cache_path())->winners;
+    ck_assert(!has_code(damaged, GT_SPECIALISED) && !has_code(damaged, GT_GENERAL));
     ck_assert_int_eq(warnings, 1);
 
     assert_ok(gt_cache_remove(cache_path(), &(gt_contents){0}, true));
-    ck_assert_ptr_null(served());
+    ck_assert_str_eq(count("winners WHERE kernel = 'saxpy'"), "0");
 }
 
 TEST(storing_a_winner_again_mends_its_code)

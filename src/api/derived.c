@@ -34,12 +34,8 @@ __attribute__((cold)) static gt_original *add(gridtune *tuner, const void *globa
                                               gridtune_function (*function_of)(const void *))
 {
     gridtune_function function = function_of(global_function);
-    gt_original given = {
-        .handle = global_function, .kernel = function.kernel, .host = function.host};
-    gt_original *original = NULL;
-    if (function.error == cudaSuccess)
-        gt_original_add(tuner, &given, &original);
-    return original;
+    return function.error == cudaSuccess ? gt_live_original(tuner, global_function, &function)
+                                         : NULL;
 }
 
 /* A launch does not wait for another thread's tune. */

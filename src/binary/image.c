@@ -250,9 +250,6 @@ static gridtune_status decompress(gt_heap *heap, const gt_image_entry *entry, gt
     gt_span stored = entry->stored;
     size_t size = entry->unpacked_size;
     bool zstd = entry->flags & FLAG_ZSTD;
-    *contents = stored;
-    if (!zstd && !(entry->flags & FLAG_LZ4))
-        return GRIDTUNE_OK;
     if (size > MAX_UNPACKED || stored.size > MAX_UNPACKED || size / MAX_COMPRESSION > stored.size)
         return gt_fail(GRIDTUNE_ERROR_INVALID, "its compressed code is damaged, or over 1 GiB");
 
@@ -271,12 +268,21 @@ static gridtune_status decompress(gt_heap *heap, const gt_image_entry *entry, gt
     return GRIDTUNE_OK;
 }
 
+static gt_decompressor *decompressor = decompress;
+
+void gt_image_use_decompressor(gt_decompressor *elsewhere)
+{
+    decompressor = elsewhere;
+}
+
 gridtune_status gt_image_unpack(gt_heap *heap, const gt_image_entry *entry, gt_span *contents)
 {
     if (entry->is_unknown)
         return gt_fail(GRIDTUNE_ERROR_INVALID,
                        "its device code is of a kind that this gridtune does not know");
-    GT_TRY(decompress(heap, entry, contents));
+    *contents = entry->stored;
+    if (entry->flags & (FLAG_ZSTD | FLAG_LZ4))
+        GT_TRY(decompressor(heap, entry, contents));
     if (entry->size && !gt_span_part(*contents, entry->offset, entry->size, contents))
         return gt_fail(GRIDTUNE_ERROR_INVALID, "its compressed code is damaged");
     return GRIDTUNE_OK;

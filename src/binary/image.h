@@ -41,6 +41,13 @@ bool gt_image_next(gt_span image, gt_image_cursor *cursor, gt_image_entry *entry
 /* The entry that the driver would run on a device of `arch`, if there is one. */
 bool gt_image_running(gt_span image, int arch, gt_image_entry *entry);
 
+typedef gridtune_status gt_decompressor(gt_heap *heap, const gt_image_entry *entry,
+                                        gt_span *contents);
+
+/* For a library that must not load zstd or LZ4 into its process. Set it before any image is read.
+ * It is given compressed entries, of which only `stored`, `flags` and `unpacked_size` count. */
+void gt_image_use_decompressor(gt_decompressor *elsewhere);
+
 /* The entry's contents, in the image or, if they were compressed, in `heap`. At most 1 GiB. */
 gridtune_status gt_image_unpack(gt_heap *heap, const gt_image_entry *entry, gt_span *contents);
 

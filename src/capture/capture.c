@@ -45,7 +45,8 @@ static gridtune_status map_from(gt_capture *capture, uint64_t offset, int access
 
 gridtune_status gt_capture_create(gt_capture *capture)
 {
-    *capture = (gt_capture){.file = memfd_create("gridtune-capture", MFD_CLOEXEC)};
+    *capture =
+        (gt_capture){.file = memfd_create("gridtune-capture", MFD_CLOEXEC), .is_in_memory = true};
     return capture->file < 0 ? no_room(errno) : GRIDTUNE_OK;
 }
 

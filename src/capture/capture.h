@@ -20,6 +20,10 @@ typedef enum gt_part_kind {
     GT_PART_IMAGE
 } gt_part_kind;
 
+/* The name of a GT_PART_VARIABLE that is no variable, but holds the launch's gt_gpu_settings. The
+ * captures of releases have none. */
+#define GT_SETTINGS_NAME "(settings)"
+
 typedef struct gt_part {
     gt_part_kind kind;
     bool is_zero;       /* its contents are left out */
@@ -36,6 +40,7 @@ typedef struct gt_part {
 
 typedef struct gt_capture {
     int file;
+    bool is_in_memory; /* and so is replayed while this process lives */
     uint64_t size;
     void *mapped; /* the newest part, or for a reader the whole file */
     size_t mapped_size;

@@ -1,22 +1,53 @@
 #include "capture/launch.h"
 
 #include "base/clock.h"
+#include "gpu/settings.h"
 #include "gpu/status.h"
 #include "verify/reach.h"
 
-#define WAIT_LIMIT_MS 5000.0
+#include <stdatomic.h>
 
-/* The stream's work may be waiting for something that the program does only after this launch. */
-static gridtune_status wait_a_while(cudaStream_t stream)
+#define WAIT_LIMIT_MS 1000.0
+enum { MOST_WAITS_IN_VAIN = 3 };
+
+/* A worker holds the memory as it was, the baseline's output and a candidate's. */
+enum { COPIES_IN_A_WORKER = 3 };
+
+gridtune_status gt_capture_await(cudaStream_t stream)
 {
-    double deadline = gt_now_ms() + WAIT_LIMIT_MS;
+    static atomic_uint waits_in_vain;
+    double deadline = gt_now_ms() + (waits_in_vain < MOST_WAITS_IN_VAIN ? WAIT_LIMIT_MS : 0);
+    enum cudaStreamCaptureMode mode = cudaStreamCaptureModeRelaxed;
+    gt_gpu_swap_capture_mode(&mode);
     cudaError_t error;
     while ((error = gt_gpu_stream_query(stream)) == cudaErrorNotReady && gt_now_ms() < deadline)
-        nanosleep(&(struct timespec){.tv_nsec = 50000}, NULL);
-    if (error == cudaErrorNotReady)
-        return gt_fail(GRIDTUNE_ERROR_CUDA, "its stream was still busy after %g s",
-                       WAIT_LIMIT_MS / 1e3);
-    return gt_cuda(error, "wait for the stream");
+        nanosleep(&(struct timespec){.tv_nsec = 20000}, NULL);
+    gt_gpu_swap_capture_mode(&mode);
+    if (error != cudaErrorNotReady)
+        return gt_cuda(error, "wait for the stream");
+    waits_in_vain++;
+    return gt_fail(GRIDTUNE_ERROR_CUDA, "its stream stayed busy, so it was not captured");
+}
+
+gridtune_status gt_capture_room(uint64_t *bytes)
+{
+    uint64_t free_bytes, context_bytes;
+    GT_TRY(gt_cuda(gt_gpu_read_room(&free_bytes, &context_bytes), "ask for the GPU's free memory"));
+    if (free_bytes / 4 <= context_bytes)
+        return gt_fail(
+            GRIDTUNE_ERROR_NO_ROOM,
+            "only %.0f MiB of the GPU are free, which is too little to share with a worker",
+            (double)free_bytes / (1 << 20));
+    *bytes = (free_bytes / 4 - context_bytes) / COPIES_IN_A_WORKER;
+    return GRIDTUNE_OK;
+}
+
+static gridtune_status add_settings(gt_capture *capture, cudaKernel_t kernel)
+{
+    gt_part part = {.kind = GT_PART_VARIABLE, .bytes = sizeof(gt_gpu_settings)};
+    void *contents;
+    GT_TRY(gt_capture_add(capture, &part, GT_SETTINGS_NAME, &contents));
+    return gt_cuda(gt_gpu_read_settings(kernel, contents), "read its settings");
 }
 
 static gridtune_status find_memory(gt_reach *reach, cudaKernel_t kernel, const gt_code *code,
@@ -119,15 +150,18 @@ gridtune_status gt_capture_launch(gt_capture *capture, cudaKernel_t kernel, cons
                                   const gt_derivable *derivable, const gt_launch *launch,
                                   uint64_t most_bytes)
 {
+    uint64_t room = most_bytes;
+    if (capture->is_in_memory)
+        GT_TRY(gt_capture_room(&room));
+    GT_TRY(gt_capture_await(launch->stream));
+    GT_TRY(add_settings(capture, kernel));
     /* Waiting would otherwise break a graph capture on any other stream. */
     enum cudaStreamCaptureMode mode = cudaStreamCaptureModeRelaxed;
     gt_gpu_swap_capture_mode(&mode);
     gt_reach reach = {0};
-    gridtune_status status = wait_a_while(launch->stream);
+    gridtune_status status = find_memory(&reach, kernel, code, launch);
     if (status == GRIDTUNE_OK)
-        status = find_memory(&reach, kernel, code, launch);
-    if (status == GRIDTUNE_OK)
-        status = check_memory(&reach, most_bytes);
+        status = check_memory(&reach, room < most_bytes ? room : most_bytes);
     if (status == GRIDTUNE_OK)
         status = copy_all(capture, &reach, code, derivable, launch);
     gt_reach_free(&reach);

@@ -8,14 +8,26 @@
 #include "gpu/launch.h"
 #include "ptx/derivable.h"
 
-/* Adds the launch's arguments, the module's variables, and the allocations that those reach, as
- * they are after the stream's earlier work. The stream is not being captured into a graph.
+/* Waits for the stream's earlier work. That may itself be waiting for something that the program
+ * does only after this launch, so the wait lasts at most a second. After three in vain it only
+ * looks.
+ */
+gridtune_status gt_capture_await(cudaStream_t stream);
+
+/* How many bytes a worker can be given while the program runs. The program may need its free memory
+ * at any moment, so the worker leaves it three quarters. GRIDTUNE_ERROR_NO_ROOM if that is none. */
+gridtune_status gt_capture_room(uint64_t *bytes);
+
+/* Adds the launch's settings and arguments, the module's variables, and the allocations that those
+ * reach, as they are after the stream's earlier work. The stream is not being captured into a
+ * graph.
  *
  * An allocation that the kernel only writes is captured as zeros. It may hold the result already,
  * and a variant that wrote nothing would then pass.
  *
  * GRIDTUNE_ERROR_ILLEGAL: an argument points to memory of the host or of another device or process.
- * GRIDTUNE_ERROR_TOO_LARGE: there are over `most_bytes`. */
+ * GRIDTUNE_ERROR_TOO_LARGE: there are over `most_bytes`, or for a capture in memory, over the room.
+ */
 gridtune_status gt_capture_launch(gt_capture *capture, cudaKernel_t kernel, const gt_code *code,
                                   const gt_derivable *derivable, const gt_launch *launch,
                                   uint64_t most_bytes);

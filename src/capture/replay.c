@@ -70,9 +70,33 @@ static gridtune_status claim_ranges(const gt_capture *capture, uint64_t unit,
     return GRIDTUNE_OK;
 }
 
+static bool holds_settings(const gt_part *part)
+{
+    return part->kind == GT_PART_VARIABLE && !part->is_zero &&
+           part->bytes == sizeof(gt_gpu_settings) &&
+           strcmp(gt_part_name(part), GT_SETTINGS_NAME) == 0;
+}
+
+const gt_gpu_settings *gt_replay_settings(const gt_capture *capture)
+{
+    const gt_part *part;
+    for (uint64_t offset = 0; (part = gt_capture_next(capture, &offset));)
+        if (holds_settings(part))
+            return gt_part_contents(part);
+    return NULL;
+}
+
+static gridtune_status apply_settings(const gt_part *part, cudaKernel_t kernel)
+{
+    return gt_cuda(gt_gpu_apply_settings(kernel, gt_part_contents(part)),
+                   "set the program's stack limit and cache preference");
+}
+
 static gridtune_status add_memory(gt_replay *replay, const gt_part *part, cudaKernel_t kernel)
 {
     void *data = pointer_to(part->address);
+    if (holds_settings(part))
+        return apply_settings(part, kernel);
     if (part->kind == GT_PART_REGION) {
         GT_TRY(upload(part, data));
         return gt_reach_add_region(&replay->reach, data, part->bytes, gt_part_name(part));
@@ -109,15 +133,17 @@ gridtune_status gt_replay_load(gt_replay *replay, const gt_capture *capture, cud
     return GRIDTUNE_OK;
 }
 
-gridtune_status gt_replay_copy_variables(const gt_capture *capture, cudaKernel_t kernel)
+gridtune_status gt_replay_prepare(const gt_capture *capture, cudaKernel_t kernel)
 {
     const gt_part *part;
     void *data;
     size_t bytes;
     for (uint64_t offset = 0; (part = gt_capture_next(capture, &offset));)
-        if (part->kind == GT_PART_VARIABLE &&
-            gt_gpu_find_variable(kernel, gt_part_name(part), &data, &bytes) == cudaSuccess &&
-            bytes == part->bytes)
+        if (holds_settings(part))
+            GT_TRY(apply_settings(part, kernel));
+        else if (part->kind == GT_PART_VARIABLE &&
+                 gt_gpu_find_variable(kernel, gt_part_name(part), &data, &bytes) == cudaSuccess &&
+                 bytes == part->bytes)
             GT_TRY(upload(part, data));
     return GRIDTUNE_OK;
 }

@@ -4,6 +4,7 @@
 #define GT_CAPTURE_REPLAY_H
 
 #include "capture/capture.h"
+#include "gpu/settings.h"
 #include "verify/reach.h"
 
 typedef struct gt_replay {
@@ -13,11 +14,14 @@ typedef struct gt_replay {
     gt_reach reach; /* the regions and variables */
 } gt_replay;
 
-/* Sets the call's arguments and buffers. The variables go into the module of `kernel`. */
+/* Sets the call's arguments and buffers. The settings and the variables go to `kernel`. */
 gridtune_status gt_replay_load(gt_replay *replay, const gt_capture *capture, cudaKernel_t kernel);
 
-/* For another build of the kernel, whose module has variables of its own. */
-gridtune_status gt_replay_copy_variables(const gt_capture *capture, cudaKernel_t kernel);
+/* NULL if the capture has none. */
+const gt_gpu_settings *gt_replay_settings(const gt_capture *capture);
+
+/* For another build of the kernel, which has settings and variables of its own. */
+gridtune_status gt_replay_prepare(const gt_capture *capture, cudaKernel_t kernel);
 
 /* Appends the arguments that derived variants take. `variables` are names that each end in a NUL.
  */

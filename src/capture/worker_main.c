@@ -17,6 +17,7 @@ typedef struct worker_state {
     gt_trial_options options;
     gt_capture capture; /* empty until the replay */
     gt_replay replay;
+    bool derives; /* the builds after the first are derived variants */
     gt_local_runner local;
 } worker_state;
 
@@ -73,7 +74,11 @@ static gridtune_status load(worker_state *state, const gt_message *message)
         return gt_no_memory();
     space->variants = variant;
     GT_TRY(load_function(state, symbol, image, variant));
-    GT_TRY(gt_replay_copy_variables(&state->capture, variant->function.kernel));
+    const gt_gpu_settings *settings = state->derives ? gt_replay_settings(&state->capture) : NULL;
+    if (settings && !gt_gpu_fits_stack(settings, variant->limits.local_bytes))
+        return gt_fail(GRIDTUNE_ERROR_ILLEGAL,
+                       "it needs more local memory than the program's stack limit");
+    GT_TRY(gt_replay_prepare(&state->capture, variant->function.kernel));
     spaces[state->space_count++] = space;
     return GRIDTUNE_OK;
 }
@@ -86,6 +91,7 @@ static gridtune_status replay(worker_state *state, const gt_message *message)
     gridtune_call *call = &state->replay.call;
     *call = gridtune_call_3d(extent[0], extent[1], extent[2], NULL, NULL, 0, NULL);
     call->shared_bytes = message->call.shared_bytes;
+    state->derives = message->grid[0] != 0;
     state->options.name = "the kernel";
     state->options.space = state->spaces[0];
     state->options.logger = &silent;

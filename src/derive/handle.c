@@ -1,5 +1,7 @@
 #include "derive/handle.h"
 
+#include "derive/live.h"
+
 gt_derived_entry *gt_derived_entry_for(gridtune_kernel *kernel, const gridtune_call *call,
                                        const gridtune_plan *plan, gt_launch *launch)
 {
@@ -11,11 +13,7 @@ gt_derived_entry *gt_derived_entry_for(gridtune_kernel *kernel, const gridtune_c
     const gridtune_function *function = &kernel->space.variants[plan->config->variant].function;
     gt_original *original = function->host ? gt_original_find(kernel->tuner, function->host) : NULL;
     if (function->host && !original)
-        gt_original_add(kernel->tuner,
-                        &(gt_original){.handle = function->host,
-                                       .kernel = function->kernel,
-                                       .host = function->host},
-                        &original);
+        original = gt_live_original(kernel->tuner, function->host, function);
     *launch = (gt_launch){.grid = {plan->grid.x, plan->grid.y, plan->grid.z},
                           .block = {plan->block.x, plan->block.y, plan->block.z},
                           .shared_bytes = plan->shared_bytes,

@@ -1,11 +1,75 @@
 #include "derive/live.h"
 
+#include "capture/launch.h"
+#include "derive/neighbours.h"
 #include "derive/tune.h"
 
 /* Unless the program sets a budget: nobody expects a launch to take minutes. */
 #define DEFAULT_BUDGET_MS 10000.0
 
+/* For other streams to end their work. It is nothing beside a tune. */
+#define PATIENCE_MS 20.0
+
 enum { FIRST_WAIT = 4, MAX_TUNES = 3 };
+
+static gridtune_status read_winners(gridtune *tuner, const gt_device *device, const char *symbol,
+                                    uint64_t fingerprint, gt_contents *found)
+{
+    gt_identity identity;
+    GT_TRY(gt_derived_identity(&found->heap, tuner, device, symbol, fingerprint, &identity));
+    return gt_store_read_derived(&tuner->store, &device->model, &identity, found);
+}
+
+static const gt_surroundings in_the_library = {read_winners,
+                                               .watch.hold_if_idle = gt_gpu_idleness_around};
+
+gt_original *gt_live_original(gridtune *tuner, const void *handle,
+                              const gridtune_function *function)
+{
+    gt_original *original = NULL, given = {.handle = handle,
+                                           .surroundings = &in_the_library,
+                                           .kernel = function->kernel,
+                                           .host = function->host};
+    if (gt_original_add(tuner, &given, &original) != GRIDTUNE_OK)
+        return NULL;
+    gt_census *census =
+        original->image.data && gt_original_is_first(original) ? calloc(1, sizeof *census) : NULL;
+    if (census) {
+        gt_census_take(census, &tuner->store);
+        gt_want_neighbours(&in_the_library, tuner, original->image, census);
+    }
+    free(census);
+    return original;
+}
+
+/* A kernel that allows no variant must not wait for a good moment. */
+static gridtune_status read_derivable(const gt_original *original, gt_heap *heap, gt_code *code)
+{
+    const gt_device_limits *device = &original->device->gpu.limits;
+    gt_derivable derivable;
+    gridtune_status status = gt_original_describe(original, heap, code);
+    if (status == GRIDTUNE_OK)
+        status = gt_code_read(heap, code->image, original->symbol,
+                              10 * device->major + device->minor, code);
+    if (status != GRIDTUNE_OK)
+        return status == GRIDTUNE_ERROR_NO_MEMORY ? status : GRIDTUNE_ERROR_ILLEGAL;
+    return gt_derivable_of(heap, code, original->symbol, &derivable);
+}
+
+/* A tune holds up the launch for seconds, and its worker takes some of the GPU's memory. */
+static gridtune_status check_moment(cudaStream_t stream)
+{
+    uint64_t room;
+    GT_TRY(gt_capture_room(&room));
+    GT_TRY(gt_capture_await(stream));
+    gt_idleness idleness = gt_await_idleness(&in_the_library.watch, stream, PATIENCE_MS);
+    if (idleness == GT_CANNOT_TELL && gt_gpu_sees_all_streams())
+        return gt_fail(GRIDTUNE_ERROR_ILLEGAL,
+                       "the program has made a graph, so only 'gridtune run' "
+                       "can tell when it is safe to load a variant");
+    return idleness == GT_IDLE ? GRIDTUNE_OK
+                               : gt_fail(GRIDTUNE_ERROR_CUDA, "other streams have work");
+}
 
 static double budget_of(const gridtune_tune_options *options)
 {
@@ -17,9 +81,8 @@ static gridtune_status tune(gt_derived_entry *entry, const gt_launch *launch, un
 {
     gt_original *original = entry->original;
     gt_code code;
-    gridtune_status status = gt_original_describe(original, &found->heap, &code);
-    if (status != GRIDTUNE_OK)
-        return status == GRIDTUNE_ERROR_NO_MEMORY ? status : GRIDTUNE_ERROR_ILLEGAL;
+    GT_TRY(read_derivable(original, &found->heap, &code));
+    GT_TRY(check_moment(launch->stream));
     gt_varying varying = {0};
     gt_derived_add_varying(entry, code.parameters, code.parameter_count, &varying);
     GT_TRY(gt_derive(&(gt_derivation){.tuner = original->tuner,
@@ -52,7 +115,7 @@ static bool needs_tuning(gt_derived_entry *entry, const gridtune_tune_options *o
     if (!entry->winner)
         gt_derived_reread(entry);
     const gt_derived_winner *winner = entry->winner;
-    return !winner || entry->mismatches >= GT_MISMATCHES_TO_DERIVE_AGAIN ||
+    return !winner || gt_derived_wants_another(entry) ||
            (entry->tunes == 0 &&
             gt_needs_deriving(winner->record.winners, options->effort, budget_of(options)));
 }
@@ -79,13 +142,15 @@ void gt_derive_live(gt_derived_entry *entry, const gt_launch *launch, unsigned f
     if (original->tuner->settings.mode == GRIDTUNE_MODE_CACHED)
         entry->launches_to_wait = GT_FOR_EVER;
     if (entry->launches_to_wait > 0 ||
-        gt_gpu_is_capturing(launch->stream, &capturing) != cudaSuccess || capturing)
+        gt_gpu_is_capturing(launch->stream, &capturing) != cudaSuccess || capturing ||
+        gt_gpu_is_green(launch->stream))
         return;
     if (!needs_tuning(entry, options)) {
         entry->launches_to_wait = GT_UNTIL_MISMATCHES;
-        return;
+    } else {
+        gt_contents found = {0};
+        schedule_next(entry, tune(entry, launch, flags, options, &found));
+        gt_contents_free(&found);
     }
-    gt_contents found = {0};
-    schedule_next(entry, tune(entry, launch, flags, options, &found));
-    gt_contents_free(&found);
+    gt_derived_hurry(entry, launch->stream);
 }

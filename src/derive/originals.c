@@ -3,7 +3,6 @@
 
 #include "binary/loaded.h"
 #include "handle/tuner.h"
-#include "store/derived.h"
 
 #include <dlfcn.h>
 #include <inttypes.h>
@@ -17,34 +16,29 @@ static _Atomic(gt_original *) *chain_of(gridtune *tuner, const void *handle)
 /* This gives the thread a context if it has none, as the launch would. */
 static uint64_t current_context(void)
 {
-    gt_gpu_context context = {0};
-    gt_gpu_stream_context(NULL, &context);
+    gt_gpu_context context = {.id = gt_gpu_context_id()};
+    if (!context.id)
+        gt_gpu_stream_context(NULL, &context);
     return context.id;
-}
-
-/* A CUfunction belongs to one context, and ends when the device is reset. 0 for a CUkernel. */
-static uint64_t context_of(cudaKernel_t kernel)
-{
-    cudaKernel_t bound = kernel;
-    bool is_function = kernel && gt_gpu_bind_to_context(&bound) == cudaSuccess && bound == kernel;
-    return is_function ? current_context() : 0;
 }
 
 gt_original *gt_original_find(gridtune *tuner, const void *handle)
 {
-    int current = GT_NO_ORDINAL;
-    for (gt_original *original = *chain_of(tuner, handle); original; original = original->next) {
-        if (original->handle != handle ||
-            (original->context && original->context != current_context()))
-            continue;
-        if (!original->device->gpu.has_siblings)
-            return original;
-        if (current == GT_NO_ORDINAL && gt_gpu_current_device(&current) != cudaSuccess)
-            return NULL;
-        if (original->device->ordinal == current)
-            return original;
-    }
-    return NULL;
+    uint64_t context = current_context();
+    gt_original *original = *chain_of(tuner, handle);
+    while (original && (original->handle != handle || original->context != context))
+        original = original->next;
+    return original;
+}
+
+bool gt_original_is_first(const gt_original *original)
+{
+    for (size_t i = 0; i < GT_ORIGINAL_CHAINS; i++)
+        for (const gt_original *other = original->tuner->originals[i]; other; other = other->next)
+            if (other != original && other->image.data == original->image.data &&
+                other->context == original->context)
+                return false;
+    return true;
 }
 
 static int arch_of(const gt_device *device)
@@ -92,6 +86,16 @@ static gridtune_status find_symbol(gt_original *original)
     return original->symbol ? GRIDTUNE_OK : gt_no_memory();
 }
 
+/* Tuning says why, if there is none. */
+static void find_image(gt_original *original)
+{
+    gt_heap heap = {0};
+    gt_code code;
+    if (gt_original_describe(original, &heap, &code) == GRIDTUNE_OK)
+        original->image = code.image;
+    gt_heap_free(&heap);
+}
+
 static gridtune_status identify(gt_original *original)
 {
     if (!original->kernel || (!original->host && !original->image.data))
@@ -99,17 +103,15 @@ static gridtune_status identify(gt_original *original)
     if (!original->symbol)
         GT_TRY(find_symbol(original));
     int arch = arch_of(original->device);
-    uint64_t hash;
-    GT_TRY(original->host ? gt_loaded_fingerprint(original->host, original->symbol, arch, &hash)
-                          : gt_code_fingerprint(original->image, original->symbol, arch, &hash));
+    uint64_t *hash = &original->fingerprint;
+    GT_TRY(original->host ? gt_loaded_fingerprint(original->host, original->symbol, arch, hash)
+                          : gt_code_fingerprint(original->image, original->symbol, arch, hash));
+    if (original->host)
+        find_image(original);
     GT_TRY(gt_derived_identity(&original->heap, original->tuner, original->device, original->symbol,
-                               hash, &original->identity));
-    if (original->preloaded)
-        return gt_store_select_derived(&original->tuner->store, original->preloaded,
-                                       &original->device->model, &original->identity,
-                                       &original->stored);
-    return gt_store_read_derived(&original->tuner->store, &original->device->model,
-                                 &original->identity, &original->stored);
+                               *hash, &original->identity));
+    return original->surroundings->read_winners(original->tuner, original->device, original->symbol,
+                                                *hash, &original->stored);
 }
 
 /* If its library were unloaded, another kernel could come to have this address. */
@@ -130,17 +132,17 @@ gridtune_status gt_original_add(gridtune *tuner, const gt_original *given, gt_or
     gt_original *original = *added = malloc(sizeof *original);
     if (!original)
         return gt_no_memory();
-    *original =
-        (gt_original){.handle = given->handle,
-                      .device = device,
-                      .tuner = tuner,
-                      .kernel = given->kernel,
-                      .host = given->host,
-                      .image = given->image,
-                      .symbol = given->symbol,
-                      .preloaded = given->preloaded,
-                      .context = given->context ? given->context : context_of(given->kernel),
-                      .lock = PTHREAD_MUTEX_INITIALIZER};
+    *original = (gt_original){.handle = given->handle,
+                              .device = device,
+                              .tuner = tuner,
+                              .kernel = given->kernel,
+                              .host = given->host,
+                              .image = given->image,
+                              .symbol = given->symbol,
+                              .surroundings = given->surroundings,
+                              .launches_passed = given->launches_passed,
+                              .context = current_context(),
+                              .lock = PTHREAD_MUTEX_INITIALIZER};
     keep_loaded(original->host);
     if (identify(original) != GRIDTUNE_OK) {
         original->is_refused = true;

@@ -2,8 +2,8 @@
 
 #include "derive/shapes.h"
 #include "gpu/overlap.h"
-#include "handle/libraries.h"
-#include "store/derived.h"
+#include "gpu/settings.h"
+#include "gpu/status.h"
 
 #define NO_THREADS UINT64_MAX
 
@@ -14,34 +14,53 @@ static uint64_t buckets_of(const uint64_t extent[3])
 
 /* ---- Loading ---- */
 
-static gridtune_status load_function(const gt_original *original, gt_stored_code code,
-                                     gt_loaded_variant *variant)
+static gridtune_status set_up_function(const gt_original *original, const gt_kept_code *code,
+                                       cudaKernel_t *kernel)
 {
-    cudaKernel_t *kernel = &variant->space.variants[0].function.kernel;
-    gt_gpu_library *library;
-    GT_TRY(gt_library_of(original->kernel, code.bytes, code.size, &library));
-    GT_TRY(gt_cuda(gt_gpu_find_kernel(library, original->symbol, kernel), "find it"));
-    if (original->context)
-        GT_TRY(gt_cuda(gt_gpu_bind_to_context(kernel), "load it"));
+    gt_gpu_settings of_original, own;
+    GT_TRY(gt_cuda(code->error, "load its code"));
+    *kernel = code->function;
+    GT_TRY(gt_cuda(gt_gpu_read_settings(original->kernel, &of_original), "read its settings"));
+    GT_TRY(gt_cuda(gt_gpu_read_settings(*kernel, &own), "read its settings"));
+    if (!gt_gpu_fits_stack(&of_original, own.local_bytes))
+        return gt_fail(GRIDTUNE_ERROR_ILLEGAL,
+                       "it needs more local memory than the program's stack limit");
     return gt_cuda(gt_gpu_copy_attributes(*kernel, original->kernel), "set its attributes");
 }
 
-static gridtune_status load_variant(gt_original *original, gt_derived_winner *winner,
-                                    gt_code_kind kind, gt_stored_code code)
+static gridtune_status find_addresses(gt_original *original, gt_loaded_variant *variant)
+{
+    const gt_contract *contract = &variant->contract;
+    variant->addresses = gt_heap_array(&original->heap, contract->variable_count, sizeof(void *));
+    if (!variant->addresses)
+        return gt_no_memory();
+    for (size_t i = 0, bytes; i < contract->variable_count; i++)
+        GT_TRY(gt_cuda(gt_gpu_find_variable(original->kernel, contract->variables[i],
+                                            &variant->addresses[i], &bytes),
+                       "find a variable"));
+    return GRIDTUNE_OK;
+}
+
+static gridtune_status add_variant(gt_original *original, gt_derived_winner *winner,
+                                   gt_code_kind kind)
 {
     gt_loaded_variant *variant = gt_heap_array(&original->heap, 1, sizeof *variant);
     if (!variant)
         return gt_no_memory();
-    GT_TRY(gt_contract_read(&original->heap, code.contract, &variant->contract));
+    GT_TRY(gt_contract_read(&original->heap, winner->record.winners->code[kind].contract,
+                            &variant->contract));
     uint32_t parameters = variant->contract.parameter_count;
     if (parameters > GT_MAX_DERIVED_PARAMETERS ||
         (winner->variants[0] && parameters != winner->parameter_count))
         return gt_fail(GRIDTUNE_ERROR_CACHE, "its contract has an impossible number of parameters");
-    winner->parameter_count = parameters;
+    if (!winner->variants[0])
+        winner->parameter_count = parameters;
+    GT_TRY(find_addresses(original, variant));
     gridtune_status status = gt_contract_space(&variant->space, &variant->contract, NULL, 0,
                                                &original->device->gpu.limits);
     if (status == GRIDTUNE_OK)
-        status = load_function(original, code, variant);
+        status = set_up_function(original, winner->code[kind],
+                                 &variant->space.variants[0].function.kernel);
     if (status != GRIDTUNE_OK) {
         gt_space_free(&variant->space);
         return status;
@@ -51,41 +70,77 @@ static gridtune_status load_variant(gt_original *original, gt_derived_winner *wi
     return GRIDTUNE_OK;
 }
 
-static gridtune_status load_variants(gt_original *original, gt_derived_winner *winner)
+static void warn_of_original(const gt_original *original, const char *reason)
 {
-    const gt_winner_record *record = winner->record.winners;
-    if (gt_has_code(record) && !gt_is_sound(record) &&
-        original->tuner->settings.mode == GRIDTUNE_MODE_CACHED)
-        return gt_fail(GRIDTUNE_ERROR_CACHE, "an older gridtune made it; tune again");
-    for (int kind = 0; gt_is_sound(record) && kind < GT_CODE_KINDS; kind++) {
-        void *read = NULL;
-        gt_stored_code code = record->code[kind];
-        if (!code.bytes) {
-            GT_TRY(gt_store_read_code(&original->tuner->store, record, kind, &read, &code.size));
-            code.bytes = read;
-        }
-        gridtune_status status =
-            code.bytes ? load_variant(original, winner, kind, code) : GRIDTUNE_OK;
-        free(read);
-        GT_TRY(status);
+    gt_log(&original->tuner->settings.logger, GRIDTUNE_LOG_WARNING,
+           "%s: the original runs in place of a derived variant: %s", original->symbol, reason);
+}
+
+/* This and the next are under the lock. */
+static void want_code(gt_original *original, gt_derived_winner *winner)
+{
+    for (int kind = 0; kind < GT_CODE_KINDS; kind++) {
+        gt_stored_code code = winner->record.winners->code[kind];
+        if (code.bytes)
+            winner->code[kind] = gt_want_code(original->context, original->kernel,
+                                              (gt_span){code.bytes, code.size}, original->symbol);
     }
-    return GRIDTUNE_OK;
+    winner->state = GT_WANTED;
 }
 
-static void log_winner(const gt_original *original, const gt_derived_winner *winner,
-                       gridtune_status status)
+static void add_variants(gt_original *original, gt_derived_winner *winner)
 {
-    const gt_logger *logger = &original->tuner->settings.logger;
+    enum cudaStreamCaptureMode mode = cudaStreamCaptureModeRelaxed;
+    gt_gpu_swap_capture_mode(&mode);
+    gridtune_status status = GRIDTUNE_OK;
+    for (int kind = 0; kind < GT_CODE_KINDS && status == GRIDTUNE_OK; kind++)
+        status = winner->code[kind] ? add_variant(original, winner, kind) : GRIDTUNE_OK;
+    gt_gpu_swap_capture_mode(&mode);
+    winner->state = status == GRIDTUNE_OK ? GT_LOADED : GT_UNUSABLE;
     if (status != GRIDTUNE_OK)
-        gt_log(logger, GRIDTUNE_LOG_WARNING,
-               "%s: the original runs in place of a derived variant: %s", original->symbol,
-               gridtune_last_error());
-    else if (winner->variants[GT_SPECIALISED] || winner->variants[GT_GENERAL])
-        gt_log(logger, GRIDTUNE_LOG_INFO, "%s: serving %s", original->symbol,
-               winner->record.winners->config);
+        warn_of_original(original, gridtune_last_error());
+    else
+        gt_log(&original->tuner->settings.logger, GRIDTUNE_LOG_INFO, "%s: serving %s",
+               original->symbol, winner->record.winners->config);
 }
 
-/* Under the lock. A winner that cannot be loaded is still the answer, so it is warned of once. */
+static bool has_its_code(const gt_derived_winner *winner)
+{
+    for (int kind = 0; kind < GT_CODE_KINDS; kind++)
+        if (winner->code[kind] && !winner->code[kind]->is_settled)
+            return false;
+    return true;
+}
+
+static void advance(gt_original *original, gt_derived_winner *winner, gt_loading_state from,
+                    void (*step)(gt_original *, gt_derived_winner *))
+{
+    pthread_mutex_lock(&original->lock);
+    if (winner->state == from)
+        step(original, winner);
+    pthread_mutex_unlock(&original->lock);
+}
+
+__attribute__((cold)) static void catch_up(gt_original *original, gt_derived_winner *winner,
+                                           cudaStream_t stream)
+{
+    if (winner && winner->state == GT_DELAYED && !gt_count_down(&winner->launches_to_delay))
+        advance(original, winner, GT_DELAYED, want_code);
+    if (gt_code_is_wanted())
+        gt_load_if_idle(&original->surroundings->watch, stream, false);
+    if (winner && winner->state == GT_WANTED && has_its_code(winner))
+        advance(original, winner, GT_WANTED, add_variants);
+}
+
+void gt_derived_hurry(gt_derived_entry *entry, cudaStream_t next_to_launch)
+{
+    gt_derived_winner *winner = entry->winner;
+    if (winner)
+        winner->launches_to_delay = 0;
+    catch_up(entry->original, winner, next_to_launch);
+}
+
+/* Under the lock. */
 static gridtune_status adopt(gt_derived_entry *entry, const gt_winner_record *record)
 {
     gt_original *original = entry->original;
@@ -96,12 +151,14 @@ static gridtune_status adopt(gt_derived_entry *entry, const gt_winner_record *re
     original->winners = winner;
     GT_TRY(gt_contents_add_winner(&winner->record, record));
     winner->varying = gt_varying_read(record->varying);
-
-    /* Loading code would otherwise break another thread's capture. */
-    enum cudaStreamCaptureMode mode = cudaStreamCaptureModeRelaxed;
-    gt_gpu_swap_capture_mode(&mode);
-    log_winner(original, winner, load_variants(original, winner));
-    gt_gpu_swap_capture_mode(&mode);
+    winner->state = gt_is_servable(record) ? GT_DELAYED : GT_LOADED;
+    unsigned delay =
+        original->surroundings->delays_loading ? gt_first_launch_to_serve(record) - 1U : 0;
+    winner->launches_to_delay =
+        delay > original->launches_passed ? delay - original->launches_passed : 0;
+    if (gt_has_code(record) && !gt_is_sound(record) &&
+        original->tuner->settings.mode == GRIDTUNE_MODE_CACHED)
+        warn_of_original(original, "an older gridtune made it; tune again");
     entry->winner = winner;
     entry->mismatches = entry->changed_scalars = 0;
     entry->changed_grid = false;
@@ -155,8 +212,9 @@ gridtune_status gt_derived_reread(gt_derived_entry *entry)
     gt_original *original = entry->original;
     pthread_mutex_lock(&original->lock);
     gt_contents_free(&original->stored);
-    gridtune_status status = gt_store_read_derived(
-        &original->tuner->store, &original->device->model, &original->identity, &original->stored);
+    gridtune_status status =
+        original->surroundings->read_winners(original->tuner, original->device, original->symbol,
+                                             original->fingerprint, &original->stored);
     if (status == GRIDTUNE_OK && !entry->winner)
         status = adopt_stored(entry);
     pthread_mutex_unlock(&original->lock);
@@ -198,70 +256,19 @@ uint64_t gt_derived_buckets(const uint32_t grid[3], const uint32_t block[3])
     return extent[0] && extent[1] && extent[2] ? buckets_of(extent) : NO_THREADS;
 }
 
-__attribute__((cold)) static const gt_winner_record *
-winner_to_load(gt_original *original, const uint32_t block[3], uint64_t buckets)
-{
-    pthread_mutex_lock(&original->lock);
-    const gt_winner_record *record = original->entry_count < GT_MAX_DERIVED_ENTRIES
-                                         ? gt_derived_winner_in(&original->stored, block, buckets)
-                                         : NULL;
-    record = gt_is_servable(record) ? record : NULL;
-    pthread_mutex_unlock(&original->lock);
-    return record;
-}
-
-gt_derived_entry *gt_derived_entry_if_loaded(gt_original *original, const gt_launch *launch,
-                                             const gt_winner_record **unloaded)
-{
-    uint64_t buckets = gt_derived_buckets(launch->grid, launch->block);
-    if (original->is_refused || buckets == NO_THREADS)
-        return NULL;
-    gt_derived_entry *entry = find_entry(original, launch->block, buckets);
-    if (entry || (unloaded && (*unloaded = winner_to_load(original, launch->block, buckets))))
-        return entry;
-    return add_entry(original, launch->block, buckets);
-}
-
 gt_derived_entry *gt_derived_entry_of(gt_original *original, const gt_launch *launch)
 {
-    return gt_derived_entry_if_loaded(original, launch, NULL);
+    uint64_t buckets = gt_derived_buckets(launch->grid, launch->block);
+    gt_derived_entry *entry = find_entry(original, launch->block, buckets);
+    if (!entry && !original->is_refused && buckets != NO_THREADS)
+        entry = add_entry(original, launch->block, buckets);
+    gt_derived_winner *winner = entry ? entry->winner : NULL;
+    if ((winner && winner->state != GT_LOADED) || gt_code_is_wanted())
+        catch_up(original, winner, launch->stream);
+    return entry;
 }
 
 /* ---- Serving ---- */
-
-__attribute__((cold)) static const gt_addresses *
-find_addresses(gt_original *original, gt_loaded_variant *variant, uint64_t context)
-{
-    const gt_contract *contract = &variant->contract;
-    pthread_mutex_lock(&original->lock);
-    gt_addresses *found =
-        gt_heap_array(&original->heap, 1 + contract->variable_count, sizeof found->values[0]);
-    pthread_mutex_unlock(&original->lock);
-    for (size_t i = 0; found && i < contract->variable_count; i++) {
-        void *data = NULL;
-        size_t bytes;
-        if (gt_gpu_find_variable(original->kernel, contract->variables[i], &data, &bytes) !=
-            cudaSuccess)
-            found->values[0] = 0;
-        else if (i == 0 || found->values[0])
-            found->values[i] = (uintptr_t)data;
-    }
-    if (found) {
-        found->context = context;
-        variant->addresses = found;
-    }
-    return found;
-}
-
-/* NULL if a variable is missing, which is noted as a first address of 0. */
-static void *addresses_of(gt_original *original, gt_loaded_variant *variant)
-{
-    uint64_t context = original->context ? original->context : gt_gpu_context_id();
-    const gt_addresses *known = variant->addresses;
-    if (context && (!known || known->context != context))
-        known = find_addresses(original, variant, context);
-    return context && known && known->values[0] ? (void *)known->values : NULL;
-}
 
 static bool suits(const gt_loaded_variant *variant, const gt_launch *launch)
 {
@@ -297,7 +304,9 @@ bool gt_derived_plan_of(gt_derived_entry *entry, const gt_launch *launch, gt_der
 {
     const gt_derived_winner *winner = entry->winner;
     gt_loaded_variant *variant =
-        winner && (launch->args || !winner->parameter_count) ? choose(entry, winner, launch) : NULL;
+        winner && winner->state == GT_LOADED && (launch->args || !winner->parameter_count)
+            ? choose(entry, winner, launch)
+            : NULL;
     if (!variant)
         return false;
     size_t count = winner->parameter_count;
@@ -305,9 +314,7 @@ bool gt_derived_plan_of(gt_derived_entry *entry, const gt_launch *launch, gt_der
         derived->args[i] = launch->args[i];
     derived->args[count] = (void *)launch->grid;
     derived->overlaps = variant->contract.overlaps;
-    if (variant->contract.variable_count &&
-        !(derived->args[count + 1] = addresses_of(entry->original, variant)))
-        return false;
+    derived->args[count + 1] = (void *)variant->addresses;
     gridtune_call call = {.args = derived->args, .shared_bytes = launch->shared_bytes};
     gt_launch_extent(launch->grid, launch->block, call.extent);
     return gt_shape_cover(&variant->shape, &call, &derived->plan) == GT_LEGAL;
@@ -323,17 +330,18 @@ cudaError_t gt_derived_launch_plan(const gt_derived_plan *derived, cudaStream_t 
                                                           .attribute_count = attribute_count});
 }
 
-/* The legacy stream never is, which saves asking. */
-static bool may_be_captured(cudaStream_t stream)
+/* The legacy stream is never captured, which saves asking. */
+bool gt_stream_takes_variants(cudaStream_t stream)
 {
     bool capturing = false;
-    return stream && (gt_gpu_is_capturing(stream, &capturing) != cudaSuccess || capturing);
+    return (!stream || gt_gpu_is_capturing(stream, &capturing) == cudaSuccess) && !capturing &&
+           !gt_gpu_is_green(stream);
 }
 
-/* A graph gets the original, since the program may change the node's arguments or grid later. */
 bool gt_derived_launch(gt_derived_entry *entry, const gt_launch *launch)
 {
     gt_derived_plan derived;
-    return gt_derived_plan_of(entry, launch, &derived) && !may_be_captured(launch->stream) &&
+    return gt_derived_plan_of(entry, launch, &derived) &&
+           gt_stream_takes_variants(launch->stream) &&
            gt_derived_launch_plan(&derived, launch->stream, NULL, 0) == cudaSuccess;
 }

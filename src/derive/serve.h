@@ -5,11 +5,14 @@
 
 #include "binary/code.h"
 #include "capture/varying.h"
+#include "derive/loading.h"
 #include "derive/policy.h"
 #include "gpu/launch.h"
 #include "handle/kernel.h"
 #include "ptx/contract.h"
 #include "store/derived.h"
+
+#include <limits.h>
 
 /* Blocks and size buckets of one kernel. Further ones are launched as they are. */
 #define GT_MAX_DERIVED_ENTRIES 64
@@ -18,21 +21,26 @@
 #define GT_TRIAL_FLAGS                                                                             \
     (GRIDTUNE_REPEATABLE | GRIDTUNE_BITWISE | GRIDTUNE_COLD_L2 | GRIDTUNE_WARM_L2)
 
-typedef struct gt_addresses {
-    uint64_t context; /* a device reset moves the variables */
-    uint64_t values[];
-} gt_addresses;
-
 typedef struct gt_loaded_variant {
     gt_shape shape;
-    _Atomic(const gt_addresses *) addresses;
+    void **addresses; /* of the contract's variables */
     gt_contract contract;
     gt_space space;
 } gt_loaded_variant;
 
+typedef enum gt_loading_state {
+    GT_LOADED,  /* or it has no code to serve */
+    GT_DELAYED, /* until loading pays */
+    GT_WANTED,  /* see loading.h */
+    GT_UNUSABLE /* by this driver or program, so it needs tuning again */
+} gt_loading_state;
+
 typedef struct gt_derived_winner {
-    gt_loaded_variant *variants[GT_CODE_KINDS]; /* NULL where the original runs */
-    uint32_t parameter_count;                   /* of those */
+    _Atomic(gt_loaded_variant *) variants[GT_CODE_KINDS]; /* NULL where the original runs */
+    uint32_t parameter_count;                             /* of those */
+    _Atomic gt_loading_state state;
+    atomic_uint launches_to_delay;
+    const gt_kept_code *code[GT_CODE_KINDS]; /* once it is wanted */
     struct gt_derived_winner *older;
     gt_contents record; /* one winner */
     gt_varying varying;
@@ -59,21 +67,32 @@ typedef struct gt_derived_entry {
     unsigned tunes, failures;
 } gt_derived_entry;
 
-/* A kernel of the program's, on one device. */
+/* What differs between the library and `gridtune run`. */
+typedef struct gt_surroundings {
+    /* As gt_store_read_derived. */
+    gridtune_status (*read_winners)(gridtune *tuner, const gt_device *device, const char *symbol,
+                                    uint64_t fingerprint, gt_contents *found);
+    gt_idle_watch watch;
+    bool delays_loading; /* until gt_first_launch_to_serve */
+} gt_surroundings;
+
+/* A kernel of the program's, in one context. */
 typedef struct gt_original {
     struct gt_original *next;
     const void *handle; /* by which it is found */
-    const gt_device *device;
+    uint64_t context;
     _Atomic(gt_derived_entry *) entries;
 
     gridtune *tuner;
+    const gt_surroundings *surroundings;
+    const gt_device *device;
     cudaKernel_t kernel;
-    const void *host; /* its host function, or NULL and its `image` */
+    const void *host; /* its host function, or NULL */
     gt_span image;
     const char *symbol;
-    uint64_t context; /* unless 0, it is only ever used with this context current */
-    const gt_preloaded
-        *preloaded;         /* unless NULL, its winners come from here, not from the caches */
+    unsigned
+        launches_passed; /* before it was added. Their sizes are unknown, so they count for all */
+    uint64_t fingerprint;
     gt_identity identity;   /* without a space */
     atomic_bool is_refused; /* its code cannot be read */
 
@@ -96,26 +115,45 @@ typedef struct gt_derived_space {
 /* The rest of that identity. */
 gt_derived_space gt_derived_space_of(const uint32_t block[3]);
 
-/* On the current device. Of `given`, it takes the handle, the kernel, any symbol, context and
- * preloaded, and the host function or else the image, all of which must outlive the tuner. A kernel
- * whose code cannot be read is refused. */
+/* In the current context. Of `given`, it takes the handle, the surroundings, the kernel, any symbol
+ * and launches passed, and the host function or else the image, all of which must outlive the
+ * tuner. A kernel whose code cannot be read is refused. */
 gridtune_status gt_original_add(gridtune *tuner, const gt_original *given, gt_original **original);
 
-/* NULL if none has been added for the current device. */
+/* NULL if none has been added in the current context. */
 gt_original *gt_original_find(gridtune *tuner, const void *handle);
+
+/* Whether no other has been added from its image in its context. */
+bool gt_original_is_first(const gt_original *original);
 
 gridtune_status gt_original_describe(const gt_original *original, gt_heap *heap, gt_code *code);
 
 void gt_originals_free(gridtune *tuner);
 
-/* Loads the stored winner at the first such launch. NULL if the kernel is refused, or past the
- * limit. */
+/* Before a launch. NULL if the kernel is refused, or past the limit. It loads whatever code is
+ * wanted, if it can do that without waiting for the program's work. */
 gt_derived_entry *gt_derived_entry_of(gt_original *original, const gt_launch *launch);
 
-/* As above, but NULL where that would have to load a variant, which can wait for the device. It
- * then points `*unloaded` into `stored`. */
-gt_derived_entry *gt_derived_entry_if_loaded(gt_original *original, const gt_launch *launch,
-                                             const gt_winner_record **unloaded);
+/* Loads the winner without delay, if the context is idle. */
+void gt_derived_hurry(gt_derived_entry *entry, cudaStream_t next_to_launch);
+
+/* Whether its winner cannot be used, or its constants have often not suited a launch. */
+static inline bool gt_derived_wants_another(const gt_derived_entry *entry)
+{
+    const gt_derived_winner *winner = entry->winner;
+    return entry->mismatches >= GT_MISMATCHES_TO_DERIVE_AGAIN ||
+           (winner && winner->state == GT_UNUSABLE);
+}
+
+/* Subtracts one, unless the count is 0 or UINT_MAX, and returns whether it was above 0. An update
+ * that is lost between threads does no harm. */
+static inline bool gt_count_down(atomic_uint *launches)
+{
+    unsigned left = *launches;
+    if (left && left != UINT_MAX)
+        atomic_store_explicit(launches, left - 1, memory_order_relaxed);
+    return left != 0;
+}
 
 /* Equal for the launches that share an entry, if they have the same block. */
 uint64_t gt_derived_buckets(const uint32_t grid[3], const uint32_t block[3]);
@@ -131,7 +169,7 @@ void gt_derived_add_varying(const gt_derived_entry *entry, const gt_code_paramet
 /* Reads the caches again, as another process may have tuned the entry. */
 gridtune_status gt_derived_reread(gt_derived_entry *entry);
 
-/* Serves the winner from now on. Code that the record lacks is read from the caches. */
+/* Serves the winner, which has its code, as soon as that can be loaded. */
 gridtune_status gt_derived_adopt(gt_derived_entry *entry, const gt_winner_record *record);
 
 typedef struct gt_derived_plan {
@@ -146,6 +184,10 @@ bool gt_derived_plan_of(gt_derived_entry *entry, const gt_launch *launch, gt_der
 /* A launch with attributes of its own does not overlap. */
 cudaError_t gt_derived_launch_plan(const gt_derived_plan *derived, cudaStream_t stream,
                                    const cudaLaunchAttribute *attributes, size_t attribute_count);
+
+/* A graph gets the original, since the program may change the node's arguments or grid later. So
+ * does a green context, which has fewer SMs than variants are tuned for. */
+bool gt_stream_takes_variants(cudaStream_t stream);
 
 /* Whether a variant has been launched. If not, nothing has. */
 bool gt_derived_launch(gt_derived_entry *entry, const gt_launch *launch);

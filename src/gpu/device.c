@@ -65,10 +65,27 @@ uint64_t gt_gpu_context_id(void)
     return gt_driver_load() == cudaSuccess && has_context() ? id_of(NULL) : 0;
 }
 
+struct CUgreenCtx_st *gt_driver_green_context(cudaStream_t stream)
+{
+    struct CUgreenCtx_st *green = NULL;
+    return gt_driver.StreamGetGreenCtx &&
+                   gt_driver.StreamGetGreenCtx(stream, &green) == CUDA_SUCCESS
+               ? green
+               : NULL;
+}
+
+bool gt_gpu_is_green(cudaStream_t stream)
+{
+    return gt_driver_green_context(stream) != NULL;
+}
+
+/* The drivers for CUDA 12.5 and 12.6 refuse cuStreamGetCtx for a green context's stream. */
 cudaError_t gt_gpu_stream_context(cudaStream_t stream, gt_gpu_context *context)
 {
     GT_CUDA_TRY(gt_driver_enter());
-    GT_CUDA_TRY(GT_DRIVER(StreamGetCtx, stream, &context->handle));
+    struct CUgreenCtx_st *green = gt_driver_green_context(stream);
+    GT_CUDA_TRY(green ? GT_DRIVER(CtxFromGreenCtx, &context->handle, green)
+                      : GT_DRIVER(StreamGetCtx, stream, &context->handle));
     context->id = id_of(context->handle);
     return cudaSuccess;
 }

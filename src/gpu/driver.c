@@ -53,8 +53,10 @@ static void fill_table(void)
     gt_driver.GetProcAddress = get;
     find(get, "cuFuncGetName", 12030, (void *)&gt_driver.FuncGetName);
     find(get, "cuFuncGetParamInfo", 12040, (void *)&gt_driver.FuncGetParamInfo);
-#if CUDA_VERSION >= 12040
+    find(get, "cuCtxRecordEvent", 12050, (void *)&gt_driver.CtxRecordEvent);
     find(get, "cuStreamGetGreenCtx", 12040, (void *)&gt_driver.StreamGetGreenCtx);
+    find(get, "cuCtxFromGreenCtx", 12040, (void *)&gt_driver.CtxFromGreenCtx);
+#if CUDA_VERSION >= 12040
     find(get, "cuGreenCtxGetDevResource", 12040, (void *)&gt_driver.GreenCtxGetDevResource);
 #endif
 }

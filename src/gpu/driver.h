@@ -21,6 +21,9 @@
     X(CtxGetId, 12000)                                                                             \
     X(CtxGetCurrent, 4000)                                                                         \
     X(CtxGetDevice, 2000)                                                                          \
+    X(CtxGetCacheConfig, 3020)                                                                     \
+    X(CtxGetLimit, 3010)                                                                           \
+    X(CtxSetLimit, 3010)                                                                           \
     X(CtxSetCurrent, 4000)                                                                         \
     X(CtxPushCurrent, 4000)                                                                        \
     X(CtxPopCurrent, 4000)                                                                         \
@@ -30,6 +33,7 @@
     X(LibraryGetKernel, 12000)                                                                     \
     X(ModuleLoadDataEx, 2010)                                                                      \
     X(ModuleUnload, 2000)                                                                          \
+    X(ModuleGetFunction, 2000)                                                                     \
     X(ModuleGetGlobal, 3020)                                                                       \
     X(KernelGetFunction, 12000)                                                                    \
     X(KernelSetAttribute, 12000)                                                                   \
@@ -48,6 +52,10 @@
     X(StreamWriteValue32, 11070)                                                                   \
     X(StreamIsCapturing, 10000)                                                                    \
     X(ThreadExchangeStreamCaptureMode, 10010)                                                      \
+    X(GraphCreate, 10000)                                                                          \
+    X(GraphDestroy, 10000)                                                                         \
+    X(GraphDebugDotPrint, 11030)                                                                   \
+    X(MemGetInfo, 3020)                                                                            \
     X(EventCreate, 2000)                                                                           \
     X(EventDestroy, 4000)                                                                          \
     X(EventRecord, 2000)                                                                           \
@@ -72,6 +80,8 @@
     X(MemcpyAsync, 4000)                                                                           \
     X(Memcpy2DAsync, 3020)
 
+struct CUgreenCtx_st;
+
 typedef struct gt_driver_table {
 #define GT_DRIVER_MEMBER(name, version) PFN_cu##name##_v##version name;
     GT_DRIVER_FUNCTIONS(GT_DRIVER_MEMBER)
@@ -82,11 +92,16 @@ typedef struct gt_driver_table {
     /* NULL unless the program is under `gridtune run`: see gridtune_run_ignore. */
     void (*ignore_launches)(int change);
 
+    /* NULL unless this is the library of `gridtune run`, which sees cuFuncSetCacheConfig. */
+    bool (*prefers_shared)(CUfunction function);
+
     /* NULL in an older driver. Older headers lack their types. */
     CUresult (*FuncGetName)(const char **name, CUfunction function);
     CUresult (*FuncGetParamInfo)(CUfunction function, size_t index, size_t *offset, size_t *size);
+    CUresult (*CtxRecordEvent)(CUcontext context, CUevent event);
+    CUresult (*StreamGetGreenCtx)(CUstream stream, struct CUgreenCtx_st **green);
+    CUresult (*CtxFromGreenCtx)(CUcontext *context, struct CUgreenCtx_st *green);
 #if CUDA_VERSION >= 12040
-    PFN_cuStreamGetGreenCtx_v12040 StreamGetGreenCtx;
     PFN_cuGreenCtxGetDevResource_v12040 GreenCtxGetDevResource;
 #endif
 } gt_driver_table;
@@ -114,6 +129,9 @@ cudaError_t gt_driver_start(void);
 
 /* Makes sure that the thread has a live context, as each call of the runtime does. */
 cudaError_t gt_driver_enter(void);
+
+/* NULL if the stream has none. That of a default stream is the current context. */
+struct CUgreenCtx_st *gt_driver_green_context(cudaStream_t stream);
 
 /* Gives cudaErrorCallRequiresNewerDriver, whose text on this thread is then `text`, a literal. */
 cudaError_t gt_driver_too_old(const char *text);

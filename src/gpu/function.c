@@ -1,5 +1,7 @@
 /* Device code: loading it, and what the driver says about its kernels. */
+#include "base/size_limit.h"
 #include "gpu/driver.h"
+#include "gpu/settings.h"
 
 /* The driver compiles a library's PTX at a time of its own choosing, so a buffer for the log could
  * be gone by then. A module is compiled at once: loading the image as one gives the log. */
@@ -22,6 +24,8 @@ cudaError_t gt_gpu_load(const void *image, gt_gpu_library **library, char *log, 
     if (log_size)
         log[0] = '\0';
     GT_CUDA_TRY(gt_driver_enter());
+    /* The driver writes what it compiles to a cache of its own. */
+    gt_writing writing = gt_begin_writing();
     cudaError_t error = GT_DRIVER(LibraryLoadData, &loaded, image, NULL, NULL, 0, NULL, NULL, 0);
     if (error == cudaSuccess && (error = GT_DRIVER(LibraryGetModule, &module, loaded)))
         gt_gpu_unload(loaded);
@@ -29,6 +33,7 @@ cudaError_t gt_gpu_load(const void *image, gt_gpu_library **library, char *log, 
         *library = loaded;
     else if (log_size)
         read_jit_log(image, log, log_size);
+    gt_end_writing(&writing);
     return error;
 }
 
@@ -41,6 +46,21 @@ void gt_gpu_unload(gt_gpu_library *library)
 cudaError_t gt_gpu_find_kernel(gt_gpu_library *library, const char *symbol, cudaKernel_t *kernel)
 {
     return GT_DRIVER(LibraryGetKernel, kernel, library, symbol);
+}
+
+/* As a module, since with eager loading a library would go into every device's context. */
+cudaError_t gt_gpu_load_function(const void *image, const char *symbol, cudaKernel_t *kernel)
+{
+    CUmodule module;
+    CUfunction function;
+    GT_CUDA_TRY(gt_driver_enter());
+    gt_writing writing = gt_begin_writing();
+    cudaError_t error = GT_DRIVER(ModuleLoadDataEx, &module, image, 0, NULL, NULL);
+    gt_end_writing(&writing);
+    GT_CUDA_TRY(error);
+    GT_CUDA_TRY(GT_DRIVER(ModuleGetFunction, &function, module, symbol));
+    *kernel = (cudaKernel_t)function;
+    return cudaSuccess;
 }
 
 /* The kernel as it is loaded in the current context. What the driver does not know as a CUkernel
@@ -113,11 +133,103 @@ cudaError_t gt_gpu_describe_function(cudaKernel_t kernel, int ordinal,
                          most);
 }
 
+static int device_attribute(CUdevice_attribute which, cudaError_t *error)
+{
+    int ordinal = 0, value = 0;
+    if (*error == cudaSuccess && (*error = gt_gpu_current_device(&ordinal)) == cudaSuccess)
+        *error = GT_DRIVER(DeviceGetAttribute, &value, which, ordinal);
+    return value;
+}
+
+/* 0 if the driver cannot say. */
+static int blocks_with(CUfunction function, int dynamic_shared)
+{
+    int blocks = 0;
+    gt_driver.OccupancyMaxActiveBlocksPerMultiprocessor(&blocks, function, 1,
+                                                        (size_t)dynamic_shared);
+    return blocks;
+}
+
+/* No call gives a function's cache preference. But one for L1, or for equal parts, shows in how
+ * many blocks fit when each takes a good part of the shared memory. */
+static int carveout_by_occupancy(CUfunction function, cudaError_t *error)
+{
+    enum { UNIT = 256, BLOCKS = 6 };
+    int whole = device_attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_MULTIPROCESSOR, error);
+    int fixed = attribute(function, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES, error) +
+                device_attribute(CU_DEVICE_ATTRIBUTE_RESERVED_SHARED_MEMORY_PER_BLOCK, error);
+    int added = whole / BLOCKS - UNIT > fixed ? whole / BLOCKS - UNIT - fixed : 0;
+    if (added > attribute(function, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, error))
+        return -1;
+    int blocks = blocks_with(function, added);
+    if (!blocks || blocks >= whole / (fixed + added + UNIT))
+        return -1;
+    /* Otherwise it is not the shared memory that they lack. */
+    return blocks == 1 ? 0 : !added || blocks < blocks_with(function, 0) ? 50 : -1;
+}
+
+static int carveout_of(CUfunction function, cudaError_t *error)
+{
+    CUfunc_cache of_context = CU_FUNC_CACHE_PREFER_NONE;
+    int carveout = attribute(function, CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT, error);
+    if (carveout >= 0 || (carveout = carveout_by_occupancy(function, error)) >= 0)
+        return carveout;
+    gt_driver.CtxGetCacheConfig(&of_context);
+    bool prefers_shared = of_context == CU_FUNC_CACHE_PREFER_SHARED ||
+                          (gt_driver.prefers_shared && gt_driver.prefers_shared(function));
+    return prefers_shared ? 100 : -1;
+}
+
+static cudaError_t set_carveout(cudaKernel_t kernel, CUfunction function, int carveout)
+{
+    int ordinal;
+    cudaError_t error = gt_gpu_current_device(&ordinal);
+    if (carveout_of(function, &error) == carveout || error != cudaSuccess)
+        return error;
+    return set_attribute(kernel, function, ordinal,
+                         CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT, carveout);
+}
+
+cudaError_t gt_gpu_read_settings(cudaKernel_t kernel, gt_gpu_settings *settings)
+{
+    CUfunction function;
+    size_t stack_bytes = 0;
+    GT_CUDA_TRY(function_of(kernel, &function));
+    cudaError_t error = GT_DRIVER(CtxGetLimit, &stack_bytes, CU_LIMIT_STACK_SIZE);
+    *settings = (gt_gpu_settings){stack_bytes, (uint32_t)READ(function, LOCAL_SIZE_BYTES),
+                                  carveout_of(function, &error)};
+    return error;
+}
+
+cudaError_t gt_gpu_apply_settings(cudaKernel_t kernel, const gt_gpu_settings *settings)
+{
+    CUfunction function;
+    size_t stack_bytes;
+    GT_CUDA_TRY(function_of(kernel, &function));
+    GT_CUDA_TRY(GT_DRIVER(CtxGetLimit, &stack_bytes, CU_LIMIT_STACK_SIZE));
+    if (stack_bytes < settings->stack_bytes)
+        GT_CUDA_TRY(GT_DRIVER(CtxSetLimit, CU_LIMIT_STACK_SIZE, settings->stack_bytes));
+    return set_carveout(kernel, function, settings->carveout);
+}
+
+/* Besides a stack for each thread that the GPU holds, a context took 262 MiB of an H200. */
+cudaError_t gt_gpu_read_room(uint64_t *free_bytes, uint64_t *context_bytes)
+{
+    size_t room, total, stack_bytes = 0;
+    GT_CUDA_TRY(gt_driver_enter());
+    GT_CUDA_TRY(GT_DRIVER(MemGetInfo, &room, &total));
+    cudaError_t error = GT_DRIVER(CtxGetLimit, &stack_bytes, CU_LIMIT_STACK_SIZE);
+    int threads = device_attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, &error) *
+                  device_attribute(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR, &error);
+    *free_bytes = room;
+    *context_bytes = ((uint64_t)384 << 20) + stack_bytes * (uint64_t)threads;
+    return error;
+}
+
 cudaError_t gt_gpu_copy_attributes(cudaKernel_t to, cudaKernel_t from)
 {
     static const CUfunction_attribute settable[] = {
         CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
-        CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT,
         CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED,
         CU_FUNC_ATTRIBUTE_CLUSTER_SCHEDULING_POLICY_PREFERENCE,
         CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH,
@@ -138,7 +250,8 @@ cudaError_t gt_gpu_copy_attributes(cudaKernel_t to, cudaKernel_t from)
         if (attribute(target, settable[i], &error) != wanted && error == cudaSuccess)
             error = set_attribute(to, target, ordinal, settable[i], wanted);
     }
-    return error;
+    int carveout = carveout_of(source, &error);
+    return error == cudaSuccess ? set_carveout(to, target, carveout) : error;
 }
 
 static cudaError_t count_clusters(CUfunction function, const gridtune_plan *plan,

@@ -49,6 +49,9 @@ typedef struct gt_gpu_context {
 
 cudaError_t gt_gpu_stream_context(cudaStream_t stream, gt_gpu_context *context);
 
+/* Whether work on the stream gets only a green context's SMs. The thread has a context. */
+bool gt_gpu_is_green(cudaStream_t stream);
+
 /* Whether what was created in it still exists, whichever context is current. */
 bool gt_gpu_context_is_alive(const gt_gpu_context *context);
 
@@ -61,6 +64,10 @@ typedef struct CUlib_st gt_gpu_library;
  * `log_size` may be 0. Loading and unloading can wait for the whole device. */
 cudaError_t gt_gpu_load(const void *image, gt_gpu_library **library, char *log, size_t log_size);
 void gt_gpu_unload(gt_gpu_library *library); /* NULL is harmless */
+
+/* Loads one kernel into the current context alone, for as long as that lasts. Call it only while
+ * the context is idle: see idle.h. */
+cudaError_t gt_gpu_load_function(const void *image, const char *symbol, cudaKernel_t *kernel);
 
 /* These two give cudaErrorSymbolNotFound for an unknown symbol. The variable is one of the module
  * that holds the kernel, and a device reset moves it. */
@@ -93,9 +100,6 @@ cudaError_t gt_gpu_function_architecture(cudaKernel_t kernel, int *binary, int *
  * `cluster` is NULL. UINT64_MAX if the driver cannot say. */
 uint64_t gt_gpu_count_resident(const gridtune_plan *plan, const unsigned *cluster,
                                cudaStream_t stream);
-
-/* Those that a program can set: the limit on dynamic shared memory, the carve-out and clusters. */
-cudaError_t gt_gpu_copy_attributes(cudaKernel_t to, cudaKernel_t from);
 
 /* ---- Streams ---- */
 

@@ -56,10 +56,9 @@ void gt_gpu_stream_destroy(cudaStream_t stream)
 unsigned gt_gpu_stream_sm_count(cudaStream_t stream)
 {
 #if CUDA_VERSION >= 12040
-    CUgreenCtx green = NULL;
+    CUgreenCtx green = gt_driver_enter() == cudaSuccess ? gt_driver_green_context(stream) : NULL;
     CUdevResource resource = {0};
-    if (gt_driver_enter() == cudaSuccess && gt_driver.StreamGetGreenCtx &&
-        gt_driver.StreamGetGreenCtx(stream, &green) == CUDA_SUCCESS && green &&
+    if (green &&
         gt_driver.GreenCtxGetDevResource(green, &resource, CU_DEV_RESOURCE_TYPE_SM) == CUDA_SUCCESS)
         return resource.sm.smCount;
 #endif

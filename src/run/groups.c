@@ -41,7 +41,7 @@ static void add_row(gt_group *group, const gt_profile_row *row, size_t index)
                          row->served_tuned_at == total->served_tuned_at;
          i++)
         total->gains[total->gain_count++] = row->gains[i];
-    total->has_other_constants |= row->has_other_constants;
+    total->wants_another_winner |= row->wants_another_winner;
     gt_varying_merge(&total->facts.varying, &row->facts.varying);
     total->facts.varying.grid |= !gt_same_sides(total->facts.grid, row->facts.grid);
     if (!total->has_capture[GT_FIRST_CAPTURE] && row->has_capture[GT_FIRST_CAPTURE]) {
@@ -112,8 +112,10 @@ static gridtune_status add_trials(const gt_groups *groups, gt_group *group)
     const gt_winner_record winner = *group->winner;
     size_t place = (size_t)(group->winner - group->stored.winners),
            first = group->stored.winner_count;
-    gt_cache_query query = {
-        .device = winner.identity.device, .kernel = winner.identity.kernel, .with_trials = true};
+    gt_cache_query query = {.device = winner.identity.device,
+                            .kernel = winner.identity.kernel,
+                            .with_trials = true,
+                            .with_code = true};
     gridtune_status status = cache ? gt_cache_load(cache, &query, &group->stored) : GRIDTUNE_OK;
     for (size_t i = first; i < group->stored.winner_count; i++)
         if (group->stored.winners[i].kind == GT_DERIVED &&

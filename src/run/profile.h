@@ -5,8 +5,9 @@
 #define GT_RUN_PROFILE_H
 
 #include "capture/file.h"
+#include "derive/census.h"
 #include "derive/policy.h"
-#include "gpu/gpu.h"
+#include "handle/tuner.h"
 
 #include <limits.h>
 #include <stdatomic.h>
@@ -52,7 +53,7 @@ typedef struct gt_profile_row {
 
     bool has_capture[GT_CAPTURE_SLOTS];
     bool first_is_all_zero;
-    bool has_other_constants; /* than the served winner's, in many launches */
+    bool wants_another_winner; /* see gt_derived_wants_another */
 } gt_profile_row;
 
 typedef struct gt_profile {
@@ -62,6 +63,7 @@ typedef struct gt_profile {
     bool captures_all; /* even of kernels that need no tuning */
     char cache[PATH_MAX];
     uint64_t capture_limit; /* for all captures together */
+    gt_census census;       /* at the start */
 
     _Atomic uint64_t captured_bytes;
     atomic_uint row_count; /* may pass the limit */
@@ -71,6 +73,19 @@ typedef struct gt_profile {
 static inline bool gt_run_tunes(gt_run_mode mode)
 {
     return mode == GT_RUN_TUNE || mode == GT_RUN_RETUNE;
+}
+
+/* The settings by which the program is served. */
+static inline gridtune_status gt_run_open_tuner(const gt_profile *profile, gridtune **tuner)
+{
+    static const char *const ignored[] = {"GRIDTUNE_MODE", "GRIDTUNE_CACHE",
+                                          "GRIDTUNE_REQUIRE_CACHE", NULL};
+    gridtune_options options = GRIDTUNE_OPTIONS_INIT;
+    options.cache = profile->cache;
+    options.mode = profile->mode == GT_RUN_CACHED ? GRIDTUNE_MODE_CACHED
+                   : profile->mode == GT_RUN_TUNE ? GRIDTUNE_MODE_TUNE
+                                                  : GRIDTUNE_MODE_OFF;
+    return gt_tuner_open(&options, ignored, tuner);
 }
 
 static inline double gt_mean_ms(const gt_sampled_time *time)

@@ -57,10 +57,10 @@ static int lock_gpu(const gt_gpu_device *gpu, const gt_derivation *tune, double 
 static bool needs_tuning(const gt_group *group, const gt_run_tuning *tuning)
 {
     const gt_winner_record *winner = group->winner;
-    return group->capture &&
-           (gt_needs_deriving(winner, tuning->each.effort, INFINITY) ||
-            winner->tuned_at < tuning->retunes_before ||
-            (group->total.has_other_constants && winner->tuned_at == group->total.served_tuned_at));
+    return group->capture && (gt_needs_deriving(winner, tuning->each.effort, INFINITY) ||
+                              winner->tuned_at < tuning->retunes_before ||
+                              (group->total.wants_another_winner &&
+                               winner->tuned_at == group->total.served_tuned_at));
 }
 
 /* The library's own words for this are about declarations, which nobody has made here. */

@@ -54,6 +54,15 @@ static gridtune_status keep_prevailing(gt_store *store, const gathering *state)
     return kept ? GRIDTUNE_OK : gt_warn_of_other_device(store, state->model);
 }
 
+static void warn_of_bad_code(gt_store *store, const char *kernel)
+{
+    if (!atomic_exchange(&store->has_lacked_code, true))
+        gt_log(store->logger, GRIDTUNE_LOG_WARNING,
+               "%s: the cached code is missing or damaged, or was compiled for another GPU, kernel "
+               "or configuration, so it is not used; see 'gridtune prune --impossible'",
+               kernel);
+}
+
 static gridtune_status gather_from(const char *path, gt_layer layer, gt_cache_client *client,
                                    void *user)
 {
@@ -63,8 +72,12 @@ static gridtune_status gather_from(const char *path, gt_layer layer, gt_cache_cl
                             .device_alias = state->model->alias,
                             .kernel = state->wanted->kernel,
                             .kinds = 1U << GT_DERIVED,
+                            .with_code = true,
                             .client = client};
-    return gt_cache_read(path, &query, &(gt_cache_visitor){.winner = gather_winner, .user = state});
+    return gt_cache_read(path, &query,
+                         &(gt_cache_visitor){.winner = gather_winner,
+                                             .user = state,
+                                             .left_out = &state->found->left_out});
 }
 
 gridtune_status gt_store_read_derived(gt_store *store, const gt_model *model,
@@ -72,6 +85,8 @@ gridtune_status gt_store_read_derived(gt_store *store, const gt_model *model,
 {
     gathering state = {model, identity, .found = found};
     GT_TRY(gt_store_read(store, GT_WAIT_IN_LINE, gather_from, &state));
+    if (found->left_out)
+        warn_of_bad_code(store, identity->kernel);
     return keep_prevailing(store, &state);
 }
 
@@ -136,11 +151,8 @@ gridtune_status gt_store_read_code(gt_store *store, const gt_winner_record *winn
     *size = search.size;
     if (search.bytes || !is_named)
         return GRIDTUNE_OK;
-    if (status == GRIDTUNE_OK && !atomic_exchange(&store->has_lacked_code, true))
-        gt_log(store->logger, GRIDTUNE_LOG_WARNING,
-               "%s: the cached code is missing or damaged, or was compiled for another GPU, kernel "
-               "or configuration, so the original runs; see 'gridtune prune --impossible'",
-               winner->identity.kernel);
+    if (status == GRIDTUNE_OK)
+        warn_of_bad_code(store, winner->identity.kernel);
     return status;
 }
 
@@ -162,17 +174,7 @@ gridtune_status gt_store_confirm_derived(gt_store *store, const gt_winner_record
 {
     gt_winner_record record = *winner;
     record.confirmed_gain = gain;
-    void *code[GT_CODE_KINDS] = {0};
-    gridtune_status status = GRIDTUNE_OK;
-    for (int kind = 0; kind < GT_CODE_KINDS && status == GRIDTUNE_OK; kind++) {
-        status = gt_store_read_code(store, winner, kind, &code[kind], &record.code[kind].size);
-        record.code[kind].bytes = code[kind];
-    }
-    if (status == GRIDTUNE_OK)
-        status = gt_store_put_with_code(store, &record, true);
-    for (int kind = 0; kind < GT_CODE_KINDS; kind++)
-        free(code[kind]);
-    return status;
+    return gt_store_put_with_code(store, &record, true);
 }
 
 gridtune_status gt_store_withdraw_derived(gt_store *store, const gt_winner_record *winner,

@@ -5,9 +5,10 @@
 #include "store/code_hash.h"
 #include "store/store.h"
 
-/* Adds to `found`, for each of the identity's keys, the derived winner that prevails, without
- * trials or code. It may be unsound. The identity's device is not read, and a NULL space matches
- * any. Free `found` whatever the status. */
+/* Adds to `found`, for each of the identity's keys, the derived winner that prevails, with its
+ * code but no trials. It may be unsound. One whose code is damaged is left out, after one warning.
+ * The identity's device is not read, and a NULL space matches any. Free `found` whatever the
+ * status. */
 gridtune_status gt_store_read_derived(gt_store *store, const gt_model *model,
                                       const gt_identity *identity, gt_contents *found);
 
@@ -19,7 +20,7 @@ typedef struct gt_preloaded {
 /* False if that failed, or a winner is impossible. Nothing is then left to free. */
 bool gt_store_preload_derived(gt_store *store, gt_preloaded *preloaded);
 
-/* As gt_store_read_derived, but from those, and so with the code. */
+/* As gt_store_read_derived, but from those. */
 gridtune_status gt_store_select_derived(gt_store *store, const gt_preloaded *preloaded,
                                         const gt_model *model, const gt_identity *identity,
                                         gt_contents *found);
@@ -34,7 +35,7 @@ gridtune_status gt_store_read_code(gt_store *store, const gt_winner_record *winn
 gridtune_status gt_store_put_with_code(gt_store *store, const gt_winner_record *winner,
                                        bool always);
 
-/* Stores a winner again, with its code, and with the gain that the program's launches showed. */
+/* Stores a winner that has its code again, with the gain that the program's launches showed. */
 gridtune_status gt_store_confirm_derived(gt_store *store, const gt_winner_record *winner,
                                          double gain);
 

@@ -3,6 +3,8 @@
 
 #include <cstdio>
 #include <string>
+#include <sys/wait.h>
+#include <unistd.h>
 #include <vector>
 
 #define CUDA(call) ck_assert_int_eq(call, cudaSuccess)
@@ -148,25 +150,118 @@ TEST(a_string_literal_is_read_right)
     assert_churned(data, 2000, 'a');
 }
 
-TEST(a_graph_gets_the_original_whether_or_not_a_winner_is_known)
+TEST(a_graph_gets_the_original_and_leaves_a_loaded_variant_in_use)
 {
     start(GRIDTUNE_MODE_TUNE);
     unsigned *data = counting();
     int n = ITEMS, rounds = 1000;
     cudaStream_t stream;
+    cudaGraph_t graph;
+    cudaGraphExec_t ready;
     CUDA(cudaStreamCreate(&stream));
-    for (int is_tuned = 0; is_tuned < 2; is_tuned++) {
-        cudaGraph_t graph;
-        cudaGraphExec_t ready;
-        CUDA(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal));
-        ck_assert(!launch((void *)in_place, {&n, &rounds, &data}, stream));
-        CUDA(cudaStreamEndCapture(stream, &graph));
-        CUDA(cudaGraphInstantiate(&ready, graph, 0));
-        CUDA(cudaGraphLaunch(ready, stream));
-        ck_assert(launch((void *)in_place, {&n, &rounds, &data}, stream));
-        start(GRIDTUNE_MODE_CACHED);
+    ck_assert(launch((void *)in_place, {&n, &rounds, &data}, stream));
+    CUDA(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal));
+    ck_assert(!launch((void *)in_place, {&n, &rounds, &data}, stream));
+    CUDA(cudaStreamEndCapture(stream, &graph));
+    CUDA(cudaGraphInstantiate(&ready, graph, 0));
+    CUDA(cudaGraphLaunch(ready, stream));
+    start(GRIDTUNE_MODE_CACHED);
+    ck_assert(launch((void *)in_place, {&n, &rounds, &data}, stream));
+    assert_churned(data, 3000);
+}
+
+static bool launch_in_place(unsigned *data, cudaStream_t stream = nullptr)
+{
+    int n = ITEMS, rounds = 2000;
+    return launch((void *)in_place, {&n, &rounds, &data}, stream);
+}
+
+static bool launch_spelled(unsigned *data)
+{
+    int n = ITEMS;
+    return launch((void *)spelled, {&n, &data});
+}
+
+// In another process, so that this one has loaded nothing.
+static void tune_beforehand()
+{
+    pid_t child = fork();
+    if (child == 0) {
+        start(GRIDTUNE_MODE_TUNE);
+        _exit(!launch_in_place(counting()) || !launch_spelled(counting()));
     }
-    assert_churned(data, 4000);
+    int status;
+    ck_assert(waitpid(child, &status, 0) == child && status == 0);
+}
+
+// Gives up after some seconds.
+__global__ void await(volatile int *flags)
+{
+    for (long long start = clock64(); !flags[0] && clock64() - start < 4000000000;)
+        continue;
+    flags[1] = flags[0];
+}
+
+// A kernel on a stream of its own, which runs until the legacy stream's work has been done.
+struct consumer {
+    int *flags;
+    cudaStream_t stream;
+
+    consumer()
+    {
+        // As CUDA asks of such programs, the kernels are loaded first.
+        cudaFuncAttributes unused;
+        CUDA(cudaFuncGetAttributes(&unused, in_place));
+        CUDA(cudaFuncGetAttributes(&unused, spelled));
+        CUDA(cudaMallocHost(&flags, 2 * sizeof *flags));
+        CUDA(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking));
+        flags[0] = flags[1] = 0;
+        await<<<1, 1, 0, stream>>>(flags);
+    }
+    ~consumer()
+    {
+        CUDA(cudaStreamSynchronize(nullptr));
+        *(volatile int *)flags = 1;
+        CUDA(cudaDeviceSynchronize());
+        ck_assert_msg(flags[1], "a launch has waited for the consumer");
+    }
+};
+
+LOOP_TEST(the_original_runs_while_a_consumer_waits_and_the_variant_after_that, 0, 2)
+{
+    if (_i)
+        tune_beforehand();
+    start(_i ? GRIDTUNE_MODE_CACHED : GRIDTUNE_MODE_TUNE);
+    unsigned *data = counting();
+    int launches = 0;
+    for (consumer waiting; launches < 3; launches++, usleep(5000))
+        ck_assert(!launch_in_place(data));
+    for (; !launch_in_place(data); usleep(5000))
+        ck_assert_int_lt(++launches, 8);
+    assert_churned(data, 2000 * (launches + 1));
+}
+
+TEST(a_first_launch_loads_the_variants_of_its_whole_module)
+{
+    tune_beforehand();
+    start(GRIDTUNE_MODE_CACHED);
+    unsigned *data = counting();
+    ck_assert(launch_in_place(data));
+    consumer waiting;
+    ck_assert(launch_spelled(data));
+}
+
+TEST(the_capture_of_another_stream_is_not_broken)
+{
+    start(GRIDTUNE_MODE_TUNE);
+    unsigned *data = counting();
+    cudaStream_t other;
+    cudaGraph_t graph;
+    CUDA(cudaStreamCreateWithFlags(&other, cudaStreamNonBlocking));
+    CUDA(cudaStreamBeginCapture(other, cudaStreamCaptureModeGlobal));
+    launch_in_place(data);
+    CUDA(cudaStreamEndCapture(other, &graph));
+    assert_churned(data, 2000);
 }
 
 TEST(without_ptxas_the_driver_compiles)

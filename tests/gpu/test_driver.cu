@@ -3,7 +3,8 @@
 
 #include "verify/elements.h"
 extern "C" {
-#include "gpu/gpu.h"
+#include "gpu/idle.h"
+#include "gpu/settings.h"
 }
 
 #include <cuda.h>
@@ -275,3 +276,43 @@ LOOP_TEST(a_stream_of_a_green_context_is_timed, 0, 2)
     ck_assert(!gt_gpu_context_is_alive(&context));
 }
 #endif
+
+__global__ void with_shared_array(float *out)
+{
+    __shared__ float values[12000];
+    values[threadIdx.x] = *out;
+    __syncthreads();
+    *out = values[threadIdx.x / 2];
+}
+
+TEST(a_cache_preference_shows_as_a_carve_out_and_is_copied)
+{
+    const std::pair<cudaFuncCache, int> cases[] = {
+        {cudaFuncCachePreferL1, 0}, {cudaFuncCachePreferEqual, 50}, {cudaFuncCachePreferNone, -1}};
+    cudaKernel_t kernels[] = {GRIDTUNE_FUNCTION(doubled).kernel,
+                              GRIDTUNE_FUNCTION(with_shared_array).kernel};
+    assert_cuda(cudaDeviceSetLimit(cudaLimitStackSize, 2048));
+    for (auto [preference, carveout] : cases) {
+        assert_cuda(cudaFuncSetCacheConfig(doubled, preference));
+        assert_cuda(gt_gpu_copy_attributes(kernels[1], kernels[0]));
+        for (cudaKernel_t kernel : kernels) {
+            gt_gpu_settings settings;
+            assert_cuda(gt_gpu_read_settings(kernel, &settings));
+            ck_assert_int_eq(settings.carveout, carveout);
+            ck_assert_uint_eq(settings.stack_bytes, 2048);
+        }
+    }
+}
+
+TEST(idleness_is_known_until_the_program_makes_a_graph_and_also_after_a_reset)
+{
+    for (int round = 0; round < 3; round++) {
+        assert_cuda(round == 2 ? cudaDeviceReset() : cudaSuccess);
+        assert_cuda(cudaDeviceSynchronize());
+        ck_assert_int_eq(gt_gpu_idleness_around(nullptr), GT_IDLE);
+    }
+    cudaGraph_t graph;
+    assert_cuda(cudaGraphCreate(&graph, 0));
+    ck_assert_int_eq(gt_gpu_idleness_around(nullptr),
+                     gt_gpu_sees_all_streams() ? GT_CANNOT_TELL : GT_IDLE);
+}

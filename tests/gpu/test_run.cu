@@ -41,7 +41,7 @@ static double number(json_t *kernel, const char *key)
 TEST(one_tune_serves_every_way_of_launching)
 {
     setenv("WAYS_MODULE", build_path("tests/ways.fatbin"), 1);
-    json_t *tuned = run_ways("tune", "static", "plain", "other-arguments");
+    json_t *tuned = run_ways("tune", "static", "preference", "other-arguments");
     ck_assert_msg(number(tuned, "gain") > 1.5, "%s", json_dumps(tuned, 0));
 
     json_t *confirmed = run_ways("tune", "shared", "repeated");
@@ -51,10 +51,14 @@ TEST(one_tune_serves_every_way_of_launching)
     assert_counts(run_ways("cached", "static", "plain", "other-arguments", "attributes", "shared",
                            "threads", "fork", "reset"),
                   8, 8);
-    assert_counts(run_ways("cached", "driver", "plain", "driver", "packed", "graph"), 7, 5);
+    assert_counts(run_ways("cached", "driver", "plain", "driver", "packed", "graph", "other-waits"),
+                  8, 6);
+#if CUDART_VERSION >= 12050
+    assert_counts(run_ways("cached", "driver", "plain", "green"), 3, 1);
+#endif
 
-    // Only the last of these may be served.
-    assert_counts(run_ways("cached", "static", "waiting", "cooperative", "reset"), 3, 1);
+    // The variant is loaded with the module, before the waiting kernel starts.
+    assert_counts(run_ways("cached", "static", "waiting", "cooperative", "reset"), 3, 2);
 }
 
 // As in production. With no summary, only the log shows a variant.
@@ -78,6 +82,7 @@ TEST(a_kernel_that_runs_only_in_graphs_is_tuned_and_served_however_short_that_ru
     ck_assert(loads_a_variant("graph"));
     ck_assert(!loads_a_variant("plain", "attributes", "cooperative"));
     ck_assert(loads_a_variant("repeated", "repeated", "repeated", "repeated"));
+    ck_assert(loads_a_variant("rival"));
 }
 
 TEST(a_short_kernel_in_a_busy_graph_is_tuned_first_and_gets_no_variant_just_to_overlap)

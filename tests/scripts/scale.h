@@ -4,6 +4,7 @@
 
 #include "stand_in/stand_in.h"
 
+#include <cuda.h>
 #include <math.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -11,7 +12,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { SCALE_ITEMS = 4000, SCALE_BEST_BLOCK = 64, SCALE_FACTOR = 12345 };
+enum { SCALE_ITEMS = 4000, SCALE_BEST_BLOCK = 64, SCALE_FACTOR = 12345, SCALE_STACK = 4096 };
 
 static const char scale_ptx[] =
     ".version 7.8\n.target sm_90\n.address_size 64\n"
@@ -40,10 +41,27 @@ static void die_if_due(void)
         raise(SIGKILL);
 }
 
+/* SCALE_CARVEOUT is the one that a variant must have, in any process, with this stack limit. */
+static bool lacks_settings(const scale_kernel *script)
+{
+    const char *expected = getenv("SCALE_CARVEOUT");
+    CUfunction function;
+    size_t stack;
+    int carveout;
+    return expected && script->is_variant &&
+           (cuKernelGetFunction(&function, (CUkernel)script) ||
+            cuCtxGetLimit(&stack, CU_LIMIT_STACK_SIZE) ||
+            cuFuncGetAttribute(&carveout, CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT,
+                               function) ||
+            stack != SCALE_STACK || carveout != strtol(expected, NULL, 10));
+}
+
 /* A kernel that does not wait for the one before it must not overlap that. */
-static cudaError_t check_overlap(const gridtune_plan *plan)
+static cudaError_t check_launch(const gridtune_plan *plan)
 {
     const scale_kernel *script = plan->function;
+    if (lacks_settings(script))
+        return cudaErrorLaunchOutOfResources;
     return fake_overlaps && !script->waits ? cudaErrorIllegalAddress : cudaSuccess;
 }
 
@@ -80,7 +98,8 @@ static double scale_ms(const gridtune_plan *plan)
            (script->has_factor ? 0.5 : 1);
 }
 
-static const fake_kernel *load_scale(const void *image, const char *symbol)
+/* With SCALE_SPILLS set, variants need more local memory than the default stack. */
+static inline const fake_kernel *load_scale(const void *image, const char *symbol)
 {
     static scale_kernel loaded[256];
     static atomic_size_t count;
@@ -91,12 +110,14 @@ static const fake_kernel *load_scale(const void *image, const char *symbol)
                               .ptx = scale_ptx,
                               .run = run_scale,
                               .time_ms = scale_ms,
-                              .outcome = check_overlap,
+                              .outcome = check_launch,
                               .parameters = {4, 4, 8, 8}},
                              .is_variant = !is_text || strcmp(image, scale_ptx) != 0,
                              .waits = !is_text || strstr(image, "griddepcontrol.wait"),
                              .has_factor =
                                  is_text && (strstr(image, "12345") || strstr(image, "0x3039"))};
+    if (script->is_variant && getenv("SCALE_SPILLS"))
+        script->kernel.local_bytes = SCALE_STACK;
     return strcmp(symbol, "scale") == 0 ? &script->kernel : NULL;
 }
 

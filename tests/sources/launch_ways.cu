@@ -3,6 +3,7 @@
 #include "sources/ways_kernel.cuh"
 
 #include <algorithm>
+#include <atomic>
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
@@ -242,13 +243,97 @@ static void behind_a_waiting_kernel(problem &p)
     flags[0] = flags[1] = 0;
     await<<<1, 1, 0, new_stream()>>>(flags);
     p.launch();
+    CHECK(cudaStreamSynchronize(0));
     *(volatile int *)flags = 1;
     CHECK(cudaDeviceSynchronize());
     require(flags[1] == 1, "the launch does not wait for the other kernel");
     p.check();
 }
 
+// Another thread keeps starting kernels that wait for this one's next launch.
+static void beside_a_rival(problem &p)
+{
+    int *flags;
+    CHECK(cudaMallocHost(&flags, 2 * sizeof *flags));
+    cudaFuncAttributes loaded;
+    CHECK(cudaFuncGetAttributes(&loaded, mix));
+    CHECK(cudaFuncGetAttributes(&loaded, await));
+    std::atomic<int> launches{0};
+    const int enough = 1000;
+    std::thread rival([&] {
+        for (cudaStream_t stream = new_stream(); launches < enough; usleep(rand() % 500)) {
+            flags[0] = flags[1] = 0;
+            await<<<1, 1, 0, stream>>>(flags);
+            for (int seen = launches; launches == seen && seen < enough;)
+                std::this_thread::yield();
+            *(volatile int *)flags = 1;
+            CHECK(cudaStreamSynchronize(stream));
+            require(flags[1] == 1, "no launch waits for the other thread's kernel");
+        }
+    });
+    for (; launches < enough; launches++)
+        plainly(p);
+    rival.join();
+}
+
+static void preferring_l1(problem &p)
+{
+    CHECK(cudaFuncSetCacheConfig(mix, cudaFuncCachePreferL1));
+    CHECK(cudaDeviceSetLimit(cudaLimitStackSize, 2048));
+    plainly(p);
+}
+
+#if defined LINKS_THE_DRIVER && CUDA_VERSION >= 12050
+// Once on its stream, and once in a graph.
+static void in_a_green_context(problem &p)
+{
+    CUdevResource all, part;
+    CUdevResourceDesc description;
+    CUgreenCtx green;
+    CUstream stream;
+    unsigned parts = 1;
+    CHECK(cuDeviceGetDevResource(0, &all, CU_DEV_RESOURCE_TYPE_SM));
+    CHECK(cuDevSmResourceSplitByCount(&part, &parts, &all, nullptr, 0, 8));
+    CHECK(cuDevResourceGenerateDesc(&description, &part, 1));
+    CHECK(cuGreenCtxCreate(&green, description, 0, CU_GREEN_CTX_DEFAULT_STREAM));
+    CHECK(cuGreenCtxStreamCreate(&stream, green, CU_STREAM_NON_BLOCKING, 0));
+    p.launch(stream);
+    p.check(stream);
+
+    cudaGraph_t graph = capture(p, stream);
+    cudaGraphExec_t executable;
+    CHECK(cudaGraphInstantiate(&executable, graph, 0));
+    CHECK(cudaGraphLaunch(executable, stream));
+    p.check(stream);
+    CUgraphNode node;
+    CUDA_KERNEL_NODE_PARAMS held;
+    CUcontext context;
+    size_t count = 1;
+    CHECK(cuGraphGetNodes(graph, &node, &count));
+    CHECK(cuGraphKernelNodeGetParams(node, &held));
+    CHECK(cuCtxFromGreenCtx(&context, green));
+    require(held.ctx == context, "the node keeps its green context");
+}
+#endif
+
 #ifdef LINKS_THE_DRIVER
+// Each of these calls has a hook, with a form for each kind of default stream.
+static void after_other_waits(problem &p)
+{
+    cudaEvent_t event;
+    int calls = 0;
+    CHECK(cudaEventCreate(&event));
+    CHECK(cudaEventRecord(event, new_stream()));
+    CHECK(cuStreamWaitEvent(0, event, 0));
+    CHECK(cuStreamWaitValue32(0, (CUdeviceptr)p.out, 0, CU_STREAM_WAIT_VALUE_EQ));
+    CHECK(cuLaunchHostFunc(
+        0, [](void *count) { ++*(int *)count; }, &calls));
+    CHECK(cudaStreamAddCallback(
+        0, [](cudaStream_t, cudaError_t, void *count) { ++*(int *)count; }, &calls, 0));
+    plainly(p);
+    require(calls == 2, "the host's functions have run");
+}
+
 static void through_the_driver(problem &p)
 {
     CUfunction function;
@@ -292,7 +377,13 @@ static const struct {
     {"updated-graph", in_an_updated_graph},
     {"short-graph", in_a_short_graph},
     {"waiting", behind_a_waiting_kernel},
+    {"rival", beside_a_rival},
+    {"preference", preferring_l1},
+#if defined LINKS_THE_DRIVER && CUDA_VERSION >= 12050
+    {"green", in_a_green_context},
+#endif
 #ifdef LINKS_THE_DRIVER
+    {"other-waits", after_other_waits},
     {"driver", through_the_driver},
     {"packed", packed_from_a_module},
 #endif

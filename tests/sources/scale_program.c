@@ -6,7 +6,10 @@
 #include "scripts/scale.h"
 
 #include <cudaTypedefs.h>
+#include <dlfcn.h>
+#include <link.h>
 #include <pthread.h>
+#include <semaphore.h>
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
@@ -18,6 +21,7 @@
 enum { THREADS = 3 };
 
 static char **words;
+static CUlibrary library; /* stays loaded to the end, in a forked child too */
 static CUkernel kernel;
 static atomic_int variants, specialised;
 
@@ -48,6 +52,49 @@ static const fake_kernel *load_slow(const void *image, const char *symbol)
     return loaded;
 }
 
+/* The program's own module, in whatever form, has the original under any name. */
+static const fake_kernel *load_own(const void *image, const char *symbol)
+{
+    return image == library ? load_scale(scale_ptx, "scale") : load_scale(image, symbol);
+}
+
+/* For functions that older headers lack. */
+#define CALL(name, types, ...)                                                                     \
+    CHECK((__extension__(CUresult(*) types) dlsym(RTLD_DEFAULT, name))(__VA_ARGS__))
+
+static void *new_green_context(void)
+{
+    void *green;
+    CALL("cuGreenCtxCreate", (void **, void *, int, unsigned), &green, NULL, 0, 0);
+    return green;
+}
+
+static CUresult launch_in_graph(unsigned grid, void **args)
+{
+    CUDA_KERNEL_NODE_PARAMS given = {NULL, grid, 1, 1, 256, 1, 1, 0, args, NULL, kernel, NULL},
+                            held;
+    CUgraph graph;
+    CUgraphNode node;
+    CUgraphExec executable;
+    CHECK(cuCtxGetCurrent(&given.ctx));
+    given.ctx = asks("green-node") ? new_green_context() : given.ctx;
+    CHECK(cuGraphCreate(&graph, 0));
+    CHECK(cuGraphAddKernelNode(&node, graph, NULL, 0, &given));
+    if (asks("read-node"))
+        CALL("cuGraphNodeGetParams", (CUgraphNode, void *), node, &held);
+    CHECK(cuGraphInstantiateWithFlags(&executable, graph, 0));
+    CHECK(cuGraphKernelNodeGetParams(node, &held));
+    if (held.ctx != given.ctx || held.blockDimX != 256)
+        fail("the graph keeps its node");
+    if (asks("update-node"))
+        CALL("cuGraphExecNodeSetParams", (CUgraphExec, CUgraphNode, void *), executable, node,
+             &given);
+    CUresult result = cuGraphLaunch(executable, NULL);
+    CHECK(cuGraphExecDestroy(executable));
+    CHECK(cuGraphDestroy(graph));
+    return result;
+}
+
 /* As the runtime does it: even the function that finds the others is looked up. */
 static PFN_cuLaunchKernel_v4000 look_up_launch(void)
 {
@@ -64,6 +111,8 @@ static CUresult launch(unsigned items, void **args, CUstream stream)
     if (asks("function"))
         CHECK(cuKernelGetFunction(&function, kernel));
     unsigned grid = (items + 255) / 256, shared = asks("too-much-shared") ? 100000 : 0;
+    if (asks("graph"))
+        return launch_in_graph(grid, args);
     CUlaunchAttribute attribute = {.id = asks("cooperative") ? CU_LAUNCH_ATTRIBUTE_COOPERATIVE
                                                              : CU_LAUNCH_ATTRIBUTE_PRIORITY,
                                    .value.cooperative = 1};
@@ -84,27 +133,100 @@ static unsigned *allocate(void)
     return memset(data, 0, SCALE_ITEMS * sizeof *data);
 }
 
+static void launch_neighbour(CUstream stream)
+{
+    CUkernel neighbour;
+    uint64_t zero = 0;
+    CHECK(cuLibraryGetKernel(&neighbour, library, "neighbour"));
+    CHECK(cuLaunchKernel((CUfunction)neighbour, 1, 1, 1, 1, 1, 1, 0, stream,
+                         (void *[]){&zero, &zero, &zero, &zero}, NULL));
+}
+
+/* Another thread, which starts a kernel that never ends just when a variant is about to be loaded.
+ */
+static struct {
+    pthread_t thread;
+    sem_t may_launch;
+    CUstream stream;
+} rival;
+
+static void *launch_endless(void *context)
+{
+    CHECK(cuCtxSetCurrent(context));
+    sem_wait(&rival.may_launch);
+    launch_neighbour(rival.stream);
+    fake_set_busy(rival.stream, true);
+    return NULL;
+}
+
+static void let_rival_launch(void)
+{
+    fake.before_module_load = NULL;
+    sem_post(&rival.may_launch);
+    usleep(100000);
+}
+
+static void prepare(CUcontext context, CUstream other)
+{
+    const char *preference = getenv("SCALE_PREFERENCE");
+    CUfunction function;
+    if (preference) {
+        CHECK(cuKernelGetFunction(&function, kernel));
+        CHECK(cuFuncSetCacheConfig(function, (CUfunc_cache)strtol(preference, NULL, 10)));
+        CHECK(cuCtxSetLimit(CU_LIMIT_STACK_SIZE, SCALE_STACK));
+    }
+    if (asks("after-neighbour"))
+        launch_neighbour(other);
+    fake_set_busy(other, asks("busy") || asks("busy-at-first"));
+    if (asks("capture-at-first"))
+        CHECK(cuStreamBeginCapture(other, CU_STREAM_CAPTURE_MODE_GLOBAL));
+    if (asks("rival")) {
+        rival.stream = other;
+        sem_init(&rival.may_launch, 0, 0);
+        pthread_create(&rival.thread, NULL, launch_endless, context);
+        fake.before_module_load = let_rival_launch;
+    }
+}
+
+/* After the first ten rounds. The pause is longer than that between two looks for an idle context.
+ */
+static void end_first_part(CUstream other)
+{
+    CUgraph graph;
+    if (asks("capture-at-first"))
+        CHECK(cuStreamEndCapture(other, &graph));
+    if (asks("busy-at-first"))
+        fake_set_busy(other, false);
+    usleep(5000);
+}
+
 static void *work(void *device)
 {
     CUcontext context;
-    CUstream stream;
+    CUstream other, stream = NULL;
     CHECK(cuDevicePrimaryCtxRetain(&context, *(int *)device));
     CHECK(cuCtxSetCurrent(context));
-    CHECK(cuStreamCreate(&stream, CU_STREAM_NON_BLOCKING));
-    fake_set_busy(stream, asks("busy"));
+    CHECK(cuStreamCreate(&other, CU_STREAM_NON_BLOCKING));
+    if (asks("green-stream") && new_green_context())
+        stream = fake_stream_new(FAKE_GREEN);
     unsigned *in = allocate(), *out = allocate(), items = asks("small") ? 1000 : SCALE_ITEMS;
+    CHECK(
+        cuThreadExchangeStreamCaptureMode(&(CUstreamCaptureMode){CU_STREAM_CAPTURE_MODE_RELAXED}));
+    prepare(context, other);
     for (unsigned round = 0; round < (asks("once") ? 1 : asks("long") ? 600 : 40); round++) {
+        if (round == 10)
+            end_first_part(other);
         unsigned factor = SCALE_FACTOR + (asks("varying") ? round : 0);
         for (unsigned i = 0; i < items; i++)
             in[i] = asks("zeros") || (asks("warm-up") && round < 3) ? 0 : i + round;
         for (unsigned i = 0; asks("done-already") && i < items; i++)
             out[i] = factor * in[i];
-        CUresult result = launch(items, (void *[]){&items, &factor, &in, &out}, NULL);
+        CUresult result = launch(items, (void *[]){&items, &factor, &in, &out}, stream);
         if (result != CUDA_SUCCESS) {
             printf("error %d\n", result);
             break;
         }
-        CHECK(cuStreamSynchronize(NULL));
+        CHECK(cuStreamSynchronize(stream));
         for (unsigned i = 0; i < items; i++)
             if (out[i] != factor * in[i] && !asks("unchecked"))
                 fail("the result");
@@ -125,12 +247,40 @@ static void work_in_threads(void)
         pthread_join(threads[i], NULL);
 }
 
+static void load_module(void)
+{
+    enum { ROOM = 1 << 16 };
+    char *image = calloc(1, ROOM);
+    const char *path = getenv("SCALE_IMAGE");
+    FILE *file = path ? fopen(path, "re") : NULL;
+    if (!image || (path && (!file || !fread(image, 1, ROOM, file) || fclose(file) != 0)))
+        fail("reading the image");
+    bool has_neighbour = asks("after-neighbour") || asks("rival");
+    if (!path)
+        snprintf(image, ROOM, "%s%s", scale_ptx,
+                 has_neighbour ? ".visible .entry neighbour() { ret; }\n" : "");
+    if (path || has_neighbour)
+        fake.load = load_own;
+    CHECK(cuLibraryLoadData(&library, image, NULL, NULL, 0, NULL, NULL, 0));
+    free(image);
+    CHECK(cuLibraryGetKernel(&kernel, library, "scale"));
+}
+
+static int print_library(struct dl_phdr_info *loaded, size_t size, void *unused)
+{
+    (void)size, (void)unused;
+    return printf("%s\n", basename(loaded->dlpi_name)) < 0;
+}
+
 int main(int argc, char **argv)
 {
     (void)argc;
     words = argv + 1;
     fake.next_address = (uintptr_t)0x200 << 36;
     fake.device_count = asks("devices") ? 2 : 1;
+    fake.driver_version = asks("old-driver") ? 12020 : fake.driver_version;
+    fake.refuses_modules = asks("refusing-driver");
+    fake.node_attribute = asks("newer-attribute") ? 21 : 0;
     CHECK(cuInit(0));
     const char *cache = getenv("GRIDTUNE_CACHE");
     if (cache && asks("no-more-cache"))
@@ -138,21 +288,21 @@ int main(int argc, char **argv)
     long calls_at_start = fake.calls;
     if (asks("slow"))
         fake.load = load_slow;
-    static CUlibrary library; /* stays loaded to the end, in a forked child too */
-    char *text = strdup(scale_ptx);
-    CHECK(cuLibraryLoadData(&library, text, NULL, NULL, 0, NULL, NULL, 0));
-    free(text);
-    CHECK(cuLibraryGetKernel(&kernel, library, "scale"));
-    if (asks("threads"))
-        work_in_threads();
+    load_module();
     for (int device = 0; device < fake.device_count; device++)
         work(&device);
+    if (asks("threads"))
+        work_in_threads();
+    if (asks("rival"))
+        pthread_join(rival.thread, NULL);
     if (asks("fork") && fork() == 0)
         exit(0);
     wait(NULL);
     printf("%d variants, %d specialised, %ld stalls\n", variants, specialised, fake.stalls);
     if (asks("count"))
         printf("%ld calls\n", fake.calls - calls_at_start);
+    if (asks("libraries"))
+        dl_iterate_phdr(print_library, NULL);
     fflush(stdout);
     if (asks("killed"))
         raise(SIGKILL);

@@ -41,7 +41,7 @@ typedef struct fake_kernel {
     const char *ptx;                /* NULL, or its image: PTX with an entry of its name */
     unsigned registers;             /* 32 if 0 */
     unsigned max_threads;           /* as __launch_bounds__ sets it; 0 for none */
-    unsigned static_shared;
+    unsigned static_shared, local_bytes;
     unsigned cluster[3];
     unsigned barriers;                         /* named ones; 1 if 0 */
     int binary_architecture, ptx_architecture; /* 90 if 0 */
@@ -65,13 +65,16 @@ typedef struct fake_gpu {
     bool cannot_map;                 /* cuMemCreate is not supported */
     uintptr_t next_address; /* unless 0, device memory is placed from here upwards, not malloc'ed */
     const void *unreachable;
-    cudaError_t pending; /* the last error of the program's runtime */
-    bool capturing;      /* every stream says that it is captured, but still runs its work */
-    double slowdown;     /* multiplies every time */
-    double noise;        /* a time is longer by up to this share */
-    double crowding_ms;  /* added to a gridtune_occupy of several blocks */
-    unsigned lag;        /* an event passes after this many more launches, or a wait */
-    long failing_call;   /* the call of this number, from 1, fails */
+    cudaError_t pending;  /* the last error of the program's runtime */
+    bool capturing;       /* every stream says that it is captured, but still runs its work */
+    double slowdown;      /* multiplies every time */
+    double noise;         /* a time is longer by up to this share */
+    double crowding_ms;   /* added to a gridtune_occupy of several blocks */
+    unsigned lag;         /* an event passes after this many more launches, or a wait */
+    long failing_call;    /* the call of this number, from 1, fails */
+    bool refuses_modules; /* as a driver does that is older than their compiler */
+    int node_attribute;   /* unless 0, every graph node has this attribute set */
+    void (*before_module_load)(void);
     const char *jit_log; /* unless NULL, loading PTX fails with this text */
     const fake_kernel *(*load)(const void *image, const char *symbol); /* as stand_in_load */
 
@@ -80,6 +83,7 @@ typedef struct fake_gpu {
     atomic_long calls, launches, waits, fills, copies, events_recorded, gates, gate_timeouts;
     atomic_long helper_launches, evictions, allocations, pinned_bytes, open_ranges, ranges;
     atomic_long live_allocations, live_events, live_streams, live_libraries;
+    atomic_long modules_loaded;
     atomic_long device_waits; /* calls that wait for every stream, such as cuMemFree */
     atomic_long stalls;       /* times that the host waited for a busy stream */
     atomic_long captured;     /* work that went into a graph, and so did not run */

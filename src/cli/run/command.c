@@ -6,6 +6,7 @@
 #include "cli/shared/output.h"
 #include "cli/shared/tuning.h"
 #include "compile/memory.h"
+#include "run/answers.h"
 #include "run/folder.h"
 #include "run/tune.h"
 
@@ -61,6 +62,7 @@ typedef struct running {
     char **words;
     cli_progress progress;
     gt_run_folder folder;
+    gt_answers answers;
     gt_groups groups;
     int64_t started_at;
 } running;
@@ -126,7 +128,7 @@ static gridtune_status prepare(running *run)
     profile->has_rows = asked->mode != GT_RUN_CACHED || asked->summary;
     profile->captures_all = asked->keep != NULL;
     profile->capture_limit = limit < room ? limit : room;
-    return GRIDTUNE_OK;
+    return gt_answers_open(&run->answers, run->folder.scratch.folder, profile);
 }
 
 /* Never in place of another file. Returns -1 after a failure. */
@@ -245,7 +247,9 @@ int cli_run(int argc, char **argv)
         gt_run_folder_close(&run.folder);
     }
     const gt_profile *profile = run.folder.profile;
-    cli_program_end end = cli_run_program(run.words, profile ? run.folder.scratch.folder : NULL);
+    cli_program_end end =
+        cli_run_program(run.words, profile ? run.folder.scratch.folder : NULL, &run.answers);
+    gt_answers_close(&run.answers);
     if (profile)
         gt_groups_read(&run.groups, profile);
     if (profile && gt_run_tunes(run.asked.mode))

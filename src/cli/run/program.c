@@ -98,7 +98,7 @@ static int start(char **words, const char *libraries, const sigset_t *mask,
     return error;
 }
 
-cli_program_end cli_run_program(char **words, const char *libraries)
+cli_program_end cli_run_program(char **words, const char *libraries, gt_answers *answers)
 {
     /* Job control stops and continues both processes by itself. */
     static const int kept[] = {SIGTSTP, SIGTTIN, SIGTTOU};
@@ -117,6 +117,7 @@ cli_program_end cli_run_program(char **words, const char *libraries)
         cli_say("cannot run '%s': %s", words[0], strerror(error));
         end.status = W_EXITCODE(error == ENOENT ? NOT_FOUND : CANNOT_EXECUTE, 0);
     } else {
+        gt_answers_start(answers);
         wait_for(program, &signals, &end);
     }
     catch_endings();

@@ -2,7 +2,7 @@
 #ifndef GT_CLI_RUN_PROGRAM_H
 #define GT_CLI_RUN_PROGRAM_H
 
-#include <stdbool.h>
+#include "run/answers.h"
 
 typedef struct cli_program_end {
     int status; /* as waitpid gives it */
@@ -10,9 +10,10 @@ typedef struct cli_program_end {
     bool was_told_to_end; /* this process got SIGTERM or SIGHUP meanwhile */
 } cli_program_end;
 
-/* Runs it and passes signals on, until it ends. `libraries` goes first in its LD_LIBRARY_PATH,
- * unless it is NULL. From then on, signals that would end this process only set a flag. */
-cli_program_end cli_run_program(char **words, const char *libraries);
+/* Runs it, answers it and passes signals on, until it ends. `libraries` goes first in its
+ * LD_LIBRARY_PATH, unless it is NULL. From then on, signals that would end this process only set a
+ * flag. */
+cli_program_end cli_run_program(char **words, const char *libraries, gt_answers *answers);
 
 /* That flag. It fits gt_derivation.cancel, and ignores its argument. */
 int cli_run_is_cancelled(void *unused);

@@ -3,7 +3,6 @@
 #include "capture/launch.h"
 #include "derive/tune.h"
 #include "run/preload/process.h"
-#include "run/preload/streams.h"
 
 #include <unistd.h>
 
@@ -42,7 +41,7 @@ static void note_what_varies(gt_watched *watched, const gt_launch *launch)
 /* The parent has no limit of time that a search would meet again. */
 static bool needs_capture(const gt_watched *watched, const gt_derived_winner *winner)
 {
-    return watched->row->has_other_constants || gt_process.profile->captures_all ||
+    return watched->row->wants_another_winner || gt_process.profile->captures_all ||
            gt_needs_deriving(winner ? winner->record.winners : NULL, gt_process.profile->effort,
                              INFINITY);
 }
@@ -77,8 +76,6 @@ static gridtune_status write_capture(const gt_watched *watched, const gt_launch 
     uint64_t room = status == GRIDTUNE_OK ? room_for(watched, &code) : 0;
     if (status == GRIDTUNE_OK && !room)
         status = gt_fail(GRIDTUNE_ERROR_TOO_LARGE, "there is no room for more captures");
-    if (status == GRIDTUNE_OK && !gt_stream_becomes_idle(launch->stream))
-        status = gt_fail(GRIDTUNE_ERROR_CUDA, "its stream stayed busy, so it was not captured");
     if (status == GRIDTUNE_OK)
         status = gt_capture_file_create(capture, path, &facts, symbol, code.image);
     if (status == GRIDTUNE_OK)
@@ -120,9 +117,11 @@ void gt_capture_if_due(gt_watched *watched, const gt_derived_entry *entry, const
     if (!entry || !gt_run_tunes(gt_process.profile->mode))
         return;
     note_what_varies(watched, launch);
-    bool has_other_constants = entry->mismatches >= GT_MISMATCHES_TO_DERIVE_AGAIN;
-    watched->row->has_other_constants |= has_other_constants;
-    if (has_other_constants || !watched->launches)
+    bool wants_another = gt_derived_wants_another(entry);
+    watched->row->wants_another_winner |= wants_another;
+    if (wants_another)
+        watched->row->served_tuned_at = entry->winner->record.winners->tuned_at;
+    if (wants_another || !watched->launches)
         gt_derived_add_varying(entry, watched->kernel->parameters, watched->kernel->parameter_count,
                                &watched->row->facts.varying);
     if (++watched->launches < watched->next_capture_at || !needs_capture(watched, entry->winner))

@@ -7,7 +7,8 @@
 
 #include <stdlib.h>
 
-#define DEVICE_UPDATABLE ((CUlaunchAttributeID)13) /* newer than CUDA 12.2's headers */
+/* Attributes that are newer than CUDA 12.2's headers, with room for some that are still to come. */
+enum { FIRST_NEWER_ATTRIBUTE = 11, CARVEOUT_ATTRIBUTE = 14, ATTRIBUTES_END = 32 };
 
 typedef struct kernel_node {
     CUgraphNode handle;
@@ -44,16 +45,35 @@ void gt_graph_note_query(CUgraphNode node)
     queried[bit_of(node) / 8] |= 1U << bit_of(node) % 8;
 }
 
-static const char *node_obstacle(CUgraphNode node)
+/* Giving a node another function would move it out of its green context, and for good. */
+static bool is_in_current_context(const CUDA_KERNEL_NODE_PARAMS *parameters)
 {
-    static const CUlaunchAttributeID asked[] = {
-        CU_LAUNCH_ATTRIBUTE_COOPERATIVE, CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION, DEVICE_UPDATABLE};
-    if (queried[bit_of(node) / 8] >> bit_of(node) % 8 & 1)
+    CUcontext current = NULL;
+    gt_driver.CtxGetCurrent(&current);
+    if (!parameters->ctx)
+        return !gt_streams_may_be_green();
+    return parameters->ctx == current && !gt_gpu_is_green(NULL);
+}
+
+static bool may_hinder(int attribute)
+{
+    return attribute == CU_LAUNCH_ATTRIBUTE_COOPERATIVE ||
+           attribute == CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION ||
+           (attribute >= FIRST_NEWER_ATTRIBUTE && attribute != CARVEOUT_ATTRIBUTE);
+}
+
+static const char *node_obstacle(const kernel_node *node)
+{
+    if (queried[bit_of(node->handle) / 8] >> bit_of(node->handle) % 8 & 1)
         return "the program reads its graph node's parameters";
-    for (size_t i = 0; i < GT_COUNT(asked); i++) {
-        CUlaunchAttribute attribute = {.id = asked[i]};
+    if (!is_in_current_context(&node->original))
+        return "its graph node runs in a green context, or in another one";
+    for (int id = 0; id < ATTRIBUTES_END; id++) {
+        CUlaunchAttribute attribute = {.id = (CUlaunchAttributeID)id};
         /* Each of these starts with an int that is 0 unless it is set. */
-        if (gt_real.GraphKernelNodeGetAttribute(node, asked[i], &attribute.value) == CUDA_SUCCESS &&
+        if (may_hinder(id) &&
+            gt_real.GraphKernelNodeGetAttribute(node->handle, attribute.id, &attribute.value) ==
+                CUDA_SUCCESS &&
             attribute.value.cooperative)
             return gt_attribute_obstacle(&attribute);
     }
@@ -120,7 +140,7 @@ static void add_node(gt_seen_graph *seen, CUgraphNode handle, const char *obstac
     node->watched = gt_process.profile->has_rows ? gt_watched_of(kernel, &node->launch) : NULL;
     if (!kernel->original)
         return;
-    obstacle = obstacle ? obstacle : node_obstacle(handle);
+    obstacle = obstacle ? obstacle : node_obstacle(node);
     if (!obstacle && !copy_arguments(&seen->heap, kernel, node))
         obstacle = "its graph node has packed arguments";
     if (obstacle && node->watched)
@@ -141,6 +161,7 @@ gt_seen_graph *gt_graph_substitute(CUgraph graph, uint64_t flags)
     if (!seen)
         return NULL;
     seen->context = context;
+    gt_load_wanted(true);
     CUgraphNode *handles = gt_heap_array(&seen->heap, count, sizeof(CUgraphNode));
     seen->nodes = gt_heap_array(&seen->heap, count, sizeof *seen->nodes);
     if (!handles || !seen->nodes || gt_real.GraphGetNodes(graph, handles, &count) != CUDA_SUCCESS)

@@ -6,6 +6,7 @@
 #include "run/preload/graphs.h"
 #include "run/preload/launch.h"
 #include "run/preload/process.h"
+#include "run/preload/start.h"
 #include "run/preload/streams.h"
 
 static void *hook_for(const char *name, void *address);
@@ -61,6 +62,13 @@ static void add_image(const void *handle, uint64_t context, const void *pointer,
     gt_module_add(handle, context, image, is_kept || image.data != pointer, has_jit_options);
 }
 
+/* To load this module, the driver may just have waited for all of the context's work. */
+static void load_variants_with(const void *handle)
+{
+    gt_module_note_use(handle);
+    gt_load_wanted(false);
+}
+
 static void add_file(const void *handle, uint64_t context, const char *path, bool has_jit_options)
 {
     gt_heap heap = {0};
@@ -74,16 +82,20 @@ static void add_file(const void *handle, uint64_t context, const char *path, boo
 static CUresult on_ModuleLoad(CUmodule *module, const char *path)
 {
     CUresult result = gt_real.ModuleLoad(module, path);
-    if (is_noted(result))
-        add_file(*module, gt_gpu_context_id(), path, false);
+    if (!is_noted(result))
+        return result;
+    add_file(*module, gt_gpu_context_id(), path, false);
+    load_variants_with(*module);
     return result;
 }
 
 static CUresult note_module(CUresult result, const CUmodule *module, const void *image,
                             bool has_jit_options)
 {
-    if (is_noted(result))
-        add_image(*module, gt_gpu_context_id(), image, false, has_jit_options);
+    if (!is_noted(result))
+        return result;
+    add_image(*module, gt_gpu_context_id(), image, false, has_jit_options);
+    load_variants_with(*module);
     return result;
 }
 
@@ -163,16 +175,29 @@ static CUresult on_LibraryGetKernel(CUkernel *kernel, CUlibrary library, const c
 static CUresult on_LibraryGetModule(CUmodule *module, CUlibrary library)
 {
     CUresult result = gt_real.LibraryGetModule(module, library);
+    if (!is_noted(result))
+        return result;
+    gt_handle_alias(*module, gt_gpu_context_id(), library);
+    load_variants_with(library);
+    return result;
+}
+
+static CUresult on_LibraryGetGlobal(CUdeviceptr *address, size_t *bytes, CUlibrary library,
+                                    const char *symbol)
+{
+    CUresult result = gt_real.LibraryGetGlobal(address, bytes, library, symbol);
     if (is_noted(result))
-        gt_handle_alias(*module, gt_gpu_context_id(), library);
+        load_variants_with(library);
     return result;
 }
 
 static CUresult on_KernelGetFunction(CUfunction *function, CUkernel kernel)
 {
     CUresult result = gt_real.KernelGetFunction(function, kernel);
-    if (is_noted(result))
-        gt_handle_alias(*function, gt_gpu_context_id(), kernel);
+    if (!is_noted(result))
+        return result;
+    gt_handle_alias(*function, gt_gpu_context_id(), kernel);
+    load_variants_with(kernel);
     return result;
 }
 
@@ -196,7 +221,32 @@ static CUresult on_KernelSetAttribute(CUfunction_attribute which, int value, CUk
     return note_attribute(gt_real.KernelSetAttribute(which, value, kernel, device), kernel);
 }
 
+static CUresult note_cache_config(CUresult result, const void *handle, CUfunc_cache config)
+{
+    uint64_t context;
+    gt_function *function = result == CUDA_SUCCESS ? gt_function_find(handle, &context) : NULL;
+    if (function)
+        function->prefers_shared = config == CU_FUNC_CACHE_PREFER_SHARED;
+    return note_attribute(result, handle);
+}
+
+static CUresult on_FuncSetCacheConfig(CUfunction function, CUfunc_cache config)
+{
+    return note_cache_config(gt_real.FuncSetCacheConfig(function, config), function, config);
+}
+
+static CUresult on_KernelSetCacheConfig(CUkernel kernel, CUfunc_cache config, CUdevice device)
+{
+    return note_cache_config(gt_real.KernelSetCacheConfig(kernel, config, device), kernel, config);
+}
+
 /* ---- Contexts and streams ---- */
+
+static CUresult on_GreenCtxCreate(void *context, void *resources, CUdevice device, unsigned flags)
+{
+    gt_streams_note_green_context();
+    return gt_real.GreenCtxCreate(context, resources, device, flags);
+}
 
 #define MAY_END_A_CONTEXT(name, type)                                                              \
     static CUresult on_##name(type argument)                                                       \
@@ -247,36 +297,68 @@ static CUresult on_StreamDestroy_v2(CUstream stream)
     return gt_real.StreamDestroy_v2(forgotten(stream));
 }
 
-static CUresult on_StreamBeginCapture(bool per_thread, CUstream stream)
+static CUstream named(CUstream stream, bool per_thread)
 {
-    gt_streams_note_capture();
-    return gt_real.StreamBeginCapture[per_thread](stream);
+    return !stream && per_thread ? cudaStreamPerThread : stream;
 }
 
-static CUresult on_StreamBeginCapture_v2(bool per_thread, CUstream stream, CUstreamCaptureMode mode)
+/* NOLINTBEGIN(bugprone-macro-parentheses) */
+#define QUEUES_WORK(name, version, suffix, parameters, arguments)                                  \
+    static CUresult on_##name##suffix(bool per_thread, GT_UNWRAP parameters)                       \
+    {                                                                                              \
+        bool begun = gt_work_begin();                                                              \
+        return after_work(begun, gt_real.name##suffix[per_thread] arguments);                      \
+    }
+#define BEGINS_CAPTURE(name, version, suffix, parameters, arguments)                               \
+    static CUresult on_##name##suffix(bool per_thread, GT_UNWRAP parameters)                       \
+    {                                                                                              \
+        bool begun = gt_work_begin();                                                              \
+        CUresult result = gt_real.name##suffix[per_thread] arguments;                              \
+        gt_streams_count_captures(result == CUDA_SUCCESS);                                         \
+        return after_work(begun, result);                                                          \
+    }
+/* NOLINTEND(bugprone-macro-parentheses) */
+
+static CUresult after_work(bool begun, CUresult result)
 {
-    gt_streams_note_capture();
-    return gt_real.StreamBeginCapture_v2[per_thread](stream, mode);
+    gt_work_end(begun);
+    return result;
 }
 
-static CUresult on_StreamBeginCaptureToGraph(bool per_thread, CUstream stream, CUgraph graph,
-                                             const void *nodes, const void *edges, size_t count,
-                                             CUstreamCaptureMode mode)
+GT_WAITING_HOOKS(QUEUES_WORK)
+GT_CAPTURE_HOOKS(BEGINS_CAPTURE)
+
+/* A capture that was broken ends with one of these errors. After another, it may still be going on.
+ */
+static CUresult note_end(CUresult result)
 {
-    gt_streams_note_capture();
-    return gt_real.StreamBeginCaptureToGraph[per_thread](stream, graph, nodes, edges, count, mode);
+    if (result == CUDA_SUCCESS || result == CUDA_ERROR_STREAM_CAPTURE_INVALIDATED ||
+        result == CUDA_ERROR_STREAM_CAPTURE_UNJOINED)
+        gt_streams_count_captures(-1);
+    return result;
+}
+
+static CUresult on_StreamEndCapture(bool per_thread, CUstream stream, CUgraph *graph)
+{
+    return note_end(gt_real.StreamEndCapture[per_thread](stream, graph));
+}
+
+static CUresult on_StreamEndCaptureToCig(bool per_thread, CUstream stream)
+{
+    return note_end(gt_real.StreamEndCaptureToCig[per_thread](stream));
 }
 
 /* ---- Launches ---- */
 
+/* Even a launch that goes straight to the driver may find the context idle. */
 static bool passes(CUfunction function)
 {
-    return !gt_process.profile || gt_handle_passes(function);
-}
-
-static CUstream named(CUstream stream, bool per_thread)
-{
-    return !stream && per_thread ? cudaStreamPerThread : stream;
+    if (!gt_process.profile)
+        return true;
+    bool goes_straight = gt_handle_passes(function);
+    if (goes_straight && gt_code_is_wanted())
+        gt_load_wanted(false);
+    return goes_straight;
 }
 
 #define SHAPE_OF(given)                                                                            \
@@ -316,8 +398,10 @@ static gt_program_launch launch_of(bool per_thread, GT_SHAPE_PARAMETERS, void **
 
 static inline CUresult on_LaunchKernel(bool per_thread, GT_SHAPE_PARAMETERS, void **extra)
 {
-    if (passes(function))
-        return gt_real.LaunchKernel[per_thread](GT_SHAPE_ARGUMENTS, extra);
+    if (passes(function)) {
+        bool begun = gt_work_begin();
+        return after_work(begun, gt_real.LaunchKernel[per_thread](GT_SHAPE_ARGUMENTS, extra));
+    }
     gt_program_launch given = launch_of(per_thread, GT_SHAPE_ARGUMENTS, extra);
     return gt_intercept_launch(&given);
 }
@@ -326,8 +410,10 @@ static CUresult on_LaunchCooperativeKernel(bool per_thread, GT_SHAPE_PARAMETERS)
 {
     static const CUlaunchAttribute cooperative = {.id = CU_LAUNCH_ATTRIBUTE_COOPERATIVE,
                                                   .value.cooperative = 1};
-    if (passes(function))
-        return gt_real.LaunchCooperativeKernel[per_thread](GT_SHAPE_ARGUMENTS);
+    if (passes(function)) {
+        bool begun = gt_work_begin();
+        return after_work(begun, gt_real.LaunchCooperativeKernel[per_thread](GT_SHAPE_ARGUMENTS));
+    }
     gt_program_launch given = launch_of(per_thread, GT_SHAPE_ARGUMENTS, NULL);
     given.attributes = &cooperative;
     given.attribute_count = 1;
@@ -338,8 +424,10 @@ static CUresult on_LaunchCooperativeKernel(bool per_thread, GT_SHAPE_PARAMETERS)
 static CUresult on_LaunchKernelEx(bool per_thread, const CUlaunchConfig *config,
                                   CUfunction function, void **args, void **extra)
 {
-    if (passes(function) || !config || (config->numAttrs && !config->attrs))
-        return gt_real.LaunchKernelEx[per_thread](config, function, args, extra);
+    if (passes(function) || !config || (config->numAttrs && !config->attrs)) {
+        bool begun = gt_work_begin();
+        return after_work(begun, gt_real.LaunchKernelEx[per_thread](config, function, args, extra));
+    }
     gt_program_launch given =
         launch_of(per_thread, function, config->gridDimX, config->gridDimY, config->gridDimZ,
                   config->blockDimX, config->blockDimY, config->blockDimZ, config->sharedMemBytes,
@@ -389,25 +477,35 @@ static CUresult on_GraphInstantiateWithParams(bool per_thread, CUgraphExec *exec
 static CUresult on_GraphLaunch(bool per_thread, CUgraphExec executable, CUstream stream)
 {
     gt_graph_note_launch(executable, named(stream, per_thread));
-    return gt_real.GraphLaunch[per_thread](executable, stream);
+    bool begun = gt_work_begin();
+    return after_work(begun, gt_real.GraphLaunch[per_thread](executable, stream));
 }
 
-static CUresult on_GraphExecUpdate_v2(CUgraphExec executable, CUgraph graph, void *outcome)
+static CUresult note_update(CUresult result, CUgraphExec executable, CUgraphNode node)
 {
-    CUresult result = gt_real.GraphExecUpdate_v2(executable, graph, outcome);
-    if (result == CUDA_SUCCESS)
-        gt_graph_note_update(executable, NULL);
-    return result;
-}
-
-static CUresult on_GraphExecKernelNodeSetParams_v2(CUgraphExec executable, CUgraphNode node,
-                                                   const void *parameters)
-{
-    CUresult result = gt_real.GraphExecKernelNodeSetParams_v2(executable, node, parameters);
     if (result == CUDA_SUCCESS)
         gt_graph_note_update(executable, node);
     return result;
 }
+
+static CUresult on_GraphExecUpdate(CUgraphExec executable, CUgraph graph, void *node, void *outcome)
+{
+    return note_update(gt_real.GraphExecUpdate(executable, graph, node, outcome), executable, NULL);
+}
+
+static CUresult on_GraphExecUpdate_v2(CUgraphExec executable, CUgraph graph, void *outcome)
+{
+    return note_update(gt_real.GraphExecUpdate_v2(executable, graph, outcome), executable, NULL);
+}
+
+#define UPDATES_A_NODE(name)                                                                       \
+    static CUresult on_##name(GT_UPDATE_PARAMETERS)                                                \
+    {                                                                                              \
+        return note_update(gt_real.name(GT_UPDATE_ARGUMENTS), executable, node);                   \
+    }
+UPDATES_A_NODE(GraphExecKernelNodeSetParams)
+UPDATES_A_NODE(GraphExecKernelNodeSetParams_v2)
+UPDATES_A_NODE(GraphExecNodeSetParams)
 
 static CUresult on_GraphExecDestroy(CUgraphExec executable)
 {
@@ -415,17 +513,15 @@ static CUresult on_GraphExecDestroy(CUgraphExec executable)
     return gt_real.GraphExecDestroy(executable);
 }
 
-static CUresult on_GraphKernelNodeGetParams(CUgraphNode node, void *parameters)
-{
-    gt_graph_note_query(node);
-    return gt_real.GraphKernelNodeGetParams(node, parameters);
-}
-
-static CUresult on_GraphKernelNodeGetParams_v2(CUgraphNode node, void *parameters)
-{
-    gt_graph_note_query(node);
-    return gt_real.GraphKernelNodeGetParams_v2(node, parameters);
-}
+#define READS_A_NODE(name)                                                                         \
+    static CUresult on_##name(CUgraphNode node, void *parameters)                                  \
+    {                                                                                              \
+        gt_graph_note_query(node);                                                                 \
+        return gt_real.name(node, parameters);                                                     \
+    }
+READS_A_NODE(GraphKernelNodeGetParams)
+READS_A_NODE(GraphKernelNodeGetParams_v2)
+READS_A_NODE(GraphNodeGetParams)
 
 /* ---- The exported functions ---- */
 

@@ -1,13 +1,11 @@
 #include "run/preload/kernels.h"
 
+#include "gpu/settings.h"
 #include "handle/tuner.h"
 #include "run/preload/process.h"
-#include "run/preload/streams.h"
 
 #include <cuda.h>
 #include <stdlib.h>
-
-enum { LAUNCHES_BETWEEN_LOOKS = 16 };
 
 static int arch_of(const gt_seen_kernel *kernel)
 {
@@ -57,44 +55,28 @@ static gridtune_status read_parameters(gt_seen_kernel *kernel)
     return status;
 }
 
-/* Each block and size has its own variants, and so its own number of launches before loading them
- * pays. The sizes of launches that went straight to the driver are unknown, so they count for all.
- */
-static gridtune_status plan_loading(gt_seen_kernel *kernel, const gt_contents *stored)
-{
-    kernel->launches_before_loading = calloc(stored->winner_count + 1, sizeof(atomic_uint));
-    if (!kernel->launches_before_loading)
-        return gt_no_memory();
-    unsigned passed = kernel->function->launches_to_pass;
-    for (size_t i = 0; i < stored->winner_count; i++) {
-        unsigned needed = gt_process_launches_before_loading(&stored->winners[i]);
-        kernel->launches_before_loading[i] = needed > passed ? needed - passed : 0;
-    }
-    return GRIDTUNE_OK;
-}
-
 static gridtune_status find_original(gt_seen_kernel *kernel)
 {
     const gt_function *function = kernel->function;
-    gt_run_mode mode = gt_process.profile->mode;
-    if (mode == GT_RUN_CACHED && !gt_process_has_winner(function->symbol))
-        return GRIDTUNE_OK;
     GT_TRY(check_module(function->module, arch_of(kernel)));
-    if (mode == GT_RUN_SURVEY)
+    if (gt_process.profile->mode == GT_RUN_SURVEY)
         return GRIDTUNE_OK;
     GT_TRY(read_parameters(kernel));
+    /* As at a handle's first launch, for this may be another context: see modules.c. */
+    cudaKernel_t bound = kernel->handle;
+    gt_module_note_use(kernel->handle);
+    gt_gpu_bind_to_context(&bound);
     gt_original *original;
     GT_TRY(gt_original_add(gt_process.tuner,
                            &(gt_original){.handle = kernel,
                                           .kernel = kernel->handle,
                                           .image = function->module->image,
                                           .symbol = function->symbol,
-                                          .preloaded = gt_process.preloaded,
-                                          .context = kernel->context},
+                                          .surroundings = &gt_process.surroundings,
+                                          .launches_passed = function->launches_to_pass},
                            &original));
     if (original->is_refused)
         return GRIDTUNE_ERROR_ILLEGAL;
-    GT_TRY(plan_loading(kernel, &original->stored));
     kernel->original = original;
     return GRIDTUNE_OK;
 }
@@ -180,18 +162,6 @@ size_t gt_unpack_arguments(const gt_seen_kernel *kernel, void **extra,
     return *size;
 }
 
-/* Loading code waits for every running kernel, and one of those may be waiting for this launch. */
-__attribute__((cold)) static gt_derived_entry *load_when_idle(gt_seen_kernel *kernel,
-                                                              const gt_launch *launch)
-{
-    if (gt_count_down(&kernel->launches_to_skip))
-        return NULL;
-    if (gt_context_becomes_idle())
-        return gt_derived_entry_of(kernel->original, launch);
-    kernel->launches_to_skip = LAUNCHES_BETWEEN_LOOKS;
-    return NULL;
-}
-
 __attribute__((cold)) static void mirror_attributes(gt_seen_kernel *kernel)
 {
     kernel->mirrored_changes = kernel->function->attribute_changes;
@@ -208,19 +178,17 @@ gt_derived_entry *gt_seen_entry(gt_seen_kernel *kernel, const gt_launch *launch,
 {
     if (kernel->mirrored_changes != kernel->function->attribute_changes)
         mirror_attributes(kernel);
-    const gt_winner_record *unloaded = NULL;
-    gt_derived_entry *entry = gt_derived_entry_if_loaded(kernel->original, launch, &unloaded);
-    if (!unloaded)
-        return entry;
-    atomic_uint *left =
-        &kernel->launches_before_loading[unloaded - kernel->original->stored.winners];
-    return !is_in_graph && gt_count_down(left) ? NULL : load_when_idle(kernel, launch);
+    gt_derived_entry *entry = gt_derived_entry_of(kernel->original, launch);
+    if (entry && is_in_graph)
+        gt_derived_hurry(entry, NULL);
+    return entry;
 }
 
 bool gt_seen_plan(const gt_seen_kernel *kernel, gt_derived_entry *entry, const gt_launch *launch,
                   gt_derived_plan *plan)
 {
     const gt_derived_winner *winner = entry ? entry->winner : NULL;
-    return winner && winner->parameter_count == kernel->parameter_count &&
+    return winner && winner->state == GT_LOADED &&
+           winner->parameter_count == kernel->parameter_count &&
            gt_derived_plan_of(entry, launch, plan);
 }

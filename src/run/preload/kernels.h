@@ -15,8 +15,6 @@ typedef struct gt_seen_kernel {
     size_t parameter_count;       /* this and the parameters are known only with `original` */
     atomic_uint mirrored_changes; /* of the function's attributes */
 
-    atomic_uint launches_to_skip;         /* before looking again whether a variant can be loaded */
-    atomic_uint *launches_before_loading; /* for each of the original's stored winners */
     cudaKernel_t handle;
     const gt_device *device;
     size_t argument_bytes;
@@ -36,8 +34,8 @@ gt_seen_kernel *gt_seen_kernel_adopt(const void *handle);
 size_t gt_unpack_arguments(const gt_seen_kernel *kernel, void **extra,
                            void *args[GT_MAX_DERIVED_PARAMETERS]);
 
-/* The entry for a launch, with any variants loaded and given the function's attributes. NULL if
- * there is none, or for now. A graph's variant is loaded at once, as there is no later chance. */
+/* The entry for a launch, with any variants given the function's attributes. NULL if there is none.
+ * A graph's variant is loaded without delay, as there is no later chance. */
 gt_derived_entry *gt_seen_entry(gt_seen_kernel *kernel, const gt_launch *launch, bool is_in_graph);
 
 /* Whether a variant can stand for the launch. */

@@ -13,6 +13,25 @@ void gridtune_run_ignore(int change)
     reasons_to_ignore += change;
 }
 
+static bool is_ignored(void)
+{
+    return has_ignored && reasons_to_ignore;
+}
+
+void gt_load_wanted(bool is_chance)
+{
+    if (gt_code_is_wanted() && !is_ignored())
+        gt_load_if_idle(&gt_process.surroundings.watch, NULL, is_chance);
+}
+
+static CUresult pass_on(const gt_program_launch *given)
+{
+    bool begun = gt_work_begin();
+    CUresult result = given->pass_on(given);
+    gt_work_end(begun);
+    return result;
+}
+
 const char *gt_attribute_obstacle(const CUlaunchAttribute *attribute)
 {
     const CUlaunchAttributeValue *value = &attribute->value;
@@ -53,6 +72,8 @@ static void understand(const gt_seen_kernel *kernel, const gt_program_launch *gi
     result->packed_bytes = 0;
     for (size_t i = 0; i < given->attribute_count && !result->obstacle; i++)
         result->obstacle = gt_attribute_obstacle(&given->attributes[i]);
+    if (!result->obstacle && gt_streams_may_be_green() && gt_gpu_is_green(given->launch.stream))
+        result->obstacle = "is launched in a green context";
     if (result->obstacle)
         return;
     if (given->extra && !given->launch.args) {
@@ -78,13 +99,15 @@ static CUresult launch_either(gt_seen_kernel *kernel, const gt_program_launch *g
                               const understood *launch, const gt_derived_plan *derived,
                               bool *use_variant)
 {
+    bool begun = *use_variant && gt_work_begin();
     *use_variant =
         *use_variant && gt_derived_launch_plan(derived, given->launch.stream,
                                                (const cudaLaunchAttribute *)given->attributes,
                                                given->attribute_count) == cudaSuccess;
+    gt_work_end(begun);
     if (*use_variant)
         return CUDA_SUCCESS;
-    CUresult result = given->pass_on(given);
+    CUresult result = pass_on(given);
     if (result == CUDA_SUCCESS && launch->packed_bytes)
         kernel->packed_bytes = launch->packed_bytes;
     return result;
@@ -130,7 +153,7 @@ static CUresult launch_watched(gt_watched *watched, const gt_program_launch *giv
 
 static CUresult launch_unknown(const gt_program_launch *given)
 {
-    CUresult result = given->pass_on(given);
+    CUresult result = pass_on(given);
     if (result != CUDA_SUCCESS || !gt_process.profile->has_rows ||
         gt_stream_is_captured(given->launch.stream))
         return result;
@@ -143,14 +166,16 @@ static CUresult launch_unknown(const gt_program_launch *given)
 
 CUresult gt_intercept_launch(const gt_program_launch *given)
 {
-    if (has_ignored && reasons_to_ignore)
-        return given->pass_on(given);
+    if (is_ignored())
+        return pass_on(given);
     gt_seen_kernel *kernel = gt_seen_kernel_of(given->handle);
+    if (!kernel || !kernel->original)
+        gt_load_wanted(false);
     if (!kernel)
         return launch_unknown(given);
     /* A graph holds the original, and gets its variants when it is instantiated. */
     if (gt_stream_is_captured(given->launch.stream))
-        return given->pass_on(given);
+        return pass_on(given);
     understood launch;
     understand(kernel, given, &launch);
     gt_derived_entry *entry = launch.obstacle ? NULL : gt_seen_entry(kernel, launch.launch, false);

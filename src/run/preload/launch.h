@@ -19,6 +19,9 @@ typedef struct gt_program_launch {
     bool per_thread;
 } gt_program_launch;
 
+/* Loads the code that is wanted, as gt_load_if_idle does. */
+void gt_load_wanted(bool is_chance);
+
 /* Launches a variant, or else the original. gt_process.profile must not be NULL. */
 CUresult gt_intercept_launch(const gt_program_launch *given);
 

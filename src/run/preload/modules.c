@@ -1,5 +1,6 @@
 #include "run/preload/modules.h"
 
+#include "derive/neighbours.h"
 #include "handle/winners.h"
 #include "run/preload/process.h"
 
@@ -12,6 +13,7 @@ typedef struct meaning {
     struct meaning *next;
     const void *handle;
     atomic_uint launches_to_pass;
+    atomic_bool is_launched;
     uint64_t context;
     gt_module *module;
     gt_function *function; /* NULL if the handle is the module's own */
@@ -112,11 +114,34 @@ void gt_handle_alias(const void *handle, uint64_t context, const void *same_as)
                       .function = source->function});
 }
 
+void gt_module_note_use(const void *handle)
+{
+    const meaning *found = find(handle);
+    gt_module *module = found ? found->module : NULL;
+    uint64_t context = gt_gpu_context_id(), bit = (uint64_t)1 << context % 64;
+    if (module && context && !(atomic_fetch_or(&module->used_in, bit) & bit))
+        gt_want_neighbours(&gt_process.surroundings, gt_process.tuner, module->image,
+                           &gt_process.profile->census);
+}
+
+/* The launch is about to load the kernel's module, which waits for all work. Done first, that
+ * leaves the context idle for the variants. */
+__attribute__((cold)) static void note_first_launch(meaning *launched)
+{
+    launched->is_launched = true;
+    gt_module_note_use(launched->handle);
+    cudaKernel_t kernel = (cudaKernel_t)launched->handle;
+    if (launched->context == GT_ANY_CONTEXT && gt_code_is_wanted() && gt_gpu_context_id())
+        gt_gpu_bind_to_context(&kernel);
+}
+
 /* A launch that follows work on the host misses the processor's caches at each pointer, so this
  * reads nothing but the chain. */
 bool gt_handle_passes(const void *handle)
 {
     meaning *found = newest(handle);
+    if (found && !found->is_launched)
+        note_first_launch(found);
     return found && gt_count_down(&found->launches_to_pass);
 }
 

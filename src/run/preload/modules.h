@@ -13,6 +13,7 @@ typedef struct gt_module {
     bool owns_image;
     bool has_jit_options; /* which may change what the driver makes of its PTX */
     atomic_bool is_unloaded;
+    _Atomic uint64_t used_in; /* a bit for each context, by its id */
 
     /* Once it is known that no kernel of it can get variants on such a device: the reason. */
     const char *obstacle;
@@ -23,6 +24,7 @@ typedef struct gt_function {
     gt_module *module;                        /* NULL if its loading was not seen */
     _Atomic(struct gt_seen_kernel *) kernels; /* one for each context */
     atomic_uint attribute_changes;
+    atomic_bool prefers_shared;
     unsigned launches_to_pass; /* each of its handles counts down from this */
     char symbol[];
 } gt_function;
@@ -40,6 +42,10 @@ gt_function *gt_function_add(const void *handle, uint64_t context, const void *m
 
 /* The module of a library, or the function of a kernel, in one context. */
 void gt_handle_alias(const void *handle, uint64_t context, const void *same_as);
+
+/* The module that holds this function, or that this handle is, is in use in the current context. At
+ * the first time, that makes its kernels' variants wanted: see derive/neighbours.h. */
+void gt_module_note_use(const void *handle);
 
 /* Counts a launch, and returns whether it goes straight to the driver. */
 bool gt_handle_passes(const void *handle);

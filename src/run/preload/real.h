@@ -14,6 +14,9 @@
 #define GT_SHAPE_ARGUMENTS                                                                         \
     function, grid_x, grid_y, grid_z, block_x, block_y, block_z, shared_bytes, stream, args
 
+#define GT_UPDATE_PARAMETERS CUgraphExec executable, CUgraphNode node, void *parameters
+#define GT_UPDATE_ARGUMENTS executable, node, parameters
+
 /* X(the name to look up, the CUDA version of this form of it, the suffix of its exported symbol,
  * its parameters, those as arguments). hooks.c has a function on_NAME for each. */
 /* clang-format off */
@@ -41,11 +44,18 @@
     X(LibraryGetModule, 12000, , (CUmodule *module, CUlibrary library), (module, library))         \
     X(LibraryGetKernel, 12000, , (CUkernel *kernel, CUlibrary library, const char *symbol),        \
       (kernel, library, symbol))                                                                   \
+    X(LibraryGetGlobal, 12000, , (CUdeviceptr *address, size_t *bytes, CUlibrary library,          \
+      const char *symbol), (address, bytes, library, symbol))                                      \
     X(KernelGetFunction, 12000, , (CUfunction *function, CUkernel kernel), (function, kernel))     \
     X(FuncSetAttribute, 9000, , (CUfunction function, CUfunction_attribute which, int value),      \
       (function, which, value))                                                                    \
     X(KernelSetAttribute, 12000, , (CUfunction_attribute which, int value, CUkernel kernel,        \
       CUdevice device), (which, value, kernel, device))                                            \
+    X(FuncSetCacheConfig, 3000, , (CUfunction function, CUfunc_cache config), (function, config))  \
+    X(KernelSetCacheConfig, 12000, , (CUkernel kernel, CUfunc_cache config, CUdevice device),      \
+      (kernel, config, device))                                                                    \
+    X(GreenCtxCreate, 12040, , (void *context, void *resources, CUdevice device, unsigned flags),  \
+      (context, resources, device, flags))                                                         \
     X(CtxDestroy, 4000, _v2, (CUcontext context), (context))                                       \
     X(CtxDestroy, 2000, , (CUcontext context), (context))                                          \
     X(CtxDetach, 2000, , (CUcontext context), (context))                                           \
@@ -65,8 +75,12 @@
       unsigned long long flags), (executable, graph, flags))                                       \
     X(GraphExecUpdate, 12000, _v2, (CUgraphExec executable, CUgraph graph, void *outcome),         \
       (executable, graph, outcome))                                                                \
-    X(GraphExecKernelNodeSetParams, 12000, _v2, (CUgraphExec executable, CUgraphNode node,         \
-      const void *parameters), (executable, node, parameters))                                     \
+    X(GraphExecKernelNodeSetParams, 12000, _v2, (GT_UPDATE_PARAMETERS), (GT_UPDATE_ARGUMENTS))     \
+    X(GraphExecUpdate, 10020, , (CUgraphExec executable, CUgraph graph, void *node, void *outcome),\
+      (executable, graph, node, outcome))                                                          \
+    X(GraphExecKernelNodeSetParams, 10010, , (GT_UPDATE_PARAMETERS), (GT_UPDATE_ARGUMENTS))        \
+    X(GraphExecNodeSetParams, 12020, , (GT_UPDATE_PARAMETERS), (GT_UPDATE_ARGUMENTS))              \
+    X(GraphNodeGetParams, 13020, , (CUgraphNode node, void *parameters), (node, parameters))       \
     X(GraphExecDestroy, 10000, , (CUgraphExec executable), (executable))                           \
     X(GraphKernelNodeGetParams, 12000, _v2, (CUgraphNode node, void *parameters),                  \
       (node, parameters))                                                                          \
@@ -78,14 +92,41 @@
     X(LaunchKernelEx, 11060, , (const CUlaunchConfig *config, CUfunction function, void **args,    \
       void **extra), (config, function, args, extra))                                              \
     X(LaunchCooperativeKernel, 9000, , (GT_SHAPE_PARAMETERS), (GT_SHAPE_ARGUMENTS))                \
+    X(StreamEndCapture, 10000, , (CUstream stream, CUgraph *graph), (stream, graph))               \
+    X(StreamEndCaptureToCig, 13010, , (CUstream stream), (stream))                                 \
+    X(GraphInstantiateWithParams, 12000, , (CUgraphExec *executable, CUgraph graph,                \
+      CUDA_GRAPH_INSTANTIATE_PARAMS *parameters), (executable, graph, parameters))                 \
+    X(GraphLaunch, 10000, , (CUgraphExec executable, CUstream stream), (executable, stream))       \
+    GT_CAPTURE_HOOKS(X)                                                                            \
+    GT_WAITING_HOOKS(X)
+
+#define GT_CAPTURE_HOOKS(X)                                                                        \
     X(StreamBeginCapture, 10010, _v2, (CUstream stream, CUstreamCaptureMode mode), (stream, mode)) \
     X(StreamBeginCapture, 10000, , (CUstream stream), (stream))                                    \
     X(StreamBeginCaptureToGraph, 12030, , (CUstream stream, CUgraph graph, const void *nodes,      \
       const void *edges, size_t count, CUstreamCaptureMode mode),                                  \
       (stream, graph, nodes, edges, count, mode))                                                  \
-    X(GraphInstantiateWithParams, 12000, , (CUgraphExec *executable, CUgraph graph,                \
-      CUDA_GRAPH_INSTANTIATE_PARAMS *parameters), (executable, graph, parameters))                 \
-    X(GraphLaunch, 10000, , (CUgraphExec executable, CUstream stream), (executable, stream))
+    X(StreamBeginCaptureToCig, 13010, , (CUstream stream, void *parameters), (stream, parameters)) \
+    X(StreamBeginRecaptureToGraph, 13030, , (CUstream stream, CUstreamCaptureMode mode,            \
+      CUgraph graph, void (*callback)(void), void *user), (stream, mode, graph, callback, user))
+
+/* Work other than kernels that may wait for the program. */
+#define GT_WAITING_HOOKS(X)                                                                        \
+    X(LaunchHostFunc, 10000, , (CUstream stream, CUhostFn call, void *user), (stream, call, user)) \
+    X(LaunchHostFunc, 13010, _v2, (CUstream stream, CUhostFn call, void *user, unsigned mode),     \
+      (stream, call, user, mode))                                                                  \
+    X(StreamAddCallback, 7000, , (CUstream stream, CUstreamCallback call, void *user,              \
+      unsigned flags), (stream, call, user, flags))                                                \
+    X(StreamWaitEvent, 7000, , (CUstream stream, CUevent event, unsigned flags),                   \
+      (stream, event, flags))                                                                      \
+    X(StreamWaitValue32, 11070, _v2, (CUstream stream, CUdeviceptr address, cuuint32_t value,      \
+      unsigned flags), (stream, address, value, flags))                                            \
+    X(StreamWaitValue64, 11070, _v2, (CUstream stream, CUdeviceptr address, cuuint64_t value,      \
+      unsigned flags), (stream, address, value, flags))                                            \
+    X(StreamBatchMemOp, 11070, _v2, (CUstream stream, unsigned count, void *operations,            \
+      unsigned flags), (stream, count, operations, flags))                                         \
+    X(WaitExternalSemaphoresAsync, 10000, , (const void *semaphores, const void *values,           \
+      unsigned count, CUstream stream), (semaphores, values, count, stream))
 
 #define GT_UNHOOKED(X)                                                                             \
     X(GraphGetNodes, 10000, , (CUgraph graph, CUgraphNode *nodes, size_t *count), ())              \

@@ -140,6 +140,29 @@ CUresult cuDeviceTotalMem(size_t *bytes, CUdevice device)
     return count_call();
 }
 
+CUresult cuMemGetInfo(size_t *room, size_t *total)
+{
+    *total = fake.memory_bytes;
+    *room = fake.device_room < *total ? fake.device_room : *total;
+    return enter_context();
+}
+
+static atomic_size_t stack_limit = 1024;
+
+CUresult cuCtxGetLimit(size_t *value, CUlimit which)
+{
+    *value = stack_limit;
+    return which == CU_LIMIT_STACK_SIZE ? enter_context() : CUDA_ERROR_UNSUPPORTED_LIMIT;
+}
+
+CUresult cuCtxSetLimit(CUlimit which, size_t value)
+{
+    TRY(which == CU_LIMIT_STACK_SIZE ? enter_context() : CUDA_ERROR_UNSUPPORTED_LIMIT);
+    wait_for_device();
+    stack_limit = value;
+    return CUDA_SUCCESS;
+}
+
 CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute which, CUdevice device)
 {
     static const int values[CU_DEVICE_ATTRIBUTE_MAX] = {

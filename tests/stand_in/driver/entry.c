@@ -12,10 +12,13 @@ static const struct {
     /* clang-format off */
     GT_DRIVER_FUNCTIONS(ENTRY)
     ENTRY(GetProcAddress, 12000)
+    ENTRY(GraphKernelNodeSetParams, 12000)
     ENTRY(FuncGetName, 12030)
     ENTRY(FuncGetParamInfo, 12040)
-#if CUDA_VERSION >= 12040
+    ENTRY(CtxRecordEvent, 12050)
     ENTRY(StreamGetGreenCtx, 12040)
+    ENTRY(CtxFromGreenCtx, 12040)
+#if CUDA_VERSION >= 12040
     ENTRY(GreenCtxGetDevResource, 12040)
 #endif
     /* clang-format on */

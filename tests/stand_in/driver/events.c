@@ -60,12 +60,10 @@ CUresult cuEventDestroy(CUevent event)
 
 CUresult cuEventRecord(CUevent event, CUstream handle)
 {
-    CUcontext context;
     CUresult result;
     require_alive(event);
     TRY(enter_context());
-    TRY(cuStreamGetCtx(handle, &context));
-    if (context != event->context)
+    if (context_of(handle) != event->context)
         return CUDA_ERROR_INVALID_HANDLE;
     queue *stream = accept_work(handle, &result);
     if (!stream)
@@ -75,6 +73,20 @@ CUresult cuEventRecord(CUevent event, CUstream handle)
     event->position = end_of(stream).position;
     event->time_ms = fake_clock_ms += EVENT_MS;
     event->launches = tally(&fake.launches, 0);
+    event->waits = tally(&fake.waits, 0);
+    return CUDA_SUCCESS;
+}
+
+/* It stands for the first stream that is held up, and the work of the others is done. */
+CUresult cuCtxRecordEvent(CUcontext context, CUevent event)
+{
+    (void)context;
+    TRY(enter_context());
+    TRY(break_captures());
+    queue *stream = next_queue(NULL);
+    for (; stream && !is_held_up(stream); stream = next_queue(stream))
+        run_until(end_of(stream));
+    event->stream = stream;
     event->waits = tally(&fake.waits, 0);
     return CUDA_SUCCESS;
 }

@@ -14,6 +14,10 @@ typedef struct setting {
 } setting;
 
 static _Atomic(setting *) settings; /* the newest first */
+static _Atomic CUfunc_cache cache_of_context;
+
+/* Kept as a setting, though no call reads it. */
+#define CACHE_CONFIG CU_FUNC_ATTRIBUTE_MAX
 
 static bool is_fatbin(const void *image)
 {
@@ -86,6 +90,12 @@ CUresult cuModuleLoadDataEx(CUmodule *module, const void *image, unsigned count,
         if (options[i] == CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES)
             size = (uintptr_t)values[i];
     }
+    if (fake.before_module_load)
+        fake.before_module_load();
+    wait_for_device();
+    if (fake.refuses_modules && !count)
+        return CUDA_ERROR_NO_BINARY_FOR_GPU;
+    tally(&fake.modules_loaded, 1);
     CUresult result = compile(image, module);
     if (result == CUDA_ERROR_INVALID_PTX && log)
         strncpy(log, fake.jit_log, size);
@@ -106,6 +116,15 @@ CUresult cuLibraryGetKernel(CUkernel *handle, CUlibrary library, const char *sym
         kernel = fake.load(library, symbol);
     *handle = (CUkernel)kernel;
     return kernel ? CUDA_SUCCESS : CUDA_ERROR_NOT_FOUND;
+}
+
+CUresult cuModuleGetFunction(CUfunction *function, CUmodule module, const char *symbol)
+{
+    CUkernel kernel;
+    wait_for_device(); /* on the GPU, at its first launch */
+    TRY(cuLibraryGetKernel(&kernel, (CUlibrary)module, symbol));
+    *function = (CUfunction)((char *)kernel + 1);
+    return CUDA_SUCCESS;
 }
 
 static bool is_cukernel(const void *handle)
@@ -155,6 +174,7 @@ int attribute_of(const fake_kernel *kernel, CUfunction_attribute which)
     int values[CU_FUNC_ATTRIBUTE_MAX] = {
         [CU_FUNC_ATTRIBUTE_NUM_REGS] = or_else((int)kernel->registers, 32),
         [CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK] = largest_block(kernel),
+        [CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES] = (int)kernel->local_bytes,
         [CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES] = (int)kernel->static_shared,
         [CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES] = (48 << 10) - (int)kernel->static_shared,
         [CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT] = -1,
@@ -167,12 +187,22 @@ int attribute_of(const fake_kernel *kernel, CUfunction_attribute which)
     return which < CU_FUNC_ATTRIBUTE_MAX ? values[which] : 0;
 }
 
+/* What an H200 gives a kernel that has a cache preference. */
+static size_t shared_of_sm(const fake_kernel *kernel, size_t of_block)
+{
+    int config = or_else(attribute_of(kernel, CACHE_CONFIG), (int)cache_of_context);
+    return config == CU_FUNC_CACHE_PREFER_L1      ? of_block
+           : config == CU_FUNC_CACHE_PREFER_EQUAL ? 132 << 10
+                                                  : 228 << 10;
+}
+
 /* By threads, barriers and shared memory. The library works out the registers itself. */
 CUresult cuOccupancyMaxActiveBlocksPerMultiprocessor(int *blocks, CUfunction function, int threads,
                                                      size_t shared_bytes)
 {
     const fake_kernel *kernel = kernel_of(function);
-    int by_shared = (int)((228 << 10) / (shared_bytes + kernel->static_shared + 1024));
+    size_t of_block = shared_bytes + kernel->static_shared + 1024;
+    int by_shared = (int)(shared_of_sm(kernel, of_block) / of_block);
     int by_barriers = 64 / or_else((int)kernel->barriers, 1);
     *blocks = least(least(64 / ((threads + 31) / 32), 32), least(by_shared, by_barriers));
     return enter_with_function(function);
@@ -215,6 +245,23 @@ CUresult cuFuncSetAttribute(CUfunction function, CUfunction_attribute which, int
 {
     TRY(enter_with_function(function));
     return set(kernel_of(function), which, value);
+}
+
+CUresult cuFuncSetCacheConfig(CUfunction function, CUfunc_cache config)
+{
+    return cuFuncSetAttribute(function, CACHE_CONFIG, (int)config);
+}
+
+CUresult cuCtxSetCacheConfig(CUfunc_cache config)
+{
+    cache_of_context = config;
+    return enter_context();
+}
+
+CUresult cuCtxGetCacheConfig(CUfunc_cache *config)
+{
+    *config = cache_of_context;
+    return enter_context();
 }
 
 CUresult cuKernelSetAttribute(CUfunction_attribute which, int value, CUkernel kernel,

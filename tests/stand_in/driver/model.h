@@ -13,6 +13,9 @@
 /* NOLINTBEGIN(readability-redundant-declaration) */
 CUresult cuFuncGetName(const char **name, CUfunction function);
 CUresult cuFuncGetParamInfo(CUfunction function, size_t index, size_t *offset, size_t *size);
+CUresult cuCtxRecordEvent(CUcontext context, CUevent event);
+CUresult cuStreamGetGreenCtx(CUstream handle, struct CUgreenCtx_st **green);
+CUresult cuCtxFromGreenCtx(CUcontext *context, struct CUgreenCtx_st *green);
 /* NOLINTEND(readability-redundant-declaration) */
 
 #pragma GCC visibility push(hidden)
@@ -104,10 +107,19 @@ CUresult submit(CUstream stream, work *item);
 /* For a call that an ongoing capture may forbid. */
 CUresult check_captures(void);
 
+/* For one that any capture forbids, in any mode. */
+CUresult break_captures(void);
+
+CUcontext context_of(CUstream stream);
+
 void wait_for_device(void);
 void note_gate(queue *stream, gt_gate *gate, unsigned ticket);
 void forget_gate(const void *memory);
 bool is_gate_closed(const queue *stream);
+
+/* ---- graphs.c ---- */
+
+long count_graph(void); /* gives its number */
 
 /* ---- memory.c ---- */
 

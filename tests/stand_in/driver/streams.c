@@ -75,6 +75,15 @@ CUresult check_captures(void)
     return CUDA_SUCCESS;
 }
 
+CUresult break_captures(void)
+{
+    CUresult result = CUDA_SUCCESS;
+    for (queue *stream = next_queue(NULL); stream; stream = next_queue(stream))
+        if (is_captured(stream))
+            result = invalidate(stream, CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
+    return result;
+}
+
 static queue *next_blocking(queue *previous)
 {
     do
@@ -170,20 +179,44 @@ CUresult cuStreamDestroy(CUstream handle)
     return CUDA_SUCCESS;
 }
 
+CUcontext context_of(CUstream stream)
+{
+    CUcontext own = queue_of(stream)->context;
+    return own ? own : current_context();
+}
+
+/* As the header of CUDA 12.6 has it. */
 CUresult cuStreamGetCtx(CUstream handle, CUcontext *context)
 {
-    CUcontext own = queue_of(handle)->context;
-    *context = own ? own : current_context();
+    *context = context_of(handle);
+    if (*context == green_context() && fake.driver_version < 12080)
+        return CUDA_ERROR_NOT_SUPPORTED;
     return *context ? CUDA_SUCCESS : CUDA_ERROR_INVALID_CONTEXT;
 }
 
-#if CUDA_VERSION >= 12040
-CUresult cuStreamGetGreenCtx(CUstream handle, CUgreenCtx *green)
+CUresult cuStreamGetGreenCtx(CUstream handle, struct CUgreenCtx_st **green)
 {
-    *green = queue_of(handle)->context == green_context() ? (CUgreenCtx)green_context() : NULL;
+    *green = context_of(handle) == green_context() ? (struct CUgreenCtx_st *)green_context() : NULL;
     return CUDA_SUCCESS;
 }
 
+CUresult create_green(struct CUgreenCtx_st **green, void *resources, CUdevice device,
+                      unsigned flags) __asm__("cuGreenCtxCreate");
+CUresult create_green(struct CUgreenCtx_st **green, void *resources, CUdevice device,
+                      unsigned flags)
+{
+    (void)resources, (void)device, (void)flags;
+    *green = (struct CUgreenCtx_st *)green_context();
+    return CUDA_SUCCESS;
+}
+
+CUresult cuCtxFromGreenCtx(CUcontext *context, struct CUgreenCtx_st *green)
+{
+    *context = (CUcontext)green;
+    return CUDA_SUCCESS;
+}
+
+#if CUDA_VERSION >= 12040
 CUresult cuGreenCtxGetDevResource(CUgreenCtx green, CUdevResource *resource, CUdevResourceType type)
 {
     (void)green;
@@ -211,6 +244,18 @@ CUresult cuThreadExchangeStreamCaptureMode(CUstreamCaptureMode *mode)
     return CUDA_SUCCESS;
 }
 
+CUresult cuStreamBeginCapture(CUstream handle, CUstreamCaptureMode mode)
+{
+    fake_begin_capture(handle, (enum cudaStreamCaptureMode)mode);
+    return CUDA_SUCCESS;
+}
+
+CUresult cuStreamEndCapture(CUstream handle, CUgraph *graph)
+{
+    *graph = NULL;
+    return fake_end_capture(handle) ? CUDA_SUCCESS : CUDA_ERROR_STREAM_CAPTURE_INVALIDATED;
+}
+
 cudaStream_t fake_stream_new(fake_stream_kind kind)
 {
     queue *stream = queue_open(NULL, kind == FAKE_BLOCKING);
@@ -230,6 +275,7 @@ void fake_begin_capture(cudaStream_t handle, enum cudaStreamCaptureMode mode)
     stream->capture_mode = (CUstreamCaptureMode)mode;
     stream->capture = CU_STREAM_CAPTURE_STATUS_ACTIVE;
     tally(&captures, 1);
+    count_graph();
 }
 
 bool fake_end_capture(cudaStream_t handle)
