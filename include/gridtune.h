@@ -757,9 +757,9 @@ gridtune_status gridtune_tune(gridtune_kernel *kernel, const gridtune_call *call
 /* ---- Serving --------------------------------------------------------------------------------- */
 
 /* Clears the ZEROED buffers and launches once, with the pin, else the exact winner, else the
- * nearest; or with the baseline, if there is none or it is not legal for the call. Outside online
- * tuning it measures nothing, takes no lock, allocates nothing and never waits. It works inside a
- * stream capture. */
+ * nearest; or with the baseline, if there is none, it is not legal for the call, or it would leave
+ * a ragged edge that neither its tune nor the baseline has. Outside online tuning it measures
+ * nothing, takes no lock, allocates nothing and never waits. It works inside a stream capture. */
 gridtune_status gridtune_launch(gridtune_kernel *kernel, const gridtune_call *call);
 
 /* What gridtune_launch would use, with no CUDA call unless the call is cooperative. Clearing

@@ -16,7 +16,8 @@ gt_finding gt_problem_finding(const gt_problem *problem, uint32_t winner, gt_win
                         .time_ms = summary.median,
                         .spread = summary.spread,
                         .baseline_ms = gt_search_summary(problem->search, GT_BASELINE).median,
-                        .candidates = problem->candidates};
+                        .candidates = problem->candidates,
+                        .extent = {problem->extent[0], problem->extent[1], problem->extent[2]}};
 }
 
 void gt_result_describe(gridtune_result *result, const gt_finding *finding)

@@ -115,13 +115,52 @@ static bool suits_buckets(const gt_shape *shape, const gt_key *key)
 static void remember(gridtune_kernel *kernel, const gt_key *key, const gt_shape *shape,
                      gridtune_origin origin, _Atomic gt_memo *memo, gt_memo seen)
 {
-    if (!suits_buckets(shape ? shape : &kernel->baseline, key))
+    const gt_ready_plan *ready =
+        shape ? gt_winners_ready_plan(shape, origin) : &kernel->ready_baseline;
+    if ((shape && !suits_buckets(shape, key)) ||
+        ((!shape || gt_ready_doubts(ready)) && !suits_buckets(&kernel->baseline, key)))
         return;
-    uint64_t address =
-        (uintptr_t)(shape ? gt_winners_ready_plan(shape, origin) : &kernel->ready_baseline);
+    uint64_t address = (uintptr_t)ready;
     uint16_t tag = gt_memo_tag((uint8_t)(key->buckets >> 8), (uint8_t)(key->buckets >> 16));
+    tag |= gt_ready_doubts(ready) ? GT_MEMO_DOUBTS : 0;
     if (address >> (64 - GT_MEMO_TAG_BITS) == 0)
         atomic_compare_exchange_strong(memo, &seen, address << GT_MEMO_TAG_BITS | tag);
+}
+
+/* A kernel with no bounds check is right at every size that its block divides. */
+static bool has_untried_edge(const gridtune_kernel *kernel, const gt_shape *winner,
+                             const gridtune_call *call)
+{
+    bool may_have_clusters = call->attribute_count > 0 || winner->variant->limits.cluster[0];
+    unsigned doubts = gt_ready_doubts(gt_winners_ready_plan(winner, GRIDTUNE_ORIGIN_EXACT));
+    if (may_have_clusters && !(kernel->space.flags & GRIDTUNE_ONLINE))
+        doubts = 7;
+    for (int d = 0; doubts >> d; d++) {
+        uint64_t step = may_have_clusters ? gt_shape_step(winner, call, d) : winner->items[d];
+        if (doubts >> d & 1 && call->extent[d] % step != 0 &&
+            gt_winners_tried_extent(winner, d) % step == 0 &&
+            call->extent[d] % gt_shape_step(&kernel->baseline, call, d) == 0)
+            return true;
+    }
+    return false;
+}
+
+static inline bool is_only_ragged(const gridtune_kernel *kernel, const gridtune_call *call,
+                                  const gt_ready_plan *ready, int dimension)
+{
+    return gt_ready_doubts(ready) >> dimension & 1 &&
+           gt_ready_is_ragged(ready, dimension, call->extent[dimension]) &&
+           !gt_ready_is_ragged(&kernel->ready_baseline, dimension, call->extent[dimension]);
+}
+
+HOT gridtune_status gt_serve_by_edges(const gridtune_kernel *kernel, const gridtune_call *call,
+                                      gridtune_plan *plan, const gt_ready_plan *ready)
+{
+    if (is_only_ragged(kernel, call, ready, 0) || is_only_ragged(kernel, call, ready, 1) ||
+        is_only_ragged(kernel, call, ready, 2))
+        ready = &kernel->ready_baseline;
+    gt_ready_fill(ready, call->extent, call->args, plan);
+    return GRIDTUNE_OK;
 }
 
 static inline gridtune_status serve(gridtune_kernel *kernel, const gridtune_call *call,
@@ -144,6 +183,9 @@ static inline gridtune_status serve(gridtune_kernel *kernel, const gridtune_call
         !kernel->logs_serving)
         remember(kernel, &key, shape, plan->origin, memo, seen);
     gt_refusal refusal = shape ? gt_shape_plan(&kernel->space, shape, call, plan) : GT_LEGAL;
+    if (shape && refusal == GT_LEGAL && plan->origin != GRIDTUNE_ORIGIN_PINNED &&
+        has_untried_edge(kernel, shape, call))
+        refusal = GT_REFUSED_RAGGED_EDGE;
     if (!shape || refusal != GT_LEGAL) {
         plan->origin = GRIDTUNE_ORIGIN_BASELINE;
         GT_TRY(gt_about(kernel->identity.kernel,

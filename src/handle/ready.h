@@ -5,12 +5,16 @@
 
 #include "space/geometry.h"
 
+#include <stdatomic.h>
 #include <string.h>
 
 typedef struct gt_ready_plan {
     gridtune_plan plan;     /* with the grid for a single item */
     uint64_t reciprocal[3]; /* (2^64 - 1) / the items that a block covers */
     unsigned most[3];       /* blocks */
+
+    /* A bit for each side on which it may have a ragged edge only if the baseline has one. */
+    atomic_uint doubts;
 } gt_ready_plan;
 
 /* The plan points at the shape's configuration. */
@@ -33,6 +37,17 @@ static inline unsigned gt_ready_blocks(const gt_ready_plan *ready, int dimension
     __extension__ typedef unsigned __int128 product;
     unsigned others = (unsigned)((product)ready->reciprocal[dimension] * extent >> 64);
     return others < ready->most[dimension] ? others + 1 : ready->most[dimension];
+}
+
+static inline unsigned gt_ready_doubts(const gt_ready_plan *ready)
+{
+    return atomic_load_explicit(&ready->doubts, memory_order_relaxed);
+}
+
+/* For the same extents. The low half of this product is the remainder, as a share of the items. */
+static inline bool gt_ready_is_ragged(const gt_ready_plan *ready, int dimension, uint64_t extent)
+{
+    return (ready->reciprocal[dimension] + 1) * extent > ready->reciprocal[dimension];
 }
 
 static inline void gt_ready_fill(const gt_ready_plan *ready, const uint64_t extent[3], void **args,

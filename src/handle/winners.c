@@ -11,6 +11,7 @@ typedef struct gt_known_config {
     struct gt_known_config *next;
     bool has_faulted;
     atomic_bool is_wrong;
+    _Atomic uint64_t tried_extent[3];
 } known_config;
 
 static const known_config *owner_of(const gt_shape *shape)
@@ -82,6 +83,11 @@ const gt_ready_plan *gt_winners_ready_plan(const gt_shape *shape, gridtune_origi
     return origin == GRIDTUNE_ORIGIN_EXACT ? &known->as_exact : &known->as_nearest;
 }
 
+uint64_t gt_winners_tried_extent(const gt_shape *shape, int dimension)
+{
+    return owner_of(shape)->tried_extent[dimension];
+}
+
 /* ---- Under the lock ---- */
 
 /* The old index stays, because a launch may be reading it. */
@@ -145,6 +151,21 @@ static known_config *servable_config_for(gt_winners *winners, const gt_space *sp
     return known;
 }
 
+/* GRIDTUNE_ONLINE is the program's word for every candidate at every size. */
+static void note_extent(known_config *known, const gt_space *space, const uint64_t extent[3])
+{
+    const uint64_t *items = known->shape.items;
+    gt_shape baseline = gt_shape_of(space, &space->baseline);
+    unsigned doubts = 0;
+    for (int d = 0; d < 3 && items[d] && !(space->flags & GRIDTUNE_ONLINE); d++) {
+        if (known->tried_extent[d] % items[d] == 0)
+            known->tried_extent[d] = extent[d];
+        bool is_untried = known->tried_extent[d] % items[d] == 0;
+        doubts |= (unsigned)(is_untried && baseline.items[d] % items[d] != 0) << d;
+    }
+    known->as_exact.doubts = known->as_nearest.doubts = doubts;
+}
+
 /* After any change to what is served. Each time they get a new value, so that a lookup that began
  * before the change fails to fill its memo. */
 static void empty_memos(gt_winners *winners)
@@ -193,9 +214,10 @@ gridtune_status gt_winners_offer(gt_winners *winners, const gt_space *space, con
                                  const gt_finding *finding)
 {
     pthread_mutex_lock(&winners->lock);
-    const known_config *known = servable_config_for(winners, space, &finding->config);
+    known_config *known = servable_config_for(winners, space, &finding->config);
     gt_entry *entry = known ? entry_for(winners, key) : NULL;
     if (entry && !known->has_faulted && prevails(finding, &entry->finding)) {
+        note_extent(known, space, finding->extent);
         entry->keeps_baseline = finding->state == GT_NOISY;
         entry->finding = *finding;
         entry->shape = finding->state == GT_NOISY ? NULL : &known->shape;

@@ -52,6 +52,9 @@ typedef struct gt_index {
 typedef uint64_t gt_memo;
 enum { GT_MEMOS = GT_MAX_BUCKET + 1, GT_MEMO_TAG_BITS = 16 };
 
+/* Added to the tag of a plan with doubts, so that the others pay nothing for that question. */
+enum { GT_MEMO_DOUBTS = 1 << 15 };
+
 typedef struct gt_winners {
     _Atomic gt_memo memos[GT_MEMOS];
     _Atomic(gt_index *) index;
@@ -85,6 +88,9 @@ const gt_shape *gt_winners_nearest(gt_winners *winners, const gt_key *key, unsig
 
 /* For a shape that these winners gave, and an origin that is exact or nearest. */
 const gt_ready_plan *gt_winners_ready_plan(const gt_shape *shape, gridtune_origin origin);
+
+/* For such a shape: an extent at which it has won, with a ragged edge if any has one. */
+uint64_t gt_winners_tried_extent(const gt_shape *shape, int dimension);
 
 void gt_winners_init(gt_winners *winners);
 void gt_winners_free(gt_winners *winners);

@@ -113,6 +113,11 @@ static launch_rules rules_of(const gt_shape *shape, const gridtune_call *call)
     return rules;
 }
 
+uint64_t gt_shape_step(const gt_shape *shape, const gridtune_call *call, int dimension)
+{
+    return shape->items[dimension] * rules_of(shape, call).multiple[dimension];
+}
+
 unsigned gt_plan_resident(const gt_space *space, const gt_shape *shape, const gridtune_plan *plan)
 {
     return gt_resident_blocks(&space->device, &shape->variant->limits,
@@ -250,6 +255,8 @@ const char *gt_refusal_reason(const gt_space *space, const gt_shape *shape,
         [GT_REFUSED_AFTER_PREPARE] =
             "the prepare callback set a block or shared memory that cannot launch",
         [GT_REFUSED_FEW_RESIDENT] = "fewer blocks are resident than min_resident_blocks",
+        [GT_REFUSED_RAGGED_EDGE] =
+            "it would leave a ragged edge, with which it has not been verified",
     };
     if (refusal != GT_REFUSED_BLOCK)
         return sentences[refusal];

@@ -18,7 +18,8 @@ typedef enum gt_refusal {
     GT_REFUSED_COOPERATIVE,
     GT_REFUSED_BY_PREPARE,
     GT_REFUSED_AFTER_PREPARE,
-    GT_REFUSED_FEW_RESIDENT
+    GT_REFUSED_FEW_RESIDENT,
+    GT_REFUSED_RAGGED_EDGE
 } gt_refusal;
 
 /* All that follows from a configuration alone, worked out once so that serving is quick. */
@@ -99,6 +100,10 @@ static inline gt_refusal gt_shape_plan(const gt_space *space, const gt_shape *sh
         return gt_shape_cover(shape, call, plan);
     return gt_shape_plan_fully(space, shape, call, plan);
 }
+
+/* The items in a block, or in a cluster. An extent that this does not divide leaves a ragged edge.
+ */
+uint64_t gt_shape_step(const gt_shape *shape, const gridtune_call *call, int dimension);
 
 /* Halves a grid that covers this call's extent, but that a larger extent would have to stride. */
 void gt_shape_force_strides(gt_shape *shape, const gridtune_call *call);

@@ -42,6 +42,7 @@ typedef struct gt_finding {
     double time_ms, spread, baseline_ms;
     uint64_t candidates;
     uint64_t declared_bytes; /* as in a gt_winner_record */
+    uint64_t extent[3];      /* likewise */
 } gt_finding;
 
 /* The extent is not empty. */

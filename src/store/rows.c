@@ -53,21 +53,23 @@ static gridtune_status add_fault(void *state, const gt_fault_record *fault)
 
 static gt_row row_of(gt_row_kind kind, const gt_winner_record *winner, const char *config)
 {
-    return (gt_row){.kind = kind,
-                    .identity = winner->identity,
-                    .config = config,
-                    .stored_at = winner->tuned_at,
-                    .key = gt_key_of(winner->extent, winner->keys),
-                    .finding = {.state = winner->state,
-                                .verified = winner->verified,
-                                .effort = winner->effort ? winner->effort : GRIDTUNE_EFFORT_DEFAULT,
-                                .time_ms = winner->time_ms,
-                                .spread = winner->spread,
-                                .baseline_ms = winner->baseline_ms,
-                                .candidates = winner->candidates,
-                                .declared_bytes = winner->declared_bytes},
-                    .narrowed = winner->narrowed,
-                    .is_sound = gt_is_sound(winner)};
+    return (gt_row){
+        .kind = kind,
+        .identity = winner->identity,
+        .config = config,
+        .stored_at = winner->tuned_at,
+        .key = gt_key_of(winner->extent, winner->keys),
+        .finding = {.state = winner->state,
+                    .verified = winner->verified,
+                    .effort = winner->effort ? winner->effort : GRIDTUNE_EFFORT_DEFAULT,
+                    .time_ms = winner->time_ms,
+                    .spread = winner->spread,
+                    .baseline_ms = winner->baseline_ms,
+                    .candidates = winner->candidates,
+                    .declared_bytes = winner->declared_bytes,
+                    .extent = {winner->extent[0], winner->extent[1], winner->extent[2]}},
+        .narrowed = winner->narrowed,
+        .is_sound = gt_is_sound(winner)};
 }
 
 static gridtune_status add_winner(void *user, const gt_winner_record *winner)

@@ -9,6 +9,26 @@ TEST(an_extent_that_no_block_divides)
     doubling(1000003).assert_tunes_and_launches(t.add(describe(doubled, GRIDTUNE_GRID_STRIDE)));
 }
 
+__global__ void unguarded(float *values)
+{
+    values[thread_index()] += 1;
+}
+
+TEST(a_kernel_with_no_bounds_check_stays_within_every_size)
+{
+    logged_tuner t;
+    size_t tuned = 1 << 22;
+    device_array<float> values(pattern<float>(tuned + 4096, 0));
+    gtune::kernel kernel(t.tuner, "unguarded", unguarded, 32);
+    ck_assert_uint_gt(kernel.tune(tuned, 0, gtune::inout(values.data, tuned)).config.block[0], 32);
+    std::vector<float> expected(values.count);
+    for (size_t size : {tuned, tuned + 32, tuned + 1024, tuned + 1056}) {
+        kernel.launch(size, 0, values.data);
+        std::for_each(&expected[0], &expected[size], [](float &value) { value++; });
+    }
+    ck_assert(values.read() == expected);
+}
+
 TEST(nearest_sizes_and_pins_launch_for_the_real_extent)
 {
     logged_tuner t;
