@@ -94,6 +94,12 @@ TEST(odd_ptx_is_left_alone)
         {"", "mov.u32 %r9, 1;", "none_"},
         {"", "@%is_explicit_cluster ret;", "block_"},
         {"", "ld.shared::cta.u32 %r1, [%r2];", "block_"},
+        {"", "atom.cta.global.add.u32 %r1, [%rd1], 1;", "block_"},
+        {"", "red.relaxed.cta.add.u32 [%rd1], 1;", "block_"},
+        {"", "membar.cta;", "block_"},
+        {"", "fence.acq_rel.cta;", "block_"},
+        {"", "st.release.cta.u32 [%rd1], 1;", "block_"},
+        {"", "fence.acq_rel.gpu;", "any_"},
         {"", "ld.acquire.gpu.u32 %r1, [%rd1];", "none_"},
         {"", ".reg .b32 %__gt_1; mov.u32 %__gt_1, 1;", "any_"},
         {".global .u32 __gt_1;", "ld.global.u32 %r1, [__gt_1];", "none_"},
@@ -120,6 +126,23 @@ TEST(odd_ptx_is_left_alone)
         gt_derivable derivable = analyze_text(cases[i][0], cases[i][1]);
         ck_assert_msg(!strcmp(class_of(&derivable), cases[i][2]), "%s is %s: %s", cases[i][1],
                       class_of(&derivable), derivable.reason);
+    }
+}
+
+TEST(a_plain_load_polls_if_ptxas_is_told_not_to_cache_it)
+{
+    static const struct {
+        const char *options;
+        bool polls;
+    } cases[] = {{"-O3 -dlcm=cg", true}, {"--def-load-cache cv ", true},
+                 {"-flcm cg", true},     {"-dlcm=ca", false},
+                 {"-dscm=cg", false},    {"", false}};
+    gt_ptx_module module =
+        *analyze_text("", "L: ld.global.u32 %r1, [%rd1]; setp.eq.u32 %p1, %r1, 0; @%p1 bra L;")
+             .module;
+    for (size_t i = 0; i < GT_COUNT(cases); i++) {
+        module.options = gt_span_of(cases[i].options);
+        ck_assert_msg(analyze(&module, "k").allowed != cases[i].polls, "%s", cases[i].options);
     }
 }
 

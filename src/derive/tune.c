@@ -36,6 +36,7 @@ gridtune_status gt_derivable_of(gt_heap *heap, const gt_code *code, const char *
     if (!module)
         return gt_no_memory();
     GT_TRY(as_refusal(gt_ptx_read(heap, gt_span_of(code->ptx), module)));
+    module->options = gt_span_of(code->ptxas_options);
     GT_TRY(as_refusal(gt_derive_analyze(heap, module, symbol, derivable)));
     if (!derivable->allowed)
         return gt_fail(GRIDTUNE_ERROR_ILLEGAL, "%s", derivable->reason);

@@ -37,7 +37,7 @@ static void limit_to_scope(analysis *state, gt_scope scope, gt_span what)
     if (scope == GT_WARP_WIDE)
         limit(state, KEEP_WARPS, "uses warp-level operations (%.*s)", GT_SPAN(what));
     else if (scope == GT_BLOCK_WIDE)
-        limit(state, KEEP_BLOCK, "uses shared memory, barriers or clusters (%.*s)", GT_SPAN(what));
+        limit(state, KEEP_BLOCK, "cooperates within its block (%.*s)", GT_SPAN(what));
     else if (scope == GT_UNKNOWN_SCOPE)
         limit(state, NO_VARIANT, "uses %.*s, which is not known to be harmless", GT_SPAN(what));
 }

@@ -40,6 +40,7 @@ typedef struct gt_ptx_function {
 
 typedef struct gt_ptx_module {
     gt_span text;
+    gt_span options;         /* for ptxas. Whoever has read the module sets them */
     gt_span version, target; /* "9.0" and "sm_90a" */
     int arch;
     unsigned address_bits;

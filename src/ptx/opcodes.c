@@ -47,7 +47,7 @@ static void apply_modifiers(gt_operation *operation)
         operation->scope = GT_WARP_WIDE;
     if (operation->effect == GT_BARRIER && has & GT_MOD(red))
         operation->flags &= ~(unsigned)GT_NO_RESULT;
-    if (operation->scope < GT_BLOCK_WIDE && has & (GT_MOD(shared) | of_one_block))
+    if (operation->scope < GT_BLOCK_WIDE && has & (GT_MOD(shared) | GT_MOD(cta) | of_one_block))
         operation->scope = GT_BLOCK_WIDE;
     /* There is one carry flag. */
     if (has & (of_one_block | GT_MOD(arrive) | GT_MOD(cc)))

@@ -105,7 +105,8 @@ enum {
 /* The words after an opcode that something here asks about. Any other but a type is `other`. */
 #define GT_MODIFIERS(X)                                                                            \
     X(other) X(global) X(shared) X(local) X(const) X(param) X(lo) X(wide) X(uni) X(cc) X(nc) X(cv) \
-    X(cg) X(volatile) X(relaxed) X(acquire) X(warp) X(red) X(arrive) X(cluster) X(async) X(bulk)
+    X(cg) X(volatile) X(relaxed) X(acquire) X(warp) X(red) X(arrive) X(cluster) X(async) X(bulk) \
+    X(cta) X(rn) X(rz) X(rm) X(rp) X(ftz) X(sat) X(approx) X(full)
 /* clang-format on */
 
 #define GT_OPCODE_NUMBER(name, ...) GT_OP_##name,

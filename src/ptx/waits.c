@@ -11,7 +11,8 @@ enum { PARAM = 1, LOCAL = 2, SHARED = 4, GLOBAL = 8, CARRY = 16 };
 typedef struct polling {
     gt_flow kernel;
     unsigned polled_places;
-    bool fenced; /* a fence makes a plain load read again */
+    bool
+        rereads; /* a plain load sees new values: after a fence, or if ptxas is told not to cache */
     bool waits;
 } polling;
 
@@ -33,7 +34,7 @@ static bool polls(const polling *state, const gt_instruction *access)
     gt_effect effect = access->is.effect;
     return places_of(access) & GLOBAL &&
            (effect == GT_ATOMIC ||
-            (effect == GT_LOAD && (state->fenced || gt_has(access, GT_MOD(cv) | GT_MOD(cg)))));
+            (effect == GT_LOAD && (state->rereads || gt_has(access, GT_MOD(cv) | GT_MOD(cg)))));
 }
 
 static unsigned places_read(const gt_instruction *instruction)
@@ -80,14 +81,34 @@ static uint64_t through(gt_spread *spread, const gt_instruction *instruction)
     return is_polled;
 }
 
+/* As with -dlcm=cg or --force-load-cache cv. */
+static bool skips_the_cache(gt_span options)
+{
+    static const char *const names[] = {"lcm", "load-cache"};
+    for (size_t at = 0; at < options.size; at++) {
+        for (size_t i = 0; i < GT_COUNT(names); i++) {
+            gt_span rest = gt_span_after(options, at);
+            if (!gt_span_starts(rest, names[i]))
+                continue;
+            rest = gt_span_after(rest, strlen(names[i]));
+            while (gt_span_starts(rest, "=") || gt_span_starts(rest, " "))
+                rest = gt_span_after(rest, 1);
+            if (!gt_span_starts(rest, "ca"))
+                return true;
+        }
+    }
+    return false;
+}
+
 const char *gt_find_wait(gt_ir *ir)
 {
-    polling state = {.kernel = gt_find_flow(ir, ir->functions)};
+    polling state = {.kernel = gt_find_flow(ir, ir->functions),
+                     .rereads = skips_the_cache(ir->module->options)};
     GT_EACH (function, ir->functions) {
         GT_EACH_INSTRUCTION (instruction, function) {
             if (gt_is_ordered_load(instruction) && places_of(instruction) & GLOBAL)
                 return "it has a volatile, relaxed or acquire load of global memory";
-            state.fenced |= instruction->is.effect == GT_FENCE;
+            state.rereads |= instruction->is.effect == GT_FENCE;
         }
     }
     gt_spread spread = {ir, through, .user = &state};

@@ -90,6 +90,7 @@ static gridtune_status add_ptx_kernels(inspection *all, source *code, const gt_i
     GT_TRY(gt_image_unpack(&code->heap, entry, &text));
     GT_TRY(gt_ptx_read(&code->heap, text, &code->module));
     code->arch = code->arch ? code->arch : code->module.arch;
+    code->module.options = entry->options;
     const char *flags = gt_must_copy(&code->heap, entry->options.data, entry->options.size);
     if (!code->obstacle[0] && !code->module.debug &&
         gt_ptxas_options_parse(flags, &parsed) != GRIDTUNE_OK)
