@@ -5,6 +5,7 @@
 
 #include "store/code_hash.h"
 
+#include <sqlite3.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
@@ -76,14 +77,19 @@ LOOP_TEST(a_released_export_is_imported_whole, 0, RELEASES)
 LOOP_TEST(the_first_write_migrates_all_of_it, 0, RELEASES)
 {
     copy_file(fixture(_i, "cache.db"), cache_path());
-    run_sql(cache_path(), "CREATE VIEW mine AS SELECT kernel FROM winners");
+    /* An older SQLite refuses a cache with a view: see test_cache.c. */
+    bool has_view = sqlite3_libversion_number() >= 3031000;
+    if (has_view)
+        run_sql(cache_path(), "CREATE VIEW mine AS SELECT kernel FROM winners");
     const char *before = run_gridtune("export").out;
     assert_exit(run_gridtune("import", write_scratch("same.json", before)), 0);
     ck_assert_str_eq(run_sql(cache_path(), "PRAGMA user_version"), "2");
     ck_assert_str_eq(run_sql(cache_path(), "SELECT group_concat(name) FROM (SELECT name FROM "
                                            "sqlite_master WHERE type = 'table' ORDER BY name)"),
                      _i ? "code,faults,runs,trials,winners" : "code,faults,trials,winners");
-    ck_assert_str_eq(run_sql(cache_path(), "SELECT count(*) FROM mine"), _i ? "7" : "5");
+    ck_assert_str_eq(run_sql(cache_path(), has_view ? "SELECT count(*) FROM mine"
+                                                    : "SELECT count(*) FROM winners"),
+                     _i ? "7" : "5");
     ck_assert_str_eq(run_gridtune("export").out, before);
     assert_has_run(_i);
 }

@@ -150,6 +150,8 @@ static void read_declarator(parser *in, gt_symbol model)
         refuse_at(in, name, "a declaration without a name");
     if (!gt_lexer_accept(&in->lexer, "<")) {
         model.after = take_text(in, ",;");
+        if (model.after.size && !strchr("[=", *model.after.data))
+            refuse_at(in, model.after, "something unexpected");
         declare(in, name, &in->function->locals, model);
         return;
     }

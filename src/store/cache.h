@@ -66,12 +66,12 @@ typedef struct gt_stored_code {
  * may be NULL for "". */
 typedef struct gt_winner_record {
     gt_identity identity;
-    gt_winner_kind kind;
     uint64_t extent[3]; /* at which it was tuned; each at least 1 */
     int64_t keys[GRIDTUNE_MAX_KEYS];
+    gt_winner_kind kind;
 
-    const char *config;
     gt_winner_state state;
+    const char *config;
     bool verified;
     gridtune_effort effort;
     /* How many faults kept candidates out of its search. It is final only while they are stored. */
