@@ -321,10 +321,14 @@ static void fills_rows_of_bodies(const gridtune_plan *plan)
 TEST(structs_may_lie_in_pitched_rows)
 {
     scene *s = scene_of_two_blocks();
+    setenv("GRIDTUNE_CACHE", scratch_path("values.db"), 1);
     s->function.run = fills_rows_of_bodies;
     s->written = gridtune_pitched(bodies_at(&output, 10, GRIDTUNE_OUT), 5, 20 * sizeof(body));
     ck_assert(!wins(s, NULL, NULL, 0));
     assert_contains(s->log, "1 of 150 elements; element 149 is 4, not 3");
+    /* Values are the program's data. */
+    ck_assert_str_eq(cache_value("SELECT substr(reason, -20) FROM trials WHERE outcome = 'wrong'"),
+                     "in 1 of 150 elements");
 }
 
 static void assert_refused(scene *s, gridtune_status status, const char *cause)

@@ -2,6 +2,7 @@
 
 #include "engine/layout.h"
 #include "space/source.h"
+#include "verify/outputs.h"
 
 #include <time.h>
 
@@ -84,6 +85,12 @@ static gt_trial_record trial_record(const gt_problem *problem, uint32_t candidat
                              .compared = trial->compared};
 }
 
+static const char *without_values(gt_heap *heap, const char *reason)
+{
+    const char *values = strstr(reason, GT_BEFORE_VALUES);
+    return values ? gt_heap_format(heap, "%.*s", (int)(values - reason), reason) : reason;
+}
+
 static gridtune_status record_trials(const gt_problem *problem, uint32_t build, gt_heap *heap,
                                      gt_winner_record *record)
 {
@@ -101,8 +108,9 @@ static gridtune_status record_trials(const gt_problem *problem, uint32_t build, 
         gt_trial_record trial = trial_record(problem, i);
         if (is_open && trial.samples == 0)
             continue;
-        if (!(trial.config =
-                  shape_text(heap, problem->trials[i].space, &problem->trials[i].config)))
+        trial.config = shape_text(heap, problem->trials[i].space, &problem->trials[i].config);
+        trial.reason = without_values(heap, trial.reason);
+        if (!trial.config || !trial.reason)
             return gt_no_memory();
         trials[record->trial_count++] = trial;
     }

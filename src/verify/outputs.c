@@ -263,7 +263,7 @@ static gridtune_status describe_values(const gt_outputs *outputs, size_t index,
     const gt_values_view *view = &outputs->items[index].scan.view;
     uint64_t first = ~counts->first_inverted;
     gt_text text = start_difference(&outputs->items[index], difference);
-    gt_text_add(&text, "differs in %llu of %" PRIu64 " elements; element %" PRIu64 " is ",
+    gt_text_add(&text, "differs in %llu of %" PRIu64 " elements" GT_BEFORE_VALUES "%" PRIu64 " is ",
                 counts->mismatches, view->count, first);
     GT_TRY(write_element(outputs, view, gt_actual_address(view, first), outputs->latest.poison,
                          &text));

@@ -4,6 +4,9 @@
 
 #include "verify/snapshots.h"
 
+/* What follows this in a difference's text is the program's data: for the log, never the cache. */
+#define GT_BEFORE_VALUES "; element "
+
 /* How a run differs from the reference. */
 typedef struct gt_difference {
     char text[512]; /* empty if it does not */
