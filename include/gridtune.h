@@ -146,8 +146,8 @@ typedef struct gridtune_options {
     double budget_ms;       /* GRIDTUNE_BUDGET_MS: for each tune; 0 is no limit */
     uint64_t seed;          /* GRIDTUNE_SEED: of the search */
 
-    /* GRIDTUNE_CACHE. The default is gridtune/cache.db under the XDG cache directory, and
-     * GRIDTUNE_NO_CACHE keeps winners in memory alone. */
+    /* GRIDTUNE_CACHE. The default is gridtune/cache.db under the XDG cache directory, which only
+     * its owner can read. GRIDTUNE_NO_CACHE keeps winners in memory alone. */
     const char *cache;
     const char *shipped_cache; /* GRIDTUNE_SHIPPED_CACHE: read-only, beneath the cache */
     const char *tag;           /* GRIDTUNE_TAG: joins every key; a partitioned GPU, say */

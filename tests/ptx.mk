@@ -2,7 +2,7 @@
 
 INTERPRETER := $(BUILD)/obj/interpreter.a
 $(INTERPRETER): $(filter-out $(call objects,tests/ptx/test_*.c),$(call objects,tests/ptx/*.c))
-$(BUILD)/tests/gpu_interpreter: $(INTERPRETER)
+$(BUILD)/tests/gpu_interpreter $(BUILD)/tests/gpu_rounding: $(INTERPRETER)
 
 PTX_TEST_NAMES := $(patsubst tests/ptx/test_%.c,%,$(wildcard tests/ptx/test_*.c))
 $(PTX_TEST_NAMES:%=$(BUILD)/tests/test_%): $(BUILD)/tests/%: $(BUILD)/obj/tests/ptx/%.c.o \

@@ -238,7 +238,7 @@ TEST(import_onto_a_disk_without_room_fails_and_changes_nothing)
     store(sample_winner("saxpy", 4096));
     file_bytes before = remember_file(cache_path());
 
-    signal(SIGXFSZ, SIG_IGN);
+    signal(SIGXFSZ, SIG_DFL);
     struct rlimit limit;
     getrlimit(RLIMIT_FSIZE, &limit);
     limit.rlim_cur = 100000;

@@ -2,6 +2,7 @@
 #include "support/testing.h"
 
 #include "binary/code.h"
+#include "binary/cubin.h"
 #include "binary/kept_ptx.h"
 #include "ptx/passes.h"
 
@@ -164,6 +165,24 @@ TEST(an_entry_of_an_unknown_kind_that_may_run_is_not_passed_over)
     ck_assert_ptr_nonnull(code_of(image, 89).ptx);
 }
 
+TEST(ptx_for_the_driver_carries_its_options_as_nvcc_does)
+{
+    gt_span built = image_of(
+        "-fatbin -Xfatbin -compress=false -Xptxas -O2 -gencode arch=compute_90a,code=compute_90a");
+    gt_code code = code_of(built, 90);
+    gt_span made = gt_image_of_ptx(&heap, code.ptx, code.ptxas_options);
+    ck_assert(gt_span_equal(made, built));
+    ck_assert_ptr_eq(gt_image_of_ptx(&heap, code.ptx, " ").data, code.ptx);
+}
+
+TEST(a_cubin_says_how_many_registers_a_kernel_has)
+{
+    gt_code code = code_of(image_of("-arch=sm_90 -cubin -maxrregcount 24"), 90);
+    unsigned registers = gt_cubin_registers(&code.cubin, "k");
+    ck_assert(registers > gt_cubin_registers(&code.cubin, "_Z8togetherPi") && registers <= 24);
+    ck_assert_uint_eq(gt_cubin_registers(&code.cubin, "absent"), 0);
+}
+
 static long allocations_left = -1;
 
 /* NOLINTBEGIN(bugprone-reserved-identifier): the linker's --wrap gives these names. */
@@ -245,7 +264,7 @@ LOOP_TEST(inspect_reads_every_kind_of_file, 0, 4)
     json_t *kernels = inspect(build("file", format_text("-arch=sm_80 %s", kinds[_i])));
     assert_row(json_array_get(kernels, 0), "k", true, "any", NULL);
     assert_row(json_array_get(kernels, 1), "lanes<3>", true, "warps", "shfl");
-    assert_row(json_array_get(kernels, 2), "together", true, "none", "barriers");
+    assert_row(json_array_get(kernels, 2), "together", true, "none", "cooperates within its block");
     json_decref(kernels);
 }
 

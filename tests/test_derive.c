@@ -79,6 +79,7 @@ TEST(each_kernel_allows_what_its_name_says)
     }
     ck_assert_uint_gt(kernels, 50);
     assert_contains(analyze(module, "none_indirect_call").reason, "indirect call");
+    assert_contains(analyze(module, "none_recursion").reason, "recursive");
     assert_contains(analyze(module, "none_smid").reason, "%smid");
     assert_contains(analyze(module, "warps_laneid").reason, "%laneid");
     ck_assert(analyze(module, "any_atomic").atomics && !analyze(module, "any_exit").atomics);
@@ -330,6 +331,7 @@ TEST(bad_ptx_gets_its_place_and_its_cause)
         {"L: L: ret;", "a label that is defined twice"},
         {"mov.u32 %r1, x;", "a name that nothing declares ('x')"},
         {".reg .b32 x, x;", "a name that is declared twice"},
+        {".reg .b32 x .v2, y;", "something unexpected"},
         {"ld.u32 %r1, [%rd1+%rd2];", "an offset that is no integer"},
         {"add.u32 %r1, %r2;", "add.u32 in the PTX has the wrong number of operands"},
         {"add.u32 %r1, %r2, %rd1;", "a register of another width"},

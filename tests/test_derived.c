@@ -297,6 +297,7 @@ TEST(a_winner_from_before_the_oldest_sound_generation_is_not_served_but_replaced
 {
     copy_file(source_path("tests/fixtures/9e8071e/cache.db"), cache_path());
     set_up(false);
+    program.kernel->ptx = SCALE_PTX("");
     program.scene->options.mode = GRIDTUNE_MODE_CACHED;
     scene_start(program.scene);
     for (int i = 0; i < 3; i++)
@@ -310,6 +311,40 @@ TEST(a_winner_from_before_the_oldest_sound_generation_is_not_served_but_replaced
         ck_assert_int_eq(logged("derived in"), !starts);
     }
     ck_assert(!strstr(run_gridtune("show", "scale").out, "outdated"));
+}
+
+TEST(a_value_that_cannot_gain_is_neither_compiled_in_nor_stored)
+{
+    set_up(false);
+    program.kernel->ptx = SCALE_PTX("");
+    ck_assert(!launch()->has_factor);
+    const char *exported = run_gridtune("export").out;
+    ck_assert(!strstr(exported, "=3039") && !strstr(exported, "12345"));
+}
+
+/* The scripted driver gives no machine code, so it proves nothing. */
+TEST(an_unproved_winner_is_tuned_and_served_only_when_that_is_asked_for)
+{
+    set_up(false);
+    program.kernel->ptx = SCALE_PTX("mul.f32 %r8, %r1, %r1; add.f32 %r7, %r8, %r1;\n");
+    static const struct {
+        const char *unproved;
+        gridtune_mode mode;
+        int tunes;
+    } starts[] = {{"", GRIDTUNE_MODE_TUNE, 0},  {"1", GRIDTUNE_MODE_TUNE, 1},
+                  {"1", GRIDTUNE_MODE_TUNE, 0}, {"0", GRIDTUNE_MODE_CACHED, 0},
+                  {"", GRIDTUNE_MODE_TUNE, 0},  {"1", GRIDTUNE_MODE_CACHED, 0}};
+    for (size_t i = 0; i < GT_COUNT(starts); i++) {
+        bool takes_unproved = *starts[i].unproved == '1';
+        setenv("GRIDTUNE_UNPROVED", starts[i].unproved, 1);
+        program.scene->options.mode = starts[i].mode;
+        scene_start(program.scene);
+        for (int launches = 0; launches < 10; launches++)
+            ck_assert_msg(!launch() != takes_unproved, "%zu: %s", i, program.scene->log);
+        ck_assert_int_eq(logged("derived in"), starts[i].tunes);
+        ck_assert_int_eq(logged("--unproved"),
+                         !takes_unproved && starts[i].mode == GRIDTUNE_MODE_TUNE);
+    }
 }
 
 TEST(memory_of_the_host_is_never_replayed)
@@ -489,4 +524,19 @@ TEST(missing_arguments_are_left_for_cuda_to_refuse)
     ck_assert(!gridtune_try_derived(program.scene->tuner, program.kernel, function_of,
                                     (dim3){16, 1, 1}, (dim3){256, 1, 1}, NULL, 0, NULL));
     assert_contains(program.scene->log, "args is NULL");
+}
+
+TEST(a_derived_winner_has_its_whole_symbol_and_its_program_s_stamp)
+{
+    set_up(false);
+    for (int i = 0; i < 10; i++)
+        launch();
+    assert_contains(cache_value("SELECT stamp FROM winners"), "/test_derived");
+    gt_heap heap = {0};
+    gt_identity identity;
+    const char *symbol = format_text("%0300d", 1);
+    assert_ok(
+        gt_derived_identity(&heap, program.scene->tuner, &(gt_device){0}, symbol, 1, &identity));
+    ck_assert_str_eq(identity.kernel, symbol);
+    gt_heap_free(&heap);
 }

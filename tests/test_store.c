@@ -200,7 +200,7 @@ LOOP_TEST(a_read_only_file_or_folder_or_a_full_disk, 0, 3)
     chmod(scratch_path(""), _i == 0 ? 0555 : 0777);
     chmod(cache_file(), _i == 1 ? 0444 : 0666);
     if (fork() == 0) {
-        signal(SIGXFSZ, SIG_IGN);
+        signal(SIGXFSZ, SIG_DFL);
         bool ready = _i == 2 ? setrlimit(RLIMIT_FSIZE, &(struct rlimit){512, 512}) == 0
                              : getuid() != 0 || setuid(NOBODY) == 0;
         bool reads = scene_try_start(s) == GRIDTUNE_OK && scene_tune(s) == GRIDTUNE_OK &&

@@ -2,6 +2,7 @@
 
 import concurrent.futures
 import ctypes
+import gc
 import os
 import pathlib
 import signal
@@ -306,6 +307,7 @@ def test_graph_of_cupy_with_a_zeroed_view() -> None:
 
 
 def test_scratch_comes_from_the_pool() -> None:
+    gc.collect()  # Earlier tests' tensors must not be freed during this one.
     x = values()
     torch.cuda.reset_peak_memory_stats()
     before = torch.cuda.memory_allocated()

@@ -173,7 +173,10 @@ gridtune_status gt_code_describe(gt_heap *heap, gt_span image, const char *symbo
     *code = (gt_code){.image = image, .ptxas_options = ""};
     GT_TRY(gt_code_running(image, arch, &entry));
     snprintf(code->target, sizeof code->target, "sm_%d%s", arch, entry.suffix);
+    bool runs_cubin = !entry.ptx;
     GT_TRY(gt_unpack_preferring_cubin(heap, image, &entry, &contents));
+    if (runs_cubin)
+        GT_TRY(gt_cubin_open(contents, &code->cubin));
     return (entry.ptx ? describe_ptx : describe_cubin)(heap, contents, symbol, code);
 }
 

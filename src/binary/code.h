@@ -4,6 +4,7 @@
 #ifndef GT_BINARY_CODE_H
 #define GT_BINARY_CODE_H
 
+#include "binary/elf_file.h"
 #include "binary/image.h"
 #include "ptx/module.h"
 
@@ -26,6 +27,8 @@ typedef struct gt_code {
     size_t variable_count;
     const gt_code_parameter *parameters;
     size_t parameter_count;
+
+    gt_elf cubin; /* the one that runs; with no file if the driver compiles PTX */
 
     /* The PTX that the running code was built from, or NULL and the reason. */
     const char *ptx;

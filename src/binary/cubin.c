@@ -73,3 +73,17 @@ bool gt_cubin_next_attribute(gt_span *records, gt_cubin_attribute *attribute)
     records->size -= attribute->whole.size;
     return true;
 }
+
+unsigned gt_cubin_registers(const gt_elf *cubin, const char *symbol)
+{
+    struct {
+        uint32_t symbol, registers;
+    } record;
+    gt_span records = gt_elf_section_named(cubin, ".nv.info").bytes;
+    for (gt_cubin_attribute attribute; gt_cubin_next_attribute(&records, &attribute);)
+        if (attribute.kind == GT_ATTRIBUTE_REGISTERS &&
+            gt_span_read(attribute.value, 0, &record, sizeof record) &&
+            gt_span_is(gt_elf_symbol_at(cubin, record.symbol).name, symbol))
+            return record.registers;
+    return 0;
+}

@@ -31,8 +31,12 @@ enum {
     GT_ATTRIBUTE_PARAMETER_BANK = 0x0a,
     GT_ATTRIBUTE_EXTERNALS = 0x0f,
     GT_ATTRIBUTE_PARAMETER = 0x17,
+    GT_ATTRIBUTE_REGISTERS = 0x2f,
     GT_ATTRIBUTE_LARGE_PARAMETER = 0x45
 };
+
+/* Of a thread of this kernel, or 0 if the cubin does not say. */
+unsigned gt_cubin_registers(const gt_elf *cubin, const char *symbol);
 
 /* Takes the first record off `records`. */
 bool gt_cubin_next_attribute(gt_span *records, gt_cubin_attribute *attribute);

@@ -13,6 +13,7 @@
 
 /* No driver runs LTO's intermediate code. `nvcc --concat` compresses several entries as one. */
 enum { KIND_PTX = 1, KIND_CUBIN = 2, KIND_LTO = 8, KIND_BUNDLE = 0x100 };
+enum { ENTRY_VERSION = 0x101, FLAGS_OF_LINUX = 0x11 };
 enum { FLAG_LZ4 = 0x2000, FLAG_ZSTD = 0x8000, FLAG_ONE_ARCH = 0x100000, FLAG_FAMILY = 0x200000 };
 enum { MAX_UNPACKED = 1 << 30, MAX_COMPRESSION = 1 << 15, MAX_ARCH = 9999 };
 
@@ -127,6 +128,54 @@ gt_span gt_image_at(const void *pointer)
     return (gt_span){image, header.header_size + header.size};
 }
 
+bool gt_image_is_fatbin(gt_span image)
+{
+    return gt_span_starts(image, FATBIN_MAGIC);
+}
+
+static size_t padded(size_t size)
+{
+    return (size + 7) / 8 * 8;
+}
+
+/* The entry repeats the PTX's own version and target. */
+static void describe_ptx(const char *ptx, entry_header *header)
+{
+    const char *version = strstr(ptx, ".version "), *target = strstr(ptx, ".target sm_");
+    char *end;
+    if (!version || !target)
+        return;
+    header->code_version = (uint32_t)strtoul(version + strlen(".version "), &end, 10) << 16;
+    header->code_version |= (uint32_t)strtoul(end + (*end == '.'), NULL, 10);
+    header->arch = (uint32_t)strtoul(target + strlen(".target sm_"), &end, 10);
+    header->flags |= *end == 'a' ? FLAG_ONE_ARCH : *end == 'f' ? FLAG_FAMILY : 0;
+}
+
+gt_span gt_image_of_ptx(gt_heap *heap, const char *ptx, const char *options)
+{
+    if (!options[strspn(options, " ")])
+        return (gt_span){ptx, strlen(ptx) + 1};
+    struct {
+        fatbin_header fatbin;
+        entry_header entry;
+        uint32_t options_at, options_size;
+    } head = {.fatbin = {.version = 1, .header_size = sizeof head.fatbin},
+              .entry = {KIND_PTX, ENTRY_VERSION, .size = padded(strlen(ptx) + 1),
+                        .options_at = sizeof head.entry, .flags = FLAGS_OF_LINUX},
+              .options_at = sizeof head - sizeof head.fatbin,
+              .options_size = (uint32_t)strlen(options)};
+    memcpy(&head.fatbin.magic, FATBIN_MAGIC, sizeof head.fatbin.magic);
+    describe_ptx(ptx, &head.entry);
+    head.entry.header_size = head.options_at + (uint32_t)padded(head.options_size + 1);
+    head.fatbin.size = head.entry.header_size + head.entry.size;
+    char *image = gt_heap_array(heap, sizeof head.fatbin + head.fatbin.size, 1);
+    if (image) {
+        stpcpy(mempcpy(image, &head, sizeof head), options);
+        stpcpy(image + sizeof head.fatbin + head.entry.header_size, ptx);
+    }
+    return (gt_span){image, sizeof head.fatbin + head.fatbin.size};
+}
+
 /* Returns the size of the header with all that it refers to. */
 static size_t describe_entry(const entry_header *header, gt_span head, gt_image_entry *entry)
 {
@@ -142,7 +191,7 @@ static size_t describe_entry(const entry_header *header, gt_span head, gt_image_
     size_t size = (size_t)place[0] + place[1],
            name_end = (size_t)header->name_offset + header->name_size;
     size = (name_end > size ? name_end : size) + 1; /* for a NUL */
-    return size > sizeof *header ? (size + 7) / 8 * 8 : sizeof *header;
+    return size > sizeof *header ? padded(size) : sizeof *header;
 }
 
 /* A bundle's header ends with those of its entries. Returns where the next of them lies, or 0. If

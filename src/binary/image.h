@@ -31,6 +31,13 @@ gridtune_status gt_section_images(gt_span section, gt_image_visitor *visit, void
  * may be the wrapper that the CUDA runtime passes. The sizes in its headers are trusted. */
 gt_span gt_image_at(const void *pointer);
 
+bool gt_image_is_fatbin(gt_span image);
+
+/* PTX as the driver is to compile it: with its NUL, and in a fatbin if
+ * there are options for ptxas, which the driver takes only from there. With no data when memory is
+ * short. */
+gt_span gt_image_of_ptx(gt_heap *heap, const char *ptx, const char *options);
+
 typedef struct gt_image_cursor {
     size_t at, in_bundle;
 } gt_image_cursor;

@@ -116,6 +116,22 @@ gridtune_status gt_worker_device(gt_worker *worker, gt_gpu_device *device)
     return GRIDTUNE_OK;
 }
 
+gridtune_status gt_worker_compile(gt_worker *worker, gt_span image, gt_heap *heap, gt_span *cubin)
+{
+    gt_gpu_device device;
+    GT_TRY(gt_worker_device(worker, &device));
+    worker->message.image_size = image.size;
+    send_request(worker, GT_COMPILE);
+    gt_send(worker->process.socket, image.data, image.size);
+    GT_TRY(await_reply(worker, SETUP_LIMIT_MS));
+    char *bytes = gt_heap_array(heap, worker->message.image_size, 1);
+    *cubin = (gt_span){bytes, worker->message.image_size};
+    if (bytes && gt_receive(worker->process.socket, bytes, cubin->size))
+        return GRIDTUNE_OK;
+    stop(worker);
+    return bytes ? gt_fail(GRIDTUNE_ERROR_CUDA, "the worker process died") : gt_no_memory();
+}
+
 static gridtune_status load(gt_worker *worker, const gt_space *space, uint32_t *number)
 {
     for (*number = 0; *number < worker->loaded_count; ++*number)

@@ -5,6 +5,7 @@
 #ifndef GT_CAPTURE_WORKER_H
 #define GT_CAPTURE_WORKER_H
 
+#include "base/span.h"
 #include "capture/capture.h"
 #include "trial/runner.h"
 
@@ -18,6 +19,10 @@ void gt_worker_destroy(gt_worker *worker); /* NULL is harmless */
 
 /* Waits until the process has its GPU. */
 gridtune_status gt_worker_device(gt_worker *worker, gt_gpu_device *device);
+
+/* Has the driver compile PTX with its NUL, or a fatbin: see gt_gpu_compile. The cubin is in `heap`.
+ */
+gridtune_status gt_worker_compile(gt_worker *worker, gt_span image, gt_heap *heap, gt_span *cubin);
 
 /* Of the call, only the extent and the shared bytes count. A trial that takes longer than the limit
  * gets GT_TRIAL_TIMED_OUT. The runner's finish does nothing, so that several loops can use it, as

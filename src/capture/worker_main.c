@@ -1,4 +1,5 @@
 /* The worker's program. It frees nothing: its parent kills it when the tune is over. */
+#include "binary/image.h"
 #include "capture/replay.h"
 #include "capture/worker_message.h"
 #include "compile/nvrtc_message.h"
@@ -19,6 +20,7 @@ typedef struct worker_state {
     gt_replay replay;
     bool derives; /* the builds after the first are derived variants */
     gt_local_runner local;
+    void *cubin; /* to follow the reply */
 } worker_state;
 
 static gridtune_status choose_device(worker_state *state, gt_message *message)
@@ -83,6 +85,14 @@ static gridtune_status load(worker_state *state, const gt_message *message)
     return GRIDTUNE_OK;
 }
 
+static gridtune_status compile(worker_state *state, gt_message *message)
+{
+    gt_span image = {receive_text(state, message->image_size), message->image_size};
+    return gt_cuda(gt_gpu_compile(image.data, image.size, gt_image_is_fatbin(image), &state->cubin,
+                                  &message->image_size),
+                   "compile it");
+}
+
 static gridtune_status replay(worker_state *state, const gt_message *message)
 {
     static const gt_logger silent = {.level = GRIDTUNE_LOG_NONE};
@@ -136,6 +146,8 @@ static gridtune_status answer(worker_state *state, gt_message *message)
         return choose_device(state, message);
     case GT_LOAD:
         return load(state, message);
+    case GT_COMPILE:
+        return compile(state, message);
     case GT_REPLAY:
         return replay(state, message);
     default:
@@ -151,8 +163,10 @@ static void serve_trials(void)
         message.status = answer(&state, &message);
         if (message.status != GRIDTUNE_OK)
             snprintf(message.error, sizeof message.error, "%s", gridtune_last_error());
-        if (!gt_send(GT_WORKER_SOCKET, &message, sizeof message))
+        if (!gt_send(GT_WORKER_SOCKET, &message, sizeof message) ||
+            (state.cubin && !gt_send(GT_WORKER_SOCKET, state.cubin, message.image_size)))
             break;
+        state.cubin = NULL;
     }
 }
 

@@ -9,6 +9,7 @@
 typedef enum gt_message_kind {
     GT_CHOOSE_DEVICE, /* the one with the UUID of `device`, or the first; the reply describes it */
     GT_LOAD,          /* a space and its code, numbered from 0; the symbol and the image follow */
+    GT_COMPILE,       /* the image follows, and the reply is followed by its cubin */
     GT_REPLAY,        /* the capture, for `call`, with space 0 as the baseline's; names follow */
     GT_RUN            /* the task */
 } gt_message_kind;

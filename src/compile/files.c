@@ -15,11 +15,11 @@
 
 enum { LARGEST_FILE = 1 << 30 };
 
-gridtune_status gt_scratch_open(gt_scratch *scratch)
+gridtune_status gt_scratch_open(gt_scratch *scratch, bool is_for_nvcc)
 {
     static const char name[] = "/gridtune-XXXXXX";
     const char *parent = secure_getenv("TMPDIR");
-    if (!parent || *parent != '/' || strpbrk(parent, GT_SHELL_CHARACTERS ", ") ||
+    if (!parent || *parent != '/' || (is_for_nvcc && strpbrk(parent, GT_SHELL_CHARACTERS ", ")) ||
         strlen(parent) + sizeof name > sizeof scratch->folder)
         parent = "/tmp";
     snprintf(scratch->folder, sizeof scratch->folder, "%s%s", parent, name);

@@ -5,6 +5,8 @@
 #include "base/error.h"
 #include "base/heap.h"
 
+#include <stdbool.h>
+
 /* nvcc hands its arguments to a shell, inside double quotes, where these keep a meaning. */
 #define GT_SHELL_CHARACTERS "$`\"\\\n"
 
@@ -14,8 +16,9 @@ typedef struct gt_scratch {
     unsigned files_made;
 } gt_scratch;
 
-/* Makes the folder under TMPDIR, or under /tmp if nvcc could not take that path. */
-gridtune_status gt_scratch_open(gt_scratch *scratch);
+/* Makes the folder under TMPDIR, or under /tmp if it is for nvcc, and that could not take the path.
+ */
+gridtune_status gt_scratch_open(gt_scratch *scratch, bool is_for_nvcc);
 
 /* Removes the folder and all in it. Harmless if it is not open. */
 void gt_scratch_close(gt_scratch *scratch);

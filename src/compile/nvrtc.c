@@ -167,7 +167,7 @@ static int take_code(const gt_nvrtc_job *job, program unit, const char *const na
     size_t size = 0;
     int result;
     if ((result = call->GetLoweredName(unit, names[0], &symbol)) ||
-        (result = call->GetLoweredName(unit, names[job->wants_types], &typed)) ||
+        (result = call->GetLoweredName(unit, names[1], &typed)) ||
         (result = call->GetCUBINSize(unit, &size)))
         return result;
     if (size == 0) {
@@ -194,7 +194,7 @@ static gt_nvrtc_result compile_text(const gt_nvrtc_job *job, const char *text,
     program unit = NULL;
     int result = call->CreateProgram(&unit, text, input->file_name, (int)input->header_count,
                                      input->header_texts, input->header_names);
-    for (int i = 0; i <= job->wants_types && result == SUCCESS; i++)
+    for (int i = 0; i < 2 && result == SUCCESS; i++)
         result = call->AddNameExpression(unit, names[i]);
     if (result == SUCCESS)
         result = call->CompileProgram(unit, (int)input->option_count, input->options);

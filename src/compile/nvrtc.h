@@ -47,7 +47,6 @@ typedef struct gt_nvrtc_job {
     const gt_nvrtc_input *input;
     const char *prelude;  /* goes ahead of the text */
     const char *function; /* "gemm<16>" */
-    bool wants_types;     /* even if the kernel is extern "C" */
 } gt_nvrtc_job;
 
 /* One of these is set, unless memory was short. Both are from malloc. */

@@ -8,7 +8,7 @@
 
 /* Followed by the texts below, the headers' names, their texts and the options. */
 typedef struct job_head {
-    size_t header_count, option_count, wants_types;
+    size_t header_count, option_count;
 } job_head;
 
 enum { LIBRARY, FILE_NAME, TEXT, PRELUDE, FUNCTION, TEXTS };
@@ -44,7 +44,7 @@ static const char **receive_texts(gt_heap *heap, size_t count)
 bool gt_nvrtc_send_job(int socket, const gt_nvrtc_job *job)
 {
     const gt_nvrtc_input *input = job->input;
-    job_head head = {input->header_count, input->option_count, job->wants_types};
+    job_head head = {input->header_count, input->option_count};
     const char *texts[TEXTS] = {job->nvrtc->path, input->file_name, input->text, job->prelude,
                                 job->function};
     return gt_send(socket, &head, sizeof head) && send_texts(socket, texts, TEXTS) &&
@@ -93,7 +93,7 @@ static bool answer_job(gt_heap *heap)
                             .options = texts + TEXTS + 2 * head.header_count,
                             .header_count = head.header_count,
                             .option_count = head.option_count};
-    gt_nvrtc_job job = {&nvrtc, &input, texts[PRELUDE], texts[FUNCTION], head.wants_types != 0};
+    gt_nvrtc_job job = {&nvrtc, &input, texts[PRELUDE], texts[FUNCTION]};
     return send_result(gt_nvrtc_compile(&job));
 }
 

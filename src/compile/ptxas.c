@@ -106,7 +106,7 @@ gridtune_status gt_ptxas_assemble(gt_ptxas *ptxas, gt_heap *heap, gt_assembly *a
         set_obstacle(ptxas, GT_PTXAS_MISSING, "there is no ptxas on PATH or under CUDA_HOME");
     if (ptxas->obstacle)
         return GRIDTUNE_OK;
-    GT_TRY(gt_scratch_open(&b.scratch));
+    GT_TRY(gt_scratch_open(&b.scratch, false));
     gridtune_status status = assemble_all(&b, assemblies, count);
     gt_scratch_close(&b.scratch);
     return status;

@@ -102,6 +102,6 @@ gridtune_status gt_source_job(gt_heap *heap, const gt_source_code *code,
         return gt_fail(GRIDTUNE_ERROR_TOO_LARGE, "source.function, with its values, is too long");
     gt_write_macros(parameters, &places, in_template, &prelude);
     *job = (gt_nvrtc_job){&code->nvrtc, &code->input, gt_text_whole(&prelude),
-                          gt_text_whole(&function), .wants_types = true};
+                          gt_text_whole(&function)};
     return job->prelude && job->function ? GRIDTUNE_OK : gt_no_memory();
 }

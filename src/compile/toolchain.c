@@ -53,7 +53,7 @@ gridtune_status gt_toolchain_open(gt_toolchain *toolchain)
                            toolchain->flags[i]);
     if (!toolchain->parallel)
         toolchain->parallel = gt_core_count();
-    GT_TRY(gt_scratch_open(&toolchain->scratch));
+    GT_TRY(gt_scratch_open(&toolchain->scratch, true));
     return choose_input(toolchain);
 }
 

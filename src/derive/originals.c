@@ -56,21 +56,20 @@ gridtune_status gt_original_describe(const gt_original *original, gt_heap *heap,
 gridtune_status gt_derived_identity(gt_heap *heap, const gridtune *tuner, const gt_device *device,
                                     const char *symbol, uint64_t fingerprint, gt_identity *identity)
 {
-    char name[GRIDTUNE_MAX_NAME + 1], digits[17];
-    snprintf(name, sizeof name, "%s", symbol);
+    char digits[17];
     snprintf(digits, sizeof digits, "%016" PRIx64, fingerprint);
     *identity = (gt_identity){.device = device->model.name,
-                              .kernel = gt_heap_string(heap, name),
+                              .kernel = gt_heap_string(heap, symbol),
                               .fingerprint = gt_heap_string(heap, digits),
                               .tag = tuner->settings.tag ? tuner->settings.tag : ""};
     return identity->kernel && identity->fingerprint ? GRIDTUNE_OK : gt_no_memory();
 }
 
-gt_derived_space gt_derived_space_of(const uint32_t block[3])
+gt_derived_space gt_derived_space_of(const uint32_t block[3], bool is_unproved)
 {
     gt_derived_space space;
-    snprintf(space.text, sizeof space.text, "derived from a block of %ux%ux%u", block[0], block[1],
-             block[2]);
+    snprintf(space.text, sizeof space.text, "derived from a block of %ux%ux%u%s", block[0],
+             block[1], block[2], is_unproved ? ", unproved" : "");
     return space;
 }
 

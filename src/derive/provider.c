@@ -15,7 +15,7 @@ void gt_derived_kernel_free(gt_derived_kernel *kernel)
     gt_heap_free(&kernel->heap);
 }
 
-static void accept(const gt_derived_kernel *kernel, const gt_assembly *assembly, gt_build *build,
+static void accept(gt_derived_kernel *kernel, const gt_assembly *assembly, gt_build *build,
                    gt_variant *variant)
 {
     size_t shared =
@@ -33,8 +33,10 @@ static void accept(const gt_derived_kernel *kernel, const gt_assembly *assembly,
         build->failure = "ptxas refused the variant";
         build->state = GT_BUILD_FAILED;
     } else if (kernel->ptxas.obstacle != GT_PTXAS_USABLE) {
-        variant->image = (gt_image){assembly->ptx, strlen(assembly->ptx) + 1, kernel->symbol};
-        build->state = GT_BUILD_READY;
+        gt_span image = gt_image_of_ptx(&kernel->heap, assembly->ptx, kernel->ptxas.options);
+        variant->image = (gt_image){image.data, image.size, kernel->symbol};
+        build->failure = image.data ? NULL : "memory was short";
+        build->state = image.data ? GT_BUILD_READY : GT_BUILD_FAILED;
     }
 }
 

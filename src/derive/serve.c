@@ -4,6 +4,7 @@
 #include "gpu/overlap.h"
 #include "gpu/settings.h"
 #include "gpu/status.h"
+#include "store/standing.h"
 
 #define NO_THREADS UINT64_MAX
 
@@ -173,15 +174,25 @@ gridtune_status gt_derived_adopt(gt_derived_entry *entry, const gt_winner_record
     return status;
 }
 
-const gt_winner_record *gt_derived_winner_in(const gt_contents *stored, const uint32_t block[3],
-                                             uint64_t buckets)
+static const gt_winner_record *winner_of(const gt_contents *stored, gt_derived_space space,
+                                         uint64_t buckets)
 {
-    gt_derived_space space = gt_derived_space_of(block);
     for (size_t i = 0; i < stored->winner_count; i++)
         if (strcmp(stored->winners[i].identity.space, space.text) == 0 &&
             buckets_of(stored->winners[i].extent) == buckets)
             return &stored->winners[i];
     return NULL;
+}
+
+const gt_winner_record *gt_derived_winner_in(const gt_contents *stored, const uint32_t block[3],
+                                             uint64_t buckets, bool takes_unproved)
+{
+    const gt_winner_record *winner = winner_of(stored, gt_derived_space_of(block, false), buckets);
+    const gt_winner_record *unproved =
+        takes_unproved && !(winner && gt_is_sound(winner))
+            ? winner_of(stored, gt_derived_space_of(block, true), buckets)
+            : NULL;
+    return unproved ? unproved : winner;
 }
 
 void gt_derived_add_varying(const gt_derived_entry *entry, const gt_code_parameter *parameters,
@@ -203,7 +214,8 @@ void gt_derived_add_varying(const gt_derived_entry *entry, const gt_code_paramet
 static gridtune_status adopt_stored(gt_derived_entry *entry)
 {
     const gt_winner_record *record =
-        gt_derived_winner_in(&entry->original->stored, entry->block, entry->buckets);
+        gt_derived_winner_in(&entry->original->stored, entry->block, entry->buckets,
+                             entry->original->tuner->settings.unproved);
     return record ? adopt(entry, record) : GRIDTUNE_OK;
 }
 

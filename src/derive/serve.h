@@ -109,11 +109,11 @@ gridtune_status gt_derived_identity(gt_heap *heap, const gridtune *tuner, const 
                                     gt_identity *identity);
 
 typedef struct gt_derived_space {
-    char text[64];
+    char text[80];
 } gt_derived_space;
 
 /* The rest of that identity. */
-gt_derived_space gt_derived_space_of(const uint32_t block[3]);
+gt_derived_space gt_derived_space_of(const uint32_t block[3], bool is_unproved);
 
 /* In the current context. Of `given`, it takes the handle, the surroundings, the kernel, any symbol
  * and launches passed, and the host function or else the image, all of which must outlive the
@@ -160,7 +160,7 @@ uint64_t gt_derived_buckets(const uint32_t grid[3], const uint32_t block[3]);
 
 /* The winner among `stored` for such a launch, or NULL. */
 const gt_winner_record *gt_derived_winner_in(const gt_contents *stored, const uint32_t block[3],
-                                             uint64_t buckets);
+                                             uint64_t buckets, bool takes_unproved);
 
 /* Adds what the entry's winner knew to vary, and what has not suited it since. */
 void gt_derived_add_varying(const gt_derived_entry *entry, const gt_code_parameter *parameters,

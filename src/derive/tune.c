@@ -1,11 +1,14 @@
 #include "derive/tune.h"
 
+#include "binary/cubin.h"
 #include "capture/launch.h"
 #include "derive/policy.h"
+#include "derive/proof.h"
 #include "derive/search.h"
 #include "derive/serve.h"
 #include "handle/tuner.h"
 #include "ptx/data_flow.h"
+#include "store/stamp.h"
 
 #define COMPILE_LIMIT_MS 60000.0
 
@@ -18,6 +21,7 @@ typedef struct tuning {
     gt_derived_kernel kernel;
     gt_identity identity;
     gt_contents stored;
+    bool is_unproved;
 } tuning;
 
 /* Code that cannot be read now never will be. */
@@ -112,6 +116,7 @@ static void describe_launch(tuning *state)
                       .grid_varies = given->varying && given->varying->grid,
                       .varies = varies,
                       .user = state,
+                      .registers = gt_cubin_registers(&kernel->code.cubin, given->symbol),
                       .sm_count = kernel->device.sm_count,
                       .overlaps = kernel->derivable.can_overlap && kernel->device.major >= 9 &&
                                   !given->is_mostly_in_graphs};
@@ -124,13 +129,21 @@ static void describe_launch(tuning *state)
      * let it change bits that only atomics could. Found memory is compared exactly anyway. */
     if (!kernel->derivable.atomics && !(kernel->flags & GRIDTUNE_FIND_BUFFERS))
         kernel->flags |= GRIDTUNE_BITWISE;
-    kernel->ptxas = (gt_ptxas){.arch = kernel->code.target,
-                               .options = kernel->code.ptxas_options,
-                               .driver_version = gt_gpu_driver_version(),
-                               .limits = {.limit_ms = COMPILE_LIMIT_MS}};
+    kernel->ptxas = (gt_ptxas){
+        .arch = kernel->code.target,
+        .options = kernel->code.ptxas_options,
+        .driver_version = gt_gpu_driver_version(),
+        .limits = {.limit_ms = COMPILE_LIMIT_MS, .cancel = given->cancel, .user = given->user}};
 }
 
-/* The worker starts while the launch is copied. */
+static gridtune_status prove(tuning *state)
+{
+    gridtune_status status = gt_prove_rounding(&state->kernel, state->worker);
+    state->is_unproved = status == GRIDTUNE_ERROR_ILLEGAL && state->given.tuner->settings.unproved;
+    return state->is_unproved ? GRIDTUNE_OK : status;
+}
+
+/* The worker starts while the rounding is proved and the launch is copied. */
 static gridtune_status start_worker(tuning *state)
 {
     const gt_derivation *given = &state->given;
@@ -140,6 +153,7 @@ static gridtune_status start_worker(tuning *state)
     if (!state->worker)
         GT_TRY(gt_worker_create(given->device->gpu.uuid, given->capture ? given->capture : own,
                                 &state->worker));
+    GT_TRY(prove(state));
     return given->capture ? GRIDTUNE_OK
                           : gt_capture_launch(own, given->function, &state->kernel.code,
                                               &state->kernel.derivable, given->launch,
@@ -151,10 +165,13 @@ static gridtune_status complete(tuning *state, gt_winner_record *record)
     const gt_derivation *given = &state->given;
     gt_heap *heap = &state->kernel.heap;
     record->identity = state->identity;
-    record->identity.space = gt_heap_string(heap, gt_derived_space_of(given->launch->block).text);
+    record->identity.space =
+        gt_heap_string(heap, gt_derived_space_of(given->launch->block, state->is_unproved).text);
     record->kind = GT_DERIVED;
     record->generation = gt_generations_of(GT_DERIVED).present;
     record->family = record->identity.kernel;
+    record->stamp = given->path ? state->file.stamp
+                                : gt_heap_string(heap, gt_stamp_of_loaded(given->image.data).text);
     record->launches = given->launches;
     record->varying = given->varying ? gt_varying_write(heap, given->varying) : "";
     return record->identity.space && record->varying ? GRIDTUNE_OK : gt_no_memory();
@@ -174,8 +191,9 @@ static gridtune_status derive(tuning *state, gt_contents *found)
 
     GT_TRY(gt_store_read_derived(store, &given->device->model, &state->identity, &state->stored));
     const gt_launch *launch = given->launch;
-    const gt_winner_record *known = gt_derived_winner_in(
-        &state->stored, launch->block, gt_derived_buckets(launch->grid, launch->block));
+    const gt_winner_record *known =
+        gt_derived_winner_in(&state->stored, launch->block,
+                             gt_derived_buckets(launch->grid, launch->block), state->is_unproved);
     gt_winner_record record;
     GT_TRY(gt_search_variants(given, &state->kernel, state->worker, known ? known->config : NULL,
                               &record));

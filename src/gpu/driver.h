@@ -35,6 +35,10 @@
     X(ModuleUnload, 2000)                                                                          \
     X(ModuleGetFunction, 2000)                                                                     \
     X(ModuleGetGlobal, 3020)                                                                       \
+    X(LinkCreate, 6050)                                                                            \
+    X(LinkAddData, 6050)                                                                           \
+    X(LinkComplete, 5050)                                                                          \
+    X(LinkDestroy, 5050)                                                                           \
     X(KernelGetFunction, 12000)                                                                    \
     X(KernelSetAttribute, 12000)                                                                   \
     X(FuncGetAttribute, 2020)                                                                      \

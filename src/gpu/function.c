@@ -3,6 +3,9 @@
 #include "gpu/driver.h"
 #include "gpu/settings.h"
 
+#include <stdlib.h>
+#include <string.h>
+
 /* The driver compiles a library's PTX at a time of its own choosing, so a buffer for the log could
  * be gone by then. A module is compiled at once: loading the image as one gives the log. */
 static void read_jit_log(const void *image, char *log, size_t log_size)
@@ -34,6 +37,26 @@ cudaError_t gt_gpu_load(const void *image, gt_gpu_library **library, char *log, 
     else if (log_size)
         read_jit_log(image, log, log_size);
     gt_end_writing(&writing);
+    return error;
+}
+
+cudaError_t gt_gpu_compile(const void *image, size_t size, bool is_fatbin, void **cubin,
+                           size_t *cubin_size)
+{
+    CUlinkState link;
+    void *linked;
+    GT_CUDA_TRY(gt_driver_enter());
+    GT_CUDA_TRY(GT_DRIVER(LinkCreate, 0, NULL, NULL, &link));
+    cudaError_t error =
+        GT_DRIVER(LinkAddData, link, is_fatbin ? CU_JIT_INPUT_FATBINARY : CU_JIT_INPUT_PTX,
+                  (void *)image, size, "kernel", 0, NULL, NULL);
+    if (error == cudaSuccess)
+        error = GT_DRIVER(LinkComplete, link, &linked, cubin_size);
+    if (error == cudaSuccess && !(*cubin = malloc(*cubin_size)))
+        error = cudaErrorMemoryAllocation;
+    if (error == cudaSuccess)
+        memcpy(*cubin, linked, *cubin_size);
+    gt_driver.LinkDestroy(link);
     return error;
 }
 

@@ -65,6 +65,11 @@ typedef struct CUlib_st gt_gpu_library;
 cudaError_t gt_gpu_load(const void *image, gt_gpu_library **library, char *log, size_t log_size);
 void gt_gpu_unload(gt_gpu_library *library); /* NULL is harmless */
 
+/* What the driver's compiler makes of PTX with its NUL, or of a fatbin. The caller frees the cubin.
+ * It is linked from relocatable code, which is slower than what loading the image gives. */
+cudaError_t gt_gpu_compile(const void *image, size_t size, bool is_fatbin, void **cubin,
+                           size_t *cubin_size);
+
 /* Loads one kernel into the current context alone, for as long as that lasts. Call it only while
  * the context is idle: see idle.h. */
 cudaError_t gt_gpu_load_function(const void *image, const char *symbol, cudaKernel_t *kernel);

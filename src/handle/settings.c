@@ -265,6 +265,8 @@ gridtune_status gt_settings_read(gt_settings *settings, const gridtune_options *
         .allocator = merged.allocator,
     };
     GT_TRY(status);
+    GT_TRY(override_switch(&(environment){&settings->heap, ignored}, "GRIDTUNE_UNPROVED",
+                           &settings->unproved));
     GT_TRY(check_options(&merged));
     return keep_texts(settings, &merged);
 }

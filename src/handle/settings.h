@@ -28,6 +28,7 @@ typedef struct gt_settings {
     const char *tag;           /* or NULL */
     gt_pin_setting *pins;
     bool strict, require_cache, audit;
+    int unproved; /* derived variants need no proof of their rounding */
     gridtune_allocator allocator;
     double online_share;
     uint64_t online_recheck;

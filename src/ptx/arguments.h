@@ -15,12 +15,20 @@ typedef struct gt_scalar {
     uint64_t value; /* its bytes, zero-extended */
 } gt_scalar;
 
-enum { GT_MAX_SCALARS = 64, GT_MAX_POINTER_USES = 63 };
+enum { GT_MAX_SCALARS = 64, GT_MAX_POINTER_USES = 63, GT_MAX_WORTH_KNOWING = 62 };
+
+static inline bool gt_same_place(const gt_scalar *a, const gt_scalar *b)
+{
+    return a->parameter == b->parameter && a->offset == b->offset && a->size == b->size;
+}
 
 /* Whether this result of the instruction is loaded from a fixed place in one of the original
  * kernel's parameters. The scalar's value is left as 0. */
 bool gt_loads_scalar(const struct gt_instruction *instruction, const struct gt_operand *result,
                      gt_scalar *scalar);
+
+/* Those of the IR's first function that a variant can gain by knowing. Returns their number. */
+size_t gt_find_worth_knowing(struct gt_ir *ir, gt_scalar scalars[GT_MAX_WORTH_KNOWING]);
 
 /* Any eight bytes of an argument that the kernel loads, since PTX does not mark pointers. */
 typedef struct gt_pointer_use {

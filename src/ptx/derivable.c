@@ -1,6 +1,7 @@
 #include "ptx/derivable.h"
 
 #include "ptx/contract.h"
+#include "ptx/exact.h"
 #include "ptx/waits.h"
 
 #include <stdarg.h>
@@ -14,7 +15,8 @@ enum { MAX_PARAMETER_BYTES = 4096, WARP_SIZE = 32 };
 
 typedef struct analysis {
     gt_derivable *result;
-    gt_pointer_use *pointers;
+    gt_pointer_use pointers[GT_MAX_POINTER_USES];
+    gt_scalar scalars[GT_MAX_WORTH_KNOWING];
     limit_level level;
     bool in_callee;
 } analysis;
@@ -98,6 +100,7 @@ static void check_instruction(analysis *state, const gt_instruction *instruction
 {
     const gt_operation *is = &instruction->is;
     limit_to_scope(state, is->scope, is->text);
+    state->result->needs_proof |= gt_is_approximate(instruction);
     state->result->atomics |= is->effect == GT_ATOMIC;
     state->result->coarsens &= !(is->flags & GT_ONE_BLOCK);
     state->result->textures |= (is->flags & GT_TEXTURE) != 0;
@@ -149,6 +152,30 @@ static void check_parameters(analysis *state, const gt_ir *ir)
               MAX_PARAMETER_BYTES);
 }
 
+/* Takes away each function that no remaining one calls. Those of a cycle are left over. */
+static bool recurses(gt_ir *ir)
+{
+    size_t *callers = GT_IR_NEW(ir, size_t, ir->symbol_count), calls = 0, depth = 0;
+    const gt_ir_function **stack = GT_IR_NEW(ir, const gt_ir_function *, ir->symbol_count);
+    GT_EACH (function, ir->functions)
+        GT_EACH_INSTRUCTION (call, function)
+            if (call->is.op == GT_OP_call)
+                callers[gt_callee_of(call)->symbol->id]++, calls++;
+    stack[0] = ir->functions;
+    for (depth = stack[0] != NULL; depth;) {
+        const gt_ir_function *function = stack[--depth];
+        GT_EACH_INSTRUCTION (call, function) {
+            if (call->is.op != GT_OP_call)
+                continue;
+            const gt_symbol *callee = gt_callee_of(call)->symbol;
+            calls--;
+            if (--callers[callee->id] == 0)
+                stack[depth++] = callee->function;
+        }
+    }
+    return calls;
+}
+
 static void check_kernel(gt_ir *ir, void *user)
 {
     analysis *state = user;
@@ -164,8 +191,14 @@ static void check_kernel(gt_ir *ir, void *user)
     const char *how = state->level < NO_VARIANT ? gt_find_wait(ir) : NULL;
     if (how)
         limit(state, NO_VARIANT, "may wait for another thread: %s", how);
-    if (state->level < NO_VARIANT)
-        state->result->pointer_count = gt_find_pointer_uses(ir, state->pointers);
+    if (state->level < NO_VARIANT && recurses(ir))
+        limit(state, NO_VARIANT,
+              "is recursive, so a variant could need more stack than the program allows");
+    if (state->level == NO_VARIANT)
+        return;
+    state->result->needs_proof |= gt_may_fuse(ir);
+    state->result->pointer_count = gt_find_pointer_uses(ir, state->pointers);
+    state->result->worth_knowing_count = gt_find_worth_knowing(ir, state->scalars);
 }
 
 /* Code for sm_70 or later means the same for sm_90, which came with version 7.8 of PTX. */
@@ -202,16 +235,18 @@ gridtune_status gt_derive_analyze(gt_heap *heap, const gt_ptx_module *module, co
     *derivable = (gt_derivable){.module = module, .kernel = kernel, .coarsens = true};
     if (!kernel || !kernel->kernel || !kernel->body.data)
         return gt_fail(GRIDTUNE_ERROR_INVALID, "the PTX has no kernel %s", symbol);
-    gt_pointer_use pointers[GT_MAX_POINTER_USES];
-    analysis state = {.result = derivable, .pointers = pointers};
+    analysis state = {.result = derivable};
     GT_TRY(check_module(&state, module));
     derivable->allowed = state.level < NO_VARIANT;
     derivable->loops = state.level < NO_LOOPS;
     if (state.level < KEEP_BLOCK)
         derivable->reshape = state.level < KEEP_WARPS ? GT_RESHAPE_ANY : GT_RESHAPE_WARPS;
     derivable->can_overlap = can_overlap(module);
-    derivable->pointers = gt_heap_copy(heap, pointers, derivable->pointer_count, sizeof *pointers);
-    return derivable->pointers ? GRIDTUNE_OK : gt_no_memory();
+    derivable->pointers =
+        gt_heap_copy(heap, state.pointers, derivable->pointer_count, sizeof *state.pointers);
+    derivable->worth_knowing =
+        gt_heap_copy(heap, state.scalars, derivable->worth_knowing_count, sizeof *state.scalars);
+    return derivable->pointers && derivable->worth_knowing ? GRIDTUNE_OK : gt_no_memory();
 }
 
 /* The box of threads that each warp of a block holds, if it is the same for all. */

@@ -18,6 +18,7 @@ typedef struct gt_derivable {
     char reason[GT_LIMIT_TEXT]; /* for the strongest limit ("uses shared memory"), or "" */
 
     bool can_overlap; /* its PTX may be compiled for sm_90, which can wait for the kernel before */
+    bool needs_proof; /* ptxas has had a say in its results: see exact.h */
     bool atomics;     /* its results may depend on the order of threads */
     bool textures;    /* its arguments may hold handles of this process */
 
@@ -25,6 +26,8 @@ typedef struct gt_derivable {
     const gt_ptx_function *kernel;
     const gt_pointer_use *pointers; /* see gt_find_pointer_uses */
     size_t pointer_count;
+    const gt_scalar *worth_knowing; /* with no values */
+    size_t worth_knowing_count;
 } gt_derivable;
 
 /* A kernel that allows nothing is no failure; one that the module lacks is. The result lives in

@@ -171,6 +171,21 @@ static inline bool gt_is_ordered_load(const gt_instruction *instruction)
            gt_has(instruction, GT_MOD(volatile) | GT_MOD(relaxed) | GT_MOD(acquire));
 }
 
+/* Whether it reads one of the kernel's own parameters, and not a call's result. */
+static inline bool gt_loads_argument(const gt_instruction *instruction)
+{
+    if (instruction->is.op != GT_OP_ld || !gt_has(instruction, GT_MOD(param)))
+        return false;
+    const gt_operand *address = gt_address_in(instruction);
+    return instruction->block->function->declared->kernel &&
+           (address->kind != GT_ADDRESS_OF || address->symbol->kind == GT_PARAMETER);
+}
+
+static inline bool gt_is_approximate(const gt_instruction *instruction)
+{
+    return instruction->is.type.kind == 'f' && gt_has(instruction, GT_MOD(approx) | GT_MOD(full));
+}
+
 /* ---- Changing it ---- */
 
 /* Adds a copy of `model` to the list, with an id of its own. */

@@ -1,5 +1,6 @@
 #include "ptx/passes.h"
 
+#include "ptx/exact.h"
 #include "ptx/passes/common.h"
 
 #include <stdlib.h>
@@ -140,4 +141,27 @@ gridtune_status gt_write_variant(gt_heap *heap, const gt_occasion *occasion,
         status = keep(heap, written);
     gt_heap_free(&scratch);
     return status;
+}
+
+typedef struct stages {
+    const gt_occasion *occasion;
+    const char **texts;
+} stages;
+
+static void write_stages(gt_ir *ir, void *user)
+{
+    const stages *asked = user;
+    gt_ir_parse(ir, asked->occasion->kernel->kernel, 1);
+    asked->texts[GT_AS_IT_IS] = gt_ir_print(ir);
+    gt_pin_rounding(ir, !asked->occasion->is_unfused);
+    asked->texts[GT_PINNED] = gt_ir_print(ir);
+    gt_hide_known_inputs(ir);
+    asked->texts[GT_INPUTS_HIDDEN] = gt_ir_print(ir);
+}
+
+gridtune_status gt_write_stages(gt_heap *heap, const gt_occasion *occasion,
+                                const char *texts[GT_STAGES])
+{
+    return gt_ir_try(&(gt_ir){.heap = heap, .module = occasion->kernel->module}, write_stages,
+                     &(stages){occasion, texts});
 }

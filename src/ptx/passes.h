@@ -9,6 +9,8 @@
 
 /* In the order in which they run. Each is a gt_pass, gt_NAME_pass, in the folder `passes`. */
 #define GT_PASSES(X)                                                                               \
+    X(rounding)                                                                                    \
+    X(approximations)                                                                              \
     X(variables)                                                                                   \
     X(code)                                                                                        \
     X(constants)                                                                                   \
@@ -40,6 +42,8 @@ typedef struct gt_occasion {
     bool (*varies)(const void *user, gt_scalar scalar); /* may be NULL */
     const void *user;
 
+    bool is_unfused;    /* ptxas has fused no multiply and add of the original */
+    unsigned registers; /* of the original, or 0 if that is not known */
     unsigned sm_count;
     bool overlaps; /* the device and the kernel allow it */
     unsigned
@@ -97,5 +101,10 @@ typedef struct gt_variant_ptx {
 /* The result lives in `heap`. A recipe that the kernel does not allow is GRIDTUNE_ERROR_ILLEGAL. */
 gridtune_status gt_write_variant(gt_heap *heap, const gt_occasion *occasion,
                                  const gt_recipe *recipe, gt_variant_ptx *written);
+
+/* The original in a module of its own: as it is, and as the first passes leave it. */
+typedef enum gt_stage { GT_AS_IT_IS, GT_PINNED, GT_INPUTS_HIDDEN, GT_STAGES } gt_stage;
+gridtune_status gt_write_stages(gt_heap *heap, const gt_occasion *occasion,
+                                const char *texts[GT_STAGES]);
 
 #endif

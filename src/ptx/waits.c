@@ -43,9 +43,7 @@ static unsigned places_read(const gt_instruction *instruction)
         return CARRY;
     if (instruction->is.effect != GT_LOAD && instruction->is.effect != GT_ATOMIC)
         return 0;
-    const gt_symbol *base = gt_symbol_of(gt_address_in(instruction));
-    bool is_argument = base && base->kind == GT_PARAMETER && base->function->declared->kernel;
-    return is_argument ? 0 : places_of(instruction);
+    return gt_loads_argument(instruction) ? 0 : places_of(instruction);
 }
 
 static void poll_places(gt_spread *spread, unsigned places)

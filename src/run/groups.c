@@ -13,12 +13,13 @@ static uint64_t buckets_of(const gt_profile_row *row)
     return gt_derived_buckets(row->facts.grid, row->facts.block);
 }
 
-static bool has_same_key(const gt_group *group, const gt_profile_row *row, const gt_device *device)
+static bool has_same_key(const gt_group *group, const gt_profile_row *row, const char *symbol,
+                         const gt_device *device)
 {
     const gt_profile_row *total = &group->total;
     return total->fingerprint == row->fingerprint && group->device == device &&
            memcmp(total->facts.block, row->facts.block, sizeof row->facts.block) == 0 &&
-           buckets_of(total) == buckets_of(row) && strcmp(total->symbol, row->symbol) == 0;
+           buckets_of(total) == buckets_of(row) && strcmp(group->symbol, symbol) == 0;
 }
 
 static void add_time(gt_sampled_time *total, const gt_sampled_time *time)
@@ -52,14 +53,16 @@ static void add_row(gt_group *group, const gt_profile_row *row, size_t index)
     }
 }
 
-static void take_row(gt_groups *groups, const gt_profile_row *row, size_t index)
+static void take_row(gt_groups *groups, const gt_profile *profile, size_t index)
 {
+    const gt_profile_row *row = &profile->rows[index];
     const gt_device *device;
     if (!row->is_ready || !row->launches)
         return;
+    const char *symbol = profile->symbols + row->symbol_at;
     gt_must(gt_described_device(groups->tuner, &row->device, &device) == GRIDTUNE_OK ? row : NULL);
     for (size_t i = 0; i < groups->count; i++) {
-        if (has_same_key(&groups->items[i], row, device)) {
+        if (has_same_key(&groups->items[i], row, symbol, device)) {
             add_row(&groups->items[i], row, index);
             return;
         }
@@ -68,7 +71,8 @@ static void take_row(gt_groups *groups, const gt_profile_row *row, size_t index)
     *group = (gt_group){.total = *row,
                         .captured_row = index,
                         .device = device,
-                        .name = gt_demangle(&groups->heap, row->symbol)};
+                        .symbol = gt_must_copy(&groups->heap, symbol, strlen(symbol)),
+                        .name = gt_demangle(&groups->heap, symbol)};
 }
 
 /* A kernel that runs only in graphs has no time until it is tuned. */
@@ -87,11 +91,12 @@ static int by_cost(const void *first, const void *second)
 void gt_groups_read(gt_groups *groups, const gt_profile *profile)
 {
     size_t rows = profile->row_count;
-    groups->is_incomplete = rows > GT_PROFILE_ROWS;
-    rows = groups->is_incomplete ? GT_PROFILE_ROWS : rows;
+    groups->is_incomplete =
+        rows > GT_PROFILE_ROWS || profile->symbol_bytes > GT_PROFILE_SYMBOL_BYTES;
+    rows = rows > GT_PROFILE_ROWS ? GT_PROFILE_ROWS : rows;
     groups->items = gt_must_array(&groups->heap, rows, sizeof *groups->items);
     for (size_t i = 0; i < rows; i++)
-        take_row(groups, &profile->rows[i], i);
+        take_row(groups, profile, i);
     for (gt_group *group = groups->items; group < groups->items + groups->count; group++)
         if (profile->mode != GT_RUN_SURVEY && gt_group_reread(groups, group) != GRIDTUNE_OK)
             group->reason = gt_must_format(&groups->heap, "%s", gridtune_last_error());
@@ -133,12 +138,12 @@ gridtune_status gt_group_reread(gt_groups *groups, gt_group *group)
     if (!total->fingerprint)
         return GRIDTUNE_OK;
     gt_identity identity;
-    GT_TRY(gt_derived_identity(&groups->heap, groups->tuner, group->device, total->symbol,
+    GT_TRY(gt_derived_identity(&groups->heap, groups->tuner, group->device, group->symbol,
                                total->fingerprint, &identity));
     GT_TRY(gt_store_read_derived(&groups->tuner->store, &group->device->model, &identity,
                                  &group->stored));
-    const gt_winner_record *winner =
-        gt_derived_winner_in(&group->stored, total->facts.block, buckets_of(total));
+    const gt_winner_record *winner = gt_derived_winner_in(
+        &group->stored, total->facts.block, buckets_of(total), groups->tuner->settings.unproved);
     if (!winner || !gt_is_sound(winner))
         return GRIDTUNE_OK;
     group->winner = winner;

@@ -10,6 +10,7 @@ typedef struct gt_group {
     gt_profile_row total; /* its rows, added up */
     size_t captured_row;  /* one that has a capture, if total.has_capture says so */
     const gt_device *device;
+    const char *symbol;
     const char *name; /* as in the source */
 
     gt_contents stored;             /* holds the next one */

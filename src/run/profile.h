@@ -15,7 +15,7 @@
 
 #define GT_PROFILE_NAME "profile"
 
-enum { GT_PROFILE_ROWS = 16384, GT_PROFILE_SYMBOL = 2048 };
+enum { GT_PROFILE_ROWS = 16384, GT_PROFILE_SYMBOL_BYTES = 32 << 20 };
 
 typedef enum gt_run_mode { GT_RUN_TUNE, GT_RUN_CACHED, GT_RUN_SURVEY, GT_RUN_RETUNE } gt_run_mode;
 
@@ -36,7 +36,7 @@ typedef struct gt_sampled_time {
  */
 typedef struct gt_profile_row {
     atomic_bool is_ready;
-    char symbol[GT_PROFILE_SYMBOL];
+    size_t symbol_at;                 /* in the profile's symbols */
     char reason[GT_CODE_REASON_SIZE]; /* why it has no capture, or cannot be served */
     gt_gpu_device device;
     uint64_t fingerprint; /* 0 if it was not needed */
@@ -66,8 +66,10 @@ typedef struct gt_profile {
     gt_census census;       /* at the start */
 
     _Atomic uint64_t captured_bytes;
-    atomic_uint row_count; /* may pass the limit */
+    atomic_uint row_count;      /* may pass the limit */
+    atomic_size_t symbol_bytes; /* likewise */
     gt_profile_row rows[GT_PROFILE_ROWS];
+    char symbols[GT_PROFILE_SYMBOL_BYTES];
 } gt_profile;
 
 static inline bool gt_run_tunes(gt_run_mode mode)

@@ -98,7 +98,7 @@ static void tune_group(gt_groups *groups, gt_group *group, const gt_run_tuning *
     tune.is_mostly_in_graphs = 2 * group->total.graph_launches > group->total.launches;
     tune.budget_ms = budget_ms;
     tune.launches = group->total.launches;
-    tuning->announce(tune.user, group);
+    tuning->announce(tune.user, &groups->heap, group);
     gt_contents found = {0};
     for (size_t rank = 0; !found.winner_count && (rank == 0 || !tune.cancel(NULL)) &&
                           (tune.path = path_of(groups, group, tuning->folder, rank));
@@ -107,7 +107,7 @@ static void tune_group(gt_groups *groups, gt_group *group, const gt_run_tuning *
         if (status != GRIDTUNE_OK)
             group->reason = gt_must_format(&groups->heap, "%s", reason_for(status));
     }
-    tuning->announce(tune.user, NULL);
+    tuning->announce(tune.user, &groups->heap, NULL);
     if (found.winner_count) {
         group->capture = tune.path;
         group->reason = NULL;

@@ -7,7 +7,7 @@
 
 typedef struct gt_run_tuning {
     gt_derivation each; /* its budget is for all together, and it must have `cancel` */
-    void (*announce)(void *user, const gt_group *next); /* and with NULL after each */
+    void (*announce)(void *user, gt_heap *heap, const gt_group *next); /* and NULL after each */
     const char *folder;
     int64_t retunes_before; /* winners from before this time are tuned again */
 } gt_run_tuning;

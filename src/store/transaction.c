@@ -1,5 +1,6 @@
 #include "store/transaction.h"
 
+#include "base/size_limit.h"
 #include "store/migration.h"
 
 #include <errno.h>
@@ -183,10 +184,12 @@ gridtune_status gt_transact(const char *path, gt_access access, gt_cache_client 
     database->path = path;
     database->access = access;
     database->client = client;
+    gt_writing writing = gt_begin_writing();
     gridtune_status status = run(database, work, user);
     database->has_written |= access == GT_CREATE;
     if (status == GRIDTUNE_OK && can_keep(database))
         database = atomic_exchange(client->kept, database);
     discard(database);
+    gt_end_writing(&writing);
     return status;
 }

@@ -127,8 +127,9 @@ static bool find_declared(const decoder *in, gt_span text, ptx_operand *operand)
 static ptx_operand resolve(decoder *in, gt_span text)
 {
     static const char *const specials[SPECIAL_REGISTERS] = {
-        "%tid.x",  "%tid.y",  "%tid.z",    "%ctaid.x",  "%ctaid.y",  "%ctaid.z", "%ntid.x",
-        "%ntid.y", "%ntid.z", "%nctaid.x", "%nctaid.y", "%nctaid.z", "%laneid"};
+        "%tid.x",    "%tid.y",    "%tid.z",  "%ctaid.x",          "%ctaid.y",
+        "%ctaid.z",  "%ntid.x",   "%ntid.y", "%ntid.z",           "%nctaid.x",
+        "%nctaid.y", "%nctaid.z", "%laneid", "%dynamic_smem_size"};
     const gt_ptx_module *module = &in->program->module;
     ptx_operand operand;
     if (!gt_token_is_name(text))

@@ -408,7 +408,9 @@ static void start_thread(machine *m, thread *t, const ptx_function *kernel, cons
 {
     const ptx_launch *launch = m->launch;
     size_t rank = (size_t)(t - m->threads);
-    *t = (thread){.local = t->local, .specials[LANEID] = rank % WARP};
+    *t = (thread){.local = t->local,
+                  .specials[LANEID] = rank % WARP,
+                  .specials[SHARED_SIZE] = launch->shared_bytes};
     for (int d = 0; d < 3; rank /= launch->block[d++]) {
         t->specials[TID + d] = rank % launch->block[d];
         t->specials[CTAID + d] = block[d];

@@ -39,7 +39,7 @@ MUTANTS = [
     ("division.c", "(bits == 64 ? UINT64_MAX : UINT32_MAX)", "UINT32_MAX"),
     ("division.c", "return quotient + 1;", "return quotient;"),
     ("passes/constants.c", "value |= UINT64_MAX << (loaded - 1);", ";"),
-    ("passes/constants.c", "contract->constants[contract->constant_count++] = *scalar;", ""),
+    ("passes/constants.c", "gt_same_place(&contract->constants[i], &loaded)", "i == 0"),
     (
         "passes/constants.c",
         "memcpy(contract->least_grid, occasion->grid, sizeof occasion->grid);",
@@ -51,8 +51,12 @@ MUTANTS = [
     ("passes/coarsen.c", "if (repeated & divided)", "if (repeated & divided & 0)"),
     ("divergence.c", "effect == GT_ATOMIC || effect == GT_CALL", "effect == GT_CALL"),
     ("divergence.c", "note_live(found, branch->join, branch);", ""),
+    ("passes/rounding.c", "result->is_negated ^= instruction->is.op == GT_OP_neg;", ""),
+    ("passes/rounding.c", "    give_roundings(ir);", "    (void)give_roundings;"),
+    ("passes/approximations.c", "gt_hide_known_inputs(variant->ir);", "(void)variant;"),
+    ("passes/approximations.c", "gt_integer(31)", "gt_integer(3)"),
 ]
-SUITES = ["run-passes", "run-variants", "run-derive"]
+SUITES = ["run-passes", "run-variants", "run-rounding", "run-derive"]
 
 
 def make(tree: Path, *targets: str) -> bool:

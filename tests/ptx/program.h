@@ -23,7 +23,7 @@ typedef enum ptx_operation { PTX_OPERATIONS(PTX_OPERATION) } ptx_operation;
 enum { PTX_MODIFIERS(PTX_MODIFIER) };
 #define HAS(instruction, name) ((instruction)->modifiers >> MODIFIER_##name & 1)
 
-enum { TID = 0, CTAID = 3, NTID = 6, NCTAID = 9, LANEID = 12, SPECIAL_REGISTERS };
+enum { TID = 0, CTAID = 3, NTID = 6, NCTAID = 9, LANEID = 12, SHARED_SIZE, SPECIAL_REGISTERS };
 
 /* An operand's value is `number`, plus one of these. */
 typedef enum ptx_base { NO_BASE, REGISTER, SPECIAL, FRAME } ptx_base;

@@ -17,4 +17,8 @@ typedef struct random_kernel {
 /* One that is `exact` has only instructions that the interpreter computes as a GPU does. */
 random_kernel make_random_kernel(uint64_t seed, bool exact);
 
+/* One with multiplies and adds that ptxas may fuse, and approximate instructions. It reads `in` as
+ * floats. */
+random_kernel make_floating_kernel(uint64_t seed);
+
 #endif

@@ -133,7 +133,7 @@ LOOP_TEST(division_by_a_constant_is_exact, 0, 4)
     }
 }
 
-TEST(scalars_become_constants_and_addresses_do_not)
+TEST(a_product_of_constants_is_a_constant_divisor)
 {
     original kernel =
         kernel_of("ld.param.s32 %rd2, [s+4]; ld.param.v2.u32 {%r3, %r4}, [s];"
@@ -147,10 +147,62 @@ TEST(scalars_become_constants_and_addresses_do_not)
     gt_recipe recipe = gt_recipe_of(WITH_CONSTANTS);
     test_variant variant;
     ck_assert(make_variant(&heap, &occasion, &recipe, &variant));
-    ck_assert_uint_eq(variant.ptx.contract.constant_count, 2);
-    out = 1000;
-    ck_assert(make_variant(&heap, &occasion, &recipe, &variant));
-    ck_assert_uint_eq(variant.ptx.contract.constant_count, 3);
+    ck_assert_uint_eq(variant.ptx.contract.constant_count, 1);
+    release(&kernel);
+}
+
+/* %r3 is the first word of `s`, and %r4 is data. */
+TEST(only_values_that_can_gain_are_compiled_in)
+{
+    static const struct {
+        const char *code;
+        size_t constants;
+    } cases[] = {
+        {"rem.u32 %r5, %r4, %r3;", 1},
+        {"add.u32 %r6, %r3, -1; setp.lt.s32 %p1, %r2, %r6; selp.b32 %r5, 1, 2, %p1;", 1},
+        {"and.b32 %r6, %r3, 1; setp.eq.u32 %p1, %r6, 0; selp.b32 %r5, 1, 2, %p1;", 1},
+        {"mul.lo.u32 %r6, %r2, %r3; mad.wide.u32 %rd3, %r6, 4, %rd1; ld.u32 %r5, [%rd3+0x1000000];",
+         1},
+        {"div.u32 %r5, %r3, %r4;", 0},
+        {"add.u32 %r6, %r2, %r3; mad.wide.u32 %rd3, %r6, 4, %rd1; ld.u32 %r5, [%rd3+0x1000000];",
+         0},
+        {"xor.b32 %r5, %r4, %r3;", 0},
+        {"mad.lo.u32 %r5, %r4, %r3, %r2;", 0},
+        {"setp.eq.u32 %p1, %r4, %r3; selp.b32 %r5, 1, 2, %p1;", 0},
+        {"xor.b32 %r6, %r2, %r3; setp.eq.u32 %p1, %r6, 9; selp.b32 %r5, 1, 2, %p1;", 0},
+        {"add.u32 %r6, %r4, %r3; and.b32 %r6, %r6, 255; mad.wide.u32 %rd3, %r6, 4, %rd1; ld.u32 "
+         "%r5, [%rd3+0x1000000];",
+         0},
+        {"mul.lo.u32 %r7, %r2, %r3; shr.u32 %r6, %r7, 24; mad.wide.u32 %rd3, %r6, 4, %rd1; ld.u32 "
+         "%r5, [%rd3+0x1000000];",
+         0},
+        {"cvt.rn.f32.u32 %r6, %r3; setp.gt.f32 %p1, %r6, 0f00000000; selp.b32 %r5, 1, 2, %p1;", 0},
+        {"setp.eq.u64 %p1, %rd1, 0; selp.b32 %r5, 1, 2, %p1;", 0},
+    };
+    for (size_t i = 0; i < GT_COUNT(cases); i++) {
+        original kernel = kernel_of(format_text("ld.param.u32 %%r3, [s]; ld.u32 %%r4, [%%rd7]; "
+                                                "or.b32 %%r4, %%r4, 1; %s st.u32 [%%rd7], %%r5;",
+                                                cases[i].code),
+                                    (ptx_launch){.grid = {1, 1, 1}, .block = {8, 1, 1}});
+        gt_launch launch = launch_of(&kernel);
+        gt_occasion occasion = occasion_of(&kernel.derivable, &launch);
+        gt_recipe recipe = gt_recipe_of(WITH_CONSTANTS);
+        test_variant variant;
+        ck_assert(make_variant(&heap, &occasion, &recipe, &variant));
+        ck_assert_msg(variant.ptx.contract.constant_count == cases[i].constants, "%s",
+                      cases[i].code);
+        compare_variant(&kernel, &variant);
+        release(&kernel);
+    }
+}
+
+/* The two sides give a register that nothing has written before, and each gives it a literal. */
+TEST(what_a_branch_decides_differs_between_parts)
+{
+    original kernel =
+        kernel_of("@%p1 bra A; mov.u32 %r5, 1; bra B; A: mov.u32 %r5, 2; B: st.u32 [%rd7], %r5;",
+                  (ptx_launch){.grid = {4, 1, 1}, .block = {4, 1, 1}});
+    compare_config(&kernel, "code=same_block,coarsen_x=2");
     release(&kernel);
 }
 

@@ -14,17 +14,20 @@
 
 enum { SCALE_ITEMS = 4000, SCALE_BEST_BLOCK = 64, SCALE_FACTOR = 12345, SCALE_STACK = 4096 };
 
-static const char scale_ptx[] =
-    ".version 7.8\n.target sm_90\n.address_size 64\n"
-    ".visible .entry scale(.param .u32 n, .param .u32 factor, .param .u64 in, .param .u64 out)\n"
-    "{\n.reg .pred %p<2>;\n.reg .b32 %r<9>;\n.reg .b64 %rd<6>;\n"
-    "ld.param.u32 %r1, [n];\nld.param.u32 %r2, [factor];\n"
-    "ld.param.u64 %rd1, [in];\nld.param.u64 %rd2, [out];\n"
-    "mov.u32 %r3, %ctaid.x;\nmov.u32 %r4, %ntid.x;\nmov.u32 %r5, %tid.x;\n"
-    "mad.lo.s32 %r6, %r3, %r4, %r5;\nsetp.ge.u32 %p1, %r6, %r1;\n@%p1 bra DONE;\n"
-    "mul.wide.u32 %rd3, %r6, 4;\nadd.s64 %rd4, %rd1, %rd3;\nld.u32 %r7, [%rd4];\n"
-    "mul.lo.s32 %r8, %r7, %r2;\nadd.s64 %rd5, %rd2, %rd3;\nst.u32 [%rd5], %r8;\n"
-    "DONE:\nret;\n}\n";
+#define SCALE_PTX(more)                                                                            \
+    ".version 7.8\n.target sm_90\n.address_size 64\n"                                              \
+    ".visible .entry scale(.param .u32 n, .param .u32 factor, .param .u64 in, .param .u64 out)\n"  \
+    "{\n.reg .pred %p<2>;\n.reg .b32 %r<9>;\n.reg .b64 %rd<6>;\n"                                  \
+    "ld.param.u32 %r1, [n];\nld.param.u32 %r2, [factor];\n"                                        \
+    "ld.param.u64 %rd1, [in];\nld.param.u64 %rd2, [out];\n"                                        \
+    "mov.u32 %r3, %ctaid.x;\nmov.u32 %r4, %ntid.x;\nmov.u32 %r5, %tid.x;\n"                        \
+    "mad.lo.s32 %r6, %r3, %r4, %r5;\nsetp.ge.u32 %p1, %r6, %r1;\n" more "@%p1 bra DONE;\n"         \
+    "mul.wide.u32 %rd3, %r6, 4;\nadd.s64 %rd4, %rd1, %rd3;\nld.u32 %r7, [%rd4];\n"                 \
+    "mul.lo.s32 %r8, %r7, %r2;\nadd.s64 %rd5, %rd2, %rd3;\nst.u32 [%rd5], %r8;\n"                  \
+    "DONE:\nret;\n}\n"
+
+/* The factor is in a condition, so it is worth compiling in. */
+static const char scale_ptx[] = SCALE_PTX("setp.eq.or.u32 %p1, %r2, 0, %p1;\n");
 
 typedef struct scale_kernel {
     fake_kernel kernel;
@@ -112,7 +115,7 @@ static inline const fake_kernel *load_scale(const void *image, const char *symbo
                               .time_ms = scale_ms,
                               .outcome = check_launch,
                               .parameters = {4, 4, 8, 8}},
-                             .is_variant = !is_text || strcmp(image, scale_ptx) != 0,
+                             .is_variant = !is_text || strstr(image, "__gt_"),
                              .waits = !is_text || strstr(image, "griddepcontrol.wait"),
                              .has_factor =
                                  is_text && (strstr(image, "12345") || strstr(image, "0x3039"))};

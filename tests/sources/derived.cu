@@ -139,7 +139,7 @@ KERNEL(any_variables)
 {
     out[slot()] += bias + *pointer + managed + mixed(threadIdx.x, weights);
 }
-KERNEL(any_recursion)
+KERNEL(none_recursion)
 {
     out[slot()] += recursive(threadIdx.x % 4);
 }

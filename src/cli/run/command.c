@@ -42,6 +42,7 @@ static const cli_option options[] = {
      CLI_FIELD(request, options.budget_ms), .most = 1e12},
     {"effort", "LEVEL", "quick, default or exhaustive", CLI_FIELD(request, options.effort),
      .words = &gt_effort_names, .variable = "GRIDTUNE_EFFORT"},
+    CLI_UNPROVED_OPTION,
     {"keep", "FOLDER", "keep the captures there, for 'gridtune sweep'", CLI_FIELD(request, keep)},
     {"capture-limit", "MIB", "for all captures together; 8192 by default",
      CLI_FIELD(request, capture_limit_mib)},
@@ -166,14 +167,13 @@ static int keep_capture(running *run, const gt_group *group)
     return is_kept ? CLI_DONE : CLI_FAILED;
 }
 
-static void announce(void *user, const gt_group *next)
+static void announce(void *user, gt_heap *heap, const gt_group *next)
 {
-    static gt_heap names;
     cli_progress *progress = user;
     cli_progress_clear(progress);
     if (!next)
         return;
-    *progress = cli_progress_start(stderr, cli_short_name(&names, next->name));
+    *progress = cli_progress_start(stderr, cli_short_name(heap, next->name));
     if (!progress->terminal)
         cli_say("tuning %s", progress->label);
 }

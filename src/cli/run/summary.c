@@ -177,12 +177,12 @@ json_t *cli_run_summary(gt_groups *groups, const char *program, const char *mode
     json_t *by_symbol = json_object(), *kernels = json_array();
     size_t count = 0;
     for (const gt_group *group = groups->items; group < groups->items + groups->count; group++) {
-        json_t *kernel = json_object_get(by_symbol, group->total.symbol);
+        json_t *kernel = json_object_get(by_symbol, group->symbol);
         if (!kernel) {
             kernel = found[count++] =
                 gt_must(json_pack("{s:o, s:o, s:[]}", "kernel", text_or_null(heap, group->name),
-                                  "symbol", text_or_null(heap, group->total.symbol), "shapes"));
-            json_object_set_new_nocheck(by_symbol, group->total.symbol, kernel);
+                                  "symbol", text_or_null(heap, group->symbol), "shapes"));
+            json_object_set_new_nocheck(by_symbol, group->symbol, kernel);
         }
         json_array_append_new(json_object_get(kernel, "shapes"), group_json(heap, group, mode));
     }

@@ -3,6 +3,14 @@
 #include "cli/shared/interrupt.h"
 #include "handle/tuner.h"
 
+#include <stdlib.h>
+
+bool cli_take_unproved(const cli_value *value, void *field)
+{
+    (void)value, (void)field;
+    return setenv("GRIDTUNE_UNPROVED", "1", 1) == 0;
+}
+
 /* Errors also come back as statuses, and are reported there. */
 static void log_message(void *progress, gridtune_log_level level, const char *message)
 {

@@ -16,10 +16,16 @@
      budget_ms, .most = 1e12, .variable = "GRIDTUNE_BUDGET_MS"},                                   \
     {"seed", "N", "of everything random", seed, .variable = "GRIDTUNE_SEED"},                      \
     {"cache", "FILE", CLI_CACHE_HELP, cache, .variable = "GRIDTUNE_CACHE"}
+#define CLI_UNPROVED_OPTION                                                                        \
+    {"unproved", NULL, "also tune and serve variants whose rounding is not proved to be the "      \
+     "original's, as GRIDTUNE_UNPROVED=1 does", .parse = cli_take_unproved}
 #define CLI_RECORD_FORMAT_OPTION(format)                                                           \
     {"record-format", "FORMAT", "of --record: kernel-tuner (the default) or t4", format,           \
      .words = &cli_record_format_names}
 /* clang-format on */
+
+/* Sets the variable, so that it reaches the processes of a program too. */
+cli_parser cli_take_unproved;
 
 /* Opens a tuner that retunes, needs its cache and logs around the progress bar. The effort, budget,
  * seed and cache of `options` are final, since the rows above have read their variables. */

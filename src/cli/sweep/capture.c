@@ -15,6 +15,7 @@ typedef struct request {
 static const cli_option options[] = {
     CLI_TUNING_OPTIONS(CLI_FIELD(request, options.effort), CLI_FIELD(request, options.budget_ms),
                        CLI_FIELD(request, options.seed), CLI_FIELD(request, options.cache)),
+    CLI_UNPROVED_OPTION,
     {"json", NULL, "print the winner as 'gridtune show' does", CLI_FIELD(request, json)},
     {0}};
 

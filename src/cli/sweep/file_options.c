@@ -121,6 +121,7 @@ static const cli_option table[] = {
      .parse = take_launch_bounds},
     {"derive", NULL, "rewrite the kernel's PTX for other blocks, grids and registers",
      FIELD(derive)},
+    CLI_UNPROVED_OPTION,
 
     CLI_HEADING("How it is launched. An E is a number, or an expression in the macros such as "
                 "TILE*4:"),

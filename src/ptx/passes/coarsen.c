@@ -11,6 +11,9 @@
 enum { MAX_INSTRUCTIONS = 15000, MAX_WRITTEN_INSTRUCTIONS = 40000 };
 enum { MOST_PARTS = 4, WARP_SIZE = 32, SHARED_ALIGNMENT = 128, MOST_SHARED_BYTES = 24 << 10 };
 
+/* For all parts together. It is more than a thread can have, as they share some. */
+enum { MOST_REGISTERS = 320 };
+
 static const double factors[] = {1, 2, MOST_PARTS};
 
 typedef struct coarsening {
@@ -36,6 +39,8 @@ static uint64_t levels_along(const gt_occasion *occasion, const gt_recipe *recip
         all *= units[each] =
             (uint64_t)occasion->grid[each] * (reshapes ? occasion->block[each] : 1);
     uint64_t most = all / occasion->sm_count / (reshapes ? WARP_SIZE : 1);
+    if (occasion->registers * most > MOST_REGISTERS)
+        most = MOST_REGISTERS / occasion->registers;
     if (!occasion->kernel->coarsens || !recipe->levels[GT_PASS_constants] ||
         recipe->levels[GT_PASS_code] != (reshapes ? GT_RESHAPED : GT_SAME_BLOCK) ||
         (occasion->shared_bytes && occasion->grid_varies) ||

@@ -1,4 +1,5 @@
-/* Compiles in the grid and the scalar arguments that have not been seen to vary. */
+/* Compiles in the grid and the integer arguments that are worth knowing, unless they have been seen
+ * to vary. */
 #include "ptx/passes/common.h"
 
 static uint64_t levels(const gt_occasion *occasion, const gt_recipe *recipe)
@@ -7,30 +8,38 @@ static uint64_t levels(const gt_occasion *occasion, const gt_recipe *recipe)
     return 1U << 0 | 1U << 1;
 }
 
-/* PTX does not tell pointers from integers. But memory that a GPU can reach lies above 4 GiB, and
- * no processor has more than 57 bits of address. */
-static bool may_be_address(uint64_t value)
+/* PTX does not tell pointers from integers, but memory that a GPU can reach lies above 4 GiB. */
+static bool is_small(uint64_t value)
 {
-    return value >> 32 && !(value >> 57);
+    return !(value >> 32) || !(~value >> 32);
 }
 
-/* Sets the scalar's value, and adds its guard. False if it stays an argument. */
-static bool take_scalar(gt_rewrite *variant, gt_scalar *scalar)
+static void choose_constants(gt_rewrite *variant)
 {
     const gt_occasion *occasion = variant->occasion;
     gt_contract *contract = variant->contract;
-    memcpy(&scalar->value, (const char *)occasion->args[scalar->parameter] + scalar->offset,
-           scalar->size);
-    for (const gt_scalar *known = contract->constants;
-         known < contract->constants + contract->constant_count; known++)
-        if (known->parameter == scalar->parameter && known->offset == scalar->offset &&
-            known->size == scalar->size)
-            return true;
-    if (contract->constant_count == GT_MAX_SCALARS || may_be_address(scalar->value) ||
-        (occasion->varies && occasion->varies(occasion->user, *scalar)))
-        return false;
-    contract->constants[contract->constant_count++] = *scalar;
-    return true;
+    for (size_t i = 0; i < occasion->kernel->worth_knowing_count; i++) {
+        gt_scalar scalar = occasion->kernel->worth_knowing[i];
+        memcpy(&scalar.value, (const char *)occasion->args[scalar.parameter] + scalar.offset,
+               scalar.size);
+        if (is_small(scalar.value) &&
+            !(occasion->varies && occasion->varies(occasion->user, scalar)))
+            contract->constants[contract->constant_count++] = scalar;
+    }
+}
+
+static const gt_scalar *constant_in(const gt_contract *contract, const gt_instruction *load,
+                                    const gt_operand *result)
+{
+    gt_scalar loaded;
+    if (!gt_loads_scalar(load, result, &loaded) || load->is.type.kind == 'f' ||
+        result->symbol->kind != GT_DECLARED_HERE || result->symbol->bits < 16 ||
+        result->symbol->bits < 8 * loaded.size || result->symbol->bits > 64)
+        return NULL;
+    for (size_t i = 0; i < contract->constant_count; i++)
+        if (gt_same_place(&contract->constants[i], &loaded))
+            return &contract->constants[i];
+    return NULL;
 }
 
 /* The load goes to a register that nothing reads, and ptxas drops it. */
@@ -55,11 +64,9 @@ static void replace_load(gt_rewrite *variant, gt_instruction *load)
         return;
     }
     GT_EACH_OPERAND (result, load) {
-        gt_scalar scalar;
-        if (gt_loads_scalar(load, result, &scalar) && result->symbol->kind == GT_DECLARED_HERE &&
-            result->symbol->bits >= 16 && result->symbol->bits >= 8 * scalar.size &&
-            result->symbol->bits <= 64 && take_scalar(variant, &scalar))
-            set_instead(variant->ir, load, result, scalar.value);
+        const gt_scalar *constant = constant_in(variant->contract, load, result);
+        if (constant)
+            set_instead(variant->ir, load, result, constant->value);
     }
 }
 
@@ -68,6 +75,7 @@ static void rewrite(gt_rewrite *variant, unsigned level)
     (void)level;
     const gt_occasion *occasion = variant->occasion;
     gt_contract *contract = variant->contract;
+    choose_constants(variant);
     GT_EACH_INSTRUCTION (instruction, variant->kernel)
         if (instruction->is.op == GT_OP_ld && !instruction->is_predicated)
             replace_load(variant, instruction);

@@ -43,22 +43,32 @@ unsigned gt_process_launches_to_pass(const char *symbol)
     return first ? first - 1 : GT_ALL_LAUNCHES;
 }
 
-gt_profile_row *gt_process_add_row(void)
+/* The file is sparse, and a write to it on a full disk would end the program. */
+static bool set_aside(const void *place, size_t bytes)
 {
-    gt_profile *profile = gt_process.profile;
-    if (profile->row_count > GT_PROFILE_ROWS)
-        return NULL;
     int file = open_profile();
     if (file < 0)
-        return NULL;
-    /* The file is sparse, and a write to it on a full disk would end the program. */
-    size_t index = profile->row_count++;
+        return false;
     gt_writing writing = gt_begin_writing();
-    bool has_room =
-        index < GT_PROFILE_ROWS &&
-        posix_fallocate(file, (off_t)(offsetof(gt_profile, rows) + index * sizeof(gt_profile_row)),
-                        sizeof(gt_profile_row)) == 0;
+    int error =
+        posix_fallocate(file, (const char *)place - (const char *)gt_process.profile, (off_t)bytes);
     gt_end_writing(&writing);
     close(file);
-    return has_room ? &profile->rows[index] : NULL;
+    return !error;
+}
+
+gt_profile_row *gt_process_add_row(const char *symbol)
+{
+    gt_profile *profile = gt_process.profile;
+    if (profile->row_count > GT_PROFILE_ROWS || profile->symbol_bytes > GT_PROFILE_SYMBOL_BYTES)
+        return NULL;
+    size_t index = profile->row_count++, bytes = strlen(symbol) + 1;
+    size_t symbol_at = atomic_fetch_add(&profile->symbol_bytes, bytes);
+    if (index >= GT_PROFILE_ROWS || symbol_at + bytes > GT_PROFILE_SYMBOL_BYTES ||
+        !set_aside(&profile->rows[index], sizeof(gt_profile_row)) ||
+        !set_aside(profile->symbols + symbol_at, bytes))
+        return NULL;
+    memcpy(profile->symbols + symbol_at, symbol, bytes);
+    profile->rows[index].symbol_at = symbol_at;
+    return &profile->rows[index];
 }

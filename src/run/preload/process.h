@@ -24,7 +24,7 @@ gt_profile *gt_process_map_profile(void);
 #define GT_ALL_LAUNCHES UINT_MAX
 unsigned gt_process_launches_to_pass(const char *symbol);
 
-/* A zeroed row, or NULL if there is no room. */
-gt_profile_row *gt_process_add_row(void);
+/* A row that has only its symbol, or NULL if there is no room. */
+gt_profile_row *gt_process_add_row(const char *symbol);
 
 #endif

@@ -18,7 +18,6 @@ static gt_watched *find(const gt_seen_kernel *kernel, const gt_launch *launch, u
 
 static void describe(gt_profile_row *row, const gt_seen_kernel *kernel, const gt_launch *launch)
 {
-    snprintf(row->symbol, sizeof row->symbol, "%s", kernel->function->symbol);
     memcpy(row->reason, kernel->obstacle, sizeof row->reason);
     row->device = kernel->device->gpu;
     if (kernel->original)
@@ -32,7 +31,8 @@ static void describe(gt_profile_row *row, const gt_seen_kernel *kernel, const gt
 static gt_watched *create(gt_seen_kernel *kernel, const gt_launch *launch, uint64_t buckets)
 {
     gt_watched *watched = calloc(1, sizeof *watched + kernel->argument_bytes);
-    if (!watched || !(watched->row = watched->sampler.row = gt_process_add_row())) {
+    if (!watched ||
+        !(watched->row = watched->sampler.row = gt_process_add_row(kernel->function->symbol))) {
         free(watched);
         return NULL;
     }

@@ -314,3 +314,31 @@ CUresult cuModuleGetGlobal(CUdeviceptr *address, size_t *bytes, CUmodule module,
     }
     return CUDA_ERROR_NOT_FOUND;
 }
+
+/* A script has no compiler, so whatever needs its machine code stays unproved. */
+CUresult cuLinkCreate(unsigned count, CUjit_option *options, void **values, CUlinkState *state)
+{
+    (void)count, (void)options, (void)values;
+    *state = NULL;
+    return enter();
+}
+
+CUresult cuLinkAddData(CUlinkState state, CUjitInputType type, void *data, size_t size,
+                       const char *name, unsigned count, CUjit_option *options, void **values)
+{
+    (void)state, (void)type, (void)data, (void)size, (void)name, (void)count, (void)options,
+        (void)values;
+    return CUDA_ERROR_JIT_COMPILER_NOT_FOUND;
+}
+
+CUresult cuLinkComplete(CUlinkState state, void **cubin, size_t *size)
+{
+    (void)state, (void)cubin, (void)size;
+    return CUDA_ERROR_INVALID_HANDLE;
+}
+
+CUresult cuLinkDestroy(CUlinkState state)
+{
+    (void)state;
+    return CUDA_SUCCESS;
+}
