@@ -76,6 +76,7 @@ typedef struct gt_winner_record {
     gridtune_effort effort;
     /* How many faults kept candidates out of its search. It is final only while they are stored. */
     unsigned narrowed;
+    unsigned generation; /* see standing.h */
     double time_ms, spread, baseline_ms;
     double tune_ms;
     int64_t tuned_at; /* seconds since 1970 */
@@ -96,7 +97,6 @@ typedef struct gt_winner_record {
     /* See stamp.h. It means nothing on another machine, so it is in no layout and no export. */
     const char *stamp;
 
-    unsigned generation;                /* see standing.h */
     gt_stored_code code[GT_CODE_KINDS]; /* none if it is declared, or if the original won */
 
     /* What the program's own launches have shown of a derived winner. */

@@ -152,8 +152,8 @@ static const char *const tempting[] = {
     "mul.f32 m, a, b; selp.f32 o, m, d, q; add.f32 y, o, c; mov.f32 x, y;",
     "mul.f32 m, a, b; add.f32 x, m, c; @!q st.f32 [p], m;",
     "mul.f32 m, a, b; @!q ret; add.f32 x, m, c;",
-    "mul.f32 m, a, b; st.global.f32 [p+32], m; @q bra L; bar.sync 0; L: ld.global.f32 o, [p+32]; "
-    "add.f32 x, o, c;",
+    ("mul.f32 m, a, b; st.global.f32 [p+32], m; @q bra L; bar.sync 0; L: ld.global.f32 o, [p+32]; "
+     "add.f32 x, o, c;"),
     "cvt.rn.f32.u32 m, n; rsqrt.approx.ftz.f32 x, m; @!q trap;",
     "cvt.rn.f32.u32 m, n; div.approx.ftz.f32 x, a, m; @!q trap;",
     "mov.u32 o, %ntid.x; cvt.rn.f32.u32 m, o; sin.approx.ftz.f32 x, m;",
