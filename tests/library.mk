@@ -42,8 +42,9 @@ check-threads:
 	$(MAKE) $(SANITIZED) BUILD=$(BUILD)/thread SANITIZE=thread $(BUILD)/thread/tests/test_threads
 	setarch -R $(BUILD)/thread/tests/test_threads
 
-# Each libFuzzer target runs from its seeds for FUZZ_SECONDS.
+# Each libFuzzer target runs from its seeds for FUZZ_SECONDS. With a FUZZ_SEED of 0, each run differs.
 FUZZ_SECONDS ?= 10
+FUZZ_SEED ?= 1
 FUZZ_NAMES := $(patsubst tests/fuzz/fuzz_%.c,%,$(wildcard tests/fuzz/fuzz_*.c))
 $(BUILD)/tests/fuzz_%: $(BUILD)/obj/tests/fuzz/fuzz_%.c.o $(TOOL) $(STAND_IN) $(CORE)
 	$(call begin,LINK)
@@ -51,8 +52,8 @@ $(BUILD)/tests/fuzz_%: $(BUILD)/obj/tests/fuzz/fuzz_%.c.o $(TOOL) $(STAND_IN) $(
 fuzzers: $(FUZZ_NAMES:%=fuzz-%)
 fuzz-%: $(BUILD)/tests/fuzz_%
 	@mkdir -p $(BUILD)/corpus/$*
-	@$< -max_total_time=$(FUZZ_SECONDS) -close_fd_mask=3 -verbosity=0 -artifact_prefix=$(BUILD)/ \
-		$(BUILD)/corpus/$* tests/fuzz/seeds/$* 2> $<.log || { cat $<.log; false; }
+	@$< -max_total_time=$(FUZZ_SECONDS) -seed=$(FUZZ_SEED) -close_fd_mask=3 -verbosity=0 \
+		-artifact_prefix=$(BUILD)/ $(BUILD)/corpus/$* tests/fuzz/seeds/$* 2> $<.log || { cat $<.log; false; }
 	@echo "fuzz_$*: no failure"
 check-fuzz:
 	$(MAKE) HELPERS=$(HELPERS) BUILD=$(BUILD)/fuzz CC=clang \

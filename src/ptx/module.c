@@ -138,13 +138,25 @@ static gridtune_status read_variables(reader *in, const char *start)
     return gt_lexer_accept(&in->lexer, ";") ? GRIDTUNE_OK : unreadable(in, start);
 }
 
+/* A parameter is printed as it stands, so it must hold nothing that could swallow what follows. */
+static bool has_only_words(gt_span list)
+{
+    for (gt_lexer lexer = gt_lexer_of(list); lexer.token.size;) {
+        gt_span token = gt_lexer_take(&lexer);
+        if (!gt_token_is_name(token) && !gt_token_number(token, &(uint64_t){0}) &&
+            !(*token.data && strchr(".[],", *token.data)))
+            return false;
+    }
+    return true;
+}
+
 static gridtune_status read_parameters(reader *in, gt_ptx_variable **parameters, size_t *count)
 {
     gt_span list;
     const char *start = in->lexer.token.data;
     if (!gt_token_is(in->lexer.token, '('))
         return GRIDTUNE_OK;
-    if (!gt_lexer_skip_group(&in->lexer, '(', ')', &list))
+    if (!gt_lexer_skip_group(&in->lexer, '(', ')', &list) || !has_only_words(list))
         return unreadable(in, start);
     size_t most = 1;
     for (size_t i = 0; i < list.size; i++)
