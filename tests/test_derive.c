@@ -326,6 +326,7 @@ TEST(bad_ptx_gets_its_place_and_its_cause)
 {
     static const char *const cases[][2] = {
         {"\n\nmov.u32 %r1, 1", "line 9 of the PTX has a statement that does not end"},
+        {"{ .pragma (};", "a statement that does not end"},
         {"bra L;", "a label that is not defined ('L')"},
         {"{ L: } bra L;", "a label that is not defined"},
         {"L: L: ret;", "a label that is defined twice"},

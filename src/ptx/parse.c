@@ -51,17 +51,28 @@ static gt_span up_to(const char *start, gt_span token)
     return (gt_span){start, (size_t)(token.data - start)};
 }
 
+/* `open` has two bits for each bracket that is open. False if this one closes another kind. */
+static bool follow_brackets(uint64_t *open, gt_span token)
+{
+    for (unsigned kind = 1; kind <= 3; kind++) {
+        bool opens = gt_token_is(token, " {[("[kind]), closes = gt_token_is(token, " }])"[kind]);
+        if ((opens && *open >> 62) || (closes && (*open & 3) != kind))
+            return false;
+        *open = opens ? *open << 2 | kind : closes ? *open >> 2 : *open;
+    }
+    return true;
+}
+
 /* Up to one of the characters in `ends`, outside any brackets. It ends with a token, never with a
  * comment. */
 static gt_span take_text(parser *in, const char *ends)
 {
     gt_span text = {in->lexer.token.data, 0};
-    for (int depth = 0;
-         depth || in->lexer.token.size != 1 || !strchr(ends, *in->lexer.token.data);) {
+    for (uint64_t open = 0;
+         open || in->lexer.token.size != 1 || !strchr(ends, *in->lexer.token.data);) {
         gt_span token = gt_lexer_take(&in->lexer);
-        if (token.size == 1)
-            depth += !!strchr("{[(", *token.data) - !!strchr("}])", *token.data);
-        if (!token.size || depth < 0 || gt_token_is(token, ';') || gt_token_is_open_string(token))
+        if (!token.size || !follow_brackets(&open, token) || gt_token_is(token, ';') ||
+            gt_token_is_open_string(token))
             refuse_at(in, text.size ? text : token, "a statement that does not end");
         text.size = up_to(text.data, token).size + token.size;
     }
