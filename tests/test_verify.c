@@ -53,7 +53,7 @@ TEST(a_reduction_that_needs_a_power_of_two)
     assert_contains(s->log, "declare GRIDTUNE_POWERS_OF_TWO");
     assert_contains(cache_value("SELECT reason FROM trials WHERE outcome = 'wrong' AND config = "
                                 "'block_size_x=96'"),
-                    "element 0 is");
+                    "differs in 1 of");
 }
 
 static void no_stride(const gridtune_plan *plan)
