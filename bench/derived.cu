@@ -23,6 +23,7 @@ static gridtune *open_tuner()
 {
     gridtune_options options = GRIDTUNE_OPTIONS_INIT;
     options.cache = GRIDTUNE_NO_CACHE;
+    options.budget_ms = 10000; // so the first launch tunes
     gridtune *tuner;
     check(gridtune_open(&options, &tuner));
     return tuner;

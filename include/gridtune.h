@@ -790,16 +790,17 @@ gridtune_status gridtune_config_from_text(const gridtune_kernel *kernel, const c
 /* ---- Adopting a launch in one line ----------------------------------------------------------- */
 
 /* The part of gridtune_launch_kernel that is in the library. Returns nonzero if it has launched a
- * derived variant; otherwise it has launched nothing. With a NULL tuner it uses one of the process,
- * whose settings come from the environment. */
+ * derived variant, or now and then the original, to time it; otherwise it has launched nothing.
+ * With a NULL tuner it uses one of the process, whose settings come from the environment. */
 int gridtune_try_derived(gridtune *tuner, const void *global_function,
                          gridtune_function (*function_of)(const void *global_function), dim3 grid,
                          dim3 block, void **args, size_t shared_bytes, cudaStream_t stream);
 
-/* Replaces cudaLaunchKernel, and gives its errors. The first launch of a kernel with each block and
- * size bucket waits for the stream, copies the memory that it can reach, and tunes variants of the
- * kernel's PTX on that copy in a worker process, unless the winner is cached. Whenever that is not
- * possible, the kernel is launched as it is. */
+/* Replaces cudaLaunchKernel, and gives its errors. Once a kernel's launches with one block and
+ * size bucket have taken as long as a tune would, or at once if a budget is set, a launch waits for
+ * the stream, copies the memory that it uses, and tunes variants of the kernel's PTX on that copy
+ * in a worker process, unless the winner is cached. Whenever that is not possible, the kernel is
+ * launched as it is. */
 static inline cudaError_t gridtune_launch_kernel(const void *global_function, dim3 grid, dim3 block,
                                                  void **args, size_t shared_bytes,
                                                  cudaStream_t stream)

@@ -11,7 +11,7 @@ $(DRIVER_ALIAS): $(C_STAMP)
 
 # It is never unloaded, because handlers for exit and fork point into it. It links only the C
 # library: see src/run/requests.h.
-$(INTERCEPT): $(call objects,src/run/preload/*.c src/run/requests.c) $(WORKER_PARTS) $(GPU) \
+$(INTERCEPT): $(call objects,src/run/preload/*.c src/run/requests.c src/run/hints.c) $(WORKER_PARTS) $(GPU) \
 		$(DRIVER_ALIAS) packaging/intercept.map
 	$(call begin,LINK)
 	$(CC) -shared -s $(LINK_FLAGS) -Wl,-soname,libcuda.so.1,-rpath,'$$ORIGIN',-z,nodelete \

@@ -3,7 +3,7 @@
 $(BUILD)/tests/scale_program: $(BUILD)/obj/tests/sources/scale_program.c.o $(BUILD)/tests/driver/libcuda.so.1
 	$(call begin,LINK)
 	$(CC) $(LINK_FLAGS) $^ -lm -ldl -o $@
-$(BUILD)/tests/test_run: | $(BUILD)/tests/scale_program $(BUILD)/tests/driver_client
+$(BUILD)/tests/test_run $(BUILD)/tests/test_tune_program: | $(BUILD)/tests/scale_program $(BUILD)/tests/driver_client
 
 # One source, with the static runtime, the shared one, and per-thread streams and the driver linked.
 WAYS := $(addprefix $(BUILD)/tests/ways_,static shared driver)

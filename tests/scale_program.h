@@ -36,6 +36,7 @@ static inline void set_up(bool has_ptxas)
     fake.next_address = (uintptr_t)0x7e9 << 36; /* which the sanitizers leave to the program */
     program.scene = scene_new();
     program.scene->options.log_level = GRIDTUNE_LOG_INFO;
+    program.scene->options.budget_ms = 1e4; /* so the first launch tunes */
     program.original = *(const scale_kernel *)load_scale(scale_ptx, "scale");
     program.kernel = &program.original.kernel;
     program.n = SCALE_ITEMS;
@@ -71,10 +72,11 @@ static inline bool try_launch(cudaStream_t stream, void **args)
                                 args, 0, stream);
 }
 
-/* The variant that ran, or NULL if the program is left to launch the kernel itself. */
+/* The variant that ran, or NULL if the original did or the program is left to launch it. */
 static inline const scale_kernel *launch_on(cudaStream_t stream)
 {
-    return try_launch(stream, program.args) ? last_launched() : NULL;
+    const scale_kernel *ran = try_launch(stream, program.args) ? last_launched() : NULL;
+    return ran && ran->is_variant ? ran : NULL;
 }
 
 static inline const scale_kernel *launch(void)

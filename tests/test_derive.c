@@ -39,6 +39,29 @@ static gt_derivable analyze_text(const char *declarations, const char *body)
     return analyze(&module, "k");
 }
 
+TEST(a_trial_runs_all_the_code_unless_a_branch_skips_much_of_it)
+{
+    const char *much = "";
+    for (int i = 0; i < 40; i++)
+        much = format_text("%s add.u32 %%r1, %%r1, 1;", much);
+    static const struct {
+        const char *before, *after;
+        bool runs_all;
+    } cases[] = {{"@%p1 bra END;", "st.u32 [%rd1], %r1; END: ret;", true},
+                 {"@%p1 ret;", "st.u32 [%rd1], %r1;", true},
+                 {"AGAIN:", "@%p1 bra AGAIN; @%p2 bra ON; mov.u32 %r1, 0; ON: ret;", true},
+                 {"@%p1 bra ON;", "ON: st.u32 [%rd1], %r1; ret;", false},
+                 {"st.u32 [%rd1], %r1; @%p1 bra END;", "END: ret;", false},
+                 {"st.u32 [%rd1], %r1; @%p1 ret;", "", false},
+                 {"@%p1 call f;", "", false},
+                 {"@%p1 bra ON; call f; ON:", "", false}};
+    for (size_t i = 0; i < GT_COUNT(cases); i++) {
+        const char *body = format_text("%s%s%s", cases[i].before, much, cases[i].after);
+        ck_assert_msg(analyze_text(".func f() { ret; }", body).runs_all == cases[i].runs_all,
+                      "case %zu", i);
+    }
+}
+
 static const char *class_of(const gt_derivable *derivable)
 {
     if (derivable->reshape == GT_RESHAPE_ANY)

@@ -261,6 +261,7 @@ TEST(the_tuner_of_the_process_writes_at_exit_what_met_a_lock)
     set_up(false);
     assert_ok(scene_tune(program.scene));
     scene_close(program.scene);
+    setenv("GRIDTUNE_BUDGET_MS", "10000", 1);
     pid_t child = fork();
     if (child == 0) {
         sqlite3 *holder;
@@ -347,12 +348,35 @@ TEST(an_unproved_winner_is_tuned_and_served_only_when_that_is_asked_for)
     }
 }
 
-TEST(memory_of_the_host_is_never_replayed)
+TEST(pinned_memory_is_tuned_on_a_private_copy)
 {
     set_up(false);
-    ck_assert(!gt_gpu_allocate(GT_PINNED_MEMORY, sizeof(int) * SCALE_ITEMS, (void **)&program.in));
+    ck_assert(!gt_gpu_allocate(GT_PINNED_MEMORY, sizeof(int) * SCALE_ITEMS, (void **)&program.out));
+    ck_assert_ptr_nonnull(launch());
+    ck_assert_int_eq(fake.launches, 1);
+}
+
+TEST(memory_of_another_process_is_never_replayed)
+{
+    set_up(false);
+    static unsigned foreign[SCALE_ITEMS];
+    fake_add_allocation(program.out = foreign, sizeof foreign, GT_ALLOCATION_FOREIGN);
     ck_assert_ptr_null(launch());
-    assert_contains(program.scene->log, "points to memory of the host");
+    assert_contains(program.scene->log, "points to memory of another device or process");
+}
+
+LOOP_TEST(a_variant_may_spill_only_if_the_trial_runs_all_the_code, 0, 2)
+{
+    setenv("SCALE_SPILLS", "1", 1);
+    set_up(false);
+    ck_assert(!cuCtxSetLimit(CU_LIMIT_STACK_SIZE, SCALE_STACK));
+    const char *rare = "";
+    for (int i = 0; i < (_i ? 40 : 20); i++)
+        rare = format_text("%sxor.b32 %%r6, %%r6, %%r2;\n", rare);
+    const char *place = strstr(scale_ptx, "mul.wide");
+    program.kernel->ptx = format_text("%.*s@!%%p1 bra ON;\n%sON:\n%s", (int)(place - scale_ptx),
+                                      scale_ptx, rare, place);
+    ck_assert_int_eq(launch() == NULL, _i);
 }
 
 TEST(the_flag_derives_for_launches_but_never_for_lookups)

@@ -1,59 +1,10 @@
 /* gridtune run and kept captures, with real processes on the scripted driver. */
-#include "stand_in/scene.h"
-
-#include "cli/run/summary.h"
-#include "scripts/scale.h"
+#include "under_run.h"
 
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
-
-/* The arguments are flags of run, then "--", and then what scale_program is told. */
-#define PROGRAM "--", build_path("tests/scale_program")
-#define run_with(...) run_gridtune("run", "--summary", scratch_path("summary.json"), __VA_ARGS__)
-#define run_script(script)                                                                         \
-    run_program("sh", "-c", script, build_path("bin/gridtune"), build_path("tests/scale_program"), \
-                NULL)
-
-/* Without ptxas the driver is given PTX, in which the script can see what was compiled in. */
-static void set_up(void)
-{
-    setenv("LD_LIBRARY_PATH", build_path("tests/driver"), 1);
-    setenv("STAND_IN_SCRIPT", build_path("tests/scripts/scale.so"), 1);
-    mkdir(scratch_path("tmp"), 0700);
-    setenv("TMPDIR", scratch_path("tmp"), 1);
-    chmod(write_scratch("ptxas", "#!/bin/sh\nexit 127\n"), 0700);
-    setenv("PATH", format_text("%s:%s", scratch_path(""), getenv("PATH")), 1);
-}
-
-static void assert_nothing_is_left(void)
-{
-    ck_assert_str_eq(run_program("ls", "-A", scratch_path("tmp"), NULL).out, "");
-}
-
-/* The summary's first kernel, after a run that succeeded. */
-static const json_t *kernel_after(program_run run)
-{
-    static json_t *summary;
-    assert_exit(run, 0);
-    assert_nothing_is_left();
-    json_decref(summary);
-    summary = json_load_file(scratch_path("summary.json"), 0, NULL);
-    ck_assert_ptr_nonnull(json_object_get(summary, "kernels"));
-    return json_array_get(json_object_get(summary, "kernels"), 0);
-}
-
-static void assert_output(program_run run, const char *start)
-{
-    assert_exit(run, 0);
-    ck_assert_msg(strncmp(run.out, start, strlen(start)) == 0, "%s%s", run.out, run.err);
-}
-
-static program_run run_cached(const char *word)
-{
-    return run_gridtune("run", "--mode", "cached", PROGRAM, word);
-}
 
 TEST(one_run_tunes_the_next_confirms_and_later_ones_serve)
 {
@@ -71,7 +22,9 @@ TEST(one_run_tunes_the_next_confirms_and_later_ones_serve)
     program_run second = run_with(PROGRAM);
     ck_assert(json_is_true(json_object_get(kernel_after(second), "confirmed")));
     ck_assert_ptr_null(strstr(second.err, "tuning"));
-    assert_output(run_with(PROGRAM), "40 variants, 40 specialised");
+    assert_contains(first.err, "Another run would confirm 1 winner.");
+    assert_contains(second.err, "Another run would not help.");
+    assert_output(run_cached("all"), "40 variants, 40 specialised");
     ck_assert_str_eq(run_cached("once").err, "");
     assert_contains(run_with("--mode", "retune", PROGRAM).err, "tuning scale");
 }
@@ -86,7 +39,8 @@ TEST(a_variant_is_served_however_it_is_launched_and_errors_stay)
         {"devices", "80 variants"},
         {"fork", "40 variants"},
         {"varying", "40 variants, 1 specialised"},
-        {"small", "0 variants"},
+        {"small", "38 variants, 0 specialised"},
+        {"tiny", "0 variants"},
         {"cooperative", "0 variants"},
         {"too-much-shared", "error 1\n0 variants"},
         {"green-stream", "0 variants"},
@@ -194,7 +148,8 @@ TEST(with_a_missing_or_damaged_cache_cached_mode_changes_nothing)
         assert_exit(run, 0);
         ck_assert_str_eq(run.out,
                          run_program(build_path("tests/scale_program"), ways[i], NULL).out);
-        ck_assert_str_eq(run.err, "");
+        ck_assert_ptr_eq(strstr(run.err, "gridtune: no variant was served"), run.err);
+        ck_assert_str_eq(strchr(run.err, '\n'), "\n");
     }
     ck_assert_int_ne(access(cache_file(), F_OK), 0);
 
@@ -234,7 +189,88 @@ TEST(a_winner_that_does_not_deliver_is_withdrawn)
                      run_program(build_path("tests/scale_program"), "count", NULL).out);
 }
 
-LOOP_TEST(a_short_kernel_gets_a_variant_to_overlap_and_keeps_it_only_if_runs_are_faster, 0, 2)
+TEST(times_are_those_of_this_run_and_not_the_stored_gain)
+{
+    set_up();
+    kernel_after(run_with(PROGRAM));
+    kernel_after(run_with(PROGRAM));
+    cache_value("UPDATE winners SET confirmed_gain = 9");
+    const json_t *kernel = kernel_after(run_with("--mode", "cached", PROGRAM));
+    ck_assert(json_is_true(json_object_get(kernel, "measured")));
+    ck_assert_double_eq_tol(cli_number_in(kernel, "before_ms"), 40, 0.5);
+    ck_assert_double_eq_tol(cli_number_in(kernel, "gain"), 5, 0.1);
+}
+
+TEST(a_winner_that_loses_in_a_later_phase_is_withdrawn_and_cached_mode_drops_it_too)
+{
+    set_up();
+    kernel_after(run_with(PROGRAM));
+    kernel_after(run_with(PROGRAM));
+    program_run run = run_gridtune("run", "--mode", "cached", PROGRAM, "long", "slow-later");
+    ck_assert_int_lt(strtol(run.out, NULL, 10), 350);
+    assert_contains(run.err, "its variant has come to take 1.20 times as long");
+    assert_output(run_cached("all"), "40 variants");
+    assert_contains(cli_text_in(kernel_after(run_with(PROGRAM, "long", "slow-later")), "reason"),
+                    "withdrawn: 0.83x");
+    assert_output(run_cached("all"), "0 variants");
+}
+
+TEST(cached_mode_says_why_it_served_nothing)
+{
+    set_up();
+    kernel_after(run_with(PROGRAM));
+    assert_contains(run_cached("tiny").err, "at sizes near these");
+    assert_contains(run_cached("busy").err, "never idle");
+    ck_assert_str_eq(run_cached("graph").err, "");
+    ck_assert_str_eq(run_gridtune("run", "--mode", "cached", "true").err, "");
+    setenv("SCALE_IMAGE", write_scratch("edited.ptx", SCALE_PTX("")), 1);
+    assert_contains(run_cached("all").err, "another build");
+}
+
+static const char *outlook_after(program_run run)
+{
+    return cli_text_in(shape_of(kernel_after(run)), "outlook");
+}
+
+TEST(of_a_pool_only_the_arrays_that_the_arguments_point_to_are_captured)
+{
+    set_up();
+    ck_assert_str_eq(outlook_after(run_with("--capture-limit", "16", PROGRAM, "pool")), "confirm");
+}
+
+TEST(a_replay_that_strays_fails_and_the_next_run_captures_the_whole_pool)
+{
+    set_up();
+    setenv("SCALE_STRAYS", "1", 1);
+    program_run run = run_with(PROGRAM, "pool");
+    ck_assert_str_eq(outlook_after(run), "tune whole");
+    assert_contains(run.err, "Another run would tune 1 kernel, with 100% of the time");
+    ck_assert_str_eq(outlook_after(run_with(PROGRAM, "pool")), "confirm");
+}
+
+TEST(after_a_long_warm_up_the_next_run_captures_the_launch_in_its_middle)
+{
+    set_up();
+    ck_assert_str_eq(outlook_after(run_with(PROGRAM, "large", "warm-up")), "tune");
+    ck_assert_str_eq(outlook_after(run_with(PROGRAM, "large", "warm-up")), "confirm");
+    ck_assert_str_eq(outlook_after(run_with("--mode", "retune", PROGRAM, "zeros", "small")),
+                     "tune");
+    ck_assert_str_eq(outlook_after(run_with(PROGRAM, "zeros", "small")), "given up");
+}
+
+TEST(a_large_launch_is_captured_only_if_its_kernel_takes_time)
+{
+    set_up();
+    setenv("SCALE_VARIANT_US", "4", 1);
+    const json_t *kernel = kernel_after(run_with(PROGRAM, "huge"));
+    assert_contains(cli_text_in(kernel, "reason"), "ran too briefly to copy its 12");
+    ck_assert_str_eq(cli_text_in(shape_of(kernel), "outlook"), "tune");
+    kernel = kernel_after(run_with("--capture-limit", "1000", PROGRAM, "huge"));
+    assert_contains(cli_text_in(kernel, "reason"), "--capture-limit");
+    ck_assert_str_eq(cli_text_in(shape_of(kernel), "outlook"), "");
+}
+
+LOOP_TEST(a_short_kernel_gets_a_variant_to_overlap_and_keeps_it_unless_it_is_slower, 0, 2)
 {
     set_up();
     setenv("SCALE_VARIANT_US", "8.5", 1);
@@ -244,20 +280,19 @@ LOOP_TEST(a_short_kernel_gets_a_variant_to_overlap_and_keeps_it_only_if_runs_are
     assert_contains(cli_text_in(kernel, "config"), "constants=0");
     ck_assert_double_eq(cli_number_in(kernel, "gain"), 1);
 
-    setenv("SCALE_VARIANT_US", _i ? "7" : "7.95", 1);
+    setenv("SCALE_VARIANT_US", _i ? "8" : "8.6", 1);
     kernel = kernel_after(run_with(PROGRAM));
     ck_assert_int_eq(json_is_true(json_object_get(kernel, "confirmed")), _i);
-    ck_assert_double_eq_tol(cli_number_in(kernel, "gain"), _i ? 8.0 / 7 : 1, 0.02);
-    ck_assert_double_eq(cli_number_in(kernel, "served"), 20);
     if (!_i)
-        assert_contains(cli_text_in(kernel, "reason"), "withdrawn: 1.00x");
+        assert_contains(cli_text_in(kernel, "reason"), "withdrawn: 0.94x");
 }
 
 TEST(no_gain_is_claimed_below_the_time_of_a_launch_and_no_edit_for_overlapping)
 {
     set_up();
     setenv("SCALE_VARIANT_US", "1", 1);
-    ck_assert_double_eq_tol(cli_number_in(kernel_after(run_with(PROGRAM)), "gain"), 2, 0.02);
+    ck_assert_double_eq_tol(cli_number_in(kernel_after(run_with(PROGRAM, "long")), "gain"), 2,
+                            0.02);
     setenv("SCALE_VARIANT_US", "6.9", 1);
     const json_t *kernel = kernel_after(run_with("--mode", "retune", PROGRAM));
     ck_assert_ptr_nonnull(json_string_value(json_object_get(kernel, "config")));
@@ -269,7 +304,9 @@ TEST(a_variant_that_a_short_run_could_not_pay_for_is_loaded_only_in_a_longer_one
 {
     set_up();
     setenv("SCALE_VARIANT_US", "6.9", 1);
-    kernel_after(run_with(PROGRAM));
+    const json_t *kernel = kernel_after(run_with(PROGRAM));
+    ck_assert_double_gt(cli_number_in(shape_of(kernel), "gain"), 1.1);
+    ck_assert_double_eq(cli_number_in(kernel, "gain"), 1);
     assert_output(run_cached("short"), "0 variants");
     assert_output(run_cached("long"), "146 variants");
     assert_output(run_gridtune("run", "--mode", "cached", PROGRAM, "long", "function", "ex"),
@@ -288,7 +325,7 @@ TEST(each_size_of_a_kernel_must_pay_for_its_own_variant)
     assert_output(run_cached("small"), "0 variants");
     assert_output(run_gridtune("run", "--mode", "cached", PROGRAM, "small", "long"),
                   "146 variants");
-    assert_output(run_with("--mode", "cached", PROGRAM, "small"), "40 variants");
+    assert_output(run_with("--mode", "cached", PROGRAM, "small", "once"), "1 variants");
 }
 
 LOOP_TEST(an_argument_that_varies_is_not_compiled_in_whenever_that_is_seen, 0, 2)

@@ -64,7 +64,7 @@ int gridtune_try_derived(gridtune *tuner, const void *global_function,
     gt_launch launch = {
         {grid.x, grid.y, grid.z}, {block.x, block.y, block.z}, shared_bytes, args, stream};
     gt_derived_entry *entry = gt_derived_entry_of(original, &launch);
-    if (entry && gt_derive_may_be_due(entry))
+    if (entry && entry->could_repay_tuning && gt_derive_may_be_due(entry))
         tune(entry, &launch);
     return entry && gt_derived_launch(entry, &launch);
 }

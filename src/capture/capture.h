@@ -46,6 +46,10 @@ typedef struct gt_capture {
     size_t mapped_size;
     gt_part *newest;
     size_t zero_regions, other_regions; /* as gt_capture_drop_zeros found them */
+
+    /* As gt_capture_launch found them, even if it was too large. */
+    uint64_t needed_bytes;
+    bool is_narrowed; /* see needed.h */
 } gt_capture;
 
 /* An empty capture in memory, which no other user can read. Close it whatever the status. */

@@ -3,7 +3,6 @@
 #include "base/clock.h"
 #include "gpu/settings.h"
 #include "gpu/status.h"
-#include "verify/reach.h"
 
 #include <stdatomic.h>
 
@@ -13,10 +12,14 @@ enum { MOST_WAITS_IN_VAIN = 3 };
 /* A worker holds the memory as it was, the baseline's output and a candidate's. */
 enum { COPIES_IN_A_WORKER = 3 };
 
-gridtune_status gt_capture_await(cudaStream_t stream)
+/* A flag or a result. More of the host's memory is taken only if an argument points to it. */
+enum { LITTLE_HOST_BYTES = 1 << 20 };
+
+gridtune_status gt_capture_await(cudaStream_t stream, double queued_ms)
 {
     static atomic_uint waits_in_vain;
-    double deadline = gt_now_ms() + (waits_in_vain < MOST_WAITS_IN_VAIN ? WAIT_LIMIT_MS : 0);
+    double deadline =
+        gt_now_ms() + (waits_in_vain < MOST_WAITS_IN_VAIN ? WAIT_LIMIT_MS + queued_ms : 0);
     enum cudaStreamCaptureMode mode = cudaStreamCaptureModeRelaxed;
     gt_gpu_swap_capture_mode(&mode);
     cudaError_t error;
@@ -51,36 +54,21 @@ static gridtune_status add_settings(gt_capture *capture, cudaKernel_t kernel)
 }
 
 static gridtune_status find_memory(gt_reach *reach, cudaKernel_t kernel, const gt_code *code,
-                                   const gt_launch *launch)
+                                   const gt_derivable *derivable, const gt_launch *launch)
 {
+    void **loaded = gt_loaded_arguments(&reach->heap, code, derivable, launch->args);
+    if (!loaded)
+        return gt_no_memory();
     GT_TRY(gt_reach_add_code(reach, kernel, code));
-    GT_TRY(gt_reach_add_arguments(reach, launch->args, reach->parameters, reach->parameter_count));
+    GT_TRY(gt_reach_add_arguments(reach, loaded, reach->parameters, reach->parameter_count));
     return gt_reach_follow(reach, GT_REACH_MAX_READS, launch->stream);
 }
 
 static bool is_elsewhere(const gt_reached *region)
 {
-    return !region->variable &&
-           (region->kind == GT_ALLOCATION_HOST || region->kind == GT_ALLOCATION_FOREIGN);
-}
-
-/* A word in memory may only look like a pointer. If the kernel does follow one to memory that is
- * left out, it faults in the worker, and is not tuned. */
-static gridtune_status check_memory(const gt_reach *reach, uint64_t most_bytes)
-{
-    uint64_t bytes = 0;
-    for (const gt_reached *region = reach->regions; region < reach->regions + reach->count;
-         region++) {
-        if (is_elsewhere(region) && !region->origin.is_indirect)
-            return gt_fail(GRIDTUNE_ERROR_ILLEGAL, "%s points to memory of %s", region->origin.name,
-                           region->kind == GT_ALLOCATION_HOST ? "the host"
-                                                              : "another device or process");
-        bytes += is_elsewhere(region) ? 0 : region->bytes;
-    }
-    if (bytes > most_bytes)
-        return gt_fail(GRIDTUNE_ERROR_TOO_LARGE, "it reaches %.0f MiB, and the limit is %.0f MiB",
-                       (double)bytes / (1 << 20), (double)most_bytes / (1 << 20));
-    return GRIDTUNE_OK;
+    return !region->variable && (region->kind == GT_ALLOCATION_FOREIGN ||
+                                 (region->kind == GT_ALLOCATION_HOST && !region->has_argument &&
+                                  region->bytes > LITTLE_HOST_BYTES));
 }
 
 static gridtune_status copy_region(gt_capture *capture, const gt_reached *region,
@@ -98,11 +86,12 @@ static gridtune_status copy_region(gt_capture *capture, const gt_reached *region
     return GRIDTUNE_OK;
 }
 
-static bool is_only_written(const gt_reached *region, const gt_pointer_use *uses, size_t count,
+static bool is_only_written(const gt_reached *region, const gt_derivable *derivable,
                             void *const *args)
 {
     bool is_written = false;
-    for (const gt_pointer_use *use = uses; use < uses + count; use++) {
+    for (size_t i = 0; i < derivable->pointer_count; i++) {
+        const gt_pointer_use *use = &derivable->pointers[i];
         uintptr_t pointer;
         memcpy(&pointer, (const char *)args[use->parameter] + use->offset, sizeof pointer);
         if (pointer - (uintptr_t)region->base >= region->bytes)
@@ -115,6 +104,27 @@ static bool is_only_written(const gt_reached *region, const gt_pointer_use *uses
         if (pointer->origin.is_indirect)
             return false;
     return is_written && !region->variable;
+}
+
+/* A word in memory may only look like a pointer. If the kernel does follow one to memory that is
+ * left out, it faults in the worker, and is not tuned. Zeros take room only in that worker. */
+static gridtune_status check_memory(gt_capture *capture, const gt_reach *reach,
+                                    const gt_derivable *derivable, const gt_launch *launch,
+                                    uint64_t most_bytes)
+{
+    for (const gt_reached *region = reach->regions; region < reach->regions + reach->count;
+         region++) {
+        if (is_elsewhere(region) && region->has_argument)
+            return gt_fail(GRIDTUNE_ERROR_ILLEGAL,
+                           "%s points to memory of another device or process", region->origin.name);
+        if (!is_elsewhere(region) &&
+            (capture->is_in_memory || !is_only_written(region, derivable, launch->args)))
+            capture->needed_bytes += region->bytes;
+    }
+    if (capture->needed_bytes > most_bytes)
+        return gt_fail(GRIDTUNE_ERROR_TOO_LARGE, "it uses %.0f MiB, and the limit is %.0f MiB",
+                       (double)capture->needed_bytes / (1 << 20), (double)most_bytes / (1 << 20));
+    return GRIDTUNE_OK;
 }
 
 static gridtune_status add_zeros(gt_capture *capture, const gt_reached *region)
@@ -138,30 +148,33 @@ static gridtune_status copy_all(gt_capture *capture, const gt_reach *reach, cons
             GT_TRY(copy_region(capture, region, region->variable, launch->stream));
         /* The worker's variables lie elsewhere, so a pointer to one needs a copy of its own. */
         if (region->variable ? region->pointer_count > 1 : !is_elsewhere(region))
-            GT_TRY(
-                is_only_written(region, derivable->pointers, derivable->pointer_count, launch->args)
-                    ? add_zeros(capture, region)
-                    : copy_region(capture, region, NULL, launch->stream));
+            GT_TRY(is_only_written(region, derivable, launch->args)
+                       ? add_zeros(capture, region)
+                       : copy_region(capture, region, NULL, launch->stream));
     }
     return GRIDTUNE_OK;
 }
 
 gridtune_status gt_capture_launch(gt_capture *capture, cudaKernel_t kernel, const gt_code *code,
                                   const gt_derivable *derivable, const gt_launch *launch,
-                                  uint64_t most_bytes)
+                                  const gt_landmarks *landmarks, uint64_t most_bytes)
 {
     uint64_t room = most_bytes;
     if (capture->is_in_memory)
         GT_TRY(gt_capture_room(&room));
-    GT_TRY(gt_capture_await(launch->stream));
+    GT_TRY(gt_capture_await(launch->stream, 0));
     GT_TRY(add_settings(capture, kernel));
     /* Waiting would otherwise break a graph capture on any other stream. */
     enum cudaStreamCaptureMode mode = cudaStreamCaptureModeRelaxed;
     gt_gpu_swap_capture_mode(&mode);
     gt_reach reach = {0};
-    gridtune_status status = find_memory(&reach, kernel, code, launch);
+    gridtune_status status = find_memory(&reach, kernel, code, derivable, launch);
+    if (status == GRIDTUNE_OK && landmarks)
+        status = gt_narrow_pools(&reach, landmarks, launch, &capture->is_narrowed);
+    capture->needed_bytes = capture->is_in_memory ? 0 : code->image.size;
     if (status == GRIDTUNE_OK)
-        status = check_memory(&reach, room < most_bytes ? room : most_bytes);
+        status =
+            check_memory(capture, &reach, derivable, launch, room < most_bytes ? room : most_bytes);
     if (status == GRIDTUNE_OK)
         status = copy_all(capture, &reach, code, derivable, launch);
     gt_reach_free(&reach);

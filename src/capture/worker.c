@@ -29,6 +29,7 @@ struct gt_worker {
     bool has_uuid;
     gt_task reference; /* as it came back */
     uint32_t grid[3];
+    bool may_spill;
     char *names;
     size_t names_size;
 
@@ -213,6 +214,7 @@ static gridtune_status replay(gt_worker *worker)
     GT_TRY(gt_worker_device(worker, &device));
     GT_TRY(with_context("the baseline failed", load(worker, worker->baseline.space, &number)));
     worker->message.call = worker->call;
+    worker->message.may_spill = worker->may_spill;
     memcpy(worker->message.grid, worker->grid, sizeof worker->grid);
     worker->message.names_size = worker->names_size;
     send_request(worker, GT_REPLAY);
@@ -328,8 +330,9 @@ gt_runner *gt_worker_runner(gt_worker *worker, const gridtune_call *call, double
 }
 
 gridtune_status gt_worker_add_derived(gt_worker *worker, const uint32_t grid[3],
-                                      const char *const *variables, size_t count)
+                                      const char *const *variables, size_t count, bool may_spill)
 {
+    worker->may_spill = may_spill;
     memcpy(worker->grid, grid, sizeof worker->grid);
     for (size_t i = 0; i < count; i++)
         worker->names_size += strlen(variables[i]) + 1;

@@ -30,8 +30,9 @@ gridtune_status gt_worker_compile(gt_worker *worker, gt_span image, gt_heap *hea
 gt_runner *gt_worker_runner(gt_worker *worker, const gridtune_call *call, double limit_ms);
 
 /* Before the first task: the original grid, and the variables whose addresses derived variants take
- * after the capture's own arguments. */
+ * after the capture's own arguments. Unless they `may_spill`, one that has more local memory than
+ * the original is refused. */
 gridtune_status gt_worker_add_derived(gt_worker *worker, const uint32_t grid[3],
-                                      const char *const *variables, size_t count);
+                                      const char *const *variables, size_t count, bool may_spill);
 
 #endif

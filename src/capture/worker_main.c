@@ -19,6 +19,7 @@ typedef struct worker_state {
     gt_capture capture; /* empty until the replay */
     gt_replay replay;
     bool derives; /* the builds after the first are derived variants */
+    bool may_spill;
     gt_local_runner local;
     void *cubin; /* to follow the reply */
 } worker_state;
@@ -80,6 +81,9 @@ static gridtune_status load(worker_state *state, const gt_message *message)
     if (settings && !gt_gpu_fits_stack(settings, variant->limits.local_bytes))
         return gt_fail(GRIDTUNE_ERROR_ILLEGAL,
                        "it needs more local memory than the program's stack limit");
+    if (state->derives && !state->may_spill &&
+        variant->limits.local_bytes > spaces[0]->variants->limits.local_bytes)
+        return gt_fail(GRIDTUNE_ERROR_ILLEGAL, "it may spill in code that the trial does not run");
     GT_TRY(gt_replay_prepare(&state->capture, variant->function.kernel));
     spaces[state->space_count++] = space;
     return GRIDTUNE_OK;
@@ -102,6 +106,7 @@ static gridtune_status replay(worker_state *state, const gt_message *message)
     *call = gridtune_call_3d(extent[0], extent[1], extent[2], NULL, NULL, 0, NULL);
     call->shared_bytes = message->call.shared_bytes;
     state->derives = message->grid[0] != 0;
+    state->may_spill = message->may_spill;
     state->options.name = "the kernel";
     state->options.space = state->spaces[0];
     state->options.logger = &silent;

@@ -36,6 +36,7 @@ typedef struct gt_message {
 
     gridtune_call call;
     uint32_t grid[3]; /* with the names of variables: what derived variants take */
+    bool may_spill;
     size_t names_size;
 
     gt_task task;

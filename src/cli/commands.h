@@ -4,6 +4,7 @@
 
 #include "cli/shared/options.h"
 
+int cli_tune_program(int argc, char **argv);
 int cli_run(int argc, char **argv);
 int cli_sweep(int argc, char **argv);
 int cli_sweep_file(int argc, char **argv);    /* sweep, when it is given a source file */
@@ -18,7 +19,7 @@ int cli_inspect(int argc, char **argv);
 int cli_explain(int argc, char **argv);
 int cli_bounds(int argc, char **argv);
 
-extern const cli_syntax cli_run_syntax, cli_sweep_capture_syntax, cli_show_syntax,
+extern const cli_syntax cli_tune_syntax, cli_run_syntax, cli_sweep_capture_syntax, cli_show_syntax,
     cli_report_syntax, cli_export_syntax, cli_import_syntax, cli_prune_syntax, cli_replay_syntax,
     cli_inspect_syntax, cli_explain_syntax, cli_bounds_syntax;
 

@@ -15,7 +15,10 @@ static const struct command {
     const cli_syntax *syntax;
     const char *summary;
 } commands[] = {
-    {"run", cli_run, &cli_run_syntax, "tune a program as it is, and run it with what was found"},
+    {"tune", cli_tune_program, &cli_tune_syntax,
+     "tune a program as it is, and measure what it gains"},
+    {"run", cli_run, &cli_run_syntax,
+     "run a program once with what was found, and tune it further"},
     {"sweep", cli_sweep, &cli_sweep_syntax, "tune the built-in kernels, or one in your own file"},
     {"show", cli_show, &cli_show_syntax, "list the cached winners, or one kernel's trials"},
     {"report", cli_report, &cli_report_syntax, "write the cache as one page of heat maps"},

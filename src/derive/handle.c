@@ -19,5 +19,9 @@ gt_derived_entry *gt_derived_entry_for(gridtune_kernel *kernel, const gridtune_c
                           .shared_bytes = plan->shared_bytes,
                           .args = plan->args,
                           .stream = call->stream};
-    return original ? gt_derived_entry_of(original, launch) : NULL;
+    gt_derived_entry *entry = original ? gt_derived_entry_of(original, launch) : NULL;
+    /* gridtune_tune says when. */
+    if (entry && !entry->could_repay_tuning)
+        entry->could_repay_tuning = true;
+    return entry;
 }

@@ -4,9 +4,6 @@
 #include "derive/neighbours.h"
 #include "derive/tune.h"
 
-/* Unless the program sets a budget: nobody expects a launch to take minutes. */
-#define DEFAULT_BUDGET_MS 10000.0
-
 /* For other streams to end their work. It is nothing beside a tune. */
 #define PATIENCE_MS 20.0
 
@@ -20,8 +17,8 @@ static gridtune_status read_winners(gridtune *tuner, const gt_device *device, co
     return gt_store_read_derived(&tuner->store, &device->model, &identity, found);
 }
 
-static const gt_surroundings in_the_library = {read_winners,
-                                               .watch.hold_if_idle = gt_gpu_idleness_around};
+static const gt_surroundings in_the_library = {
+    read_winners, .watch.hold_if_idle = gt_gpu_idleness_around, .borrows = true};
 
 gt_original *gt_live_original(gridtune *tuner, const void *handle,
                               const gridtune_function *function)
@@ -57,11 +54,11 @@ static gridtune_status read_derivable(const gt_original *original, gt_heap *heap
 }
 
 /* A tune holds up the launch for seconds, and its worker takes some of the GPU's memory. */
-static gridtune_status check_moment(cudaStream_t stream)
+static gridtune_status check_moment(gt_derived_entry *entry, cudaStream_t stream)
 {
     uint64_t room;
     GT_TRY(gt_capture_room(&room));
-    GT_TRY(gt_capture_await(stream));
+    GT_TRY(gt_capture_await(stream, gt_check_queued_ms(&entry->check)));
     gt_idleness idleness = gt_await_idleness(&in_the_library.watch, stream, PATIENCE_MS);
     if (idleness == GT_CANNOT_TELL && gt_gpu_sees_all_streams())
         return gt_fail(GRIDTUNE_ERROR_ILLEGAL,
@@ -73,7 +70,7 @@ static gridtune_status check_moment(cudaStream_t stream)
 
 static double budget_of(const gridtune_tune_options *options)
 {
-    return options->budget_ms > 0 ? options->budget_ms : DEFAULT_BUDGET_MS;
+    return options->budget_ms > 0 ? options->budget_ms : GT_LIVE_BUDGET_MS;
 }
 
 static gridtune_status tune(gt_derived_entry *entry, const gt_launch *launch, unsigned flags,
@@ -82,7 +79,7 @@ static gridtune_status tune(gt_derived_entry *entry, const gt_launch *launch, un
     gt_original *original = entry->original;
     gt_code code;
     GT_TRY(read_derivable(original, &found->heap, &code));
-    GT_TRY(check_moment(launch->stream));
+    GT_TRY(check_moment(entry, launch->stream));
     gt_varying varying = {0};
     gt_derived_add_varying(entry, code.parameters, code.parameter_count, &varying);
     GT_TRY(gt_derive(&(gt_derivation){.tuner = original->tuner,
@@ -112,9 +109,9 @@ static bool needs_tuning(gt_derived_entry *entry, const gridtune_tune_options *o
     gridtune_mode mode = entry->original->tuner->settings.mode;
     if (mode == GRIDTUNE_MODE_RETUNE && entry->tunes == 0)
         return true;
-    if (!entry->winner)
+    if (!gt_own_winner(entry))
         gt_derived_reread(entry);
-    const gt_derived_winner *winner = entry->winner;
+    const gt_derived_winner *winner = gt_own_winner(entry);
     return !winner || gt_derived_wants_another(entry) ||
            (entry->tunes == 0 &&
             gt_needs_deriving(winner->record.winners, options->effort, budget_of(options)));

@@ -139,6 +139,8 @@ gridtune_status gt_original_add(gridtune *tuner, const gt_original *given, gt_or
                               .image = given->image,
                               .symbol = given->symbol,
                               .surroundings = given->surroundings,
+                              .parameters = given->parameters,
+                              .parameter_count = given->parameter_count,
                               .launches_passed = given->launches_passed,
                               .context = current_context(),
                               .lock = PTHREAD_MUTEX_INITIALIZER};
@@ -156,8 +158,12 @@ gridtune_status gt_original_add(gridtune *tuner, const gt_original *given, gt_or
     return GRIDTUNE_OK;
 }
 
+/* The events of another context are left to it, since it may have ended. */
 static void destroy(gt_original *original)
 {
+    for (gt_derived_entry *entry = original->entries; entry; entry = entry->next)
+        if (entry->check.sampler.samples->start && original->context == gt_gpu_context_id())
+            gt_check_visit(&entry->check, gt_sampler_flush);
     for (gt_derived_winner *winner = original->winners; winner; winner = winner->older) {
         gt_contents_free(&winner->record);
         for (int kind = 0; kind < GT_CODE_KINDS; kind++)

@@ -1,6 +1,5 @@
 #include "derive/policy.h"
 
-#include "base/stats.h"
 #include "store/code_hash.h"
 #include "store/standing.h"
 
@@ -9,9 +8,6 @@
 /* A variant must beat the original by this much, and save what checking each launch may cost. */
 #define LEAST_GAIN 1.02
 #define LEAST_SAVING_MS 0.001
-
-/* Events add a little to both times, so the program's own launches need show less. */
-#define LEAST_CONFIRMED_GAIN 1.01
 
 /* Constants narrow what a variant serves, so they must beat the general one by this much. */
 #define LEAST_GAIN_OF_CONSTANTS 1.01
@@ -26,7 +22,9 @@
 #define LOADING_MS 0.5
 #define LEAST_SAVING_ON_HOST_MS 0.0004
 
-enum { LEAST_PAIRS = 4 };
+/* A tune takes about this long, and so many launches on top, but no longer than its budget. */
+#define TUNING_MS 200.0
+#define TUNING_LAUNCHES 200
 
 bool gt_is_servable(const gt_winner_record *winner)
 {
@@ -76,21 +74,10 @@ uint16_t gt_first_launch_to_serve(const gt_winner_record *winner)
                : 1;
 }
 
-bool gt_is_confirmed_on_runs(const gt_winner_record *winner, bool overlaps)
+bool gt_could_repay_tuning(const gt_evidence *evidence)
 {
-    return overlaps && winner->baseline_ms - winner->time_ms < 2 * GT_OVERLAP_MS;
-}
-
-/* The true median lies between these two quantiles 19 times in 20, however much launches differ. A
- * winner that all the pairs leave in doubt is judged by the median itself. */
-gt_judgement gt_judge_gains(double *gains, size_t count, double *gain)
-{
-    if (count < LEAST_PAIRS)
-        return GT_IN_DOUBT;
-    *gain = gt_summarize(gains, count).median;
-    double doubt = count == GT_CONFIRMING_PAIRS ? 0 : 1 / sqrt((double)count);
-    if (*gain >= LEAST_CONFIRMED_GAIN && gt_quantile(gains, count, 0.5 - doubt) > 1)
-        return GT_CONFIRMED;
-    return gt_quantile(gains, count, 0.5 + doubt) < LEAST_CONFIRMED_GAIN ? GT_WITHDRAWN
-                                                                         : GT_IN_DOUBT;
+    double spent_ms = evidence->original.weighted_ms + evidence->variant.weighted_ms;
+    double launches = evidence->original.weight + evidence->variant.weight;
+    return launches > 1 &&
+           spent_ms >= fmin(TUNING_MS + TUNING_LAUNCHES * spent_ms / launches, GT_LIVE_BUDGET_MS);
 }

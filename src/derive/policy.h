@@ -3,20 +3,24 @@
 #ifndef GT_DERIVE_POLICY_H
 #define GT_DERIVE_POLICY_H
 
+#include "derive/sampler.h"
 #include "store/cache.h"
 
 /* A launch takes the host about this long, so a shorter kernel waits for the host. */
 #define GT_LAUNCH_MS 0.004
 
+/* For a tune within a launch, unless the program sets one: nobody expects that to take minutes. */
+#define GT_LIVE_BUDGET_MS 10000.0
+
 /* What overlapping may save a launch. */
 #define GT_OVERLAP_MS 0.001
 
-enum {
-    /* Launches that a winner's constants must fail to suit before it is derived again without those
-     * that changed. */
-    GT_MISMATCHES_TO_DERIVE_AGAIN = 32,
-    GT_CONFIRMING_PAIRS = 64
-};
+/* An event before a launch keeps it from overlapping, so timed launches are allowed this much. */
+#define GT_UNSEEN_OVERLAP_MS (GT_OVERLAP_MS / 2)
+
+/* Launches that a winner's constants must fail to suit before it is derived again without those
+ * that changed. */
+enum { GT_MISMATCHES_TO_DERIVE_AGAIN = 32 };
 
 /* Whether it has a variant that may be served. `winner` may be NULL here and below. */
 bool gt_is_servable(const gt_winner_record *winner);
@@ -36,14 +40,7 @@ bool gt_constants_pay(double general_ms, double specialised_ms);
 /* The number of the launch at which loading the winner's variants has come to pay. */
 uint16_t gt_first_launch_to_serve(const gt_winner_record *winner);
 
-/* An event before a launch keeps it from overlapping. So a winner that may owe its gain to that is
- * confirmed on runs of launches. */
-bool gt_is_confirmed_on_runs(const gt_winner_record *winner, bool overlaps);
-
-typedef enum gt_judgement { GT_IN_DOUBT, GT_CONFIRMED, GT_WITHDRAWN } gt_judgement;
-
-/* From the gains of up to GT_CONFIRMING_PAIRS pairs of the program's own launches, which it sorts.
- */
-gt_judgement gt_judge_gains(double *gains, size_t count, double *gain);
+/* Whether the launches so far have taken as long as tuning them would. */
+bool gt_could_repay_tuning(const gt_evidence *evidence);
 
 #endif

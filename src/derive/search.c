@@ -236,7 +236,8 @@ static gridtune_status derive(deriving *state, gt_worker *worker, gt_winner_reco
     /* Every variant takes the same variables. */
     const gt_contract *any =
         &last->provider.details[last->provider.provider.build_count - 1]->ptx.contract;
-    GT_TRY(gt_worker_add_derived(worker, given->launch->grid, any->variables, any->variable_count));
+    GT_TRY(gt_worker_add_derived(worker, given->launch->grid, any->variables, any->variable_count,
+                                 state->kernel->derivable.runs_all));
     GT_TRY(search(state, last, given->effort));
     if (!last->loop.stopped) {
         GT_TRY(provide_finalists(state));

@@ -6,7 +6,11 @@
 #include "gpu/status.h"
 #include "store/standing.h"
 
+#include <math.h>
+
 #define NO_THREADS UINT64_MAX
+
+enum { MOST_BUCKETS_APART = 4 }; /* two to an octave */
 
 static uint64_t buckets_of(const uint64_t extent[3])
 {
@@ -67,6 +71,7 @@ static gridtune_status add_variant(gt_original *original, gt_derived_winner *win
         return status;
     }
     variant->shape = gt_shape_of(&variant->space, &variant->space.baseline);
+    winner->claim.unseen_ms = variant->contract.overlaps ? GT_UNSEEN_OVERLAP_MS : 0;
     winner->variants[kind] = variant;
     return GRIDTUNE_OK;
 }
@@ -89,6 +94,23 @@ static void want_code(gt_original *original, gt_derived_winner *winner)
     winner->state = GT_WANTED;
 }
 
+/* Without them, the check tells launches apart by their grids alone. */
+static void find_parameters(gt_original *original, gt_derived_winner *winner)
+{
+    gt_heap heap = {0};
+    gt_code code;
+    if (!original->parameters && gt_original_describe(original, &heap, &code) == GRIDTUNE_OK) {
+        original->parameters = gt_heap_copy(&original->heap, code.parameters, code.parameter_count,
+                                            sizeof *code.parameters);
+        original->parameter_count = code.parameter_count;
+    }
+    gt_heap_free(&heap);
+    if (original->parameters && original->parameter_count == winner->parameter_count) {
+        winner->claim.parameters = original->parameters;
+        winner->claim.parameter_count = original->parameter_count;
+    }
+}
+
 static void add_variants(gt_original *original, gt_derived_winner *winner)
 {
     enum cudaStreamCaptureMode mode = cudaStreamCaptureModeRelaxed;
@@ -97,6 +119,8 @@ static void add_variants(gt_original *original, gt_derived_winner *winner)
     for (int kind = 0; kind < GT_CODE_KINDS && status == GRIDTUNE_OK; kind++)
         status = winner->code[kind] ? add_variant(original, winner, kind) : GRIDTUNE_OK;
     gt_gpu_swap_capture_mode(&mode);
+    if (status == GRIDTUNE_OK)
+        find_parameters(original, winner);
     winner->state = status == GRIDTUNE_OK ? GT_LOADED : GT_UNUSABLE;
     if (status != GRIDTUNE_OK)
         warn_of_original(original, gridtune_last_error());
@@ -141,6 +165,15 @@ void gt_derived_hurry(gt_derived_entry *entry, cudaStream_t next_to_launch)
     catch_up(entry->original, winner, next_to_launch);
 }
 
+/* How many times larger the entry's launches are than the winner's, give or take a bucket. */
+static double scale_from(const gt_winner_record *record, const gt_derived_entry *entry)
+{
+    int buckets = 0;
+    for (int d = 0; d < 3; d++)
+        buckets += (uint8_t)(entry->buckets >> 8 * d) - (int)gt_bucket(record->extent[d]);
+    return exp2(buckets / 2.0);
+}
+
 /* Under the lock. */
 static gridtune_status adopt(gt_derived_entry *entry, const gt_winner_record *record)
 {
@@ -152,6 +185,10 @@ static gridtune_status adopt(gt_derived_entry *entry, const gt_winner_record *re
     original->winners = winner;
     GT_TRY(gt_contents_add_winner(&winner->record, record));
     winner->varying = gt_varying_read(record->varying);
+    double scale = scale_from(record, entry);
+    winner->claim = (gt_claim){.original_ms = scale * fmax(record->baseline_ms, GT_LAUNCH_MS),
+                               .variant_ms = scale * fmax(record->time_ms, GT_LAUNCH_MS),
+                               .is_for_other_size = buckets_of(record->extent) != entry->buckets};
     winner->state = gt_is_servable(record) ? GT_DELAYED : GT_LOADED;
     unsigned delay =
         original->surroundings->delays_loading ? gt_first_launch_to_serve(record) - 1U : 0;
@@ -195,6 +232,33 @@ const gt_winner_record *gt_derived_winner_in(const gt_contents *stored, const ui
     return unproved ? unproved : winner;
 }
 
+static unsigned buckets_apart(uint64_t one, uint64_t other)
+{
+    unsigned apart = 0;
+    for (int d = 0; d < 3; d++)
+        apart += (unsigned)abs((uint8_t)(one >> 8 * d) - (uint8_t)(other >> 8 * d));
+    return apart;
+}
+
+const gt_winner_record *gt_nearest_winner_in(const gt_contents *stored, const uint32_t block[3],
+                                             uint64_t buckets, bool takes_unproved)
+{
+    const gt_winner_record *nearest = NULL;
+    unsigned least = MOST_BUCKETS_APART + 1;
+    for (size_t i = 0; i < stored->winner_count; i++) {
+        uint64_t other = buckets_of(stored->winners[i].extent);
+        const gt_winner_record *winner =
+            buckets_apart(buckets, other) < least
+                ? gt_derived_winner_in(stored, block, other, takes_unproved)
+                : NULL;
+        if (winner && gt_is_sound(winner)) {
+            nearest = winner;
+            least = buckets_apart(buckets, other);
+        }
+    }
+    return nearest;
+}
+
 void gt_derived_add_varying(const gt_derived_entry *entry, const gt_code_parameter *parameters,
                             size_t parameter_count, gt_varying *varying)
 {
@@ -213,10 +277,19 @@ void gt_derived_add_varying(const gt_derived_entry *entry, const gt_code_paramet
 
 static gridtune_status adopt_stored(gt_derived_entry *entry)
 {
+    const gt_original *original = entry->original;
+    bool unproved = original->tuner->settings.unproved;
     const gt_winner_record *record =
-        gt_derived_winner_in(&entry->original->stored, entry->block, entry->buckets,
-                             entry->original->tuner->settings.unproved);
-    return record ? adopt(entry, record) : GRIDTUNE_OK;
+        gt_derived_winner_in(&original->stored, entry->block, entry->buckets, unproved);
+    if (record)
+        return adopt(entry, record);
+    if (original->surroundings->borrows && !entry->winner)
+        record = gt_nearest_winner_in(&original->stored, entry->block, entry->buckets, unproved);
+    if (!record || !record->code[GT_GENERAL].bytes)
+        return GRIDTUNE_OK;
+    gt_winner_record general = *record;
+    general.code[GT_SPECIALISED] = (gt_stored_code){.hash = "", .contract = ""};
+    return adopt(entry, &general);
 }
 
 gridtune_status gt_derived_reread(gt_derived_entry *entry)
@@ -227,7 +300,7 @@ gridtune_status gt_derived_reread(gt_derived_entry *entry)
     gridtune_status status =
         original->surroundings->read_winners(original->tuner, original->device, original->symbol,
                                              original->fingerprint, &original->stored);
-    if (status == GRIDTUNE_OK && !entry->winner)
+    if (status == GRIDTUNE_OK && !gt_own_winner(entry))
         status = adopt_stored(entry);
     pthread_mutex_unlock(&original->lock);
     return status;
@@ -242,6 +315,13 @@ static gt_derived_entry *find_entry(gt_original *original, const uint32_t block[
     return entry;
 }
 
+/* With a budget, the program has said what tuning may cost. */
+static bool waits_to_tune(const gt_settings *settings)
+{
+    return (settings->mode == GRIDTUNE_MODE_TUNE || settings->mode == GRIDTUNE_MODE_ONLINE) &&
+           settings->budget_ms <= 0;
+}
+
 __attribute__((cold)) static gt_derived_entry *add_entry(gt_original *original,
                                                          const uint32_t block[3], uint64_t buckets)
 {
@@ -249,10 +329,13 @@ __attribute__((cold)) static gt_derived_entry *add_entry(gt_original *original,
     gt_derived_entry *entry = find_entry(original, block, buckets);
     if (!entry && original->entry_count < GT_MAX_DERIVED_ENTRIES &&
         (entry = gt_heap_array(&original->heap, 1, sizeof *entry))) {
-        *entry = (gt_derived_entry){.next = original->entries,
-                                    .original = original,
-                                    .block = {block[0], block[1], block[2]},
-                                    .buckets = buckets};
+        *entry =
+            (gt_derived_entry){.next = original->entries,
+                               .original = original,
+                               .block = {block[0], block[1], block[2]},
+                               .buckets = buckets,
+                               .could_repay_tuning = !waits_to_tune(&original->tuner->settings)};
+        gt_check_init(&entry->check, &entry->evidence, GT_CHECKING);
         adopt_stored(entry);
         original->entries = entry;
         original->entry_count++;
@@ -315,10 +398,10 @@ static gt_loaded_variant *choose(gt_derived_entry *entry, const gt_derived_winne
 bool gt_derived_plan_of(gt_derived_entry *entry, const gt_launch *launch, gt_derived_plan *derived)
 {
     const gt_derived_winner *winner = entry->winner;
-    gt_loaded_variant *variant =
-        winner && winner->state == GT_LOADED && (launch->args || !winner->parameter_count)
-            ? choose(entry, winner, launch)
-            : NULL;
+    gt_loaded_variant *variant = winner && winner->state == GT_LOADED && !winner->is_withdrawn &&
+                                         (launch->args || !winner->parameter_count)
+                                     ? choose(entry, winner, launch)
+                                     : NULL;
     if (!variant)
         return false;
     size_t count = winner->parameter_count;
@@ -350,10 +433,33 @@ bool gt_stream_takes_variants(cudaStream_t stream)
            !gt_gpu_is_green(stream);
 }
 
+/* `derived` is NULL if no variant can stand for the launch. */
+__attribute__((cold)) static bool launch_checked(gt_derived_entry *entry, const gt_launch *launch,
+                                                 const gt_derived_plan *derived)
+{
+    bool use_variant = derived != NULL;
+    const uint32_t *grid = launch->grid, *block = launch->block;
+    gt_derived_plan original = {.plan = {.function = entry->original->kernel,
+                                         .grid = {grid[0], grid[1], grid[2]},
+                                         .block = {block[0], block[1], block[2]},
+                                         .shared_bytes = launch->shared_bytes,
+                                         .args = launch->args}};
+    bool is_timed = gt_check_begin(&entry->check, entry, launch, &use_variant);
+    bool has_launched = (use_variant || is_timed) &&
+                        gt_derived_launch_plan(use_variant && derived ? derived : &original,
+                                               launch->stream, NULL, 0) == cudaSuccess;
+    if (is_timed)
+        gt_check_end(&entry->check, launch->stream, has_launched, use_variant);
+    return has_launched;
+}
+
 bool gt_derived_launch(gt_derived_entry *entry, const gt_launch *launch)
 {
     gt_derived_plan derived;
-    return gt_derived_plan_of(entry, launch, &derived) &&
-           gt_stream_takes_variants(launch->stream) &&
-           gt_derived_launch_plan(&derived, launch->stream, NULL, 0) == cudaSuccess;
+    bool is_suited = gt_derived_plan_of(entry, launch, &derived);
+    bool is_due = (is_suited || !entry->could_repay_tuning) && gt_check_is_due(&entry->check);
+    if ((!is_suited && !is_due) || !gt_stream_takes_variants(launch->stream))
+        return false;
+    return is_due ? launch_checked(entry, launch, is_suited ? &derived : NULL)
+                  : gt_derived_launch_plan(&derived, launch->stream, NULL, 0) == cudaSuccess;
 }

@@ -5,14 +5,13 @@
 
 #include "binary/code.h"
 #include "capture/varying.h"
+#include "derive/check.h"
 #include "derive/loading.h"
 #include "derive/policy.h"
 #include "gpu/launch.h"
 #include "handle/kernel.h"
 #include "ptx/contract.h"
 #include "store/derived.h"
-
-#include <limits.h>
 
 /* Blocks and size buckets of one kernel. Further ones are launched as they are. */
 #define GT_MAX_DERIVED_ENTRIES 64
@@ -39,11 +38,13 @@ typedef struct gt_derived_winner {
     _Atomic(gt_loaded_variant *) variants[GT_CODE_KINDS]; /* NULL where the original runs */
     uint32_t parameter_count;                             /* of those */
     _Atomic gt_loading_state state;
+    atomic_bool is_withdrawn; /* for the rest of this process */
     atomic_uint launches_to_delay;
     const gt_kept_code *code[GT_CODE_KINDS]; /* once it is wanted */
     struct gt_derived_winner *older;
     gt_contents record; /* one winner */
     gt_varying varying;
+    gt_claim claim; /* complete once it is loaded */
 } gt_derived_winner;
 
 #define GT_UNTIL_MISMATCHES (-1)
@@ -65,6 +66,10 @@ typedef struct gt_derived_entry {
     /* Before the next tune: a number of launches, or one of the two values above. */
     _Atomic int64_t launches_to_wait;
     unsigned tunes, failures;
+    atomic_bool could_repay_tuning; /* or it need not */
+
+    gt_check check;
+    gt_evidence evidence;
 } gt_derived_entry;
 
 /* What differs between the library and `gridtune run`. */
@@ -74,6 +79,7 @@ typedef struct gt_surroundings {
                                     uint64_t fingerprint, gt_contents *found);
     gt_idle_watch watch;
     bool delays_loading; /* until gt_first_launch_to_serve */
+    bool borrows;        /* a size with no winner gets the general variant of the nearest */
 } gt_surroundings;
 
 /* A kernel of the program's, in one context. */
@@ -99,7 +105,8 @@ typedef struct gt_original {
     pthread_mutex_t lock; /* for all that follows, and for adding an entry or a winner */
     gt_heap heap;
     gt_contents stored;
-    size_t entry_count;
+    const gt_code_parameter *parameters; /* NULL until they are needed */
+    size_t parameter_count, entry_count;
     gt_derived_winner *winners;
 } gt_original;
 
@@ -115,9 +122,9 @@ typedef struct gt_derived_space {
 /* The rest of that identity. */
 gt_derived_space gt_derived_space_of(const uint32_t block[3], bool is_unproved);
 
-/* In the current context. Of `given`, it takes the handle, the surroundings, the kernel, any symbol
- * and launches passed, and the host function or else the image, all of which must outlive the
- * tuner. A kernel whose code cannot be read is refused. */
+/* In the current context. Of `given`, it takes the handle, the surroundings, the kernel, any
+ * symbol, parameters and launches passed, and the host function or else the image, all of which
+ * must outlive the tuner. A kernel whose code cannot be read is refused. */
 gridtune_status gt_original_add(gridtune *tuner, const gt_original *given, gt_original **original);
 
 /* NULL if none has been added in the current context. */
@@ -145,14 +152,11 @@ static inline bool gt_derived_wants_another(const gt_derived_entry *entry)
            (winner && winner->state == GT_UNUSABLE);
 }
 
-/* Subtracts one, unless the count is 0 or UINT_MAX, and returns whether it was above 0. An update
- * that is lost between threads does no harm. */
-static inline bool gt_count_down(atomic_uint *launches)
+/* NULL if it has none, or one of another size. */
+static inline const gt_derived_winner *gt_own_winner(const gt_derived_entry *entry)
 {
-    unsigned left = *launches;
-    if (left && left != UINT_MAX)
-        atomic_store_explicit(launches, left - 1, memory_order_relaxed);
-    return left != 0;
+    const gt_derived_winner *winner = entry->winner;
+    return winner && !winner->claim.is_for_other_size ? winner : NULL;
 }
 
 /* Equal for the launches that share an entry, if they have the same block. */
@@ -160,6 +164,11 @@ uint64_t gt_derived_buckets(const uint32_t grid[3], const uint32_t block[3]);
 
 /* The winner among `stored` for such a launch, or NULL. */
 const gt_winner_record *gt_derived_winner_in(const gt_contents *stored, const uint32_t block[3],
+                                             uint64_t buckets, bool takes_unproved);
+
+/* For a launch that has none: the sound winner of the nearest size within a factor of 4, or NULL.
+ */
+const gt_winner_record *gt_nearest_winner_in(const gt_contents *stored, const uint32_t block[3],
                                              uint64_t buckets, bool takes_unproved);
 
 /* Adds what the entry's winner knew to vary, and what has not suited it since. */
@@ -189,7 +198,7 @@ cudaError_t gt_derived_launch_plan(const gt_derived_plan *derived, cudaStream_t 
  * does a green context, which has fewer SMs than variants are tuned for. */
 bool gt_stream_takes_variants(cudaStream_t stream);
 
-/* Whether a variant has been launched. If not, nothing has. */
+/* Whether the launch has been made: by a variant, or now and then by the original, to time it. */
 bool gt_derived_launch(gt_derived_entry *entry, const gt_launch *launch);
 
 #endif

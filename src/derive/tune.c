@@ -156,7 +156,7 @@ static gridtune_status start_worker(tuning *state)
     GT_TRY(prove(state));
     return given->capture ? GRIDTUNE_OK
                           : gt_capture_launch(own, given->function, &state->kernel.code,
-                                              &state->kernel.derivable, given->launch,
+                                              &state->kernel.derivable, given->launch, NULL,
                                               GRIDTUNE_MAX_CAPTURE_BYTES);
 }
 

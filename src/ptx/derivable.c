@@ -1,6 +1,7 @@
 #include "ptx/derivable.h"
 
 #include "ptx/contract.h"
+#include "ptx/coverage.h"
 #include "ptx/exact.h"
 #include "ptx/waits.h"
 
@@ -197,6 +198,7 @@ static void check_kernel(gt_ir *ir, void *user)
     if (state->level == NO_VARIANT)
         return;
     state->result->needs_proof |= gt_may_fuse(ir);
+    state->result->runs_all = gt_runs_all_code(ir);
     state->result->pointer_count = gt_find_pointer_uses(ir, state->pointers);
     state->result->worth_knowing_count = gt_find_worth_knowing(ir, state->scalars);
 }

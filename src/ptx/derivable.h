@@ -19,6 +19,7 @@ typedef struct gt_derivable {
 
     bool can_overlap; /* its PTX may be compiled for sm_90, which can wait for the kernel before */
     bool needs_proof; /* ptxas has had a say in its results: see exact.h */
+    bool runs_all;    /* see gt_runs_all_code */
     bool atomics;     /* its results may depend on the order of threads */
     bool textures;    /* its arguments may hold handles of this process */
 

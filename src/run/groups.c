@@ -36,18 +36,22 @@ static void add_row(gt_group *group, const gt_profile_row *row, size_t index)
     total->graph_launches += row->graph_launches;
     total->suited += row->suited;
     total->served += row->served;
-    add_time(&total->original, &row->original);
-    add_time(&total->variant, &row->variant);
-    for (unsigned i = 0; i < row->gain_count && total->gain_count < GT_CONFIRMING_PAIRS &&
-                         row->served_tuned_at == total->served_tuned_at;
-         i++)
-        total->gains[total->gain_count++] = row->gains[i];
+    add_time(&total->evidence.original, &row->evidence.original);
+    add_time(&total->evidence.variant, &row->evidence.variant);
+    if (!total->served_tuned_at)
+        total->served_tuned_at = row->served_tuned_at;
+    if (row->served_tuned_at == total->served_tuned_at) {
+        gt_pairs_merge(&total->evidence.pairs, &row->evidence.pairs);
+        total->evidence.slower_gain = fmax(total->evidence.slower_gain, row->evidence.slower_gain);
+    }
+    total->may_be_captured |= row->may_be_captured;
     total->wants_another_winner |= row->wants_another_winner;
     gt_varying_merge(&total->facts.varying, &row->facts.varying);
     total->facts.varying.grid |= !gt_same_sides(total->facts.grid, row->facts.grid);
     if (!total->has_capture[GT_FIRST_CAPTURE] && row->has_capture[GT_FIRST_CAPTURE]) {
         memcpy(total->has_capture, row->has_capture, sizeof row->has_capture);
-        total->first_is_all_zero = row->first_is_all_zero;
+        total->prefers_later = row->prefers_later;
+        total->is_narrowed = row->is_narrowed;
         total->device = row->device;
         group->captured_row = index;
     }
@@ -94,6 +98,7 @@ void gt_groups_read(gt_groups *groups, const gt_profile *profile)
     groups->is_incomplete =
         rows > GT_PROFILE_ROWS || profile->symbol_bytes > GT_PROFILE_SYMBOL_BYTES;
     rows = rows > GT_PROFILE_ROWS ? GT_PROFILE_ROWS : rows;
+    groups->is_cached = profile->mode == GT_RUN_CACHED;
     groups->items = gt_must_array(&groups->heap, rows, sizeof *groups->items);
     for (size_t i = 0; i < rows; i++)
         take_row(groups, profile, i);
@@ -142,30 +147,64 @@ gridtune_status gt_group_reread(gt_groups *groups, gt_group *group)
                                total->fingerprint, &identity));
     GT_TRY(gt_store_read_derived(&groups->tuner->store, &group->device->model, &identity,
                                  &group->stored));
-    const gt_winner_record *winner = gt_derived_winner_in(
-        &group->stored, total->facts.block, buckets_of(total), groups->tuner->settings.unproved);
+    bool unproved = groups->tuner->settings.unproved;
+    const gt_winner_record *winner =
+        gt_derived_winner_in(&group->stored, total->facts.block, buckets_of(total), unproved);
+    if (!winner && groups->is_cached && total->suited)
+        winner =
+            gt_nearest_winner_in(&group->stored, total->facts.block, buckets_of(total), unproved);
     if (!winner || !gt_is_sound(winner))
         return GRIDTUNE_OK;
     group->winner = winner;
     return add_trials(groups, group);
 }
 
+bool gt_group_overlaps(gt_heap *heap, const gt_group *group)
+{
+    gt_contract contract;
+    if (!gt_group_has_variant(group))
+        return false;
+    const gt_stored_code *code = group->winner->code;
+    const char *text = code[*code[GT_GENERAL].contract ? GT_GENERAL : GT_SPECIALISED].contract;
+    return gt_contract_read(heap, text, &contract) == GRIDTUNE_OK && contract.overlaps;
+}
+
+static bool was_served(const gt_group *group)
+{
+    return group->winner && gt_group_has_variant(group) &&
+           group->winner->tuned_at == group->total.served_tuned_at && !group->is_new;
+}
+
+bool gt_group_is_measured(const gt_group *group)
+{
+    return was_served(group) && group->total.evidence.pairs.count >= GT_LEAST_PAIRS;
+}
+
 double gt_group_gain(const gt_group *group)
 {
     if (!gt_group_has_variant(group))
         return 1;
+    if (gt_group_is_measured(group))
+        return gt_pairs_gain(&group->total.evidence.pairs);
     double confirmed = group->winner->confirmed_gain;
     double tuned = group->winner->baseline_ms / fmax(group->winner->time_ms, GT_LAUNCH_MS);
     return confirmed > 0 ? confirmed : fmax(tuned, 1);
 }
 
+/* Of whatever variant this run served, which may have been withdrawn or replaced since. */
+static double served_gain(const gt_group *group)
+{
+    const gt_pairs *pairs = &group->total.evidence.pairs;
+    return pairs->count ? gt_pairs_gain(pairs) : gt_group_gain(group);
+}
+
 static double original_launch_ms(const gt_group *group)
 {
-    const gt_profile_row *total = &group->total;
-    if (total->original.count)
-        return gt_mean_ms(&total->original);
-    if (total->variant.count)
-        return gt_mean_ms(&total->variant) * gt_group_gain(group);
+    const gt_evidence *times = &group->total.evidence;
+    double weight = times->original.weight + times->variant.weight;
+    if (weight > 0)
+        return (times->original.weighted_ms + times->variant.weighted_ms * served_gain(group)) /
+               weight;
     return group->winner ? group->winner->baseline_ms : 0;
 }
 
@@ -177,31 +216,44 @@ double gt_group_original_ms(const gt_group *group)
 double gt_group_ms(const gt_group *group)
 {
     const gt_profile_row *total = &group->total;
-    double original_ms = original_launch_ms(group);
+    const gt_evidence *times = &total->evidence;
+    double original_ms =
+        times->original.count ? gt_mean_ms(&times->original) : original_launch_ms(group);
     double variant_ms =
-        total->variant.count ? gt_mean_ms(&total->variant) : original_ms / gt_group_gain(group);
+        times->variant.count ? gt_mean_ms(&times->variant) : original_ms / served_gain(group);
     return (double)(total->launches - total->served) * original_ms +
            (double)total->served * variant_ms;
 }
 
-gridtune_status gt_group_confirm(gt_groups *groups, gt_group *group)
+gridtune_status gt_group_settle(gt_groups *groups, gt_group *group, gt_judgement judgement,
+                                double gain)
 {
-    gt_profile_row *total = &group->total;
     gt_store *store = &groups->tuner->store;
-    double gain;
-    gt_judgement verdict = gt_judge_gains(total->gains, total->gain_count, &gain);
-    if (verdict == GT_IN_DOUBT)
+    if (judgement == GT_IN_DOUBT)
         return GRIDTUNE_OK;
     GT_TRY(gt_group_reread(groups, group));
-    if (!group->winner || !gt_group_has_variant(group) ||
-        group->winner->tuned_at != total->served_tuned_at)
+    if (!was_served(group))
         return GRIDTUNE_OK;
     /* A gain of 1.006 would print as the 1.01 that it missed. */
-    GT_TRY(verdict == GT_CONFIRMED
-               ? gt_store_confirm_derived(store, group->winner, fmin(gain, 1e6))
+    GT_TRY(judgement == GT_CONFIRMED
+               ? gt_store_confirm_derived(store, group->winner, fmin(fmax(gain, 1), 1e6))
                : gt_store_withdraw_derived(
                      store, group->winner,
                      gt_must_format(&groups->heap, "withdrawn: %.2fx on the program's own launches",
                                     fmin(gain, 1))));
     return gt_group_reread(groups, group);
+}
+
+/* One that turned slower in a later phase is withdrawn whatever it gained before, since a sparser
+ * check would notice that later. A confirmed one is timed too seldom for any other judgement. */
+gridtune_status gt_group_confirm(gt_groups *groups, gt_group *group)
+{
+    const gt_evidence *evidence = &group->total.evidence;
+    if (evidence->slower_gain > 0)
+        return gt_group_settle(groups, group, GT_WITHDRAWN, evidence->slower_gain);
+    if (!gt_group_is_measured(group) || group->winner->confirmed_gain > 0)
+        return GRIDTUNE_OK;
+    return gt_group_settle(groups, group,
+                           gt_judge_pairs(&evidence->pairs, gt_group_unseen_ms(groups, group)),
+                           gt_pairs_gain(&evidence->pairs));
 }

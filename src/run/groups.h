@@ -19,6 +19,7 @@ typedef struct gt_group {
     const char *reason;  /* why this run left it alone, or NULL */
     const char *capture; /* the file that was tuned on, or else the best one; or NULL */
     bool is_new;         /* this run found the winner */
+    gt_outlook outlook;  /* see gt_look_ahead */
 } gt_group;
 
 typedef struct gt_groups {
@@ -27,6 +28,7 @@ typedef struct gt_groups {
     gt_group *items; /* the costliest first */
     size_t count;
     bool is_incomplete; /* the profile was full */
+    bool is_cached;     /* as its mode */
 } gt_groups;
 
 /* Also finds the winners, unless the run is a survey. */
@@ -41,7 +43,14 @@ static inline bool gt_group_has_variant(const gt_group *group)
     return gt_is_servable(group->winner);
 }
 
-/* The original's time over the winner's: as confirmed, or else as tuned. 1 without a variant. */
+/* Whether its variants may be launched while the kernel before is ending. */
+bool gt_group_overlaps(gt_heap *heap, const gt_group *group);
+
+/* Whether this run has timed the winner against the original. */
+bool gt_group_is_measured(const gt_group *group);
+
+/* The original's time over the winner's: as measured, or else as confirmed, or else as tuned. 1
+ * without a variant. */
 double gt_group_gain(const gt_group *group);
 
 /* GPU time in this run, and what it would have been with the original alone. Launches in graphs are
@@ -51,5 +60,15 @@ double gt_group_original_ms(const gt_group *group);
 
 /* Stores what the program's own launches have shown of the winner, if they are enough. */
 gridtune_status gt_group_confirm(gt_groups *groups, gt_group *group);
+
+/* Stores a judgement of the winner that this run served, unless that has been replaced since. */
+gridtune_status gt_group_settle(gt_groups *groups, gt_group *group, gt_judgement judgement,
+                                double gain);
+
+/* What a launch of the winner saves unless it is timed. */
+static inline double gt_group_unseen_ms(gt_groups *groups, const gt_group *group)
+{
+    return gt_group_overlaps(&groups->heap, group) ? GT_UNSEEN_OVERLAP_MS : 0;
+}
 
 #endif

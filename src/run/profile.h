@@ -8,6 +8,7 @@
 #include "derive/census.h"
 #include "derive/policy.h"
 #include "handle/tuner.h"
+#include "run/hints.h"
 
 #include <limits.h>
 #include <stdatomic.h>
@@ -26,12 +27,6 @@ typedef enum gt_capture_slot {
     GT_CAPTURE_SLOTS
 } gt_capture_slot;
 
-/* Each sample is weighted by the number of launches that it stands for. */
-typedef struct gt_sampled_time {
-    double weighted_ms, weight;
-    uint64_t count;
-} gt_sampled_time;
-
 /* The launches of one kernel with one block and in one size bucket, by one process on one device.
  */
 typedef struct gt_profile_row {
@@ -44,28 +39,44 @@ typedef struct gt_profile_row {
 
     _Atomic uint64_t launches, graph_launches; /* the second are among the first */
     _Atomic uint64_t suited, served;           /* a variant could stand for them, and one did */
-    gt_sampled_time original, variant;
+    gt_evidence evidence;
+    int64_t served_tuned_at; /* tells which winner that is of */
 
-    /* For pairs of consecutive launches: the original's time over the variant's. */
-    double gains[GT_CONFIRMING_PAIRS];
-    unsigned gain_count;
-    int64_t served_tuned_at; /* tells which winner those are of */
-
+    gt_hint hint;
     bool has_capture[GT_CAPTURE_SLOTS];
-    bool first_is_all_zero;
+    bool prefers_later;        /* the first has only zeros, or other arguments */
+    bool is_narrowed;          /* see capture/needed.h */
+    bool may_be_captured;      /* in another run, whatever the reason says */
     bool wants_another_winner; /* see gt_derived_wants_another */
 } gt_profile_row;
+
+/* How near any launch has come to being served. */
+typedef enum gt_nearness {
+    GT_NO_DRIVER_USED,
+    GT_NO_WINNER_BY_NAME,
+    GT_NO_WINNER_FOR_CODE,
+    GT_NO_WINNER_FOR_SIZE,
+    GT_WINNER_NOT_LOADED,
+    GT_WINNER_UNSUITED,
+    GT_SERVED
+} gt_nearness;
+
+#define GT_BUDGET_RAN_OUT "the budget ran out; run it again, or raise --budget"
 
 typedef struct gt_profile {
     gt_run_mode mode;
     gridtune_effort effort;
     bool has_rows;     /* launches are counted and timed */
+    bool only_times;   /* and are served just as they would be otherwise */
     bool captures_all; /* even of kernels that need no tuning */
     char cache[PATH_MAX];
     uint64_t capture_limit; /* for all captures together */
-    gt_census census;       /* at the start */
+    double capture_budget_ms;
+    gt_census census; /* at the start */
+    gt_hints hints;
 
-    _Atomic uint64_t captured_bytes;
+    _Atomic gt_nearness nearness;
+    _Atomic uint64_t captured_bytes, capturing_us;
     atomic_uint row_count;      /* may pass the limit */
     atomic_size_t symbol_bytes; /* likewise */
     gt_profile_row rows[GT_PROFILE_ROWS];
@@ -75,6 +86,13 @@ typedef struct gt_profile {
 static inline bool gt_run_tunes(gt_run_mode mode)
 {
     return mode == GT_RUN_TUNE || mode == GT_RUN_RETUNE;
+}
+
+static inline void gt_note_nearness(gt_profile *profile, gt_nearness nearness)
+{
+    gt_nearness known = profile->nearness;
+    while (known < nearness && !atomic_compare_exchange_weak(&profile->nearness, &known, nearness))
+        continue;
 }
 
 /* The settings by which the program is served. */
@@ -88,11 +106,6 @@ static inline gridtune_status gt_run_open_tuner(const gt_profile *profile, gridt
                    : profile->mode == GT_RUN_TUNE ? GRIDTUNE_MODE_TUNE
                                                   : GRIDTUNE_MODE_OFF;
     return gt_tuner_open(&options, ignored, tuner);
-}
-
-static inline double gt_mean_ms(const gt_sampled_time *time)
-{
-    return time->count ? time->weighted_ms / time->weight : 0;
 }
 
 typedef struct gt_run_path {

@@ -25,7 +25,7 @@ static const char *path_of(gt_groups *groups, const gt_group *group, const char 
     bool has_later = total->has_capture[GT_LATER_CAPTURE];
     if (!total->has_capture[GT_FIRST_CAPTURE] || rank > has_later)
         return NULL;
-    gt_capture_slot slot = has_later && total->first_is_all_zero ? 1 - rank : rank;
+    gt_capture_slot slot = has_later && total->prefers_later ? 1 - rank : rank;
     gt_run_path path = gt_capture_path(folder, group->captured_row, slot);
     return gt_capture_file_update(path.text, &total->facts) == GRIDTUNE_OK
                ? gt_must_format(&groups->heap, "%s", path.text)
@@ -35,7 +35,7 @@ static const char *path_of(gt_groups *groups, const gt_group *group, const char 
 void gt_choose_captures(gt_groups *groups, const char *folder)
 {
     for (gt_group *group = groups->items; group < groups->items + groups->count; group++)
-        group->capture = path_of(groups, group, folder, 0);
+        group->capture = group->capture ? group->capture : path_of(groups, group, folder, 0);
 }
 
 /* Ranks that share a GPU take turns. The lock is the name of a socket that nothing connects to, so
@@ -57,10 +57,26 @@ static int lock_gpu(const gt_gpu_device *gpu, const gt_derivation *tune, double 
 static bool needs_tuning(const gt_group *group, const gt_run_tuning *tuning)
 {
     const gt_winner_record *winner = group->winner;
-    return group->capture && (gt_needs_deriving(winner, tuning->each.effort, INFINITY) ||
-                              winner->tuned_at < tuning->retunes_before ||
-                              (group->total.wants_another_winner &&
-                               winner->tuned_at == group->total.served_tuned_at));
+    return gt_needs_deriving(winner, tuning->each.effort, INFINITY) ||
+           winner->tuned_at < tuning->retunes_before ||
+           (group->total.wants_another_winner && !group->is_new &&
+            winner->tuned_at == group->total.served_tuned_at);
+}
+
+static bool has_capture(const gt_group *group)
+{
+    return group->total.has_capture[GT_FIRST_CAPTURE];
+}
+
+/* A run that has a hint captures the launch in its middle, or whole allocations. */
+static gt_outlook outlook_after(const gt_group *group, gridtune_status status)
+{
+    if (status == GRIDTUNE_ERROR_UNINFORMATIVE)
+        return gt_is_to_tune(group->total.hint.outlook) || group->total.launches == 1 ? GT_GIVEN_UP
+                                                                                      : GT_TO_TUNE;
+    if (status == GRIDTUNE_ERROR_DEVICE_FAULT && group->total.is_narrowed)
+        return GT_TO_TUNE_WHOLE;
+    return status == GRIDTUNE_ERROR_COMPILE ? GT_TO_TUNE : GT_GIVEN_UP;
 }
 
 /* The library's own words for this are about declarations, which nobody has made here. */
@@ -100,17 +116,24 @@ static void tune_group(gt_groups *groups, gt_group *group, const gt_run_tuning *
     tune.launches = group->total.launches;
     tuning->announce(tune.user, &groups->heap, group);
     gt_contents found = {0};
-    for (size_t rank = 0; !found.winner_count && (rank == 0 || !tune.cancel(NULL)) &&
+    for (size_t rank = 0; (rank == 0 || !tune.cancel(NULL)) &&
                           (tune.path = path_of(groups, group, tuning->folder, rank));
          rank++) {
         gridtune_status status = gt_derive(&tune, &found);
-        if (status != GRIDTUNE_OK)
-            group->reason = gt_must_format(&groups->heap, "%s", reason_for(status));
+        if (status == GRIDTUNE_OK)
+            break;
+        group->outlook = outlook_after(group, status);
+        group->reason = group->outlook == GT_TO_TUNE_WHOLE
+                            ? "it uses more of an allocation than was captured"
+                            : gt_must_format(&groups->heap, "%s", reason_for(status));
+        if (status == GRIDTUNE_ERROR_ILLEGAL)
+            break;
     }
     tuning->announce(tune.user, &groups->heap, NULL);
     if (found.winner_count) {
         group->capture = tune.path;
         group->reason = NULL;
+        group->outlook = GT_NOTHING_TO_DO;
         take_winner(groups, group, &found);
     }
     gt_contents_free(&found);
@@ -120,8 +143,7 @@ static const char *why_stop(const gt_run_tuning *tuning, double deadline_ms)
 {
     if (tuning->each.cancel(NULL))
         return "tuning was interrupted";
-    return gt_now_ms() >= deadline_ms ? "the budget ran out; run it again, or raise --budget"
-                                      : NULL;
+    return gt_now_ms() >= deadline_ms ? GT_BUDGET_RAN_OUT : NULL;
 }
 
 /* Of this group and the cheaper ones. */
@@ -129,8 +151,15 @@ static double time_from(const gt_groups *groups, const gt_group *first, bool onl
 {
     double ms = 0;
     for (const gt_group *group = first; group < groups->items + groups->count; group++)
-        ms += !only_captured || group->capture ? gt_group_original_ms(group) : 0;
+        ms += !only_captured || has_capture(group) ? gt_group_original_ms(group) : 0;
     return ms;
+}
+
+/* `rest_ms` is of this group and the cheaper ones. Launches in graphs are not timed. */
+static bool is_too_cheap(const gt_group *group, double rest_ms, double total_ms)
+{
+    return gt_group_original_ms(group) > 0 && !group->total.graph_launches &&
+           rest_ms < LEAST_SHARE * total_ms;
 }
 
 void gt_tune_groups(gt_groups *groups, const gt_run_tuning *tuning)
@@ -139,13 +168,10 @@ void gt_tune_groups(gt_groups *groups, const gt_run_tuning *tuning)
     double deadline_ms = budget_ms > 0 ? gt_now_ms() + budget_ms : INFINITY;
     double total_ms = time_from(groups, groups->items, false);
     for (gt_group *group = groups->items; group < groups->items + groups->count; group++) {
-        if (!needs_tuning(group, tuning))
+        if (!has_capture(group) || !needs_tuning(group, tuning) ||
+            is_too_cheap(group, time_from(groups, group, false), total_ms))
             continue;
         double ms = gt_group_original_ms(group), rest_ms = time_from(groups, group, true);
-        if (ms > 0 && !group->total.graph_launches && rest_ms < LEAST_SHARE * total_ms) {
-            group->reason = "takes too little time to be worth tuning";
-            continue;
-        }
         int lock = lock_gpu(&group->total.device, &tuning->each, deadline_ms);
         if (gt_group_reread(groups, group) != GRIDTUNE_OK) {
             group->reason = gt_must_format(&groups->heap, "%s", gridtune_last_error());
@@ -158,5 +184,33 @@ void gt_tune_groups(gt_groups *groups, const gt_run_tuning *tuning)
         }
         if (lock >= 0)
             close(lock);
+    }
+}
+
+static gt_outlook outlook_of(const gt_group *group, const gt_run_tuning *tuning, bool is_cheap)
+{
+    const gt_profile_row *total = &group->total;
+    bool can_be_captured = has_capture(group) || total->may_be_captured || !total->reason[0];
+    if (group->outlook != GT_NOTHING_TO_DO)
+        return group->outlook;
+    if (total->fingerprint && can_be_captured && needs_tuning(group, tuning)) {
+        if (is_cheap)
+            return GT_TOO_CHEAP;
+        gt_outlook earlier = total->hint.outlook;
+        return earlier == GT_GIVEN_UP || earlier == GT_TO_TUNE_WHOLE ? earlier : GT_TO_TUNE;
+    }
+    bool has_pairs = total->launches - total->graph_launches >= 2 * (uint64_t)GT_LEAST_PAIRS;
+    return gt_group_has_variant(group) && group->is_new && has_pairs ? GT_TO_CONFIRM
+                                                                     : GT_NOTHING_TO_DO;
+}
+
+void gt_look_ahead(gt_groups *groups, const gt_run_tuning *tuning)
+{
+    double total_ms = time_from(groups, groups->items, false), rest_ms = total_ms;
+    for (gt_group *group = groups->items; group < groups->items + groups->count; group++) {
+        group->outlook = outlook_of(group, tuning, is_too_cheap(group, rest_ms, total_ms));
+        if (group->outlook == GT_TOO_CHEAP)
+            group->reason = "takes too little time to be worth tuning";
+        rest_ms -= gt_group_original_ms(group);
     }
 }

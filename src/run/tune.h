@@ -12,10 +12,13 @@ typedef struct gt_run_tuning {
     int64_t retunes_before; /* winners from before this time are tuned again */
 } gt_run_tuning;
 
-/* Sets each group's `capture`, and brings those files up to date. */
+/* Sets the `capture` of each group that has not been tuned on one, and makes those files whole. */
 void gt_choose_captures(gt_groups *groups, const char *folder);
 
 /* What goes wrong becomes a group's reason. */
 void gt_tune_groups(gt_groups *groups, const gt_run_tuning *tuning);
+
+/* Afterwards: sets each group's outlook. */
+void gt_look_ahead(gt_groups *groups, const gt_run_tuning *tuning);
 
 #endif

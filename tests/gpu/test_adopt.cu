@@ -49,6 +49,7 @@ static void start(gridtune_mode mode)
 {
     gridtune_options options = GRIDTUNE_OPTIONS_INIT;
     options.mode = mode;
+    options.budget_ms = 10000; // so the first launch tunes
     options.log_level = GRIDTUNE_LOG_INFO;
     options.log = [](void *, gridtune_log_level, const char *message) noexcept {
         std::puts(message);
@@ -78,7 +79,7 @@ static bool launch(const void *kernel, std::vector<void *> args, cudaStream_t st
     return false;
 }
 
-enum memory { PLAIN, MANAGED, STREAM_ORDERED, MEMORY_KINDS };
+enum memory { PLAIN, MANAGED, STREAM_ORDERED, PINNED, MEMORY_KINDS };
 
 static unsigned *counting(int kind = PLAIN)
 {
@@ -89,6 +90,7 @@ static unsigned *counting(int kind = PLAIN)
     size_t bytes = ITEMS * sizeof *data;
     CUDA(kind == PLAIN     ? cudaMalloc(&data, bytes)
          : kind == MANAGED ? cudaMallocManaged(&data, bytes)
+         : kind == PINNED  ? cudaMallocHost(&data, bytes)
                            : cudaMallocAsync(&data, bytes, nullptr));
     CUDA(cudaMemcpy(data, host.data(), bytes, cudaMemcpyDefault));
     return data;
@@ -269,6 +271,7 @@ TEST(without_ptxas_the_driver_compiles)
     const char *broken = write_scratch("ptxas", "#!/bin/sh\nexit 127\n");
     assert_exit(run_program("chmod", "+x", broken, (char *)NULL), 0);
     setenv("PATH", scratch_path(""), 1);
+    setenv("GRIDTUNE_BUDGET_MS", "10000", 1);
     unsigned *data = counting();
     int n = ITEMS, rounds = 2000;
     void *args[] = {&n, &rounds, &data};
@@ -277,6 +280,21 @@ TEST(without_ptxas_the_driver_compiles)
     assert_contains(run_gridtune("show", "--json").out, "block_size_x");
     ck_assert_int_ne(gridtune_launch_kernel((void *)in_place, 2, 2048, args, 0, nullptr),
                      cudaSuccess);
+}
+
+TEST(with_no_budget_a_size_is_tuned_once_that_could_pay_and_is_checked_from_then_on)
+{
+    unsigned *data = counting();
+    int n = ITEMS, rounds = 2000, launches = 0;
+    void *args[] = {&n, &rounds, &data};
+    CUDA(gridtune_launch_kernel((void *)in_place, BLOCKS, THREADS, args, 0, nullptr));
+    ck_assert(!strstr(run_gridtune("show", "--json").out, "block_size_x"));
+    for (; launches < 30000; launches++)
+        CUDA(gridtune_launch_kernel((void *)in_place, BLOCKS, THREADS, args, 0, nullptr));
+    assert_contains(run_gridtune("show", "--json").out, "block_size_x");
+    unsigned last;
+    CUDA(cudaMemcpy(&last, data + ITEMS - 1, sizeof last, cudaMemcpyDefault));
+    ck_assert_uint_eq(last, churn(ITEMS - 1, rounds * (launches + 1)));
 }
 
 TEST(the_flag_derives_where_the_declared_space_has_one_block)

@@ -115,6 +115,7 @@ __global__ void add_scaled(size_t n, double factor, const float *in, float *out)
 
 TEST(one_line_converts_its_arguments_and_launches_once)
 {
+    setenv("GRIDTUNE_BUDGET_MS", "10000", 1);
     int n = 100003;
     doubling data(n);
     for (int step = 0; step < 3; step++)

@@ -30,6 +30,12 @@ static double number(json_t *kernel, const char *key)
     return json_number_value(json_object_get(kernel, key));
 }
 
+// Whether or not the run was long enough to pay for loading the winner.
+static double gain_of(json_t *kernel)
+{
+    return number(json_array_get(json_object_get(kernel, "shapes"), 0), "gain");
+}
+
 #define assert_counts(kernel, launches, served)                                                    \
     do {                                                                                           \
         json_t *kernel_ = (kernel);                                                                \
@@ -42,7 +48,7 @@ TEST(one_tune_serves_every_way_of_launching)
 {
     setenv("WAYS_MODULE", build_path("tests/ways.fatbin"), 1);
     json_t *tuned = run_ways("tune", "static", "preference", "other-arguments");
-    ck_assert_msg(number(tuned, "gain") > 1.5, "%s", json_dumps(tuned, 0));
+    ck_assert_msg(gain_of(tuned) > 1.5, "%s", json_dumps(tuned, 0));
 
     json_t *confirmed = run_ways("tune", "shared", "repeated");
     ck_assert_double_ge(number(confirmed, "served"), 20);

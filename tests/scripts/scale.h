@@ -9,10 +9,12 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 enum { SCALE_ITEMS = 4000, SCALE_BEST_BLOCK = 64, SCALE_FACTOR = 12345, SCALE_STACK = 4096 };
+enum { SCALE_POOL_ITEMS = 65 << 20 };
 
 #define SCALE_PTX(more)                                                                            \
     ".version 7.8\n.target sm_90\n.address_size 64\n"                                              \
@@ -59,10 +61,16 @@ static bool lacks_settings(const scale_kernel *script)
             stack != SCALE_STACK || carveout != strtol(expected, NULL, 10));
 }
 
-/* A kernel that does not wait for the one before it must not overlap that. */
+/* A kernel that does not wait for the one before it must not overlap that. With SCALE_STRAYS set,
+ * it also reads the start of the pool that its input ends. */
 static cudaError_t check_launch(const gridtune_plan *plan)
 {
     const scale_kernel *script = plan->function;
+    const unsigned *in = *(unsigned **)plan->args[2];
+    unsigned char is_resident;
+    if (getenv("SCALE_STRAYS") &&
+        mincore((void *)(in + SCALE_ITEMS - SCALE_POOL_ITEMS), 1, &is_resident) != 0)
+        return cudaErrorIllegalAddress;
     if (lacks_settings(script))
         return cudaErrorLaunchOutOfResources;
     return fake_overlaps && !script->waits ? cudaErrorIllegalAddress : cudaSuccess;

@@ -39,9 +39,11 @@ static bool asks(const char *word)
     return false;
 }
 
-/* As if the copy that was tuned on had been misleading. */
+/* As if the copy that was tuned on had been misleading, from the start or in a later phase. */
 static double slow_variant_ms(const gridtune_plan *plan)
 {
+    if (asks("slow-later") && variants < 300)
+        return scale_ms(plan);
     return ((const scale_kernel *)plan->function)->is_variant ? 1.2 : 1;
 }
 
@@ -124,13 +126,29 @@ static CUresult launch(unsigned items, void **args, CUstream stream)
                                                                    shared, stream, args, NULL);
 }
 
-static unsigned *allocate(void)
+static unsigned *allocate(size_t items)
 {
     CUdeviceptr address;
     unsigned *data;
-    CHECK(cuMemAlloc(&address, SCALE_ITEMS * sizeof *data));
+    CHECK(cuMemAlloc(&address, items * sizeof *data));
     memcpy((void *)&data, &address, sizeof address);
     return memset(data, 0, SCALE_ITEMS * sizeof *data);
+}
+
+/* In a pool, both lie near the end. */
+static void allocate_both(unsigned **in, unsigned **out)
+{
+    enum { MIB = (1 << 20) / sizeof **in };
+    if (asks("pool")) {
+        *out = allocate(SCALE_POOL_ITEMS);
+        *in = *out + SCALE_POOL_ITEMS - SCALE_ITEMS;
+        *out = *in - 2 * (size_t)MIB;
+        return;
+    }
+    *in = allocate(asks("huge")    ? 1200 * (size_t)MIB
+                   : asks("large") ? 80 * (size_t)MIB
+                                   : SCALE_ITEMS);
+    *out = allocate(SCALE_ITEMS);
 }
 
 static void launch_neighbour(CUstream stream)
@@ -209,7 +227,8 @@ static void *work(void *device)
     CHECK(cuStreamCreate(&other, CU_STREAM_NON_BLOCKING));
     if (asks("green-stream") && new_green_context())
         stream = fake_stream_new(FAKE_GREEN);
-    unsigned *in = allocate(), *out = allocate(), items = asks("small") ? 1000 : SCALE_ITEMS;
+    unsigned *in, *out, items = asks("tiny") ? 300 : asks("small") ? 1000 : SCALE_ITEMS;
+    allocate_both(&in, &out);
     CHECK(
         cuThreadExchangeStreamCaptureMode(&(CUstreamCaptureMode){CU_STREAM_CAPTURE_MODE_RELAXED}));
     prepare(context, other);
@@ -286,7 +305,7 @@ int main(int argc, char **argv)
     if (cache && asks("no-more-cache"))
         unlink(cache);
     long calls_at_start = fake.calls;
-    if (asks("slow"))
+    if (asks("slow") || asks("slow-later"))
         fake.load = load_slow;
     load_module();
     for (int device = 0; device < fake.device_count; device++)

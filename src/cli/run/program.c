@@ -41,15 +41,19 @@ static void catch_endings(void)
 }
 
 /* An empty entry in the list would mean the current folder. */
-static void execute(char **words, const char *libraries)
+static void execute(const cli_program *program, const char *libraries, int input)
 {
     gt_heap heap = {0};
+    int output = program->is_muted ? open("/dev/null", O_WRONLY | O_CLOEXEC) : STDOUT_FILENO;
+    if ((input != STDIN_FILENO && dup2(input, STDIN_FILENO) < 0) ||
+        (output != STDOUT_FILENO && (output < 0 || dup2(output, STDOUT_FILENO) < 0)))
+        return;
     const char *others = getenv("LD_LIBRARY_PATH");
     if (libraries)
         setenv("LD_LIBRARY_PATH",
                others && *others ? gt_must_format(&heap, "%s:%s", libraries, others) : libraries,
                1);
-    execvp(words[0], words);
+    execvp(program->words[0], program->words);
 }
 
 /* The terminal signals the program itself, and so does a program that signals its own group. */
@@ -60,20 +64,36 @@ static bool is_for_the_program(const siginfo_t *signal, pid_t program)
     return signal->si_pid != program;
 }
 
-static void wait_for(pid_t program, const sigset_t *signals, cli_program_end *end)
+/* The program stands still while its memory is copied, which takes a noticeable time by then. */
+static void show_captures(const gt_profile *profile, uint64_t *shown_gib)
 {
-    while (waitpid(program, &end->status, WNOHANG) == 0) {
+    uint64_t gib = profile->captured_bytes >> 30;
+    if (gib > *shown_gib)
+        cli_say("captured %.1f GiB of launches in %.1f s",
+                (double)profile->captured_bytes / (1 << 30), (double)profile->capturing_us / 1e6);
+    *shown_gib = gib > *shown_gib ? gib : *shown_gib;
+}
+
+static void wait_for(pid_t program, const gt_profile *profile, const sigset_t *signals,
+                     cli_program_end *end)
+{
+    bool captures = profile && gt_run_tunes(profile->mode);
+    for (uint64_t shown_gib = 0; waitpid(program, &end->status, WNOHANG) == 0;) {
         siginfo_t signal;
-        if (sigwaitinfo(signals, &signal) < 0 || signal.si_signo == SIGCHLD)
+        if (captures)
+            show_captures(profile, &shown_gib);
+        if (sigtimedwait(signals, &signal, captures ? &(struct timespec){.tv_sec = 1} : NULL) < 0 ||
+            signal.si_signo == SIGCHLD)
             continue;
         end->was_told_to_end |= signal.si_signo == SIGTERM || signal.si_signo == SIGHUP;
+        end->was_interrupted |= signal.si_signo == SIGINT;
         if (is_for_the_program(&signal, program))
             kill(program, signal.si_signo);
     }
 }
 
 /* Returns 0, or the error with which the program failed to start. */
-static int start(char **words, const char *libraries, const sigset_t *mask,
+static int start(const cli_program *given, const char *libraries, int input, const sigset_t *mask,
                  const struct sigaction *on_child, pid_t *program)
 {
     int report[2], error = 0;
@@ -86,7 +106,7 @@ static int start(char **words, const char *libraries, const sigset_t *mask,
         sigaction(SIGCHLD, on_child, NULL);
         sigprocmask(SIG_SETMASK, mask, NULL);
         if (getppid() == parent)
-            execute(words, libraries);
+            execute(given, libraries, input);
         error = errno;
         _exit(write(report[1], &error, sizeof error) < 0);
     }
@@ -98,7 +118,8 @@ static int start(char **words, const char *libraries, const sigset_t *mask,
     return error;
 }
 
-cli_program_end cli_run_program(char **words, const char *libraries, gt_answers *answers)
+cli_program_end cli_run_program(const cli_program *given, const gt_run_folder *folder,
+                                gt_answers *answers)
 {
     /* Job control stops and continues both processes by itself. */
     static const int kept[] = {SIGTSTP, SIGTTIN, SIGTTOU};
@@ -111,15 +132,21 @@ cli_program_end cli_run_program(char **words, const char *libraries, gt_answers 
     sigprocmask(SIG_BLOCK, &signals, &mask);
 
     pid_t program = 0;
-    int error = start(words, libraries, &mask, &on_child, &program);
+    int input = STDIN_FILENO, error = given->input ? cli_input_begin(given->input, &input) : 0;
+    bool has_input = given->input && !error;
+    if (!error)
+        error =
+            start(given, folder ? folder->scratch.folder : NULL, input, &mask, &on_child, &program);
     cli_program_end end = {.has_started = !error};
     if (error) {
-        cli_say("cannot run '%s': %s", words[0], strerror(error));
+        cli_say("cannot run '%s': %s", given->words[0], strerror(error));
         end.status = W_EXITCODE(error == ENOENT ? NOT_FOUND : CANNOT_EXECUTE, 0);
     } else {
         gt_answers_start(answers);
-        wait_for(program, &signals, &end);
+        wait_for(program, folder ? folder->profile : NULL, &signals, &end);
     }
+    if (has_input)
+        cli_input_end(given->input);
     catch_endings();
     sigprocmask(SIG_SETMASK, &mask, NULL);
     return end;

@@ -38,6 +38,17 @@ gridtune_status cli_load_runs(const char *cache, const cli_filter *filter, json_
     return gt_cache_read_runs(cache, add_run, *runs);
 }
 
+json_t *cli_load_run(const char *cache, const char *program)
+{
+    json_t *runs = json_array(), *found = NULL;
+    gt_cache_read_runs(cache, add_run, runs);
+    for (size_t i = 0; i < json_array_size(runs) && !found; i++)
+        if (strcmp(cli_text_in(json_array_get(runs, i), "program"), program) == 0)
+            found = json_incref(json_array_get(runs, i));
+    json_decref(runs);
+    return found;
+}
+
 static void add_bar(cli_table *table, const char *name, const char *when, double ms, double most_ms)
 {
     char bar[BAR_CELLS + 1] = "";

@@ -1,6 +1,7 @@
 #include "cli/run/summary.h"
 
 #include "base/text.h"
+#include "cli/run/outlook.h"
 #include "cli/shared/listing.h"
 #include "compile/memory.h"
 #include "derive/shapes.h"
@@ -52,22 +53,12 @@ static const char *edit_for(gt_heap *heap, const char *config, const uint32_t or
     return text.length ? gt_must_format(heap, "%s", edit) : NULL;
 }
 
-/* An edit to the source would not get what overlapping saves. */
-static double overlap_ms(gt_heap *heap, const gt_winner_record *winner)
-{
-    gt_contract contract;
-    const char *text =
-        winner->code[*winner->code[GT_GENERAL].contract ? GT_GENERAL : GT_SPECIALISED].contract;
-    return gt_contract_read(heap, text, &contract) == GRIDTUNE_OK && contract.overlaps
-               ? GT_OVERLAP_MS
-               : 0;
-}
-
 /* The shortest edit that would do. */
 static const char *plain_edit(gt_heap *heap, const gt_group *group)
 {
     const gt_winner_record *winner = group->winner;
-    double before_ms = winner->baseline_ms - overlap_ms(heap, winner);
+    /* An edit to the source would not get what overlapping saves. */
+    double before_ms = winner->baseline_ms - (gt_group_overlaps(heap, group) ? GT_OVERLAP_MS : 0);
     if (before_ms < LEAST_GAIN * fmax(winner->time_ms, GT_LAUNCH_MS))
         return NULL;
     double enough_ms = before_ms - LEAST_SAVING * (before_ms - winner->time_ms);
@@ -105,31 +96,43 @@ static const char *reason_of(const gt_group *group, const char *mode)
     return strcmp(mode, "survey") == 0 ? "a survey does not tune" : "has not been tuned";
 }
 
-/* Launches that the winner did not suit in this run will not be served in the next. */
-static double tuned_ms(const gt_group *group)
+/* Of its launches, those that `cached` mode serves. Those that the winner did not suit in this run
+ * will not be served in the next. */
+static double served_share(const gt_groups *groups, const gt_group *group)
 {
     const gt_profile_row *total = &group->total;
-    bool was_served = group->winner && !group->is_new && total->suited;
-    double suited = was_served ? (double)total->suited / (double)total->launches : 1;
-    return gt_group_original_ms(group) * (1 - suited + suited / gt_group_gain(group));
+    double launches = (double)total->launches, suited = (double)total->suited / launches;
+    if (!group->winner)
+        return 0;
+    double passed = total->graph_launches ? 0 : gt_first_launch_to_serve(group->winner) - 1;
+    return (groups->is_cached || (!group->is_new && total->suited) ? suited : 1) *
+           fmax(1 - passed / launches, 0);
 }
 
-static json_t *group_json(gt_heap *heap, const gt_group *group, const char *mode)
+static double tuned_ms(const gt_groups *groups, const gt_group *group)
 {
+    double share = served_share(groups, group);
+    return gt_group_original_ms(group) * (1 - share + share / gt_group_gain(group));
+}
+
+static json_t *group_json(gt_groups *groups, const gt_group *group, const char *mode)
+{
+    gt_heap *heap = &groups->heap;
     const gt_profile_row *total = &group->total;
     const uint32_t *grid = total->facts.grid, *block = total->facts.block;
     bool has_variant = gt_group_has_variant(group);
     return gt_must(json_pack(
-        "{s:[I,I,I], s:[I,I,I], s:I, s:I, s:I, s:f, s:f, s:f, s:f, s:o, s:b, s:o, s:o}", "grid",
-        (json_int_t)grid[0], (json_int_t)grid[1], (json_int_t)grid[2], "block",
+        "{s:[I,I,I], s:[I,I,I], s:I, s:I, s:I, s:f, s:f, s:f, s:f, s:o, s:b, s:b, s:o, s:o, s:s?}",
+        "grid", (json_int_t)grid[0], (json_int_t)grid[1], (json_int_t)grid[2], "block",
         (json_int_t)block[0], (json_int_t)block[1], (json_int_t)block[2], "launches",
         (json_int_t)total->launches, "graph_launches", (json_int_t)total->graph_launches, "served",
         (json_int_t)total->served, "gpu_ms", gt_group_ms(group), "before_ms",
-        gt_group_original_ms(group), "after_ms", tuned_ms(group), "gain", gt_group_gain(group),
-        "config", text_or_null(heap, has_variant ? group->winner->config : NULL), "confirmed",
-        has_variant && group->winner->confirmed_gain > 0, "edit",
-        text_or_null(heap, has_variant ? plain_edit(heap, group) : NULL), "reason",
-        text_or_null(heap, reason_of(group, mode))));
+        gt_group_original_ms(group), "after_ms", tuned_ms(groups, group), "gain",
+        gt_group_gain(group), "config",
+        text_or_null(heap, has_variant ? group->winner->config : NULL), "confirmed",
+        has_variant && group->winner->confirmed_gain > 0, "measured", gt_group_is_measured(group),
+        "edit", text_or_null(heap, has_variant ? plain_edit(heap, group) : NULL), "reason",
+        text_or_null(heap, reason_of(group, mode)), "outlook", cli_outlook_word(group->outlook)));
 }
 
 /* Sets the figures of `whole` from those of its parts. */
@@ -153,7 +156,7 @@ static void add_up(json_t *whole, const json_t *parts)
 /* A kernel is described by its costliest group that has a variant, or else its costliest. */
 static void describe_kernel(json_t *kernel)
 {
-    static const char *const keys[] = {"config", "confirmed", "edit", "reason"};
+    static const char *const keys[] = {"config", "confirmed", "measured", "edit", "reason"};
     json_t *groups = json_object_get(kernel, "shapes"), *leader = json_array_get(groups, 0);
     for (size_t i = json_array_size(groups); i-- > 0;)
         if (json_is_string(json_object_get(json_array_get(groups, i), "config")))
@@ -184,7 +187,7 @@ json_t *cli_run_summary(gt_groups *groups, const char *program, const char *mode
                                   "symbol", text_or_null(heap, group->symbol), "shapes"));
             json_object_set_new_nocheck(by_symbol, group->symbol, kernel);
         }
-        json_array_append_new(json_object_get(kernel, "shapes"), group_json(heap, group, mode));
+        json_array_append_new(json_object_get(kernel, "shapes"), group_json(groups, group, mode));
     }
     for (size_t i = 0; i < count; i++)
         describe_kernel(found[i]);

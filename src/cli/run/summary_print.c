@@ -7,7 +7,14 @@ enum { MOST_ROWS = 25 };
 
 static bool is_unconfirmed(const json_t *kernel)
 {
-    return *cli_text_in(kernel, "config") && !json_is_true(json_object_get(kernel, "confirmed"));
+    return *cli_text_in(kernel, "config") && !json_is_true(json_object_get(kernel, "confirmed")) &&
+           !json_is_true(json_object_get(kernel, "measured"));
+}
+
+static bool is_from_earlier(const json_t *kernel)
+{
+    return json_is_true(json_object_get(kernel, "confirmed")) &&
+           json_is_false(json_object_get(kernel, "measured"));
 }
 
 static void add_row(cli_table *table, const json_t *kernel, double total_ms)
@@ -19,7 +26,9 @@ static void add_row(cli_table *table, const json_t *kernel, double total_ms)
     cli_cell(table, "%s", cli_duration(ms).text);
     if (*cli_text_in(kernel, "config"))
         cli_cell(table, "%.2fx%s", cli_number_in(kernel, "gain"),
-                 is_unconfirmed(kernel) ? "*" : "");
+                 is_unconfirmed(kernel)    ? "*"
+                 : is_from_earlier(kernel) ? "+"
+                                           : "");
     else
         cli_cell(table, "-");
     cli_cell(table, "%s%s", cli_text_in(kernel, "config"), cli_text_in(kernel, "reason"));
@@ -43,11 +52,13 @@ static void print_edits(FILE *stream, const json_t *kernels, size_t count)
     gt_heap_free(&heap);
 }
 
-static void print_total(FILE *stream, const json_t *summary, bool has_unconfirmed)
+static void print_total(FILE *stream, const json_t *summary, bool has_unconfirmed, bool has_earlier)
 {
     fputc('\n', stream);
     if (has_unconfirmed)
         fputs("* On a copy of one launch; not yet confirmed on the program's own.\n", stream);
+    if (has_earlier)
+        fputs("+ From earlier runs; this one had too few launches to measure it.\n", stream);
     if (cli_number_in(summary, "graph_launches") > 0)
         fputs("Launches in graphs are not timed, but take the time of others or of a copy.\n",
               stream);
@@ -67,20 +78,21 @@ gridtune_status cli_print_run_summary(FILE *stream, const json_t *summary)
 {
     const json_t *kernels = json_object_get(summary, "kernels");
     size_t count = json_array_size(kernels), shown = count < MOST_ROWS ? count : MOST_ROWS;
-    bool has_unconfirmed = false;
+    bool has_unconfirmed = false, has_earlier = false;
     cli_table table = {.alignment = "lrrrrl"};
     cli_heading(&table, (const char *[]){"kernel", "share", "launches", "time", "gain",
                                          "winner, or why it was left alone", NULL});
     for (size_t i = 0; i < shown; i++) {
         add_row(&table, json_array_get(kernels, i), cli_number_in(summary, "before_ms"));
         has_unconfirmed |= is_unconfirmed(json_array_get(kernels, i));
+        has_earlier |= is_from_earlier(json_array_get(kernels, i));
     }
     GT_TRY(cli_table_print(&table, stream));
     if (shown < count)
         fprintf(stream, "and %s, which --summary lists\n",
                 cli_count(count - shown, "cheaper kernel").text);
     print_edits(stream, kernels, shown);
-    print_total(stream, summary, has_unconfirmed);
+    print_total(stream, summary, has_unconfirmed, has_earlier);
     return GRIDTUNE_OK;
 }
 

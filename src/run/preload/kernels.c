@@ -73,6 +73,8 @@ static gridtune_status find_original(gt_seen_kernel *kernel)
                                           .image = function->module->image,
                                           .symbol = function->symbol,
                                           .surroundings = &gt_process.surroundings,
+                                          .parameters = kernel->parameters,
+                                          .parameter_count = kernel->parameter_count,
                                           .launches_passed = function->launches_to_pass},
                            &original));
     if (original->is_refused)
@@ -184,11 +186,27 @@ gt_derived_entry *gt_seen_entry(gt_seen_kernel *kernel, const gt_launch *launch,
     return entry;
 }
 
+static gt_nearness nearness_of(const gt_derived_entry *entry)
+{
+    const gt_derived_winner *winner = entry->winner;
+    if (!winner)
+        return entry->original->stored.winner_count ? GT_NO_WINNER_FOR_SIZE : GT_NO_WINNER_FOR_CODE;
+    if (!gt_is_servable(winner->record.winners))
+        return GT_NO_WINNER_FOR_SIZE;
+    return winner->state == GT_LOADED ? GT_WINNER_UNSUITED : GT_WINNER_NOT_LOADED;
+}
+
 bool gt_seen_plan(const gt_seen_kernel *kernel, gt_derived_entry *entry, const gt_launch *launch,
                   gt_derived_plan *plan)
 {
     const gt_derived_winner *winner = entry ? entry->winner : NULL;
-    return winner && winner->state == GT_LOADED &&
-           winner->parameter_count == kernel->parameter_count &&
-           gt_derived_plan_of(entry, launch, plan);
+    bool is_suited = winner && winner->state == GT_LOADED &&
+                     winner->parameter_count == kernel->parameter_count &&
+                     gt_derived_plan_of(entry, launch, plan);
+    if (entry && !gt_process.has_served) {
+        gt_note_nearness(gt_process.profile, is_suited ? GT_SERVED : nearness_of(entry));
+        if (is_suited)
+            gt_process.has_served = true;
+    }
+    return is_suited;
 }

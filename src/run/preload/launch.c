@@ -113,40 +113,37 @@ static CUresult launch_either(gt_seen_kernel *kernel, const gt_program_launch *g
     return result;
 }
 
-static gt_confirming confirming_of(gt_watched *watched, const gt_derived_entry *entry,
-                                   bool overlaps)
+static void watch(gt_watched *watched, const understood *launch, const gt_derived_entry *entry,
+                  bool is_suited)
 {
-    const gt_winner_record *record = entry->winner->record.winners;
-    watched->row->served_tuned_at = record->tuned_at;
-    if (gt_process.profile->mode != GT_RUN_TUNE || record->confirmed_gain > 0)
-        return GT_NOT_CONFIRMING;
-    return gt_is_confirmed_on_runs(record, overlaps) ? GT_CONFIRMING_RUNS : GT_CONFIRMING_LAUNCHES;
+    if (pthread_mutex_trylock(&watched->lock) != 0)
+        return;
+    if (launch->obstacle && !watched->row->reason[0])
+        gt_watched_set_reason(watched, launch->obstacle);
+    if (is_suited)
+        watched->row->served_tuned_at = entry->winner->record.winners->tuned_at;
+    gt_capture_if_due(watched, entry, launch->launch);
+    pthread_mutex_unlock(&watched->lock);
 }
 
-static CUresult launch_watched(gt_watched *watched, const gt_program_launch *given,
-                               const understood *launch, gt_derived_entry *entry)
+static CUresult launch_known(gt_seen_kernel *kernel, const gt_program_launch *given)
 {
+    understood launch;
+    understand(kernel, given, &launch);
+    gt_derived_entry *entry = launch.obstacle ? NULL : gt_seen_entry(kernel, launch.launch, false);
+    gt_watched *watched =
+        gt_process.profile->has_rows ? gt_watched_of(kernel, launch.launch) : NULL;
     gt_derived_plan derived;
-    cudaStream_t stream = given->launch.stream;
-    bool is_suited = plan(watched->kernel, entry, launch, &derived), use_variant = is_suited;
-    bool has_lock = pthread_mutex_trylock(&watched->lock) == 0, is_timed = false;
-    if (has_lock) {
-        if (launch->obstacle && !watched->row->reason[0])
-            gt_watched_set_reason(watched, launch->obstacle);
-        gt_capture_if_due(watched, entry, launch->launch);
-        is_timed = gt_sample_begin(&watched->sampler, stream,
-                                   is_suited ? confirming_of(watched, entry, derived.overlaps)
-                                             : GT_NOT_CONFIRMING,
-                                   &use_variant);
-    }
-    CUresult result = launch_either(watched->kernel, given, launch, &derived, &use_variant);
-    if (is_timed && result == CUDA_SUCCESS)
-        gt_sample_end(&watched->sampler, stream, use_variant);
-    else if (is_timed)
-        gt_sample_abandon(&watched->sampler);
-    if (has_lock)
-        pthread_mutex_unlock(&watched->lock);
-    if (result == CUDA_SUCCESS)
+    bool is_suited = plan(kernel, entry, &launch, &derived), use_variant = is_suited;
+    if (watched)
+        watch(watched, &launch, entry, is_suited);
+    gt_check *check = watched ? &watched->check : is_suited ? &entry->check : NULL;
+    bool is_timed = check && gt_check_is_due(check) &&
+                    gt_check_begin(check, entry, launch.launch, &use_variant);
+    CUresult result = launch_either(kernel, given, &launch, &derived, &use_variant);
+    if (is_timed)
+        gt_check_end(check, given->launch.stream, result == CUDA_SUCCESS, use_variant);
+    if (watched && result == CUDA_SUCCESS)
         gt_watched_count(watched, is_suited, use_variant);
     return result;
 }
@@ -174,16 +171,6 @@ CUresult gt_intercept_launch(const gt_program_launch *given)
     if (!kernel)
         return launch_unknown(given);
     /* A graph holds the original, and gets its variants when it is instantiated. */
-    if (gt_stream_is_captured(given->launch.stream))
-        return pass_on(given);
-    understood launch;
-    understand(kernel, given, &launch);
-    gt_derived_entry *entry = launch.obstacle ? NULL : gt_seen_entry(kernel, launch.launch, false);
-    gt_watched *watched =
-        gt_process.profile->has_rows ? gt_watched_of(kernel, launch.launch) : NULL;
-    if (watched)
-        return launch_watched(watched, given, &launch, entry);
-    gt_derived_plan derived;
-    bool use_variant = plan(kernel, entry, &launch, &derived);
-    return launch_either(kernel, given, &launch, &derived, &use_variant);
+    return gt_stream_is_captured(given->launch.stream) ? pass_on(given)
+                                                       : launch_known(kernel, given);
 }

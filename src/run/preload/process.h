@@ -10,6 +10,7 @@ typedef struct gt_process_state {
     /* NULL while everything passes through: the run is over, or this is a fork of a process that
      * has used CUDA, in which CUDA no longer works. */
     gt_profile *profile;
+    atomic_bool has_served;
     gridtune *tuner;
     gt_surroundings surroundings;
     char folder[PATH_MAX];

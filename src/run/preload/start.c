@@ -21,6 +21,8 @@ static void leave(void)
 static void start(void)
 {
     gt_profile *profile = gt_process_map_profile();
+    if (profile)
+        gt_note_nearness(profile, GT_NO_WINNER_BY_NAME);
     /* With nothing to serve or to note, not even the program's modules are followed. */
     if (!profile || (!profile->census.servable && !profile->has_rows) ||
         gt_run_open_tuner(profile, &gt_process.tuner) != GRIDTUNE_OK ||
@@ -29,7 +31,8 @@ static void start(void)
     gt_process.surroundings =
         (gt_surroundings){.read_winners = gt_ask_winners,
                           .watch = {gt_streams_hold_if_idle, gt_streams_release},
-                          .delays_loading = !profile->has_rows};
+                          .delays_loading = !profile->has_rows || profile->only_times,
+                          .borrows = profile->mode == GT_RUN_CACHED};
     gt_image_use_decompressor(gt_ask_unpacked);
     gt_driver.prefers_shared = prefers_shared;
     gt_process.profile = profile;

@@ -25,20 +25,26 @@ static void describe(gt_profile_row *row, const gt_seen_kernel *kernel, const gt
     memcpy(row->facts.grid, launch->grid, sizeof launch->grid);
     memcpy(row->facts.block, launch->block, sizeof launch->block);
     row->facts.shared_bytes = (uint32_t)launch->shared_bytes;
+    row->hint = gt_hints_find(&gt_process.profile->hints,
+                              gt_hint_key(kernel->function->symbol, launch->grid, launch->block));
     row->is_ready = true;
 }
 
 static gt_watched *create(gt_seen_kernel *kernel, const gt_launch *launch, uint64_t buckets)
 {
     gt_watched *watched = calloc(1, sizeof *watched + kernel->argument_bytes);
-    if (!watched ||
-        !(watched->row = watched->sampler.row = gt_process_add_row(kernel->function->symbol))) {
+    if (!watched || !(watched->row = gt_process_add_row(kernel->function->symbol))) {
         free(watched);
         return NULL;
     }
     describe(watched->row, kernel, launch);
     watched->kernel = kernel;
     watched->buckets = buckets;
+    const gt_profile *profile = gt_process.profile;
+    gt_check_init(&watched->check, &watched->row->evidence,
+                  profile->mode == GT_RUN_TUNE ? GT_CONFIRMING
+                  : profile->only_times        ? GT_PROFILING
+                                               : GT_MEASURING);
     pthread_mutex_init(&watched->lock, NULL);
     watched->next = kernel->watched;
     watched->next_of_all = all_watched;
@@ -72,26 +78,25 @@ void gt_watched_set_reason(gt_watched *watched, const char *reason)
     snprintf(watched->row->reason, sizeof watched->row->reason, "%s", reason);
 }
 
-static double gpu_ms(const gt_profile_row *row)
+/* Launches in graphs are not timed. */
+double gt_watched_ms(const gt_watched *watched)
 {
-    return (double)row->launches * fmax(gt_mean_ms(&row->original), gt_mean_ms(&row->variant));
+    const gt_evidence *times = &watched->row->evidence;
+    return (double)watched->row->launches *
+           fmax(fmax(gt_mean_ms(&times->original), gt_mean_ms(&times->variant)), GT_LAUNCH_MS);
 }
 
 double gt_watched_share(const gt_watched *watched)
 {
     double total_ms = 0;
     for (const gt_watched *each = all_watched; each; each = each->next_of_all)
-        total_ms += gpu_ms(each->row);
-    return total_ms > 0 ? gpu_ms(watched->row) / total_ms : 0;
+        total_ms += gt_watched_ms(each);
+    return total_ms > 0 ? gt_watched_ms(watched) / total_ms : 0;
 }
 
+/* If another thread is launching in one, its context is not the one that ends. */
 void gt_watch_flush(void)
 {
-    for (gt_watched *each = all_watched; each && gt_process.profile; each = each->next_of_all) {
-        /* Another thread is launching in it, so its context is not the one that ends. */
-        if (pthread_mutex_trylock(&each->lock) != 0)
-            continue;
-        gt_sampler_flush(&each->sampler);
-        pthread_mutex_unlock(&each->lock);
-    }
+    for (gt_watched *each = all_watched; each && gt_process.profile; each = each->next_of_all)
+        gt_check_visit(&each->check, gt_sampler_flush);
 }

@@ -3,7 +3,7 @@
 #define GT_RUN_PRELOAD_WATCH_H
 
 #include "run/preload/kernels.h"
-#include "run/preload/sampler.h"
+#include "run/profile.h"
 
 typedef struct gt_watched {
     struct gt_watched *next; /* of its kernel */
@@ -11,16 +11,15 @@ typedef struct gt_watched {
     gt_seen_kernel *kernel;
     gt_profile_row *row;
     uint64_t buckets;
+    gt_check check;
 
     /* For what follows. A launch that finds it taken goes ahead unwatched, as its holder may be
      * waiting for that very launch. */
     pthread_mutex_t lock;
-    gt_launch_sampler sampler;
-
-    /* See captures.h. */
-    uint64_t launches, next_capture_at;
-    uint64_t capture_bytes[GT_CAPTURE_SLOTS];
-    unsigned attempts;
+    uint64_t launches, next_capture_at; /* see captures.h */
+    uint64_t capture_bytes[GT_CAPTURE_SLOTS], needed_bytes;
+    unsigned failures;
+    bool has_zeros, has_varied;
     char first_arguments[];
 } gt_watched;
 
@@ -38,7 +37,8 @@ static inline void gt_watched_count(gt_watched *watched, bool was_suited, bool w
 
 void gt_watched_set_reason(gt_watched *watched, const char *reason);
 
-/* The row's part of the GPU time that this process has used so far. */
+/* The row's GPU time so far, and its part of this process's. */
+double gt_watched_ms(const gt_watched *watched);
 double gt_watched_share(const gt_watched *watched);
 
 /* Reads what has been timed. Call it before any context ends; it also runs at exit. */

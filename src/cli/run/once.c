@@ -1,0 +1,180 @@
+#include "cli/run/once.h"
+
+#include "cli/run/keep.h"
+#include "cli/run/outlook.h"
+#include "cli/run/stored.h"
+#include "cli/run/summary.h"
+#include "cli/shared/output.h"
+#include "run/tune.h"
+
+#include <math.h>
+#include <sys/wait.h>
+#include <time.h>
+
+static const char *const mode_words[] = {[GT_RUN_TUNE] = "tune",
+                                         [GT_RUN_CACHED] = "cached",
+                                         [GT_RUN_SURVEY] = "survey",
+                                         [GT_RUN_RETUNE] = "retune"};
+const gt_names cli_run_mode_names = GT_NAMES(mode_words);
+
+/* The program's own flags are never taken for these, even without "--". */
+static int count_own_words(const cli_syntax *syntax, int argc, char **argv)
+{
+    int count = 1;
+    while (count < argc && argv[count][0] == '-' && strcmp(argv[count], "--") != 0)
+        count += cli_option_awaiting_value(syntax, argv[count]) ? 2 : 1;
+    return count < argc ? count : argc;
+}
+
+static int check_outputs(const cli_runner *runner)
+{
+    const cli_run_request *asked = &runner->asked;
+    cli_files files = {.outputs = {asked->summary},
+                       .cache = asked->options.cache,
+                       .inputs = (const char *const *)runner->program.words};
+    while (files.inputs[files.input_count])
+        files.input_count++;
+    if (asked->keep && !gt_run_tunes(asked->mode))
+        return cli_fail(CLI_USAGE, "--keep needs a mode that captures launches: tune or retune");
+    int status = asked->summary ? cli_check_outputs(&files) : CLI_DONE;
+    return status == CLI_DONE && asked->keep ? cli_prepare_to_keep(asked->keep) : status;
+}
+
+int cli_runner_open(cli_runner *runner, const cli_syntax *syntax, int argc, char **argv)
+{
+    runner->progress = cli_progress_start(stderr, "");
+    runner->asked.capture_limit_mib = 8192;
+    int own = count_own_words(syntax, argc, argv);
+    int status = cli_parse(syntax, own, argv, &runner->asked, &runner->program.words);
+    if (status != CLI_CONTINUE)
+        return status;
+    runner->program.words = argv + own + (argv[own] && strcmp(argv[own], "--") == 0);
+    if (!runner->program.words[0])
+        return cli_fail(CLI_USAGE, "%s needs a program, as in 'gridtune %s -- ./simulate'",
+                        syntax->name, syntax->name);
+    if ((status = check_outputs(runner)) != CLI_DONE)
+        return status;
+    if (cli_open_tuner(runner->asked.options, &runner->progress, &runner->tuner) != GRIDTUNE_OK)
+        return cli_fail(CLI_USAGE, "%s", gridtune_last_error());
+    return CLI_CONTINUE;
+}
+
+/* What a stored run gave up on is tried again, since its input may have been another. */
+static void give_hints(const cli_runner *runner, const cli_once *run, gt_hints *hints)
+{
+    const char *cache = runner->tuner->settings.cache;
+    json_t *stored = run->earlier || !cache ? NULL : cli_load_run(cache, runner->program.words[0]);
+    cli_hints_of(run->earlier ? run->earlier : stored, run->earlier != NULL, hints);
+    json_decref(stored);
+}
+
+static gridtune_status prepare(const cli_runner *runner, const cli_once *run, gt_run_folder *folder,
+                               gt_answers *answers)
+{
+    const gt_settings *settings = &runner->tuner->settings;
+    GT_TRY(gt_run_folder_open(folder));
+    gt_profile *profile = folder->profile;
+    uint64_t limit = (uint64_t)runner->asked.capture_limit_mib << 20;
+    uint64_t room = gt_run_folder_room(folder);
+    snprintf(profile->cache, sizeof profile->cache, "%s",
+             settings->cache ? settings->cache : GRIDTUNE_NO_CACHE);
+    profile->mode = run->mode;
+    profile->effort = settings->effort;
+    profile->has_rows = run->has_rows;
+    profile->only_times = run->only_times;
+    profile->captures_all = runner->asked.keep != NULL;
+    profile->capture_limit = limit < room ? limit : room;
+    profile->capture_budget_ms =
+        run->budget_ms > 0 && !profile->captures_all ? run->budget_ms / 2 : INFINITY;
+    if (run->mode == GT_RUN_TUNE)
+        give_hints(runner, run, &profile->hints);
+    return gt_answers_open(answers, folder->scratch.folder, profile);
+}
+
+static void announce(void *user, gt_heap *heap, const gt_group *next)
+{
+    cli_progress *progress = user;
+    cli_progress_clear(progress);
+    if (!next)
+        return;
+    *progress = cli_progress_start(stderr, cli_short_name(heap, next->name));
+    if (!progress->terminal)
+        cli_say("tuning %s", progress->label);
+}
+
+static int learn(cli_runner *runner, cli_once *run, const gt_run_folder *folder, int64_t started_at)
+{
+    gt_groups *groups = &run->groups;
+    double left_ms = run->budget_ms - (double)folder->profile->capturing_us / 1000;
+    gt_run_tuning tuning = {.each = {.tuner = runner->tuner,
+                                     .effort = runner->tuner->settings.effort,
+                                     .budget_ms = run->budget_ms > 0 ? fmax(left_ms, 1e-9) : 0,
+                                     .cancel = cli_run_is_cancelled,
+                                     .progress = cli_progress_follow,
+                                     .user = &runner->progress},
+                            .announce = announce,
+                            .folder = folder->scratch.folder,
+                            .retunes_before = run->mode == GT_RUN_RETUNE ? started_at + 1 : 0};
+    bool was_stopped = WIFSIGNALED(run->end.status) || run->end.was_told_to_end;
+    for (gt_group *group = groups->items; group < groups->items + groups->count; group++) {
+        cli_exit_status(gt_group_confirm(groups, group));
+        if (was_stopped && group->total.has_capture[GT_FIRST_CAPTURE])
+            group->reason = "the program was ended by a signal";
+    }
+    if (!was_stopped)
+        gt_tune_groups(groups, &tuning);
+    gt_look_ahead(groups, &tuning);
+    if (runner->asked.keep)
+        gt_choose_captures(groups, tuning.folder);
+    return runner->asked.keep ? cli_keep_captures(groups, runner->asked.keep) : CLI_DONE;
+}
+
+int cli_run_once(cli_runner *runner, cli_once *run)
+{
+    gt_run_folder folder = {0};
+    gt_answers answers = {0};
+    int64_t started_at = time(NULL);
+    run->groups.tuner = runner->tuner;
+    run->was_watched = prepare(runner, run, &folder, &answers) == GRIDTUNE_OK;
+    if (!run->was_watched) {
+        cli_say("%s, so the program runs as it is", gridtune_last_error());
+        gt_run_folder_close(&folder);
+    }
+    run->end = cli_run_program(&runner->program, run->was_watched ? &folder : NULL, &answers);
+    gt_answers_close(&answers);
+    int status = CLI_DONE;
+    if (run->was_watched) {
+        run->nearness = folder.profile->nearness;
+        gt_groups_read(&run->groups, folder.profile);
+        status = gt_run_tunes(run->mode) ? learn(runner, run, &folder, started_at) : CLI_DONE;
+    }
+    gt_run_folder_close(&folder);
+    return status;
+}
+
+json_t *cli_summarize_once(cli_runner *runner, cli_once *run)
+{
+    json_t *summary =
+        cli_run_summary(&run->groups, runner->program.words[0], mode_words[run->mode]);
+    const char *cache = runner->tuner->settings.cache;
+    if (cache && run->groups.count && gt_run_tunes(run->mode))
+        cli_exit_status(cli_store_run(cache, summary));
+    return summary;
+}
+
+static gridtune_status write_json(FILE *file, const void *json)
+{
+    json_dumpf(json, file, JSON_INDENT(2) | JSON_REAL_PRECISION(6));
+    fputc('\n', file);
+    return GRIDTUNE_OK;
+}
+
+int cli_report_summary(const cli_runner *runner, const json_t *summary)
+{
+    const char *path = runner->asked.summary;
+    if (json_array_size(json_object_get(summary, "kernels"))) {
+        fputc('\n', stderr);
+        cli_exit_status(cli_print_run_summary(stderr, summary));
+    }
+    return path ? cli_exit_status(cli_write_file(path, write_json, summary)) : CLI_DONE;
+}

@@ -1,0 +1,187 @@
+#include "cli/tune/compare.h"
+
+#include "base/clock.h"
+#include "cli/shared/terminal.h"
+#include "compile/memory.h"
+
+/* After GT_LEAST_PAIRS rounds, more are made only while they are quick and the gain is in doubt. */
+#define PATIENCE_MS 15000.0
+#define SMALL_DOUBT 0.01
+enum { MOST_ROUNDS = 12 };
+
+typedef struct comparing {
+    cli_runner *runner;
+    cli_comparison result;
+    gt_groups judged; /* of the first served run that was watched */
+    gt_pairs *pairs;  /* one for each of those */
+} comparing;
+
+bool cli_may_go_on(const cli_program_end *end)
+{
+    return !end->status && !end->was_told_to_end && !end->was_interrupted &&
+           !cli_run_is_cancelled(NULL);
+}
+
+/* All that `gridtune run` does around the program counts against the served time. */
+static double process_ms(comparing *state, bool is_served)
+{
+    cli_once run = {.mode = GT_RUN_CACHED};
+    double began_ms = gt_now_ms();
+    if (is_served)
+        cli_run_once(state->runner, &run);
+    else
+        run.end = cli_run_program(&state->runner->program, NULL, &(gt_answers){0});
+    double ms = gt_now_ms() - began_ms;
+    state->result.end = run.end;
+    gt_groups_free(&run.groups);
+    return ms;
+}
+
+static gt_groups watch(comparing *state, bool is_served)
+{
+    cli_once run = {is_served ? GT_RUN_CACHED : GT_RUN_SURVEY, .has_rows = true,
+                    .only_times = true};
+    cli_run_once(state->runner, &run);
+    state->result.end = run.end;
+    return run.groups;
+}
+
+static uint64_t key_of(const gt_group *group)
+{
+    return gt_hint_key(group->symbol, group->total.facts.grid, group->total.facts.block);
+}
+
+/* Of the groups like this one, or with NULL of all. Those with launches in graphs have no time. */
+static double kernels_ms(const gt_groups *groups, const gt_group *like)
+{
+    double ms = 0;
+    for (const gt_group *group = groups->items; group < groups->items + groups->count; group++)
+        if (!group->total.graph_launches && (!like || key_of(group) == key_of(like)))
+            ms += gt_group_ms(group);
+    return ms;
+}
+
+static bool is_unconfirmed(const gt_group *group)
+{
+    return gt_group_has_variant(group) && group->winner->confirmed_gain == 0 &&
+           2 * group->total.served > group->total.launches;
+}
+
+static void add_pair(gt_pairs *pairs, double plain_ms, double served_ms)
+{
+    if (plain_ms > 0 && served_ms > 0)
+        gt_pairs_add(pairs, plain_ms, served_ms, 1);
+}
+
+/* Takes over the served run if it is the first. */
+static void note_kernels(comparing *state, const gt_groups *plain, gt_groups *served)
+{
+    add_pair(&state->result.kernels, kernels_ms(plain, NULL), kernels_ms(served, NULL));
+    gt_groups *judged = state->pairs ? &state->judged : served;
+    if (!state->pairs)
+        state->pairs = gt_must_array(&served->heap, served->count + 1, sizeof *state->pairs);
+    for (size_t i = 0; i < judged->count; i++)
+        if (is_unconfirmed(&judged->items[i]))
+            add_pair(&state->pairs[i], kernels_ms(plain, &judged->items[i]),
+                     kernels_ms(served, &judged->items[i]));
+    if (judged == served) {
+        state->judged = *served;
+        *served = (gt_groups){0};
+    }
+}
+
+/* Which goes first alternates, so that a drift favours neither. */
+static bool make_round(comparing *state, bool served_first)
+{
+    const bool order[] = {served_first, !served_first};
+    double ms[2] = {0};
+    gt_groups groups[2] = {{.count = 0}};
+    bool goes_on = true;
+    for (size_t i = 0; i < 4 && goes_on; i++) {
+        bool is_served = order[i % 2];
+        if (i < 2)
+            ms[is_served] = process_ms(state, is_served);
+        else
+            groups[is_served] = watch(state, is_served);
+        goes_on = cli_may_go_on(&state->result.end);
+    }
+    if (goes_on) {
+        add_pair(&state->result.process, ms[0], ms[1]);
+        note_kernels(state, &groups[0], &groups[1]);
+    }
+    gt_groups_free(&groups[0]);
+    gt_groups_free(&groups[1]);
+    return goes_on;
+}
+
+/* For launches in graphs there is only the whole process to go by, which can show that they harm.
+ */
+static void judge(comparing *state)
+{
+    gt_groups *groups = &state->judged;
+    const gt_pairs *process = &state->result.process;
+    bool is_slower = process->count && gt_pairs_gain(process) + gt_pairs_doubt(process) < 1;
+    for (size_t i = 0; i < groups->count; i++) {
+        gt_group *group = &groups->items[i];
+        const gt_pairs *pairs = group->total.graph_launches ? process : &state->pairs[i];
+        if (!is_unconfirmed(group) || !pairs->count)
+            continue;
+        double unseen_ms = gt_group_unseen_ms(groups, group) * (double)group->total.served;
+        gt_judgement judgement = pairs != process ? gt_judge_pairs(pairs, unseen_ms)
+                                 : is_slower      ? GT_WITHDRAWN
+                                                  : GT_IN_DOUBT;
+        cli_exit_status(gt_group_settle(groups, group, judgement, gt_pairs_gain(pairs)));
+        state->result.withdrawn +=
+            judgement == GT_WITHDRAWN && group->winner && !gt_group_has_variant(group);
+    }
+}
+
+cli_comparison cli_compare(cli_runner *runner)
+{
+    comparing state = {.runner = runner};
+    const gt_pairs *process = &state.result.process;
+    double deadline_ms = gt_now_ms() + PATIENCE_MS;
+    for (unsigned round = 0; round < MOST_ROUNDS && make_round(&state, round % 2); round++)
+        if (process->count >= GT_LEAST_PAIRS &&
+            (gt_now_ms() > deadline_ms || gt_pairs_doubt(process) < SMALL_DOUBT))
+            break;
+    /* A winner of another size is not this program's to judge. */
+    state.judged.is_cached = false;
+    judge(&state);
+    gt_groups_free(&state.judged);
+    return state.result;
+}
+
+static json_t *pairs_json(const gt_pairs *pairs)
+{
+    if (pairs->count < GT_LEAST_PAIRS)
+        return json_null();
+    return json_pack("{s:f, s:f, s:f, s:f, s:I}", "plain_ms", pairs->original_ms / pairs->weight,
+                     "served_ms", pairs->variant_ms / pairs->weight, "gain", gt_pairs_gain(pairs),
+                     "doubt", gt_pairs_doubt(pairs), "rounds", (json_int_t)pairs->count);
+}
+
+json_t *cli_comparison_json(const cli_comparison *comparison)
+{
+    return gt_must(json_pack("{s:o, s:o}", "kernels", pairs_json(&comparison->kernels), "process",
+                             pairs_json(&comparison->process)));
+}
+
+static void print_pairs(FILE *stream, const char *what, const gt_pairs *pairs)
+{
+    if (pairs->count >= GT_LEAST_PAIRS)
+        fprintf(stream, "  %-14s %s plain, %s served: %.3fx +- %.3f\n", what,
+                cli_duration(pairs->original_ms / pairs->weight).text,
+                cli_duration(pairs->variant_ms / pairs->weight).text, gt_pairs_gain(pairs),
+                gt_pairs_doubt(pairs));
+}
+
+void cli_print_comparison(FILE *stream, const cli_comparison *comparison)
+{
+    if (comparison->process.count < GT_LEAST_PAIRS)
+        return;
+    fprintf(stream, "\nDelivered, over %s and with 95%% confidence:\n",
+            cli_count(comparison->process.count, "round").text);
+    print_pairs(stream, "kernels", &comparison->kernels);
+    print_pairs(stream, "whole process", &comparison->process);
+}
