@@ -798,9 +798,9 @@ int gridtune_try_derived(gridtune *tuner, const void *global_function,
 
 /* Replaces cudaLaunchKernel, and gives its errors. Once a kernel's launches with one block and
  * size bucket have taken as long as a tune would, or at once if a budget is set, a launch waits for
- * the stream, copies the memory that it uses, and tunes variants of the kernel's PTX on that copy
- * in a worker process, unless the winner is cached. Whenever that is not possible, the kernel is
- * launched as it is. */
+ * the stream, copies the memory that it can reach, and tunes variants of the kernel's PTX on that
+ * copy in a worker process, unless the winner is cached. Whenever that is not possible, the kernel
+ * is launched as it is. */
 static inline cudaError_t gridtune_launch_kernel(const void *global_function, dim3 grid, dim3 block,
                                                  void **args, size_t shared_bytes,
                                                  cudaStream_t stream)

@@ -62,6 +62,18 @@ TEST(a_trial_runs_all_the_code_unless_a_branch_skips_much_of_it)
     }
 }
 
+TEST(a_field_that_is_loaded_through_its_struct_s_address_counts_as_a_pointer)
+{
+    const char *load =
+        "ld.param.u64 %rd1, [p]; mov.b64 %rd2, s; add.s64 %rd7, %rd2, 4;"
+        "ld.param.u64 %rd3, [%rd7+-4]; add.s64 %rd4, %rd3, %rd1; ld.global.u32 %r1, [%rd4];";
+    gt_derivable found = analyze_text("", load);
+    ck_assert_uint_eq(found.pointer_count, 2);
+    ck_assert(found.pointers[1].parameter == 1 && found.pointers[1].is_read);
+    const char *indexed = "add.s64 %rd5, %rd2, %rd1; ld.param.u64 %rd6, [%rd5];";
+    ck_assert_uint_eq(analyze_text("", format_text("%s%s", load, indexed)).pointer_count, 0);
+}
+
 static const char *class_of(const gt_derivable *derivable)
 {
     if (derivable->reshape == GT_RESHAPE_ANY)

@@ -36,7 +36,8 @@ TEST(one_command_tunes_confirms_and_measures)
     ck_assert_double_eq(figure(NULL, "runs"), 2);
     ck_assert_double_eq_tol(figure("kernels", "plain_ms"), 40, 0.5);
     ck_assert_double_eq_tol(figure("kernels", "gain"), 5, 0.1);
-    ck_assert_double_eq((double)runs_made(), 2 + 4 * figure("process", "rounds"));
+    ck_assert_double_eq((double)runs_made(),
+                        2 + 2 * (figure("process", "rounds") + figure("kernels", "rounds")));
     assert_output(run_cached("all"), "40 variants");
 }
 
@@ -57,6 +58,17 @@ TEST(what_cannot_be_tuned_is_given_up)
     assert_contains(run.err, "No kernel has a faster variant");
     ck_assert_uint_eq(runs_made(), 2);
     ck_assert_double_eq(figure("process", "rounds"), 0);
+}
+
+TEST(a_kernel_that_is_given_up_keeps_its_reason_while_others_get_more_runs)
+{
+    set_up();
+    program_run run = tune_script("$0 && $0 zeros small once");
+    assert_exit(run, 0);
+    ck_assert_double_ge(figure(NULL, "runs"), 2);
+    const char *summary = read_file(scratch_path("summary.json"), NULL);
+    assert_contains(summary, "given up");
+    assert_contains(summary, "only zeros");
 }
 
 TEST(it_keeps_to_its_limits_and_names_the_flag)

@@ -54,14 +54,13 @@ static gridtune_status add_settings(gt_capture *capture, cudaKernel_t kernel)
 }
 
 static gridtune_status find_memory(gt_reach *reach, cudaKernel_t kernel, const gt_code *code,
-                                   const gt_derivable *derivable, const gt_launch *launch)
+                                   void *const *args, cudaStream_t stream)
 {
-    void **loaded = gt_loaded_arguments(&reach->heap, code, derivable, launch->args);
-    if (!loaded)
+    if (!args && code->parameter_count)
         return gt_no_memory();
     GT_TRY(gt_reach_add_code(reach, kernel, code));
-    GT_TRY(gt_reach_add_arguments(reach, loaded, reach->parameters, reach->parameter_count));
-    return gt_reach_follow(reach, GT_REACH_MAX_READS, launch->stream);
+    GT_TRY(gt_reach_add_arguments(reach, args, reach->parameters, reach->parameter_count));
+    return gt_reach_follow(reach, GT_REACH_MAX_READS, stream);
 }
 
 static bool is_elsewhere(const gt_reached *region)
@@ -168,7 +167,10 @@ gridtune_status gt_capture_launch(gt_capture *capture, cudaKernel_t kernel, cons
     enum cudaStreamCaptureMode mode = cudaStreamCaptureModeRelaxed;
     gt_gpu_swap_capture_mode(&mode);
     gt_reach reach = {0};
-    gridtune_status status = find_memory(&reach, kernel, code, derivable, launch);
+    void **args = landmarks ? gt_loaded_arguments(&reach.heap, code, derivable, launch->args,
+                                                  &capture->is_narrowed)
+                            : launch->args;
+    gridtune_status status = find_memory(&reach, kernel, code, args, launch->stream);
     if (status == GRIDTUNE_OK && landmarks)
         status = gt_narrow_pools(&reach, landmarks, launch, &capture->is_narrowed);
     capture->needed_bytes = capture->is_in_memory ? 0 : code->image.size;

@@ -18,7 +18,7 @@ gridtune_status gt_capture_room(uint64_t *bytes);
 
 /* Adds the launch's settings and arguments, the module's variables, and the allocations that those
  * reach, as they are after the stream's earlier work. The stream is not being captured into a
- * graph. Pointers that the kernel never loads are left out, and with `landmarks`, pools are
+ * graph. With `landmarks`, pointers that the kernel never loads are left out, and pools are
  * narrowed. Memory of the host becomes memory of the worker's GPU.
  *
  * An allocation that the kernel only writes is captured as zeros. It may hold the result already,

@@ -33,7 +33,7 @@ void gt_landmarks_add(gt_landmarks *landmarks, void *const *args,
 }
 
 void **gt_loaded_arguments(gt_heap *heap, const gt_code *code, const gt_derivable *derivable,
-                           void *const *args)
+                           void *const *args, bool *has_narrowed)
 {
     void **loaded = gt_heap_array(heap, code->parameter_count + 1, sizeof *loaded);
     for (size_t i = 0; loaded && i < code->parameter_count; i++) {
@@ -47,6 +47,7 @@ void **gt_loaded_arguments(gt_heap *heap, const gt_code *code, const gt_derivabl
                 memcpy((char *)loaded[i] + use->offset, (const char *)args[i] + use->offset,
                        sizeof(void *));
         }
+        *has_narrowed |= size >= sizeof(void *) && memcmp(loaded[i], args[i], size) != 0;
     }
     return loaded;
 }

@@ -24,12 +24,11 @@ void gt_landmarks_add(gt_landmarks *landmarks, void *const *args,
                       const gt_code_parameter *parameters, size_t count);
 
 /* A copy of the arguments, with zeros for whatever pointers the kernel never loads. NULL when
- * memory is short. */
+ * memory is short. Like the next, it sets `*has_narrowed` if that leaves anything out. */
 void **gt_loaded_arguments(gt_heap *heap, const gt_code *code, const gt_derivable *derivable,
-                           void *const *args);
+                           void *const *args, bool *has_narrowed);
 
-/* Replaces each large allocation with the arrays in it that the arguments point to. Sets
- * `*has_narrowed` if that leaves anything out. */
+/* Replaces each large allocation with the arrays in it that the arguments point to. */
 gridtune_status gt_narrow_pools(gt_reach *reach, const gt_landmarks *landmarks,
                                 const gt_launch *launch, bool *has_narrowed);
 

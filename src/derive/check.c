@@ -9,7 +9,8 @@ enum { WITH_OTHER_KERNELS = 4 };
 
 void gt_check_init(gt_check *check, gt_evidence *evidence, gt_pace pace)
 {
-    *check = (gt_check){.lock = PTHREAD_MUTEX_INITIALIZER, .sampler = {evidence, pace}};
+    *check = (gt_check){.lock = PTHREAD_MUTEX_INITIALIZER,
+                        .sampler = {.evidence = evidence, .pace = pace}};
 }
 
 /* What was seen of an earlier winner says nothing of this one. */

@@ -13,7 +13,7 @@
 #define LOSS_IN_NOISES 4
 #define LOSS_IN_DEVIATIONS 2
 
-enum { ENOUGH_PAIRS = 64, PAIRS_FOR_A_SURPRISE = 8 };
+enum { ENOUGH_PAIRS = 64, PAIRS_FOR_A_SURPRISE = 8, ENOUGH_FAR_LONGER = 5 };
 
 void gt_pairs_add(gt_pairs *pairs, double original_ms, double variant_ms, double weight)
 {
@@ -92,6 +92,18 @@ static double losing_noise(const gt_vigil *vigil)
     return noise_of(vigil->losing.original_ms / (double)vigil->losing.count);
 }
 
+/* Where costly launches cannot be paired with their like, they swing the sum both ways. But it is
+ * as unlikely by chance that the five longest are all the variant's. */
+static bool has_longest(gt_vigil *vigil, double original_ms, double variant_ms)
+{
+    if (original_ms > vigil->longest_original_ms + noise_of(original_ms)) {
+        vigil->longest_original_ms = original_ms;
+        vigil->far_longer = 0;
+    }
+    vigil->far_longer += variant_ms > 2 * vigil->longest_original_ms + NOISE_MS;
+    return vigil->far_longer >= ENOUGH_FAR_LONGER;
+}
+
 /* A cumulative sum that restarts at zero. If the two are equally fast, the random order gives each
  * difference a random sign, whatever the launches cost. One stall alone never decides. */
 bool gt_vigil_see_pair(gt_vigil *vigil, double original_ms, double variant_ms)
@@ -103,12 +115,16 @@ bool gt_vigil_see_pair(gt_vigil *vigil, double original_ms, double variant_ms)
     vigil->worst_loss_ms = fmax(vigil->worst_loss_ms, loss_ms);
     gt_pairs_add(&vigil->losing, original_ms, variant_ms, 1);
     bool has_enough = vigil->losing.count >= ENOUGH_PAIRS;
+    bool is_beyond_chance = has_longest(vigil, original_ms, variant_ms) ||
+                            vigil->loss_ms > LOSS_IN_DEVIATIONS * sqrt(vigil->loss_squares);
     if (vigil->loss_ms - vigil->worst_loss_ms > LOSS_IN_NOISES * losing_noise(vigil) &&
-        (has_enough || vigil->loss_ms > LOSS_IN_DEVIATIONS * sqrt(vigil->loss_squares)))
+        (has_enough || is_beyond_chance))
         return true;
     if (vigil->loss_ms <= 0 || has_enough) {
         vigil->loss_ms = vigil->loss_squares = vigil->worst_loss_ms = 0;
         vigil->losing = (gt_pairs){0};
+        vigil->longest_original_ms = 0;
+        vigil->far_longer = 0;
     }
     return false;
 }

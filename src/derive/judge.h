@@ -42,6 +42,8 @@ typedef struct gt_vigil {
     /* Since the variant was last ahead. */
     double loss_ms, loss_squares, worst_loss_ms;
     gt_pairs losing;
+    double longest_original_ms;
+    unsigned far_longer; /* launches of the variant, since the original last set that record */
 } gt_vigil;
 
 /* For a time of the variant that is in no pair. */

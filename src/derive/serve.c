@@ -337,6 +337,8 @@ __attribute__((cold)) static gt_derived_entry *add_entry(gt_original *original,
                                .could_repay_tuning = !waits_to_tune(&original->tuner->settings)};
         gt_check_init(&entry->check, &entry->evidence, GT_CHECKING);
         adopt_stored(entry);
+        /* The first launch pays for setting the kernel up, so its time would be dropped. */
+        entry->check.launches_to_pass = 1;
         original->entries = entry;
         original->entry_count++;
     }

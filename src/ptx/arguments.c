@@ -62,11 +62,68 @@ static bool may_read_global(const gt_instruction *instruction)
            !gt_has(instruction, GT_MOD(shared) | GT_MOD(local) | GT_MOD(const) | GT_MOD(param));
 }
 
+static bool is_argument_address(const gt_operand *operand)
+{
+    return operand->kind == GT_ADDRESS_OF && operand->symbol->kind == GT_PARAMETER &&
+           operand->symbol->function->declared->kernel;
+}
+
+static void put_address(gt_operand *operand, const gt_operand *address, int64_t offset)
+{
+    operand->kind = GT_ADDRESS_OF;
+    operand->symbol = address->symbol;
+    operand->number = (int64_t)((uint64_t)address->number + (uint64_t)offset);
+}
+
+/* nvcc often moves a struct's address into a register, and loads its fields through that. Those
+ * loads are made to name the struct, and adding a constant to it becomes another move. False if the
+ * address has any other use. */
+static bool name_fields(const gt_uses *uses, const gt_instruction *move)
+{
+    if (move->is.op != GT_OP_mov || move->is_predicated || move->count != 2)
+        return false;
+    const gt_operand *held = &move->operands[0], *whole = &move->operands[1];
+    if (!gt_is_plain_register(held) || !is_argument_address(whole) ||
+        uses[held->symbol->id].write_count != 1)
+        return false;
+    GT_EACH (read, uses[held->symbol->id].reads) {
+        gt_instruction *user = read->instruction;
+        const gt_operand *address = gt_loads_argument(user) ? gt_address_in(user) : NULL;
+        if (address && gt_symbol_of(address) == held->symbol) {
+            put_address(&user->operands[address - user->operands], whole, address->number);
+        } else if (user->is.op == GT_OP_add && user->count == 3 && !user->is_predicated &&
+                   user->operands[2].kind == GT_INTEGER) {
+            put_address(&user->operands[1], whole, user->operands[2].number);
+            user->is.op = GT_OP_mov;
+            user->count = 2;
+        } else {
+            return false;
+        }
+    }
+    return true;
+}
+
+static bool names_all_fields(gt_ir *ir)
+{
+    const gt_uses *uses = gt_find_uses(ir);
+    GT_EACH_INSTRUCTION (instruction, ir->functions)
+        GT_EACH_OPERAND (operand, instruction)
+            if (is_argument_address(operand) && !operand->in_address &&
+                !name_fields(uses, instruction))
+                return false;
+    GT_EACH_INSTRUCTION (load, ir->functions)
+        if (gt_loads_argument(load) && gt_address_in(load)->kind != GT_ADDRESS_OF)
+            return false;
+    return true;
+}
+
 size_t gt_find_pointer_uses(gt_ir *ir, gt_pointer_use uses[GT_MAX_POINTER_USES])
 {
     following state = {.uses = uses};
     gt_spread spread = {ir, through, .user = &state};
     gt_scalar scalar;
+    if (!names_all_fields(ir))
+        return 0;
     gt_spread_start(&spread);
     GT_EACH (variable, ir->variables.first)
         gt_spread_add(&spread, variable, FROM_A_VARIABLE);

@@ -37,7 +37,8 @@ typedef struct gt_pointer_use {
 } gt_pointer_use;
 
 /* Of the IR's first function. Returns their number, or 0 if the kernel may read global memory that
- * none of them leads to directly. */
+ * none of them leads to directly. It rewrites loads of arguments, so it must be the last analysis.
+ */
 size_t gt_find_pointer_uses(struct gt_ir *ir, gt_pointer_use uses[GT_MAX_POINTER_USES]);
 
 #endif

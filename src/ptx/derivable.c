@@ -199,8 +199,8 @@ static void check_kernel(gt_ir *ir, void *user)
         return;
     state->result->needs_proof |= gt_may_fuse(ir);
     state->result->runs_all = gt_runs_all_code(ir);
-    state->result->pointer_count = gt_find_pointer_uses(ir, state->pointers);
     state->result->worth_knowing_count = gt_find_worth_knowing(ir, state->scalars);
+    state->result->pointer_count = gt_find_pointer_uses(ir, state->pointers);
 }
 
 /* Code for sm_70 or later means the same for sm_90, which came with version 7.8 of PTX. */

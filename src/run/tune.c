@@ -11,8 +11,14 @@
 #include <sys/un.h>
 #include <unistd.h>
 
-/* The cheapest kernels, which together have less than this share of the time, are left alone. */
+/* The cheapest kernels are left alone: those that together could save less than the first share of
+ * the time, or the second if none of them could save the third. */
 #define LEAST_SHARE 0.01
+#define LEAST_SHARE_OF_CRUMBS 0.1
+#define CRUMB 0.002
+
+/* A kernel waits while one that takes so many times as long is left to the next run. */
+#define MUCH_COSTLIER 8.0
 
 /* A kernel gets its share of the budget that is left, within these limits. */
 #define LEAST_BUDGET_MS 2000.0
@@ -124,7 +130,7 @@ static void tune_group(gt_groups *groups, gt_group *group, const gt_run_tuning *
             break;
         group->outlook = outlook_after(group, status);
         group->reason = group->outlook == GT_TO_TUNE_WHOLE
-                            ? "it uses more of an allocation than was captured"
+                            ? "it uses more memory than was captured"
                             : gt_must_format(&groups->heap, "%s", reason_for(status));
         if (status == GRIDTUNE_ERROR_ILLEGAL)
             break;
@@ -146,12 +152,19 @@ static const char *why_stop(const gt_run_tuning *tuning, double deadline_ms)
     return gt_now_ms() >= deadline_ms ? GT_BUDGET_RAN_OUT : NULL;
 }
 
+/* The most that a variant could save. Any timed launch takes about as long as two do otherwise. */
+static double room_ms(const gt_group *group)
+{
+    double launches = (double)group->total.launches, ms = gt_group_original_ms(group);
+    return fmax(ms - 2 * GT_LAUNCH_MS * launches, fmin(ms, GT_OVERLAP_MS * launches));
+}
+
 /* Of this group and the cheaper ones. */
 static double time_from(const gt_groups *groups, const gt_group *first, bool only_captured)
 {
     double ms = 0;
     for (const gt_group *group = first; group < groups->items + groups->count; group++)
-        ms += !only_captured || has_capture(group) ? gt_group_original_ms(group) : 0;
+        ms += !only_captured || has_capture(group) ? room_ms(group) : 0;
     return ms;
 }
 
@@ -159,32 +172,8 @@ static double time_from(const gt_groups *groups, const gt_group *first, bool onl
 static bool is_too_cheap(const gt_group *group, double rest_ms, double total_ms)
 {
     return gt_group_original_ms(group) > 0 && !group->total.graph_launches &&
-           rest_ms < LEAST_SHARE * total_ms;
-}
-
-void gt_tune_groups(gt_groups *groups, const gt_run_tuning *tuning)
-{
-    double budget_ms = tuning->each.budget_ms;
-    double deadline_ms = budget_ms > 0 ? gt_now_ms() + budget_ms : INFINITY;
-    double total_ms = time_from(groups, groups->items, false);
-    for (gt_group *group = groups->items; group < groups->items + groups->count; group++) {
-        if (!has_capture(group) || !needs_tuning(group, tuning) ||
-            is_too_cheap(group, time_from(groups, group, false), total_ms))
-            continue;
-        double ms = gt_group_original_ms(group), rest_ms = time_from(groups, group, true);
-        int lock = lock_gpu(&group->total.device, &tuning->each, deadline_ms);
-        if (gt_group_reread(groups, group) != GRIDTUNE_OK) {
-            group->reason = gt_must_format(&groups->heap, "%s", gridtune_last_error());
-        } else if (needs_tuning(group, tuning) &&
-                   !(group->reason = why_stop(tuning, deadline_ms))) {
-            double left_ms = fmax(deadline_ms - gt_now_ms(), 1);
-            double share_ms = ms > 0 ? left_ms * ms / rest_ms : left_ms;
-            tune_group(groups, group, tuning,
-                       fmin(left_ms, fmin(fmax(share_ms, LEAST_BUDGET_MS), MOST_BUDGET_MS)));
-        }
-        if (lock >= 0)
-            close(lock);
-    }
+           rest_ms <
+               (room_ms(group) < CRUMB * total_ms ? LEAST_SHARE_OF_CRUMBS : LEAST_SHARE) * total_ms;
 }
 
 static gt_outlook outlook_of(const gt_group *group, const gt_run_tuning *tuning, bool is_cheap)
@@ -204,6 +193,46 @@ static gt_outlook outlook_of(const gt_group *group, const gt_run_tuning *tuning,
                                                                      : GT_NOTHING_TO_DO;
 }
 
+/* Of the costliest group before this one that is left to the next run for the first time. */
+static double most_left_ms(const gt_groups *groups, const gt_group *end,
+                           const gt_run_tuning *tuning)
+{
+    for (const gt_group *group = groups->items; group < end; group++)
+        if (!group->is_new && !gt_is_to_tune(group->total.hint.outlook) &&
+            gt_is_to_tune(outlook_of(group, tuning, false)))
+            return room_ms(group);
+    return 0;
+}
+
+void gt_tune_groups(gt_groups *groups, const gt_run_tuning *tuning)
+{
+    double budget_ms = tuning->each.budget_ms;
+    double deadline_ms = budget_ms > 0 ? gt_now_ms() + budget_ms : INFINITY;
+    double total_ms = time_from(groups, groups->items, false);
+    for (gt_group *group = groups->items; group < groups->items + groups->count; group++) {
+        if (!has_capture(group) || !needs_tuning(group, tuning) ||
+            is_too_cheap(group, time_from(groups, group, false), total_ms))
+            continue;
+        double ms = room_ms(group), rest_ms = time_from(groups, group, true);
+        if (ms > 0 && MUCH_COSTLIER * ms < most_left_ms(groups, group, tuning)) {
+            group->reason = "waits for costlier kernels; run it again";
+            continue;
+        }
+        int lock = lock_gpu(&group->total.device, &tuning->each, deadline_ms);
+        if (gt_group_reread(groups, group) != GRIDTUNE_OK) {
+            group->reason = gt_must_format(&groups->heap, "%s", gridtune_last_error());
+        } else if (needs_tuning(group, tuning) &&
+                   !(group->reason = why_stop(tuning, deadline_ms))) {
+            double left_ms = fmax(deadline_ms - gt_now_ms(), 1);
+            double share_ms = ms > 0 ? left_ms * ms / rest_ms : left_ms;
+            tune_group(groups, group, tuning,
+                       fmin(left_ms, fmin(fmax(share_ms, LEAST_BUDGET_MS), MOST_BUDGET_MS)));
+        }
+        if (lock >= 0)
+            close(lock);
+    }
+}
+
 void gt_look_ahead(gt_groups *groups, const gt_run_tuning *tuning)
 {
     double total_ms = time_from(groups, groups->items, false), rest_ms = total_ms;
@@ -211,6 +240,6 @@ void gt_look_ahead(gt_groups *groups, const gt_run_tuning *tuning)
         group->outlook = outlook_of(group, tuning, is_too_cheap(group, rest_ms, total_ms));
         if (group->outlook == GT_TOO_CHEAP)
             group->reason = "takes too little time to be worth tuning";
-        rest_ms -= gt_group_original_ms(group);
+        rest_ms -= room_ms(group);
     }
 }

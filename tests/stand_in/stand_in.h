@@ -63,7 +63,7 @@ typedef struct fake_gpu {
     size_t memory_bytes;             /* the device's size */
     size_t device_room, pinned_room; /* the largest allocation that succeeds */
     bool cannot_map;                 /* cuMemCreate is not supported */
-    uintptr_t next_address; /* unless 0, device memory is placed from here upwards, not malloc'ed */
+    uintptr_t next_address; /* unless 0, memory is placed from here upwards, not malloc'ed */
     const void *unreachable;
     cudaError_t pending;  /* the last error of the program's runtime */
     bool capturing;       /* every stream says that it is captured, but still runs its work */

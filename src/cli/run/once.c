@@ -124,6 +124,7 @@ static int learn(cli_runner *runner, cli_once *run, const gt_run_folder *folder,
     if (!was_stopped)
         gt_tune_groups(groups, &tuning);
     gt_look_ahead(groups, &tuning);
+    cli_carry_reasons(run->earlier, groups);
     if (runner->asked.keep)
         gt_choose_captures(groups, tuning.folder);
     return runner->asked.keep ? cli_keep_captures(groups, runner->asked.keep) : CLI_DONE;

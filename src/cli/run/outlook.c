@@ -2,6 +2,7 @@
 
 #include "cli/run/summary.h"
 #include "cli/shared/terminal.h"
+#include "compile/memory.h"
 
 #include <math.h>
 
@@ -43,7 +44,8 @@ static gt_hint hint_of(const json_t *summary, const json_t *kernel, const json_t
                      outlook_in(shape)};
 }
 
-static void each_hint(const json_t *summary, void (*visit)(void *user, const gt_hint *hint),
+static void each_hint(const json_t *summary,
+                      void (*visit)(void *user, const gt_hint *hint, const json_t *shape),
                       void *user)
 {
     const json_t *kernels = json_object_get(summary, "kernels");
@@ -51,20 +53,23 @@ static void each_hint(const json_t *summary, void (*visit)(void *user, const gt_
         const json_t *kernel = json_array_get(kernels, k),
                      *shapes = json_object_get(kernel, "shapes");
         for (size_t i = 0; i < json_array_size(shapes); i++) {
-            gt_hint hint = hint_of(summary, kernel, json_array_get(shapes, i));
+            const json_t *shape = json_array_get(shapes, i);
+            gt_hint hint = hint_of(summary, kernel, shape);
             if (hint.outlook != GT_NOTHING_TO_DO)
-                visit(user, &hint);
+                visit(user, &hint, shape);
         }
     }
 }
 
-static void add_hint(void *hints, const gt_hint *hint)
+static void add_hint(void *hints, const gt_hint *hint, const json_t *shape)
 {
+    (void)shape;
     gt_hints_add(hints, hint);
 }
 
-static void add_unless_given_up(void *hints, const gt_hint *hint)
+static void add_unless_given_up(void *hints, const gt_hint *hint, const json_t *shape)
 {
+    (void)shape;
     if (hint->outlook != GT_GIVEN_UP)
         gt_hints_add(hints, hint);
 }
@@ -74,8 +79,22 @@ void cli_hints_of(const json_t *summary, bool stays_given_up, gt_hints *hints)
     each_hint(summary, stays_given_up ? add_hint : add_unless_given_up, hints);
 }
 
-static void add_left(void *user, const gt_hint *hint)
+static void carry_reason(void *user, const gt_hint *hint, const json_t *shape)
 {
+    gt_groups *groups = user;
+    for (gt_group *group = groups->items; group < groups->items + groups->count; group++)
+        if (group->outlook == GT_GIVEN_UP && !group->reason && group->total.hint.key == hint->key)
+            group->reason = gt_must_format(&groups->heap, "%s", cli_text_in(shape, "reason"));
+}
+
+void cli_carry_reasons(const json_t *earlier, gt_groups *groups)
+{
+    each_hint(earlier, carry_reason, groups);
+}
+
+static void add_left(void *user, const gt_hint *hint, const json_t *shape)
+{
+    (void)shape;
     cli_work_left *left = user;
     left->to_tune += gt_is_to_tune(hint->outlook);
     left->share_to_tune += gt_is_to_tune(hint->outlook) ? hint->share : 0;

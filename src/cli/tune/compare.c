@@ -96,8 +96,9 @@ static bool make_round(comparing *state, bool served_first)
     const bool order[] = {served_first, !served_first};
     double ms[2] = {0};
     gt_groups groups[2] = {{.count = 0}};
-    bool goes_on = true;
-    for (size_t i = 0; i < 4 && goes_on; i++) {
+    /* Kernels' times scatter far less than a process's. */
+    bool goes_on = true, times_kernels = state->result.process.count < GT_LEAST_PAIRS;
+    for (size_t i = 0; i < (times_kernels ? 4 : 2) && goes_on; i++) {
         bool is_served = order[i % 2];
         if (i < 2)
             ms[is_served] = process_ms(state, is_served);
@@ -105,10 +106,10 @@ static bool make_round(comparing *state, bool served_first)
             groups[is_served] = watch(state, is_served);
         goes_on = cli_may_go_on(&state->result.end);
     }
-    if (goes_on) {
+    if (goes_on)
         add_pair(&state->result.process, ms[0], ms[1]);
+    if (goes_on && times_kernels)
         note_kernels(state, &groups[0], &groups[1]);
-    }
     gt_groups_free(&groups[0]);
     gt_groups_free(&groups[1]);
     return goes_on;
@@ -170,18 +171,17 @@ json_t *cli_comparison_json(const cli_comparison *comparison)
 static void print_pairs(FILE *stream, const char *what, const gt_pairs *pairs)
 {
     if (pairs->count >= GT_LEAST_PAIRS)
-        fprintf(stream, "  %-14s %s plain, %s served: %.3fx +- %.3f\n", what,
+        fprintf(stream, "  %-14s %s plain, %s served: %.3fx +- %.3f, from %s\n", what,
                 cli_duration(pairs->original_ms / pairs->weight).text,
                 cli_duration(pairs->variant_ms / pairs->weight).text, gt_pairs_gain(pairs),
-                gt_pairs_doubt(pairs));
+                gt_pairs_doubt(pairs), cli_count(pairs->count, "round").text);
 }
 
 void cli_print_comparison(FILE *stream, const cli_comparison *comparison)
 {
     if (comparison->process.count < GT_LEAST_PAIRS)
         return;
-    fprintf(stream, "\nDelivered, over %s and with 95%% confidence:\n",
-            cli_count(comparison->process.count, "round").text);
+    fputs("\nDelivered, with 95% confidence:\n", stream);
     print_pairs(stream, "kernels", &comparison->kernels);
     print_pairs(stream, "whole process", &comparison->process);
 }

@@ -95,7 +95,7 @@ static void count_allocation(bool is_pinned, size_t bytes)
 
 static CUresult allocate(gt_allocation_kind kind, size_t bytes, void **data)
 {
-    bool is_pinned = kind == GT_ALLOCATION_HOST, is_placed = fake.next_address && !is_pinned;
+    bool is_pinned = kind == GT_ALLOCATION_HOST, is_placed = fake.next_address;
     *data = NULL;
     TRY(enter_context());
     TRY(check_captures());
