@@ -4,6 +4,9 @@
 
 #include "support/stored.h"
 
+/* With the GPU a launch behind, no sample is dropped because this process was held up. */
+enum { LAG = 2 };
+
 static double (*original_ms)(unsigned factor), (*variant_ms)(unsigned factor);
 
 static double scripted_ms(const gridtune_plan *plan)
@@ -24,6 +27,7 @@ static void serve_with(double (*original)(unsigned), double (*variant)(unsigned)
 {
     set_up(false);
     fake.load = load_scripted;
+    fake.lag = LAG;
     program.kernel->time_ms = scripted_ms;
     program.kernel->ptx = SCALE_PTX("");
     original_ms = original;
@@ -160,6 +164,7 @@ TEST(a_nearby_size_gets_the_general_variant_until_it_has_its_own)
     ck_assert(launch()->has_factor);
     program.scene->options.budget_ms = 0;
     scene_start(program.scene);
+    fake.lag = LAG;
     program.n = 700;
     ck_assert_ptr_null(launch());
     program.n = 1000;
@@ -167,7 +172,7 @@ TEST(a_nearby_size_gets_the_general_variant_until_it_has_its_own)
     int variants = 0;
     for (int i = 0; i < 100; i++)
         variants += launch() != NULL;
-    ck_assert_int_eq(variants, 98);
+    ck_assert_int_eq(variants, 97); /* the rest check it at once */
     ck_assert_int_eq(logged("derived in"), 0);
     for (int i = 0; i < 2000; i++)
         launch();

@@ -296,6 +296,7 @@ int main(int argc, char **argv)
     (void)argc;
     words = argv + 1;
     fake.next_address = (uintptr_t)0x200 << 36;
+    fake.lag = 2; /* so that no sample is dropped because this process was held up */
     fake.device_count = asks("devices") ? 2 : 1;
     fake.driver_version = asks("old-driver") ? 12020 : fake.driver_version;
     fake.refuses_modules = asks("refusing-driver");

@@ -86,7 +86,7 @@ static gridtune_status prepare(const cli_runner *runner, const cli_once *run, gt
     profile->capture_limit = limit < room ? limit : room;
     profile->capture_budget_ms =
         run->budget_ms > 0 && !profile->captures_all ? run->budget_ms / 2 : INFINITY;
-    if (run->mode == GT_RUN_TUNE)
+    if (gt_run_tunes(run->mode))
         give_hints(runner, run, &profile->hints);
     return gt_answers_open(answers, folder->scratch.folder, profile);
 }
