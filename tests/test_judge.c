@@ -66,35 +66,36 @@ LOOP_TEST(the_doubt_covers_the_true_gain_19_times_in_20, 3, 9)
 
 TEST(a_variant_that_turns_slower_is_noticed_however_much_it_has_gained)
 {
-    gt_vigil vigil = {.highest_ms = 1};
+    gt_slowdown_test slowdown = {.highest_ms = 1};
     for (int i = 0; i < 1000; i++)
-        ck_assert(!gt_vigil_see_pair(&vigil, 1, 0.5) && !gt_vigil_suspects(&vigil));
+        ck_assert(!gt_slowdown_see_pair(&slowdown, 1, 0.5) && !gt_slowdown_suspects(&slowdown));
     int pairs = 1;
-    for (; !gt_vigil_see_pair(&vigil, 1, 1.05); pairs++)
-        ck_assert(gt_vigil_suspects(&vigil));
+    for (; !gt_slowdown_see_pair(&slowdown, 1, 1.05); pairs++)
+        ck_assert(gt_slowdown_suspects(&slowdown));
     ck_assert_int_le(pairs, 5);
 }
 
 TEST(neither_noise_nor_a_stall_now_and_then_ends_a_variant_that_gains)
 {
-    gt_vigil lengthy = {.highest_ms = 1}, brief = {.unseen_ms = 0.0005, .highest_ms = 0.005};
+    gt_slowdown_test lengthy = {.highest_ms = 1},
+                     brief = {.unseen_ms = 0.0005, .highest_ms = 0.005};
     for (int i = 0; i < 100000; i++) {
         double stall_ms = i % 1000 == 0 ? 5 : 0;
-        if (gt_vigil_see_pair(&lengthy, noisy(1.05, 0.04), noisy(1, 0.04) + stall_ms) ||
-            gt_vigil_see_pair(&brief, noisy(0.005, 0.3), noisy(0.005, 0.3) + stall_ms))
+        if (gt_slowdown_see_pair(&lengthy, noisy(1.05, 0.04), noisy(1, 0.04) + stall_ms) ||
+            gt_slowdown_see_pair(&brief, noisy(0.005, 0.3), noisy(0.005, 0.3) + stall_ms))
             ck_abort_msg("at pair %d", i);
     }
 }
 
 TEST(a_launch_that_takes_longer_than_the_original_ever_has_asks_for_pairs)
 {
-    gt_vigil vigil = {.highest_ms = 1};
-    gt_vigil_see_alone(&vigil, 0.99);
-    ck_assert(!gt_vigil_suspects(&vigil));
-    gt_vigil_see_alone(&vigil, 3);
-    gt_vigil_see_pair(&vigil, 1, 0.5);
-    ck_assert(gt_vigil_suspects(&vigil));
-    gt_vigil_see_pair(&vigil, 6, 3);
-    gt_vigil_see_alone(&vigil, 3);
-    ck_assert(!gt_vigil_suspects(&vigil));
+    gt_slowdown_test slowdown = {.highest_ms = 1};
+    gt_slowdown_see_alone(&slowdown, 0.99);
+    ck_assert(!gt_slowdown_suspects(&slowdown));
+    gt_slowdown_see_alone(&slowdown, 3);
+    gt_slowdown_see_pair(&slowdown, 1, 0.5);
+    ck_assert(gt_slowdown_suspects(&slowdown));
+    gt_slowdown_see_pair(&slowdown, 6, 3);
+    gt_slowdown_see_alone(&slowdown, 3);
+    ck_assert(!gt_slowdown_suspects(&slowdown));
 }

@@ -156,7 +156,7 @@ static gridtune_status copy_all(gt_capture *capture, const gt_reach *reach, cons
 
 gridtune_status gt_capture_launch(gt_capture *capture, cudaKernel_t kernel, const gt_code *code,
                                   const gt_derivable *derivable, const gt_launch *launch,
-                                  const gt_landmarks *landmarks, uint64_t most_bytes)
+                                  const gt_seen_pointers *seen_pointers, uint64_t most_bytes)
 {
     uint64_t room = most_bytes;
     if (capture->is_in_memory)
@@ -167,12 +167,12 @@ gridtune_status gt_capture_launch(gt_capture *capture, cudaKernel_t kernel, cons
     enum cudaStreamCaptureMode mode = cudaStreamCaptureModeRelaxed;
     gt_gpu_swap_capture_mode(&mode);
     gt_reach reach = {0};
-    void **args = landmarks ? gt_loaded_arguments(&reach.heap, code, derivable, launch->args,
-                                                  &capture->is_narrowed)
-                            : launch->args;
+    void **args = seen_pointers ? gt_loaded_arguments(&reach.heap, code, derivable, launch->args,
+                                                      &capture->is_narrowed)
+                                : launch->args;
     gridtune_status status = find_memory(&reach, kernel, code, args, launch->stream);
-    if (status == GRIDTUNE_OK && landmarks)
-        status = gt_narrow_pools(&reach, landmarks, launch, &capture->is_narrowed);
+    if (status == GRIDTUNE_OK && seen_pointers)
+        status = gt_narrow_pools(&reach, seen_pointers, launch, &capture->is_narrowed);
     capture->needed_bytes = capture->is_in_memory ? 0 : code->image.size;
     if (status == GRIDTUNE_OK)
         status =

@@ -18,7 +18,7 @@ gridtune_status gt_capture_room(uint64_t *bytes);
 
 /* Adds the launch's settings and arguments, the module's variables, and the allocations that those
  * reach, as they are after the stream's earlier work. The stream is not being captured into a
- * graph. With `landmarks`, pointers that the kernel never loads are left out, and pools are
+ * graph. With `seen_pointers`, pointers that the kernel never loads are left out, and pools are
  * narrowed. Memory of the host becomes memory of the worker's GPU.
  *
  * An allocation that the kernel only writes is captured as zeros. It may hold the result already,
@@ -30,6 +30,6 @@ gridtune_status gt_capture_room(uint64_t *bytes);
  */
 gridtune_status gt_capture_launch(gt_capture *capture, cudaKernel_t kernel, const gt_code *code,
                                   const gt_derivable *derivable, const gt_launch *launch,
-                                  const gt_landmarks *landmarks, uint64_t most_bytes);
+                                  const gt_seen_pointers *seen_pointers, uint64_t most_bytes);
 
 #endif

@@ -67,69 +67,72 @@ static double noise_of(double ms)
     return NOISE_MS + NOISE_SHARE * ms;
 }
 
-void gt_vigil_see_alone(gt_vigil *vigil, double variant_ms)
+void gt_slowdown_see_alone(gt_slowdown_test *slowdown, double variant_ms)
 {
-    if (vigil->surprise_ms > 0 || variant_ms < vigil->highest_ms + noise_of(vigil->highest_ms))
+    if (slowdown->surprise_ms > 0 ||
+        variant_ms < slowdown->highest_ms + noise_of(slowdown->highest_ms))
         return;
-    vigil->surprise_ms = variant_ms;
-    vigil->pairs_owed = PAIRS_FOR_A_SURPRISE;
+    slowdown->surprise_ms = variant_ms;
+    slowdown->pairs_owed = PAIRS_FOR_A_SURPRISE;
 }
 
-/* The next must be a quarter longer, so a program can give only so many. */
-static void settle_surprise(gt_vigil *vigil, double original_ms)
+/* A later time is a surprise only if it is a quarter longer, which bounds the extra pairs. */
+static void settle_surprise(gt_slowdown_test *slowdown, double original_ms)
 {
-    vigil->highest_ms = fmax(vigil->highest_ms, original_ms);
-    vigil->pairs_owed -= vigil->pairs_owed > 0;
-    if (vigil->surprise_ms == 0 || (vigil->pairs_owed && vigil->highest_ms < vigil->surprise_ms))
+    slowdown->highest_ms = fmax(slowdown->highest_ms, original_ms);
+    slowdown->pairs_owed -= slowdown->pairs_owed > 0;
+    if (slowdown->surprise_ms == 0 ||
+        (slowdown->pairs_owed && slowdown->highest_ms < slowdown->surprise_ms))
         return;
-    vigil->highest_ms = fmax(vigil->highest_ms, 1.25 * vigil->surprise_ms);
-    vigil->surprise_ms = 0;
-    vigil->pairs_owed = 0;
+    slowdown->highest_ms = fmax(slowdown->highest_ms, 1.25 * slowdown->surprise_ms);
+    slowdown->surprise_ms = 0;
+    slowdown->pairs_owed = 0;
 }
 
-static double losing_noise(const gt_vigil *vigil)
+static double losing_noise(const gt_slowdown_test *slowdown)
 {
-    return noise_of(vigil->losing.original_ms / (double)vigil->losing.count);
+    return noise_of(slowdown->losing.original_ms / (double)slowdown->losing.count);
 }
 
 /* Where costly launches cannot be paired with their like, they swing the sum both ways. But it is
  * as unlikely by chance that the five longest are all the variant's. */
-static bool has_longest(gt_vigil *vigil, double original_ms, double variant_ms)
+static bool has_longest(gt_slowdown_test *slowdown, double original_ms, double variant_ms)
 {
-    if (original_ms > vigil->longest_original_ms + noise_of(original_ms)) {
-        vigil->longest_original_ms = original_ms;
-        vigil->far_longer = 0;
+    if (original_ms > slowdown->longest_original_ms + noise_of(original_ms)) {
+        slowdown->longest_original_ms = original_ms;
+        slowdown->far_longer = 0;
     }
-    vigil->far_longer += variant_ms > 2 * vigil->longest_original_ms + NOISE_MS;
-    return vigil->far_longer >= ENOUGH_FAR_LONGER;
+    slowdown->far_longer += variant_ms > 2 * slowdown->longest_original_ms + NOISE_MS;
+    return slowdown->far_longer >= ENOUGH_FAR_LONGER;
 }
 
 /* A cumulative sum that restarts at zero. If the two are equally fast, the random order gives each
  * difference a random sign, whatever the launches cost. One stall alone never decides. */
-bool gt_vigil_see_pair(gt_vigil *vigil, double original_ms, double variant_ms)
+bool gt_slowdown_see_pair(gt_slowdown_test *slowdown, double original_ms, double variant_ms)
 {
-    settle_surprise(vigil, original_ms);
-    double loss_ms = variant_ms - vigil->unseen_ms - original_ms;
-    vigil->loss_ms += loss_ms;
-    vigil->loss_squares += loss_ms * loss_ms;
-    vigil->worst_loss_ms = fmax(vigil->worst_loss_ms, loss_ms);
-    gt_pairs_add(&vigil->losing, original_ms, variant_ms, 1);
-    bool has_enough = vigil->losing.count >= ENOUGH_PAIRS;
-    bool is_beyond_chance = has_longest(vigil, original_ms, variant_ms) ||
-                            vigil->loss_ms > LOSS_IN_DEVIATIONS * sqrt(vigil->loss_squares);
-    if (vigil->loss_ms - vigil->worst_loss_ms > LOSS_IN_NOISES * losing_noise(vigil) &&
+    settle_surprise(slowdown, original_ms);
+    double loss_ms = variant_ms - slowdown->unseen_ms - original_ms;
+    slowdown->loss_ms += loss_ms;
+    slowdown->loss_squares += loss_ms * loss_ms;
+    slowdown->worst_loss_ms = fmax(slowdown->worst_loss_ms, loss_ms);
+    gt_pairs_add(&slowdown->losing, original_ms, variant_ms, 1);
+    bool has_enough = slowdown->losing.count >= ENOUGH_PAIRS;
+    bool is_beyond_chance = has_longest(slowdown, original_ms, variant_ms) ||
+                            slowdown->loss_ms > LOSS_IN_DEVIATIONS * sqrt(slowdown->loss_squares);
+    if (slowdown->loss_ms - slowdown->worst_loss_ms > LOSS_IN_NOISES * losing_noise(slowdown) &&
         (has_enough || is_beyond_chance))
         return true;
-    if (vigil->loss_ms <= 0 || has_enough) {
-        vigil->loss_ms = vigil->loss_squares = vigil->worst_loss_ms = 0;
-        vigil->losing = (gt_pairs){0};
-        vigil->longest_original_ms = 0;
-        vigil->far_longer = 0;
+    if (slowdown->loss_ms <= 0 || has_enough) {
+        slowdown->loss_ms = slowdown->loss_squares = slowdown->worst_loss_ms = 0;
+        slowdown->losing = (gt_pairs){0};
+        slowdown->longest_original_ms = 0;
+        slowdown->far_longer = 0;
     }
     return false;
 }
 
-bool gt_vigil_suspects(const gt_vigil *vigil)
+bool gt_slowdown_suspects(const gt_slowdown_test *slowdown)
 {
-    return vigil->pairs_owed || (vigil->losing.count && vigil->loss_ms > losing_noise(vigil));
+    return slowdown->pairs_owed ||
+           (slowdown->losing.count && slowdown->loss_ms > losing_noise(slowdown));
 }

@@ -32,7 +32,7 @@ gt_judgement gt_judge_pairs(const gt_pairs *pairs, double unseen_ms);
 
 /* Notices when a variant that is being served turns slower, however much it has gained before. It
  * starts as zeros, but for the first three. */
-typedef struct gt_vigil {
+typedef struct gt_slowdown_test {
     double unseen_ms;
     double highest_ms; /* the longest that the original is known to take */
     unsigned pairs_owed;
@@ -44,15 +44,15 @@ typedef struct gt_vigil {
     gt_pairs losing;
     double longest_original_ms;
     unsigned far_longer; /* launches of the variant, since the original last set that record */
-} gt_vigil;
+} gt_slowdown_test;
 
 /* For a time of the variant that is in no pair. */
-void gt_vigil_see_alone(gt_vigil *vigil, double variant_ms);
+void gt_slowdown_see_alone(gt_slowdown_test *slowdown, double variant_ms);
 
 /* Returns whether the variant has been shown to be slower. */
-bool gt_vigil_see_pair(gt_vigil *vigil, double original_ms, double variant_ms);
+bool gt_slowdown_see_pair(gt_slowdown_test *slowdown, double original_ms, double variant_ms);
 
 /* Whether every launch should be timed for now. */
-bool gt_vigil_suspects(const gt_vigil *vigil);
+bool gt_slowdown_suspects(const gt_slowdown_test *slowdown);
 
 #endif

@@ -47,8 +47,9 @@ static void note_pair(gt_launch_sampler *sampler, const gt_launch_sample *second
     sampler->credit_ms += kind->first.charged_ms - fmax(original_ms - variant_ms, 0);
     gt_pairs_add(&evidence->pairs, original_ms, variant_ms,
                  kind->first.pair_weight + second->pair_weight);
-    if (evidence->slower_gain == 0 && gt_vigil_see_pair(&sampler->vigil, original_ms, variant_ms))
-        evidence->slower_gain = gt_pairs_gain(&sampler->vigil.losing);
+    if (evidence->slower_gain == 0 &&
+        gt_slowdown_see_pair(&sampler->slowdown, original_ms, variant_ms))
+        evidence->slower_gain = gt_pairs_gain(&sampler->slowdown.losing);
 }
 
 static void note(gt_launch_sampler *sampler, const gt_launch_sample *sample, double ms)
@@ -59,7 +60,7 @@ static void note(gt_launch_sampler *sampler, const gt_launch_sample *sample, dou
     gt_launch_kind *kind = &sampler->kinds[sample->kind];
     if (sample->pair_weight == 0) {
         if (is_sound && sample->is_variant)
-            gt_vigil_see_alone(&sampler->vigil, ms);
+            gt_slowdown_see_alone(&sampler->slowdown, ms);
         return;
     }
     if (is_sound && sample->ends_pair)
@@ -158,7 +159,7 @@ static bool affords_pair(gt_launch_sampler *sampler, gt_launch_sample *sample,
 {
     const gt_evidence *evidence = sampler->evidence;
     double cost_ms = cost_of_pair(sampler, claim);
-    bool is_suspect = gt_vigil_suspects(&sampler->vigil);
+    bool is_suspect = gt_slowdown_suspects(&sampler->slowdown);
     bool lacks_gain = sampler->pace == GT_MEASURING && evidence->pairs.count < GT_LEAST_PAIRS &&
                       evidence->variant.weight >= LAUNCHES_BEFORE_MEASURING &&
                       sampler->pairs_begun < 2 * (uint64_t)GT_LAUNCH_KINDS;
@@ -193,7 +194,7 @@ static void choose_side(gt_launch_sampler *sampler, gt_launch_sample *sample,
 static double mean_gap(const gt_launch_sampler *sampler, const gt_claim *claim)
 {
     double ms = likely_ms(sampler, claim);
-    if (claim && gt_vigil_suspects(&sampler->vigil))
+    if (claim && gt_slowdown_suspects(&sampler->slowdown))
         return 0;
     if (sampler->pace == GT_CHECKING)
         return ms > 0 ? SAMPLE_COST_MS / CHECKING_SHARE / fmax(ms, SAMPLE_COST_MS) : 1;
@@ -202,19 +203,19 @@ static double mean_gap(const gt_launch_sampler *sampler, const gt_claim *claim)
            (double)(widening < MOST_WIDENING ? widening : MOST_WIDENING);
 }
 
-static void begin_vigil(gt_vigil *vigil, const gt_claim *claim)
+static void begin_slowdown_test(gt_slowdown_test *slowdown, const gt_claim *claim)
 {
-    *vigil = (gt_vigil){.unseen_ms = claim->unseen_ms,
-                        .highest_ms = claim->original_ms,
-                        .pairs_owed = claim->is_for_other_size ? 2 : 0};
+    *slowdown = (gt_slowdown_test){.unseen_ms = claim->unseen_ms,
+                                   .highest_ms = claim->original_ms,
+                                   .pairs_owed = claim->is_for_other_size ? 2 : 0};
 }
 
 bool gt_sample_begin(gt_launch_sampler *sampler, const gt_launch *launch, const gt_claim *claim,
                      bool *use_variant)
 {
     unsigned launches = sampler->launches_to_pass + 1;
-    if (claim && sampler->vigil.highest_ms == 0)
-        begin_vigil(&sampler->vigil, claim);
+    if (claim && sampler->slowdown.highest_ms == 0)
+        begin_slowdown_test(&sampler->slowdown, claim);
     sampler->unsampled += launches;
     sampler->unpaired += claim ? launches : 0;
     gt_sampler_read(sampler);

@@ -74,7 +74,7 @@ typedef struct gt_launch_sampler {
     unsigned kinds_seen, new_in_a_row;
     uint64_t pairs_begun;
     double credit_ms; /* what may be spent on launches of the original */
-    gt_vigil vigil;
+    gt_slowdown_test slowdown;
 } gt_launch_sampler;
 
 /* Before a launch, once `launches_to_pass` have passed. `claim` is NULL if no variant can stand for

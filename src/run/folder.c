@@ -20,7 +20,7 @@ extern const __attribute__((visibility("hidden"))) char gt_intercept_library[],
 static gt_run_path path_in(const gt_run_folder *folder, const char *name)
 {
     gt_run_path path;
-    snprintf(path.text, sizeof path.text, "%s/%s", folder->scratch.folder, name);
+    snprintf(path.text, sizeof path.text, "%s/%s", folder->path, name);
     return path;
 }
 
@@ -47,8 +47,8 @@ static gridtune_status find_driver(gt_run_path *path)
 static gridtune_status name_for_loader(gt_run_folder *folder)
 {
     const char *path = folder->own.path;
-    char *name = folder->scratch.folder;
-    size_t room = sizeof folder->scratch.folder;
+    char *name = folder->path;
+    size_t room = sizeof folder->path;
     /* The loader splits LD_LIBRARY_PATH at the first two of these, and expands the third. */
     if (strpbrk(path, ":;$") || (size_t)snprintf(name, room, "%s", path) >= room)
         snprintf(name, room, "/proc/%d/fd/%d", (int)getpid(), folder->own.descriptor);
@@ -103,14 +103,14 @@ void gt_run_folder_close(gt_run_folder *folder)
         munmap(folder->profile, sizeof(gt_profile));
     folder->profile = NULL;
     /* First, so that a process that is still starting never finds it without the driver. */
-    if (folder->scratch.folder[0])
+    if (folder->path[0])
         unlink(path_in(folder, "libcuda.so.1").text);
-    folder->scratch.folder[0] = '\0';
+    folder->path[0] = '\0';
     gt_private_folder_close(&folder->own);
 }
 
 uint64_t gt_run_folder_room(const gt_run_folder *folder)
 {
     struct statvfs disk;
-    return statvfs(folder->scratch.folder, &disk) == 0 ? disk.f_bavail / 2 * disk.f_frsize : 0;
+    return statvfs(folder->path, &disk) == 0 ? disk.f_bavail / 2 * disk.f_frsize : 0;
 }

@@ -8,9 +8,7 @@
 /* Starts as zeros. */
 typedef struct gt_run_folder {
     gt_private_folder own;
-    struct {
-        char folder[1024]; /* its name for the program and the dynamic loader */
-    } scratch;
+    char path[1024]; /* its name for the program and the dynamic loader */
     gt_profile *profile;
 } gt_run_folder;
 

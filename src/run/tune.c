@@ -11,11 +11,11 @@
 #include <sys/un.h>
 #include <unistd.h>
 
-/* The cheapest kernels are left alone: those that together could save less than the first share of
- * the time, or the second if none of them could save the third. */
+/* The cheapest kernels are left alone: those that together could save less than LEAST_SHARE of the
+ * time, or less than LEAST_SHARE_OF_TINY if none of them could save TINY_SHARE. */
 #define LEAST_SHARE 0.01
-#define LEAST_SHARE_OF_CRUMBS 0.1
-#define CRUMB 0.002
+#define LEAST_SHARE_OF_TINY 0.1
+#define TINY_SHARE 0.002
 
 /* A kernel waits while one that takes so many times as long is left to the next run. */
 #define MUCH_COSTLIER 8.0
@@ -152,8 +152,9 @@ static const char *why_stop(const gt_run_tuning *tuning, double deadline_ms)
     return gt_now_ms() >= deadline_ms ? GT_BUDGET_RAN_OUT : NULL;
 }
 
-/* The most that a variant could save. Any timed launch takes about as long as two do otherwise. */
-static double room_ms(const gt_group *group)
+/* The most that a variant could save. Even an empty kernel times at about twice GT_LAUNCH_MS, and
+ * of that a variant saves only what overlapping the launches does. */
+static double most_saving_ms(const gt_group *group)
 {
     double launches = (double)group->total.launches, ms = gt_group_original_ms(group);
     return fmax(ms - 2 * GT_LAUNCH_MS * launches, fmin(ms, GT_OVERLAP_MS * launches));
@@ -164,7 +165,7 @@ static double time_from(const gt_groups *groups, const gt_group *first, bool onl
 {
     double ms = 0;
     for (const gt_group *group = first; group < groups->items + groups->count; group++)
-        ms += !only_captured || has_capture(group) ? room_ms(group) : 0;
+        ms += !only_captured || has_capture(group) ? most_saving_ms(group) : 0;
     return ms;
 }
 
@@ -173,7 +174,8 @@ static bool is_too_cheap(const gt_group *group, double rest_ms, double total_ms)
 {
     return gt_group_original_ms(group) > 0 && !group->total.graph_launches &&
            rest_ms <
-               (room_ms(group) < CRUMB * total_ms ? LEAST_SHARE_OF_CRUMBS : LEAST_SHARE) * total_ms;
+               (most_saving_ms(group) < TINY_SHARE * total_ms ? LEAST_SHARE_OF_TINY : LEAST_SHARE) *
+                   total_ms;
 }
 
 static gt_outlook outlook_of(const gt_group *group, const gt_run_tuning *tuning, bool is_cheap)
@@ -200,7 +202,7 @@ static double most_left_ms(const gt_groups *groups, const gt_group *end,
     for (const gt_group *group = groups->items; group < end; group++)
         if (!group->is_new && !gt_is_to_tune(group->total.hint.outlook) &&
             gt_is_to_tune(outlook_of(group, tuning, false)))
-            return room_ms(group);
+            return most_saving_ms(group);
     return 0;
 }
 
@@ -213,7 +215,7 @@ void gt_tune_groups(gt_groups *groups, const gt_run_tuning *tuning)
         if (!has_capture(group) || !needs_tuning(group, tuning) ||
             is_too_cheap(group, time_from(groups, group, false), total_ms))
             continue;
-        double ms = room_ms(group), rest_ms = time_from(groups, group, true);
+        double ms = most_saving_ms(group), rest_ms = time_from(groups, group, true);
         if (ms > 0 && MUCH_COSTLIER * ms < most_left_ms(groups, group, tuning)) {
             group->reason = "waits for costlier kernels; run it again";
             continue;
@@ -240,6 +242,6 @@ void gt_look_ahead(gt_groups *groups, const gt_run_tuning *tuning)
         group->outlook = outlook_of(group, tuning, is_too_cheap(group, rest_ms, total_ms));
         if (group->outlook == GT_TOO_CHEAP)
             group->reason = "takes too little time to be worth tuning";
-        rest_ms -= room_ms(group);
+        rest_ms -= most_saving_ms(group);
     }
 }

@@ -17,7 +17,7 @@ enum { FEW_READS = 64 };
 
 /* ---- Parameters ---- */
 
-static gridtune_status keep_layout(gt_footprint *footprint, gt_layout known)
+static gridtune_status keep_layout(gt_footprint *footprint, gt_argument_layout known)
 {
     gt_heap *heap = &footprint->reach.heap;
     known.next = footprint->layouts;
@@ -25,7 +25,7 @@ static gridtune_status keep_layout(gt_footprint *footprint, gt_layout known)
     for (size_t i = 0; known.args && i < known.count; i++)
         if (!(known.args[i] = gt_heap_array(heap, known.parameters[i].size, 1)))
             return gt_no_memory();
-    gt_layout *kept = known.args ? gt_heap_copy(heap, &known, 1, sizeof known) : NULL;
+    gt_argument_layout *kept = known.args ? gt_heap_copy(heap, &known, 1, sizeof known) : NULL;
     if (!kept)
         return gt_no_memory();
     footprint->layouts = kept;
@@ -35,12 +35,12 @@ static gridtune_status keep_layout(gt_footprint *footprint, gt_layout known)
 /* The driver is asked last: it tells the number of parameters only by failing a call, which
  * compute-sanitizer reports. */
 gridtune_status gt_footprint_layout(gt_footprint *footprint, const void *kernel,
-                                    const gt_layout **layout)
+                                    const gt_argument_layout **layout)
 {
     for (*layout = footprint->layouts; *layout; *layout = (*layout)->next)
         if ((*layout)->kernel == kernel)
             return GRIDTUNE_OK;
-    gt_layout asked = {.kernel = kernel};
+    gt_argument_layout asked = {.kernel = kernel};
     cudaError_t error = gt_gpu_function_parameters((cudaKernel_t)kernel, NULL, 0, &asked.count);
     if (error != cudaErrorCallRequiresNewerDriver && error != cudaErrorNotSupported) {
         gt_gpu_parameter *parameters =
@@ -76,7 +76,7 @@ static gridtune_status add_function(gt_footprint *footprint, const gridtune_func
     gt_reach *reach = &footprint->reach;
     const gt_space *space = footprint->options->space;
     int arch = 10 * space->device.major + space->device.minor;
-    gt_layout layout = {.kernel = function->kernel};
+    gt_argument_layout layout = {.kernel = function->kernel};
     gt_code code;
     gridtune_status status = read_code(&reach->heap, function, arch, &layout.symbol, &code);
     if (status == GRIDTUNE_ERROR_NO_MEMORY || status == GRIDTUNE_ERROR_CUDA)
@@ -114,7 +114,7 @@ static bool read_if_mapped(void *to, const void *from, size_t bytes)
 }
 
 /* A launcher may lay its arguments out in its own way, and keep more pointers in its user data. */
-static gridtune_status guess_arguments(gt_footprint *footprint, const gt_layout *layout,
+static gridtune_status guess_arguments(gt_footprint *footprint, const gt_argument_layout *layout,
                                        void *const *args)
 {
     void *words[GUESSED_ARGUMENTS], *guessed[GUESSED_ARGUMENTS], *value;
@@ -123,10 +123,10 @@ static gridtune_status guess_arguments(gt_footprint *footprint, const gt_layout 
         guessed[i] = &words[i];
         sizes[i] = (gt_gpu_parameter){.size = sizeof words[i]};
     }
-    gt_layout tried =
-        layout->parameters
-            ? *layout
-            : (gt_layout){.parameters = sizes, .count = GUESSED_ARGUMENTS, .args = guessed};
+    gt_argument_layout tried = layout->parameters ? *layout
+                                                  : (gt_argument_layout){.parameters = sizes,
+                                                                         .count = GUESSED_ARGUMENTS,
+                                                                         .args = guessed};
     size_t count = 0;
     while (args && count < tried.count && read_if_mapped(&value, args + count, sizeof value) &&
            read_if_mapped(tried.args[count], value, tried.parameters[count].size))
@@ -146,7 +146,7 @@ static gridtune_status guess_arguments(gt_footprint *footprint, const gt_layout 
 
 gridtune_status gt_footprint_add_plan(gt_footprint *footprint, const gridtune_plan *plan)
 {
-    const gt_layout *layout;
+    const gt_argument_layout *layout;
     GT_TRY(gt_footprint_layout(footprint, plan->function, &layout));
     if (layout->parameters && !footprint->options->space->launcher && plan->args)
         return gt_reach_add_arguments(&footprint->reach, plan->args, layout->parameters,
@@ -189,7 +189,7 @@ static bool has_stray_buffer(const gt_reach *reach)
 
 typedef struct evidence {
     const gt_footprint *footprint;
-    const gt_layout *layout; /* the baseline's */
+    const gt_argument_layout *layout; /* the baseline's */
     void *const *args;
 } evidence;
 
@@ -254,7 +254,7 @@ static gridtune_status read_evidence(gt_footprint *footprint, const gridtune_pla
     evidence given = {footprint, .args = plan->args};
     GT_TRY(gt_footprint_layout(footprint, plan->function, &given.layout));
     footprint->is_complete = footprint->is_declared = true;
-    for (const gt_layout *layout = footprint->layouts; layout; layout = layout->next) {
+    for (const gt_argument_layout *layout = footprint->layouts; layout; layout = layout->next) {
         gt_writes writes = {0};
         if (layout->ptx && layout->count == given.layout->count)
             gt_ptx_find_writes(layout->ptx, layout->symbol, is_pointer, &given, &writes);
@@ -274,7 +274,7 @@ static gridtune_status add_variants(gt_footprint *footprint)
     const gt_space *space = footprint->options->space;
     /* A source's builds are compiled later, and their variables are none of the program's. */
     for (size_t i = 0; !space->source && i < space->variant_count; i++) {
-        const gt_layout *layout;
+        const gt_argument_layout *layout;
         GT_TRY(add_function(footprint, &space->variants[i].function));
         GT_TRY(gt_footprint_layout(footprint, space->variants[i].function.kernel, &layout));
         footprint->is_opaque |= !layout->parameters;

@@ -133,7 +133,7 @@ gridtune_status gt_sandbox_redirect(const gt_sandbox *sandbox, gridtune_plan *pl
 {
     if (sandbox->count == 0 || !plan->args)
         return GRIDTUNE_OK;
-    const gt_layout *layout;
+    const gt_argument_layout *layout;
     GT_TRY(gt_footprint_layout(sandbox->footprint, plan->function, &layout));
     if (!layout->parameters)
         return gt_fail(GRIDTUNE_ERROR_CUDA, "cannot list the parameters of a variant");

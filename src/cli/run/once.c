@@ -88,7 +88,7 @@ static gridtune_status prepare(const cli_runner *runner, const cli_once *run, gt
         run->budget_ms > 0 && !profile->captures_all ? run->budget_ms / 2 : INFINITY;
     if (gt_run_tunes(run->mode))
         give_hints(runner, run, &profile->hints);
-    return gt_answers_open(answers, folder->scratch.folder, profile);
+    return gt_answers_open(answers, folder->path, profile);
 }
 
 static void announce(void *user, gt_heap *heap, const gt_group *next)
@@ -113,7 +113,7 @@ static int learn(cli_runner *runner, cli_once *run, const gt_run_folder *folder,
                                      .progress = cli_progress_follow,
                                      .user = &runner->progress},
                             .announce = announce,
-                            .folder = folder->scratch.folder,
+                            .folder = folder->path,
                             .retunes_before = run->mode == GT_RUN_RETUNE ? started_at + 1 : 0};
     bool was_stopped = WIFSIGNALED(run->end.status) || run->end.was_told_to_end;
     for (gt_group *group = groups->items; group < groups->items + groups->count; group++) {

@@ -135,8 +135,7 @@ cli_program_end cli_run_program(const cli_program *given, const gt_run_folder *f
     int input = STDIN_FILENO, error = given->input ? cli_input_begin(given->input, &input) : 0;
     bool has_input = given->input && !error;
     if (!error)
-        error =
-            start(given, folder ? folder->scratch.folder : NULL, input, &mask, &on_child, &program);
+        error = start(given, folder ? folder->path : NULL, input, &mask, &on_child, &program);
     cli_program_end end = {.has_started = !error};
     if (error) {
         cli_say("cannot run '%s': %s", given->words[0], strerror(error));

@@ -29,7 +29,7 @@
 
 enum { MOST_FAILURES = 6, LAUNCHES_WITH_LANDMARKS = 64, LAST_LAUNCH_FOR_ZEROS = 512 };
 
-static gt_landmarks landmarks;
+static gt_seen_pointers seen_pointers;
 
 static void note_what_varies(gt_watched *watched, const gt_launch *launch)
 {
@@ -119,10 +119,10 @@ static gridtune_status write_capture(const gt_watched *watched, const gt_launch 
                  ? gt_capture_file_create(capture, path, &facts, symbol, code.image)
                  : GRIDTUNE_ERROR_ILLEGAL;
     if (status == GRIDTUNE_OK)
-        status =
-            gt_capture_launch(capture, kernel->handle, &code, &derivable, launch,
-                              watched->row->hint.outlook == GT_TO_TUNE_WHOLE ? NULL : &landmarks,
-                              (uint64_t)most_bytes);
+        status = gt_capture_launch(capture, kernel->handle, &code, &derivable, launch,
+                                   watched->row->hint.outlook == GT_TO_TUNE_WHOLE ? NULL
+                                                                                  : &seen_pointers,
+                                   (uint64_t)most_bytes);
     gt_heap_free(&heap);
     return status;
 }
@@ -187,7 +187,7 @@ static bool try_capture(gt_watched *watched, const gt_launch *launch)
         await_stream(watched, launch) == GRIDTUNE_OK)
         gt_check_visit(&watched->check, gt_sampler_read);
     double most_bytes = fmax(fmin(bytes_earned(watched), room_left(watched)), 0);
-    /* More landmarks may have narrowed a pool since. */
+    /* Pointers seen since may have narrowed a pool. */
     bool may_fit = most_bytes >= (double)watched->needed_bytes ||
                    (!has_one && watched->needed_bytes > GT_POOL_BYTES && most_bytes > 0);
     if (!may_fit || (most_bytes == 0 && (has_one || row->hint.outlook == GT_TOO_CHEAP)))
@@ -222,7 +222,8 @@ void gt_capture_if_due(gt_watched *watched, const gt_derived_entry *entry, const
     const gt_seen_kernel *kernel = watched->kernel;
     note_what_varies(watched, launch);
     if (watched->launches < LAUNCHES_WITH_LANDMARKS)
-        gt_landmarks_add(&landmarks, launch->args, kernel->parameters, kernel->parameter_count);
+        gt_seen_pointers_add(&seen_pointers, launch->args, kernel->parameters,
+                             kernel->parameter_count);
     bool wants_another = gt_derived_wants_another(entry);
     watched->row->wants_another_winner |= wants_another;
     if (wants_another)
