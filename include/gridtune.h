@@ -695,6 +695,11 @@ typedef struct gridtune_result {
     uint64_t launches;   /* made by this gridtune_tune */
     double derived_ms;   /* with GRIDTUNE_DERIVE: the time of the variant that is served, or 0 */
     uint64_t compiled;   /* builds of a source, by this gridtune_tune */
+
+    /* The winner's and the baseline's times when their data is not in the L2 cache, where the gain
+     * is often smaller. Both are 0 if the baseline won or they were not taken: docs/timing.md. */
+    double cold_ms;
+    double cold_baseline_ms;
 } gridtune_result;
 #define GRIDTUNE_RESULT_INIT GRIDTUNE_STRUCT_INIT(gridtune_result)
 

@@ -237,4 +237,5 @@ TEST(a_released_capture_is_tuned)
     program_run run = run_gridtune("sweep", fixture(SECOND_RELEASE, "scale.capture"), "--json");
     json_t *winner = json_array_get(json_output(run), 0);
     ck_assert(json_number_value(json_object_get(winner, "speedup")) > 2);
+    ck_assert(json_is_null(json_object_get(winner, "cold_speedup")));
 }

@@ -66,6 +66,9 @@ TEST(show_lists_winners_and_faults)
     json_t *first = json_array_get(winners, 0);
     ck_assert_str_eq(json_string_value(json_object_get(first, "kernel")), "saxpy");
     ck_assert_double_eq(json_number_value(json_object_get(first, "speedup")), 4);
+    ck_assert_double_eq(json_number_value(json_object_get(first, "cold_speedup")), 1.25);
+    assert_contains(run_gridtune("show", "saxpy").out,
+                    "in a cold L2  1.25x: 500.0 us against 625.0 us\n");
     ck_assert(json_is_false(json_object_get(first, "superseded")));
     ck_assert_ptr_null(json_object_get(first, "trials"));
     ck_assert_uint_eq(json_array_size(json_output(run_gridtune("show", "--faults", "--json"))), 2);

@@ -90,13 +90,13 @@ static PyObject *describe(const handle *self, const gridtune_result *result, PyO
     char text[GRIDTUNE_MAX_CONFIG_TEXT];
     if (!succeeded(gridtune_config_to_text(self->kernel, &result->config, text, sizeof text)))
         return NULL;
-    return Py_BuildValue("{ss ss sN sd sd sd sd sk sk sk sk sk sO}", "config", text, "outcome",
-                         gridtune_outcome_name(result->outcome), "verified",
-                         PyBool_FromLong(result->verified), "time_ms", result->time_ms, "spread",
-                         result->spread, "baseline_ms", result->baseline_ms, "elapsed_ms",
-                         result->elapsed_ms, "candidates", result->candidates, "tried",
-                         result->tried, "rejected", result->rejected, "launches", result->launches,
-                         "compiled", result->compiled, "trials", trials);
+    return Py_BuildValue(
+        "{ss ss sN sd sd sd sd sk sk sk sk sk sO sd sd}", "config", text, "outcome",
+        gridtune_outcome_name(result->outcome), "verified", PyBool_FromLong(result->verified),
+        "time_ms", result->time_ms, "spread", result->spread, "baseline_ms", result->baseline_ms,
+        "elapsed_ms", result->elapsed_ms, "candidates", result->candidates, "tried", result->tried,
+        "rejected", result->rejected, "launches", result->launches, "compiled", result->compiled,
+        "trials", trials, "cold_ms", result->cold_ms, "cold_baseline_ms", result->cold_baseline_ms);
 }
 
 static PyObject *run_tune(const handle *self, const gridtune_call *call, tuning *tune,

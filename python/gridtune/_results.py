@@ -42,6 +42,10 @@ class Result:
     # A flat record for each candidate: its configuration, and then gridtune_trial's other fields.
     trials: list[dict[str, Any]] = dataclasses.field(repr=False)
 
+    # The winner's and the baseline's times in a cold L2 cache; 0 if they were not taken.
+    cold_ms: float = 0.0
+    cold_baseline_ms: float = 0.0
+
     def heat_map(self, x: str | None = None, y: str | None = None) -> _heat_map.Html:
         """The best time at each value of two axes; by default, those that matter most."""
         return _heat_map.draw(self.kernel, self.config, self.trials, x, y)

@@ -28,6 +28,8 @@ void gt_result_describe(gridtune_result *result, const gt_finding *finding)
     result->time_ms = finding->time_ms;
     result->spread = finding->spread;
     result->baseline_ms = finding->baseline_ms;
+    result->cold_ms = finding->cold.winner_ms;
+    result->cold_baseline_ms = finding->cold.baseline_ms;
     result->candidates = finding->candidates;
 }
 
@@ -137,6 +139,7 @@ gridtune_status gt_record_build(const gt_problem *problem, uint32_t baseline,
                                  .time_ms = finding->time_ms,
                                  .spread = finding->spread,
                                  .baseline_ms = finding->baseline_ms,
+                                 .cold = finding->cold,
                                  .tune_ms = elapsed_ms,
                                  .tuned_at = time(NULL),
                                  .narrowed = problem->narrowed,

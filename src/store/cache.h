@@ -62,6 +62,18 @@ typedef struct gt_stored_code {
     size_t size;
 } gt_stored_code;
 
+/* Of one launch after the L2 cache was evicted. Zeros if that was not timed. */
+typedef struct gt_cold_times {
+    double winner_ms, baseline_ms;
+} gt_cold_times;
+
+/* 0 if it is unknown. */
+static inline double gt_cold_gain(gt_cold_times cold)
+{
+    const double shortest_ms = 1e-12; /* keeps the quotient finite */
+    return cold.winner_ms > shortest_ms ? cold.baseline_ms / cold.winner_ms : 0;
+}
+
 /* Its key is the identity, the kind, the bucket of each extent, and `keys`. Text from `family` on
  * may be NULL for "". */
 typedef struct gt_winner_record {
@@ -78,6 +90,7 @@ typedef struct gt_winner_record {
     unsigned narrowed;
     unsigned generation; /* see standing.h */
     double time_ms, spread, baseline_ms;
+    gt_cold_times cold;
     double tune_ms;
     int64_t tuned_at; /* seconds since 1970 */
 

@@ -40,6 +40,7 @@ typedef struct gt_finding {
     bool verified;
     gridtune_effort effort; /* GRIDTUNE_EFFORT_UNSET: nothing is known */
     double time_ms, spread, baseline_ms;
+    gt_cold_times cold;
     uint64_t candidates;
     uint64_t declared_bytes; /* as in a gt_winner_record */
     uint64_t extent[3];      /* likewise */

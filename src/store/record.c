@@ -58,6 +58,9 @@ static const gt_field winner_fields[] = {
     {WINNER(declared_bytes), GT_FIELD_INT64, 1, 0, INT64_MAX, NULL},
     {"source", offsetof(gt_winner_record, family), GT_FIELD_PROSE, 1, 0, MAX_TEXT, NULL},
     {WINNER(generation), GT_FIELD_UNSIGNED, 1, 0, UINT_MAX, NULL},
+    {"cold_ms", offsetof(gt_winner_record, cold.winner_ms), GT_FIELD_REAL, 1, 0, MAX_REAL, NULL},
+    {"cold_baseline_ms", offsetof(gt_winner_record, cold.baseline_ms), GT_FIELD_REAL, 1, 0,
+     MAX_REAL, NULL},
     /* The rest are CODE_FIELDS, which a declared winner lacks. */
     {"conditions", OF_CODE(GT_SPECIALISED, contract), GT_FIELD_NAME, 1, 0, MAX_TEXT, NULL},
     {"specialised", OF_CODE(GT_SPECIALISED, hash), GT_FIELD_NAME, 1, 0, GT_HASH_DIGITS, NULL},

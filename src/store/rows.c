@@ -65,6 +65,7 @@ static gt_row row_of(gt_row_kind kind, const gt_winner_record *winner, const cha
                     .time_ms = winner->time_ms,
                     .spread = winner->spread,
                     .baseline_ms = winner->baseline_ms,
+                    .cold = winner->cold,
                     .candidates = winner->candidates,
                     .declared_bytes = winner->declared_bytes,
                     .extent = {winner->extent[0], winner->extent[1], winner->extent[2]}},

@@ -23,6 +23,7 @@ const char gt_schema[] =
     "  baseline_config TEXT NOT NULL, occupancy_config TEXT NOT NULL,\n"
     "  axes TEXT NOT NULL, candidates INTEGER NOT NULL, narrowed INTEGER NOT NULL,\n"
     "  declared_bytes INTEGER NOT NULL, source TEXT NOT NULL, generation INTEGER NOT NULL,\n"
+    "  cold_ms REAL NOT NULL DEFAULT 0, cold_baseline_ms REAL NOT NULL DEFAULT 0,\n"
     "  specialised_contract TEXT NOT NULL, specialised TEXT NOT NULL,\n"
     "  general_contract TEXT NOT NULL, general TEXT NOT NULL,\n"
     "  varying TEXT NOT NULL, launches INTEGER NOT NULL, confirmed_gain REAL NOT NULL,\n"

@@ -56,6 +56,7 @@ gt_winner_record sample_winner(const char *kernel, uint64_t size)
         .time_ms = 0.125,
         .spread = 0.01,
         .baseline_ms = 0.5,
+        .cold = {0.5, 0.625},
         .tune_ms = 20,
         .tuned_at = 1700000000,
         .baseline_config = "block_size_x=256,y_split=1",

@@ -187,6 +187,7 @@ static gridtune_status read_record(reader *in, json_t *object, const gt_layout *
     const char *const others[] = {"name",
                                   "superseded",
                                   "speedup",
+                                  "cold_speedup",
                                   "derived",
                                   cli_code_field(GT_SPECIALISED),
                                   cli_code_field(GT_GENERAL),

@@ -111,14 +111,20 @@ static void write_code(writer *out, const gt_winner_record *winner)
     }
 }
 
+static void write_gain(writer *out, const char *name, double gain)
+{
+    if (gain > 0)
+        fprintf(out->stream, NEXT_FIELD "\"%s\": %.6g", name, gain);
+    else
+        fprintf(out->stream, NEXT_FIELD "\"%s\": null", name);
+}
+
 static void write_computed_fields(writer *out, const gt_winner_record *winner)
 {
     bool is_derived = winner->kind == GT_DERIVED;
     fprintf(out->stream, NEXT_FIELD "\"derived\": %s", is_derived ? "true" : "false");
-    if (cli_speedup(winner) > 0)
-        fprintf(out->stream, NEXT_FIELD "\"speedup\": %.6g", cli_speedup(winner));
-    else
-        fputs(NEXT_FIELD "\"speedup\": null", out->stream);
+    write_gain(out, "speedup", cli_speedup(winner));
+    write_gain(out, "cold_speedup", gt_cold_gain(winner->cold));
 }
 
 /* An export lists the winners that have code apart. */

@@ -122,6 +122,10 @@ static gridtune_status print_summary(const cli_winner *entry)
                  time_of(winner, winner->occupancy_config));
     if (cli_speedup(winner) > 0)
         printf("  %-14s%.2fx over the baseline\n", "speed-up", cli_speedup(winner));
+    if (gt_cold_gain(winner->cold) > 0)
+        printf("  %-14s%.2fx: %s against %s\n", "in a cold L2", gt_cold_gain(winner->cold),
+               cli_duration(winner->cold.winner_ms).text,
+               cli_duration(winner->cold.baseline_ms).text);
     printf("  %-14s%s, %s, effort %s; tried %zu of %" PRIu64 " legal candidates in %s, on %s\n",
            "search", gt_name_of(&gt_state_names, winner->state),
            winner->verified ? "verified" : "unverified",

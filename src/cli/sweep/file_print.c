@@ -186,10 +186,13 @@ static void print_table(const cli_file_sweep *sweep)
            sweep->nvcc.provider.build_count);
     print_fastest(sweep);
     print_failures(&sweep->problem);
-    printf("\nWinner (%s, %s): %s\n    %s, %.2f times as fast as the baseline\n",
+    printf("\nWinner (%s, %s): %s\n    %s, %.2f times as fast as the baseline",
            gridtune_outcome_name(result->outcome), result->verified ? "verified" : "unverified",
            gt_problem_text(&sweep->problem, sweep->loop.winner, &text),
            cli_duration(result->time_ms).text, speedup(sweep));
+    if (cli_cold_speedup(result) > 0)
+        printf(", and %.2f times in a cold L2 cache", cli_cold_speedup(result));
+    putchar('\n');
     const gt_winner_record *derived = sweep->derived.winners;
     if (derived)
         printf("Derived from it: %s\n    %s, %.2f times as fast as the winner\n", derived->config,
