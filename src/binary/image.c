@@ -151,10 +151,9 @@ static void describe_ptx(const char *ptx, entry_header *header)
     header->flags |= *end == 'a' ? FLAG_ONE_ARCH : *end == 'f' ? FLAG_FAMILY : 0;
 }
 
-gt_span gt_image_of_ptx(gt_heap *heap, const char *ptx, const char *options)
+gt_span gt_image_with_ptx(gt_heap *heap, gt_span cubin, int arch, const char *ptx,
+                          const char *options)
 {
-    if (!options[strspn(options, " ")])
-        return (gt_span){ptx, strlen(ptx) + 1};
     struct {
         fatbin_header fatbin;
         entry_header entry;
@@ -167,13 +166,29 @@ gt_span gt_image_of_ptx(gt_heap *heap, const char *ptx, const char *options)
     memcpy(&head.fatbin.magic, FATBIN_MAGIC, sizeof head.fatbin.magic);
     describe_ptx(ptx, &head.entry);
     head.entry.header_size = head.options_at + (uint32_t)padded(head.options_size + 1);
-    head.fatbin.size = head.entry.header_size + head.entry.size;
-    char *image = gt_heap_array(heap, sizeof head.fatbin + head.fatbin.size, 1);
-    if (image) {
-        stpcpy(mempcpy(image, &head, sizeof head), options);
-        stpcpy(image + sizeof head.fatbin + head.entry.header_size, ptx);
-    }
-    return (gt_span){image, sizeof head.fatbin + head.fatbin.size};
+    entry_header second = {.kind = KIND_CUBIN,
+                           .version = ENTRY_VERSION,
+                           .header_size = sizeof second,
+                           .size = padded(cubin.size),
+                           .arch = (uint32_t)arch,
+                           .flags = head.entry.flags};
+    size_t second_at = sizeof head.fatbin + head.entry.header_size + head.entry.size;
+    size_t size = second_at + (cubin.size ? sizeof second + second.size : 0);
+    head.fatbin.size = size - sizeof head.fatbin;
+    char *image = gt_heap_array(heap, size, 1);
+    if (!image)
+        return (gt_span){0};
+    stpcpy(mempcpy(image, &head, sizeof head), options);
+    stpcpy(image + sizeof head.fatbin + head.entry.header_size, ptx);
+    if (cubin.size)
+        memcpy(mempcpy(image + second_at, &second, sizeof second), cubin.data, cubin.size);
+    return (gt_span){image, size};
+}
+
+gt_span gt_image_of_ptx(gt_heap *heap, const char *ptx, const char *options)
+{
+    return options[strspn(options, " ")] ? gt_image_with_ptx(heap, (gt_span){0}, 0, ptx, options)
+                                         : (gt_span){ptx, strlen(ptx) + 1};
 }
 
 /* Returns the size of the header with all that it refers to. */

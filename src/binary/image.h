@@ -38,6 +38,11 @@ bool gt_image_is_fatbin(gt_span image);
  * short. */
 gt_span gt_image_of_ptx(gt_heap *heap, const char *ptx, const char *options);
 
+/* A fatbin of the PTX and, unless it is empty, the cubin for `arch` that was built from it. With no
+ * data when memory is short. */
+gt_span gt_image_with_ptx(gt_heap *heap, gt_span cubin, int arch, const char *ptx,
+                          const char *options);
+
 typedef struct gt_image_cursor {
     size_t at, in_bundle;
 } gt_image_cursor;
