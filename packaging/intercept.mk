@@ -19,5 +19,5 @@ $(INTERCEPT): $(call objects,src/run/preload/*.c src/run/requests.c src/run/hint
 		$(if $(SANITIZE),,-z defs) $(call group,$(filter %.o %.a,$^)) \
 		-Wl,--push-state,--no-as-needed $(DRIVER_ALIAS) -Wl,--pop-state $(SYSTEM_LIBS) -o $@
 
-$(BUILD)/obj/src/run/folder.c.o: $(INTERCEPT)
+$(BUILD)/obj/src/run/folder.c.o: $(INTERCEPT) $(wildcard src/run/python/*.py)
 $(BUILD)/obj/src/run/folder.c.o: private C_FLAGS += -Wa,-I$(BUILD)/obj

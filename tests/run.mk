@@ -5,6 +5,21 @@ $(BUILD)/tests/scale_program: $(BUILD)/obj/tests/sources/scale_program.c.o $(BUI
 	$(CC) $(LINK_FLAGS) $^ -lm -ldl -o $@
 $(BUILD)/tests/test_run $(BUILD)/tests/test_tune_program: | $(BUILD)/tests/scale_program $(BUILD)/tests/driver_client
 
+# The same program with the driver's folder in a DT_RPATH: its own, or that of a vendor's library.
+DRIVER_IN_RPATH := -Wl,--disable-new-dtags,-rpath,'$$ORIGIN/driver'
+SCALE_PARTS := $(BUILD)/obj/tests/sources/scale_program.c.o $(BUILD)/tests/driver/libcuda.so.1
+$(BUILD)/tests/scale_rpath: $(SCALE_PARTS)
+	$(call begin,LINK)
+	$(CC) $(LINK_FLAGS) $^ $(DRIVER_IN_RPATH) -lm -ldl -o $@
+$(BUILD)/tests/libcublas_scale.so: $(SCALE_PARTS)
+	$(call begin,LINK)
+	$(CC) -shared -Wl,-soname,$(@F) $(LINK_FLAGS) $^ $(DRIVER_IN_RPATH) -lm -ldl -o $@
+$(BUILD)/tests/scale_library: $(BUILD)/tests/libcublas_scale.so
+	$(call begin,LINK)
+	$(CC) $(LINK_FLAGS) $^ -Wl,--enable-new-dtags,-rpath,'$$ORIGIN' -o $@
+$(BUILD)/tests/test_ways_in $(BUILD)/tests/test_jit: | \
+	$(addprefix $(BUILD)/tests/scale_,program rpath library)
+
 # One source, with the static runtime, the shared one, and per-thread streams and the driver linked.
 WAYS := $(addprefix $(BUILD)/tests/ways_,static shared driver)
 $(BUILD)/tests/ways_shared: private CU_FLAGS += -cudart shared \

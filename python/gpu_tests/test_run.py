@@ -1,4 +1,4 @@
-"""`gridtune run` on programs that launch through CuPy and PyTorch."""
+"""`gridtune run` on programs that launch what a JIT compiler has made, with no setting."""
 
 import json
 import os
@@ -6,6 +6,7 @@ import pathlib
 import shutil
 import subprocess
 import sys
+from typing import Any as Json
 
 import pytest
 
@@ -16,24 +17,60 @@ MPIRUN = ["mpirun", "--allow-run-as-root", "--oversubscribe", "-n", "2"]
 RUN = 'exec "$GRIDTUNE_BUILD/bin/gridtune" run --summary "$0-$$.json" --mode "$0" -- "$@"'
 
 
-@pytest.mark.parametrize(("framework", "ranks"), [("cupy", 1), ("torch", 1), ("cupy", 2)])
-def test_a_variant_is_served(framework: str, ranks: int, tmp_path: pathlib.Path) -> None:
-    pytest.importorskip(framework)
-    if ranks > 1 and not shutil.which("mpirun"):
+def start(folder: pathlib.Path, framework: str, *before: str) -> None:
+    pytest.importorskip(framework.partition("-")[0])
+    settings = {name: str(folder / "cache") for name in ("CUPY_CACHE_DIR", "NUMBA_CACHE_DIR")}
+    subprocess.run(
+        [*before, sys.executable, str(PROGRAM), framework],
+        cwd=folder,
+        env=os.environ | settings | {"GRIDTUNE_CACHE": str(folder / "winners.db")},
+        timeout=120,
+        check=True,
+    )
+
+
+def run(folder: pathlib.Path, framework: str, mode: str, *before: str) -> list[Json]:
+    """Returns the kernels of each process's summary."""
+    start(folder, framework, *before, "sh", "-c", RUN, mode)
+    summaries = (json.loads(path.read_text()) for path in folder.glob(f"{mode}-*.json"))
+    return [kernel for summary in summaries for kernel in summary["kernels"]]
+
+
+def served(kernels: list[Json]) -> list[int]:
+    return [kernel["served"] for kernel in kernels if "mix" in kernel["symbol"]]
+
+
+def cached_by_framework(folder: pathlib.Path) -> dict[pathlib.Path, bytes]:
+    return {path: path.read_bytes() for path in folder.glob("cache/**/*") if path.is_file()}
+
+
+@pytest.mark.parametrize("framework", ["cupy", "cuda.core", "numba", "torch"])
+def test_a_variant_is_served_and_needs_no_ptx(framework: str, tmp_path: pathlib.Path) -> None:
+    run(tmp_path, framework, "tune")
+    shutil.rmtree(tmp_path / "winners.db-ptx")
+    assert served(run(tmp_path, framework, "cached")) == [10]
+
+
+@pytest.mark.parametrize(
+    "framework", ["cupy", "cupy-nvcc", "cuda.core-cached", "numba", "numba-linked"]
+)
+def test_a_warm_cache_is_used_and_left_as_it_is(framework: str, tmp_path: pathlib.Path) -> None:
+    start(tmp_path, framework)
+    before = cached_by_framework(tmp_path)
+    run(tmp_path, framework, "tune")
+    assert served(run(tmp_path, framework, "cached")) == [10]
+    assert before and cached_by_framework(tmp_path) == before
+
+
+def test_each_rank_is_served(tmp_path: pathlib.Path) -> None:
+    if not shutil.which("mpirun"):
         pytest.skip("needs mpirun")
-    settings = {"GRIDTUNE_CACHE": str(tmp_path / "cache.db"), "CUPY_COMPILE_WITH_PTX": "1"}
-    for mode, starter in [("tune", []), ("cached", MPIRUN if ranks > 1 else [])]:
-        subprocess.run(
-            [*starter, "sh", "-c", RUN, mode, sys.executable, str(PROGRAM), framework],
-            cwd=tmp_path,
-            env=os.environ | settings,
-            timeout=120,
-            check=True,
-        )
-    served = [
-        kernel["served"]
-        for summary in tmp_path.glob("cached-*.json")
-        for kernel in json.loads(summary.read_text())["kernels"]
-        if kernel["kernel"] == "mix"
-    ]
-    assert served == [10] * ranks
+    run(tmp_path, "cupy", "tune")
+    assert served(run(tmp_path, "cupy", "cached", *MPIRUN)) == [10, 10]
+
+
+def test_a_library_of_a_vendor_is_named(tmp_path: pathlib.Path) -> None:
+    kernels = [each for each in run(tmp_path, "torch", "survey") if each["kernel"] != "mix"]
+    reasons = {kernel["reason"] for kernel in kernels}
+    assert all("a vendor's library" in reason for reason in reasons), reasons
+    assert any("libcublas" in reason for reason in reasons), reasons

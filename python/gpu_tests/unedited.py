@@ -1,10 +1,13 @@
-"""unedited.py cupy|torch: a program that knows nothing of gridtune, and checks its own results."""
+"""unedited.py FRAMEWORK: a program that knows nothing of gridtune, and checks its own results."""
 
 import importlib
-import pathlib
-import subprocess
 import sys
 from collections.abc import Callable
+from typing import Any
+
+import numpy
+
+Foreign = Any  # a framework's object, which has no types here
 
 LAUNCHES, THREADS, ROUNDS = 10, 2048, 4000
 
@@ -27,9 +30,9 @@ def check(launch: Callable[[], object]) -> None:
         assert launch() == [expected >> 1] * THREADS
 
 
-def with_cupy() -> None:
+def with_cupy(backend: str = "nvrtc") -> None:
     cupy = importlib.import_module("cupy")
-    mix = cupy.RawKernel(SOURCE, "mix")
+    mix = cupy.RawKernel(SOURCE, "mix", backend=backend)
 
     def launch() -> object:
         out = cupy.zeros(THREADS, "int32")
@@ -39,15 +42,54 @@ def with_cupy() -> None:
     check(launch)
 
 
+def with_core(*, is_cached: bool = False) -> None:
+    core, cupy = importlib.import_module("cuda.core"), importlib.import_module("cupy")
+    device = core.Device()
+    device.set_current()
+    utilities = importlib.import_module("cuda.core.utils")
+    keywords = {"cache": utilities.FileStreamProgramCache("cache")} if is_cached else {}
+    mix = core.Program(SOURCE, "c++").compile("cubin", **keywords).get_kernel("mix")
+
+    def launch() -> object:
+        out = cupy.zeros(THREADS, "int32")
+        fives, config = out + 5, core.LaunchConfig(grid=2, block=THREADS // 2)
+        core.launch(
+            device.default_stream, config, mix, fives.data.ptr, out.data.ptr, numpy.int32(ROUNDS)
+        )
+        return out.tolist()
+
+    check(launch)
+
+
+def with_numba(*, lto: bool) -> None:
+    vars(numpy).setdefault("row_stack", numpy.vstack)  # numba-cuda 0.30 needs it of NumPy 2.5
+    global cuda
+    cuda = importlib.import_module("numba.cuda")
+    kernel = cuda.jit(cache=True, lto=lto)(mix)
+
+    def launch() -> object:
+        out = cuda.to_device(numpy.zeros(THREADS, "int32"))
+        kernel[2, THREADS // 2](cuda.to_device(numpy.full(THREADS, 5, "int32")), out, ROUNDS)
+        return out.copy_to_host().tolist()
+
+    check(launch)
+
+
+cuda: Foreign = None  # numba's, once it has been imported
+
+
+def mix(given: Foreign, out: Foreign, rounds: int) -> None:
+    i = cuda.grid(1)
+    value = numpy.uint32(given[i])
+    for _ in range(rounds):
+        value = numpy.uint32((value ^ value >> 7) * 2654435761 + 1)
+    out[i] = value >> 1
+
+
 def with_torch() -> None:
     torch = importlib.import_module("torch")
     torch.zeros(1, device="cuda")  # loading needs a context
-
-    # PyTorch's own compiler keeps no PTX.
-    pathlib.Path("mix.cu").write_text(SOURCE)
-    subprocess.run(["nvcc", "-ptx", "mix.cu"], check=True)
-    load = importlib.import_module("torch.cuda._utils")._cuda_load_module
-    mix = load(pathlib.Path("mix.ptx").read_text()).mix
+    mix = torch.cuda._compile_kernel(SOURCE, "mix")
 
     # The input comes from a product of cuBLAS.
     def launch() -> object:
@@ -59,5 +101,15 @@ def with_torch() -> None:
     check(launch)
 
 
+PROGRAMS: dict[str, Callable[[], None]] = {
+    "cupy": with_cupy,
+    "cupy-nvcc": lambda: with_cupy("nvcc"),
+    "cuda.core": with_core,
+    "cuda.core-cached": lambda: with_core(is_cached=True),
+    "numba": lambda: with_numba(lto=True),
+    "numba-linked": lambda: with_numba(lto=False),
+    "torch": with_torch,
+}
+
 if __name__ == "__main__":
-    {"cupy": with_cupy, "torch": with_torch}[sys.argv[1]]()
+    PROGRAMS[sys.argv[1]]()

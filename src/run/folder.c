@@ -1,5 +1,6 @@
 #include "run/folder.h"
 
+#include "base/span.h"
 #include "gpu/driver.h"
 
 #include <dlfcn.h>
@@ -10,12 +11,16 @@
 #include <sys/statvfs.h>
 #include <unistd.h>
 
-__asm__(".pushsection .rodata\n"
-        "gt_intercept_library: .incbin \"gridtune-intercept.so\"\n"
-        "gt_intercept_library_end:\n"
-        ".popsection");
-extern const __attribute__((visibility("hidden"))) char gt_intercept_library[],
-    gt_intercept_library_end[];
+/* NOLINTBEGIN(bugprone-macro-parentheses) */
+#define EMBED(name, file)                                                                          \
+    __asm__(".pushsection .rodata\n" #name ": .incbin \"" file "\"\n" #name "_end:\n.popsection"); \
+    extern const __attribute__((visibility("hidden"))) char name[], name##_end[]
+/* NOLINTEND(bugprone-macro-parentheses) */
+#define EMBEDDED(name) ((gt_span){name, (uintptr_t)name##_end - (uintptr_t)(name)})
+
+EMBED(gt_intercept_library, "gridtune-intercept.so");
+EMBED(gt_python_start, "src/run/python/sitecustomize.py");
+EMBED(gt_python_hooks, "src/run/python/_gridtune_jit.py");
 
 static gt_run_path path_in(const gt_run_folder *folder, const char *name)
 {
@@ -49,8 +54,8 @@ static gridtune_status name_for_loader(gt_run_folder *folder)
     const char *path = folder->own.path;
     char *name = folder->path;
     size_t room = sizeof folder->path;
-    /* The loader splits LD_LIBRARY_PATH at the first two of these, and expands the third. */
-    if (strpbrk(path, ":;$") || (size_t)snprintf(name, room, "%s", path) >= room)
+    /* The loader splits its lists at the first three of these, and expands the last. */
+    if (strpbrk(path, ":; $") || (size_t)snprintf(name, room, "%s", path) >= room)
         snprintf(name, room, "/proc/%d/fd/%d", (int)getpid(), folder->own.descriptor);
     struct statvfs disk;
     if (statvfs(name, &disk) != 0 || disk.f_flag & ST_NOEXEC)
@@ -59,15 +64,22 @@ static gridtune_status name_for_loader(gt_run_folder *folder)
     return GRIDTUNE_OK;
 }
 
-static gridtune_status write_library(const gt_run_folder *folder)
+static bool write_file(const gt_run_folder *folder, const char *name, gt_span contents)
 {
-    size_t size = (uintptr_t)gt_intercept_library_end - (uintptr_t)gt_intercept_library;
-    FILE *file = fopen(path_in(folder, "libcuda.so.1").text, "we");
-    bool is_written = file && fwrite(gt_intercept_library, 1, size, file) == size;
-    if ((file && fclose(file) != 0) || !is_written ||
-        symlink("libcuda.so.1", path_in(folder, "libcuda.so").text) != 0)
-        return cannot_write(folder);
-    return GRIDTUNE_OK;
+    FILE *file = fopen(path_in(folder, name).text, "we");
+    bool is_written = file && fwrite(contents.data, 1, contents.size, file) == contents.size;
+    return file && fclose(file) == 0 && is_written;
+}
+
+/* The last keeps Python from making a folder of that name, which would not be removed. */
+static gridtune_status write_files(const gt_run_folder *folder)
+{
+    bool are_written = write_file(folder, "libcuda.so.1", EMBEDDED(gt_intercept_library)) &&
+                       symlink("libcuda.so.1", path_in(folder, "libcuda.so").text) == 0 &&
+                       write_file(folder, "sitecustomize.py", EMBEDDED(gt_python_start)) &&
+                       write_file(folder, "_gridtune_jit.py", EMBEDDED(gt_python_hooks)) &&
+                       write_file(folder, "__pycache__", gt_span_of(""));
+    return are_written ? GRIDTUNE_OK : cannot_write(folder);
 }
 
 static gridtune_status map_profile(gt_run_folder *folder)
@@ -93,7 +105,7 @@ gridtune_status gt_run_folder_open(gt_run_folder *folder)
     GT_TRY(name_for_loader(folder));
     if (symlink(driver.text, path_in(folder, GT_DRIVER_ALIAS).text) != 0)
         return cannot_write(folder);
-    GT_TRY(write_library(folder));
+    GT_TRY(write_files(folder));
     return map_profile(folder);
 }
 

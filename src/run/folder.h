@@ -13,7 +13,8 @@ typedef struct gt_run_folder {
 } gt_run_folder;
 
 /* A program that has the folder first in LD_LIBRARY_PATH is then intercepted, once it asks for the
- * driver. The profile is zeros. Close the folder whatever the status. */
+ * driver. In PYTHONPATH, it gets JIT compilers to hand in their PTX. The profile is zeros. Close
+ * the folder whatever the status. */
 gridtune_status gt_run_folder_open(gt_run_folder *folder);
 void gt_run_folder_close(gt_run_folder *folder);
 

@@ -2,17 +2,22 @@
 
 #include "cli/shared/cli.h"
 #include "compile/memory.h"
+#include "run/bypass.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <math.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
+#include <time.h>
 #include <unistd.h>
 
 enum { CANNOT_EXECUTE = 126, NOT_FOUND = 127, BY_SIGNAL = 128 }; /* as shells have them */
+
+enum { LEAST_PAUSE_MS = 50 }; /* starting CUDA takes longer */
 
 static atomic_bool is_cancelled;
 
@@ -40,19 +45,50 @@ static void catch_endings(void)
     }
 }
 
-/* An empty entry in the list would mean the current folder. */
-static void execute(const cli_program *program, const char *libraries, int input)
+/* How the run's folder gets in front of the driver, or why it does not. */
+typedef struct way_in {
+    const gt_run_folder *folder; /* NULL if the program runs as it is */
+    gt_heap heap;
+    const char *preloaded, *bypass;
+} way_in;
+
+/* Preloading is kept for where it is needed, since every child process pays for it. */
+static way_in find_way_in(const cli_program *program, const gt_run_folder *folder)
 {
-    gt_heap heap = {0};
+    way_in way = {.folder = folder};
+    gt_rpath rpath = folder ? gt_rpath_in_command(&way.heap, program->words) : (gt_rpath){0};
+    if (rpath.driver && gt_can_preload(folder, &rpath))
+        way.preloaded = gt_must_format(&way.heap, "%s/libcuda.so.1", folder->path);
+    else if (rpath.driver)
+        way.bypass = gt_explain_rpath(&way.heap, folder, &rpath);
+    return way;
+}
+
+static bool is_still_outside(const way_in *way)
+{
+    return way->folder && way->folder->profile->nearness == GT_NO_DRIVER_USED;
+}
+
+/* An empty entry in the list would mean the current folder. */
+static void put_first(gt_heap *heap, const char *list, const char *entry)
+{
+    const char *others = getenv(list);
+    setenv(list, others && *others ? gt_must_format(heap, "%s:%s", entry, others) : entry, 1);
+}
+
+static void execute(const cli_program *program, way_in *way, int input)
+{
     int output = program->is_muted ? open("/dev/null", O_WRONLY | O_CLOEXEC) : STDOUT_FILENO;
     if ((input != STDIN_FILENO && dup2(input, STDIN_FILENO) < 0) ||
         (output != STDOUT_FILENO && (output < 0 || dup2(output, STDOUT_FILENO) < 0)))
         return;
-    const char *others = getenv("LD_LIBRARY_PATH");
-    if (libraries)
-        setenv("LD_LIBRARY_PATH",
-               others && *others ? gt_must_format(&heap, "%s:%s", libraries, others) : libraries,
-               1);
+    if (way->folder)
+        put_first(&way->heap, "LD_LIBRARY_PATH", way->folder->path);
+    /* Serving needs no PTX. */
+    if (way->folder && way->folder->profile->mode != GT_RUN_CACHED)
+        put_first(&way->heap, "PYTHONPATH", way->folder->path);
+    if (way->preloaded)
+        put_first(&way->heap, "LD_PRELOAD", way->preloaded);
     execvp(program->words[0], program->words);
 }
 
@@ -74,16 +110,36 @@ static void show_captures(const gt_profile *profile, uint64_t *shown_gib)
     *shown_gib = gib > *shown_gib ? gib : *shown_gib;
 }
 
-static void wait_for(pid_t program, const gt_profile *profile, const sigset_t *signals,
-                     cli_program_end *end)
+/* Returns the pause before the next look, so that looking takes at most 2% of a core. */
+static double look_for_bypass(way_in *way, pid_t program)
 {
-    bool captures = profile && gt_run_tunes(profile->mode);
+    clock_t start = clock();
+    way->bypass = gt_find_bypass(&way->heap, way->folder, program);
+    return fmax(LEAST_PAUSE_MS, 50 * 1000.0 * (double)(clock() - start) / CLOCKS_PER_SEC);
+}
+
+/* Returns false if the time has run out first. A negative time is no limit. */
+static bool await_signal(const sigset_t *signals, double ms, siginfo_t *signal)
+{
+    struct timespec limit = {(time_t)(ms / 1000), (long)(fmod(ms, 1000) * 1e6)};
+    return sigtimedwait(signals, signal, ms < 0 ? NULL : &limit) >= 0;
+}
+
+static void wait_for(pid_t program, way_in *way, const sigset_t *signals, cli_program_end *end)
+{
+    bool captures = way->folder && gt_run_tunes(way->folder->profile->mode);
+    double pause_ms = LEAST_PAUSE_MS;
     for (uint64_t shown_gib = 0; waitpid(program, &end->status, WNOHANG) == 0;) {
         siginfo_t signal;
         if (captures)
-            show_captures(profile, &shown_gib);
-        if (sigtimedwait(signals, &signal, captures ? &(struct timespec){.tv_sec = 1} : NULL) < 0 ||
-            signal.si_signo == SIGCHLD)
+            show_captures(way->folder->profile, &shown_gib);
+        bool looks = is_still_outside(way) && !way->bypass;
+        if (!await_signal(signals, looks ? pause_ms : captures ? 1000 : -1, &signal)) {
+            if (looks && is_still_outside(way))
+                pause_ms = look_for_bypass(way, program);
+            continue;
+        }
+        if (signal.si_signo == SIGCHLD)
             continue;
         end->was_told_to_end |= signal.si_signo == SIGTERM || signal.si_signo == SIGHUP;
         end->was_interrupted |= signal.si_signo == SIGINT;
@@ -93,7 +149,7 @@ static void wait_for(pid_t program, const gt_profile *profile, const sigset_t *s
 }
 
 /* Returns 0, or the error with which the program failed to start. */
-static int start(const cli_program *given, const char *libraries, int input, const sigset_t *mask,
+static int start(const cli_program *given, way_in *way, int input, const sigset_t *mask,
                  const struct sigaction *on_child, pid_t *program)
 {
     int report[2], error = 0;
@@ -106,7 +162,7 @@ static int start(const cli_program *given, const char *libraries, int input, con
         sigaction(SIGCHLD, on_child, NULL);
         sigprocmask(SIG_SETMASK, mask, NULL);
         if (getppid() == parent)
-            execute(given, libraries, input);
+            execute(given, way, input);
         error = errno;
         _exit(write(report[1], &error, sizeof error) < 0);
     }
@@ -131,19 +187,23 @@ cli_program_end cli_run_program(const cli_program *given, const gt_run_folder *f
     sigaction(SIGCHLD, &(struct sigaction){.sa_handler = SIG_DFL}, &on_child);
     sigprocmask(SIG_BLOCK, &signals, &mask);
 
+    way_in way = find_way_in(given, folder);
     pid_t program = 0;
     int input = STDIN_FILENO, error = given->input ? cli_input_begin(given->input, &input) : 0;
     bool has_input = given->input && !error;
     if (!error)
-        error = start(given, folder ? folder->path : NULL, input, &mask, &on_child, &program);
+        error = start(given, &way, input, &mask, &on_child, &program);
     cli_program_end end = {.has_started = !error};
     if (error) {
         cli_say("cannot run '%s': %s", given->words[0], strerror(error));
         end.status = W_EXITCODE(error == ENOENT ? NOT_FOUND : CANNOT_EXECUTE, 0);
     } else {
         gt_answers_start(answers);
-        wait_for(program, folder ? folder->profile : NULL, &signals, &end);
+        wait_for(program, &way, &signals, &end);
+        if (way.bypass && is_still_outside(&way))
+            cli_say("the program was not followed: %s", way.bypass);
     }
+    gt_heap_free(&way.heap);
     if (has_input)
         cli_input_end(given->input);
     catch_endings();

@@ -20,8 +20,8 @@ typedef struct cli_program_end {
 } cli_program_end;
 
 /* Runs it, answers it and passes signals on, until it ends. The folder goes first in its
- * LD_LIBRARY_PATH, unless it is NULL. From then on, signals that would end this process only set a
- * flag. */
+ * search paths, unless it is NULL, and a way past it is reported. From then on, signals that would
+ * end this process only set a flag. */
 cli_program_end cli_run_program(const cli_program *program, const gt_run_folder *folder,
                                 gt_answers *answers);
 

@@ -4,12 +4,16 @@
 #include "binary/image.h"
 #include "compile/files.h"
 #include "run/preload/graphs.h"
+#include "run/preload/jit.h"
 #include "run/preload/launch.h"
 #include "run/preload/process.h"
 #include "run/preload/start.h"
 #include "run/preload/streams.h"
 
 static void *hook_for(const char *name, void *address);
+
+/* Where the hook that this thread is in returns to. Launches do not set it. */
+static _Thread_local const void *caller;
 
 /* Each on_NAME calls the driver exactly as the program did, and returns its result. */
 
@@ -54,12 +58,24 @@ static bool changes_code(const CUjit_option *options, unsigned count)
     return false;
 }
 
+static void add_module(const void *handle, uint64_t context, gt_span image, bool is_kept,
+                       bool has_jit_options)
+{
+    gt_heap heap = {0};
+    gt_span whole = gt_jit_complete(&heap, image);
+    gt_module *module =
+        gt_module_add(handle, context, whole, is_kept && whole.data == image.data, has_jit_options);
+    if (module)
+        module->loaded_by = caller;
+    gt_heap_free(&heap);
+}
+
 /* The runtime passes a wrapper, whose image stays until the runtime unloads it. */
 static void add_image(const void *handle, uint64_t context, const void *pointer, bool is_kept,
                       bool has_jit_options)
 {
     gt_span image = gt_image_at(pointer);
-    gt_module_add(handle, context, image, is_kept || image.data != pointer, has_jit_options);
+    add_module(handle, context, image, is_kept || image.data != pointer, has_jit_options);
 }
 
 /* To load this module, the driver may just have waited for all of the context's work. */
@@ -75,7 +91,7 @@ static void add_file(const void *handle, uint64_t context, const char *path, boo
     char *bytes;
     size_t size;
     if (gt_read_file(&heap, path, &bytes, &size) == GRIDTUNE_OK)
-        gt_module_add(handle, context, (gt_span){bytes, size}, false, has_jit_options);
+        add_module(handle, context, (gt_span){bytes, size}, false, has_jit_options);
     gt_heap_free(&heap);
 }
 
@@ -535,7 +551,8 @@ READS_A_NODE(GraphNodeGetParams)
         return gt_real.real ? call : CUDA_ERROR_NOT_SUPPORTED;                                     \
     }
 #define EXPORT_ONE(name, version, suffix, parameters, arguments)                                   \
-    EXPORT(name##suffix, name##suffix, parameters, on_##name##suffix arguments)
+    EXPORT(name##suffix, name##suffix, parameters,                                                 \
+           (caller = __builtin_return_address(0), on_##name##suffix arguments))
 #define EXPORT_BOTH(name, version, suffix, parameters, arguments)                                  \
     EXPORT(name##suffix, name##suffix[0], parameters,                                              \
            on_##name##suffix(false, GT_UNWRAP arguments))                                          \

@@ -2,6 +2,7 @@
 
 #include "gpu/settings.h"
 #include "handle/tuner.h"
+#include "run/preload/origin.h"
 #include "run/preload/process.h"
 
 #include <cuda.h>
@@ -29,7 +30,7 @@ static gridtune_status check_module(gt_module *module, int arch)
     const char *obstacle = module->obstacle;
     if (obstacle && module->obstacle_arch == arch)
         return gt_fail(GRIDTUNE_ERROR_ILLEGAL, "%s", obstacle);
-    gridtune_status status = check_for_ptx(module, arch);
+    gridtune_status status = gt_origin_judge(module, check_for_ptx(module, arch));
     if (status != GRIDTUNE_OK && !obstacle) {
         module->obstacle = strdup(gridtune_last_error());
         module->obstacle_arch = arch;

@@ -54,8 +54,8 @@ static bool add(meaning given)
     return true;
 }
 
-void gt_module_add(const void *handle, uint64_t context, gt_span image, bool is_kept,
-                   bool has_jit_options)
+gt_module *gt_module_add(const void *handle, uint64_t context, gt_span image, bool is_kept,
+                         bool has_jit_options)
 {
     gt_module *module = malloc(sizeof *module);
     char *copy = is_kept ? NULL : malloc(image.size + 1);
@@ -64,10 +64,11 @@ void gt_module_add(const void *handle, uint64_t context, gt_span image, bool is_
         *module =
             (gt_module){.image = image, .owns_image = !is_kept, .has_jit_options = has_jit_options};
         if (add((meaning){.handle = handle, .context = context, .module = module}))
-            return;
+            return module;
     }
     free(module);
     free(copy);
+    return NULL;
 }
 
 void gt_module_remove(const void *handle)

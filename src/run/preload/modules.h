@@ -11,7 +11,8 @@
 typedef struct gt_module {
     gt_span image;
     bool owns_image;
-    bool has_jit_options; /* which may change what the driver makes of its PTX */
+    bool has_jit_options;  /* which may change what the driver makes of its PTX */
+    const void *loaded_by; /* an address in the code that loaded it, or NULL */
     atomic_bool is_unloaded;
     _Atomic uint64_t used_in; /* a bit for each context, by its id */
 
@@ -34,8 +35,8 @@ enum { GT_ANY_CONTEXT = 0 };
 
 /* Each of these follows the driver's call, and only if that succeeded. A failure here leaves the
  * handle unknown. The image is copied unless it `is_kept` until the module is unloaded. */
-void gt_module_add(const void *handle, uint64_t context, gt_span image, bool is_kept,
-                   bool has_jit_options);
+gt_module *gt_module_add(const void *handle, uint64_t context, gt_span image, bool is_kept,
+                         bool has_jit_options);
 void gt_module_remove(const void *handle);
 gt_function *gt_function_add(const void *handle, uint64_t context, const void *module,
                              const char *symbol);
