@@ -11,10 +11,14 @@
 
 enum { MOST_FILES = 512, MOST_WORDS = 64 };
 
+typedef struct needed_file {
+    const char *name, *path; /* the path is NULL for a library of the system */
+} needed_file;
+
 typedef struct walk {
     gt_heap *heap;
     gt_rpath found;
-    const char *files[MOST_FILES]; /* the first is the program */
+    needed_file files[MOST_FILES]; /* the first is the program */
     size_t file_count;
     const char *inherited; /* the program's DT_RPATH, or NULL */
 } walk;
@@ -69,13 +73,17 @@ static const char *search(gt_heap *heap, const char *folders, const char *name, 
     return NULL;
 }
 
-static void add_file(walk *state, const char *path)
+/* As with the loader, a name is looked for only once. */
+static void add_library(walk *state, const char *name, const char *const *lists, size_t count)
 {
-    for (size_t i = 0; path && i < state->file_count; i++)
-        if (strcmp(state->files[i], path) == 0)
+    for (size_t i = 0; i < state->file_count; i++)
+        if (strcmp(state->files[i].name, name) == 0)
             return;
-    if (path && state->file_count < MOST_FILES)
-        state->files[state->file_count++] = path;
+    const char *path = strchr(name, '/') ? name : NULL;
+    for (size_t i = 0; !path && i < count; i++)
+        path = search(state->heap, lists[i], name, R_OK);
+    if (state->file_count < MOST_FILES)
+        state->files[state->file_count++] = (needed_file){name, path};
 }
 
 static void read_dynamic_part(walk *state, const char *path, dynamic_part part)
@@ -88,17 +96,14 @@ static void read_dynamic_part(walk *state, const char *path, dynamic_part part)
         state->found.file = path;
         state->found.driver = driver;
     }
-    if (path == state->files[0])
+    if (path == state->files[0].path)
         state->inherited = rpath;
     const char *lists[] = {rpath, runpath ? NULL : state->inherited, getenv("LD_LIBRARY_PATH"),
                            runpath};
     size_t at = 0;
     for (const char *name; (name = next_text(heap, part, DT_NEEDED, &at));) {
-        const char *library = strchr(name, '/') ? name : NULL;
-        for (size_t i = 0; !library && i < GT_COUNT(lists); i++)
-            library = search(heap, lists[i], name, R_OK);
-        add_file(state, library);
-        state->found.needs_asan |= strstr(name, "asan") != NULL;
+        add_library(state, name, lists, GT_COUNT(lists));
+        state->found.needs_asan |= strstr(name, "libasan") || strstr(name, "_rt.asan");
     }
 }
 
@@ -121,9 +126,10 @@ gt_rpath gt_rpath_of(gt_heap *heap, const char *path)
     char resolved[PATH_MAX];
     walk state = {.heap = heap};
     if (realpath(path, resolved))
-        add_file(&state, gt_must_format(heap, "%s", resolved));
+        state.files[state.file_count++] = (needed_file){path, gt_must_format(heap, "%s", resolved)};
     for (size_t i = 0; i < state.file_count; i++)
-        read_file(&state, state.files[i]);
+        if (state.files[i].path)
+            read_file(&state, state.files[i].path);
     return state.found;
 }
 
