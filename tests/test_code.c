@@ -4,6 +4,7 @@
 #include "binary/code.h"
 #include "binary/cubin.h"
 #include "binary/kept_ptx.h"
+#include "binary/sources.h"
 #include "ptx/passes.h"
 
 #include <jansson.h>
@@ -96,13 +97,14 @@ TEST(the_ptx_is_what_the_running_code_was_built_from)
         gt_code code = code_of(image, cases[i].arch);
         ck_assert_msg(code.ptx, "sm_%d %s", cases[i].arch, code.no_ptx);
         assert_contains(code.ptx, cases[i].ptx);
+        ck_assert_int_eq(code.origin.other_arch, 0);
         assert_contains(code.ptxas_options, "-O2");
         ck_assert_str_eq(code.target, cases[i].target);
     }
     /* The driver takes the cubin for sm_86 although there is newer PTX. */
     gt_code code = code_of(image, 89);
-    ck_assert_ptr_null(code.ptx);
-    assert_contains(code.no_ptx, "-gencode arch=compute_86,code=compute_86");
+    ck_assert_int_eq(code.origin.other_arch, 75);
+    assert_contains(code.ptx, ".target sm_86");
     assert_status(gt_code_read(&heap, image, "k", 70, &code), GRIDTUNE_ERROR_INVALID);
 
     const gt_ptx_module *first, *again;
@@ -143,7 +145,7 @@ TEST(entries_that_were_compressed_together_are_read)
     static const int archs[] = {80, 86, 90, 103, 120};
     uint64_t hashes[GT_COUNT(archs)];
     for (size_t i = 0; i < GT_COUNT(archs); i++) {
-        ck_assert(!code_of(image, archs[i]).ptx == (i != 0 && i != 2));
+        ck_assert(!code_of(image, archs[i]).origin.other_arch == (i == 0 || i == 2));
         assert_ok(gt_code_fingerprint(image, "k", archs[i], &hashes[i]));
         ck_assert(!i || hashes[i] != hashes[i - 1]);
     }
@@ -170,7 +172,10 @@ TEST(ptx_for_the_driver_carries_its_options_as_nvcc_does)
     gt_span built = image_of(
         "-fatbin -Xfatbin -compress=false -Xptxas -O2 -gencode arch=compute_90a,code=compute_90a");
     gt_code code = code_of(built, 90);
-    gt_span made = gt_image_of_ptx(&heap, code.ptx, code.ptxas_options);
+    gt_image_entry entry;
+    assert_ok(gt_own_ptx(built, 90, &entry));
+    gt_span made = gt_image_of_ptx(&heap, code.ptx, gt_span_string(&heap, entry.options));
+    ck_assert_str_eq(code.ptxas_options, "-O2");
     ck_assert(gt_span_equal(made, built));
     ck_assert_ptr_eq(gt_image_of_ptx(&heap, code.ptx, " ").data, code.ptx);
 }
@@ -258,9 +263,15 @@ static void assert_row(json_t *row, const char *name, bool ptx, const char *resh
         assert_contains(json_string_value(reason), why);
 }
 
-LOOP_TEST(inspect_reads_every_kind_of_file, 0, 4)
+LOOP_TEST(inspect_reads_every_kind_of_file, 0, 7)
 {
-    static const char *const kinds[] = {"-c", "-ptx", "-lib", "-shared -Xcompiler -fPIC"};
+    static const char *const kinds[] = {"-c",
+                                        "-ptx",
+                                        "-lib",
+                                        "-shared -Xcompiler -fPIC",
+                                        "-dc",
+                                        "-lib -rdc=true",
+                                        "-shared -Xcompiler -fPIC -rdc=true"};
     json_t *kernels = inspect(build("file", format_text("-arch=sm_80 %s", kinds[_i])));
     assert_row(json_array_get(kernels, 0), "k", true, "any", NULL);
     assert_row(json_array_get(kernels, 1), "lanes<3>", true, "warps", "shfl");
@@ -268,15 +279,17 @@ LOOP_TEST(inspect_reads_every_kind_of_file, 0, 4)
     json_decref(kernels);
 }
 
+#define ADVICE "has no PTX; build with NVCC_APPEND_FLAGS='-gencode arch=compute_80,code=compute_80'"
+
 LOOP_TEST(inspect_names_the_flag_that_would_help, 0, 4)
 {
     static const struct {
         const char *flags, *advice;
         bool ptx;
     } cases[] = {
-        {"-c -gencode arch=compute_80,code=sm_86", "arch=compute_80,code=compute_80", false},
-        {"-c -arch=sm_80 -rdc=true", "without -rdc", false},
-        {"-shared -Xcompiler -fPIC -arch=sm_80 -rdc=true", "without -rdc", false},
+        {"-c -gencode arch=compute_80,code=sm_86", ADVICE, false},
+        {"-c -gencode arch=compute_80,code=sm_80", ADVICE, false},
+        {"-shared -Xcompiler -fPIC -gencode arch=compute_80,code=sm_80 -rdc=true", ADVICE, false},
         {"-c -arch=sm_80 -G", "without -G", true}};
     const char *path = build("file", cases[_i].flags);
     json_t *kernels = inspect(path);
@@ -284,6 +297,49 @@ LOOP_TEST(inspect_names_the_flag_that_would_help, 0, 4)
     json_decref(kernels);
     assert_contains(run_gridtune("inspect", path).out, cases[_i].advice);
     assert_contains(run_gridtune("inspect", path, "--arch", "sm_75").err, "no code that sm_75");
+}
+
+TEST(inspect_says_which_ptx_is_for_another_architecture)
+{
+    const char *path = build(
+        "file", "-c -gencode arch=compute_90,code=sm_90 -gencode arch=compute_80,code=compute_80");
+    json_t *kernels = inspect(path), *first = json_array_get(kernels, 0);
+    assert_row(first, "k", true, "any", NULL);
+    ck_assert_int_eq(json_integer_value(json_object_get(first, "ptx_for_other_arch")), 80);
+    json_decref(kernels);
+    program_run run = run_gridtune("inspect", path);
+    assert_contains(run.out, "sm_90  sm_80");
+    assert_contains(run.err, "needs --unproved");
+    ck_assert_str_eq(run_gridtune("inspect", path, "--arch", "sm_80").err, "");
+}
+
+TEST(inspect_finds_a_fatbin_among_other_data)
+{
+    const char *text = format_text(".data\n"
+                                   ".byte 0x50, 0xed, 0x55, 0xba, 1, 0, 16, 0\n"
+                                   ".quad 100\n"
+                                   ".byte 0xba\n"
+                                   ".incbin \"%s\"\n"
+                                   ".byte 0x50, 0xed, 0x55, 0xba\n",
+                                   build("fatbin", "-fatbin -arch=sm_80"));
+    program_run run =
+        run_program("cc", "-c", write_scratch("data.s", text), "-o", scratch_path("data.o"), NULL);
+    assert_exit(run, 0);
+    json_t *kernels = inspect(scratch_path("data.o"));
+    assert_row(json_array_get(kernels, 0), "k", true, "any", NULL);
+    json_decref(kernels);
+}
+
+TEST(braces_in_comments_and_strings_do_not_end_a_body)
+{
+    gt_ptx_module module;
+    const char *body = " // }\n /* } */ .pragma \"}\"; { mov.u32 a, 4 / 2; } ret; ";
+    assert_ok(gt_ptx_read(
+        &heap,
+        gt_span_of(format_text(".version 8.0 .target sm_90 .entry k() {%s} .entry l() {}", body)),
+        &module));
+    ck_assert_uint_eq(module.function_count, 2);
+    ck_assert(gt_span_is(module.functions[0].body, body));
 }
 
 TEST(inspect_says_what_is_wrong_with_a_file)

@@ -90,6 +90,15 @@ TEST(a_stub_in_the_executable_leads_to_the_library)
     gt_heap_free(&heap);
 }
 
+TEST(code_is_found_in_a_section_of_another_name)
+{
+    const char *path = copy_library("renamed.so");
+    program_run run =
+        run_program("objcopy", "--rename-section", ".nv_fatbin=.elsewhere", path, (char *)NULL);
+    assert_exit(run, 0);
+    ck_assert_uint_eq(hashes_of(path).kernel, hashes_of(copy_library("plain.so")).kernel);
+}
+
 TEST(a_library_loaded_by_a_relative_path_is_found_after_chdir)
 {
     copy_library("relative.so");

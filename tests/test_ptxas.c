@@ -110,8 +110,8 @@ TEST(each_obstacle_is_told_apart)
 TEST(options_are_passed_dropped_or_refused_by_name)
 {
     gt_ptxas_options options;
-    assert_ok(
-        gt_ptxas_options_parse(" -v -O2 -m 64 -arch sm_90a --fmad false -lineinfo", &options));
+    assert_ok(gt_ptxas_options_parse(" -v -O2 -m 64 -arch sm_90a --fmad false -lineinfo -uumn",
+                                     &options));
     ck_assert_uint_eq(options.count, 3);
     ck_assert_str_eq(options.words[0], "--opt-level=2");
     ck_assert_str_eq(options.words[1], "--fmad=false");

@@ -2,6 +2,7 @@
 
 #include "binary/cubin.h"
 #include "binary/fingerprint.h"
+#include "binary/sources.h"
 
 #include <stdio.h>
 
@@ -34,23 +35,18 @@ static gridtune_status read_cubin_variables(gt_heap *heap, const gt_elf *cubin, 
 
 static gridtune_status read_cubin_parameters(gt_heap *heap, gt_span records, gt_code *code)
 {
-    struct {
-        uint32_t unused;
-        uint16_t ordinal, offset;
-        uint32_t size;
-    } record;
-    size_t most = records.size / sizeof record;
+    enum { RECORD_BYTES = 12 };
+    size_t most = records.size / RECORD_BYTES;
     gt_code_parameter *parameters = gt_heap_array(heap, most, sizeof *parameters);
     if (!(code->parameters = parameters))
         return gt_no_memory();
     for (gt_cubin_attribute attribute; gt_cubin_next_attribute(&records, &attribute);) {
-        bool large = attribute.kind == GT_ATTRIBUTE_LARGE_PARAMETER;
-        if (!large && attribute.kind != GT_ATTRIBUTE_PARAMETER)
+        gt_cubin_parameter parameter;
+        if (!gt_cubin_read_parameter(&attribute, &parameter))
             continue;
-        if (!gt_span_read(attribute.value, 0, &record, sizeof record) || record.ordinal >= most)
+        if (parameter.ordinal >= most)
             return gt_fail(GRIDTUNE_ERROR_INVALID, "its cubin is damaged");
-        parameters[record.ordinal] =
-            (gt_code_parameter){record.offset, large ? record.size & 0xffff : record.size >> 18};
+        parameters[parameter.ordinal] = (gt_code_parameter){parameter.offset, parameter.size};
         code->parameter_count++;
     }
     return GRIDTUNE_OK;
@@ -110,61 +106,6 @@ static gridtune_status describe_ptx(gt_heap *heap, gt_span text, const char *sym
     return GRIDTUNE_OK;
 }
 
-static gridtune_status check_not_relocatable(const gt_image_entry *source)
-{
-    static const char option[] = "--compile-only";
-    if (memmem(source->options.data, source->options.size, option, strlen(option)))
-        return gt_fail(GRIDTUNE_ERROR_INVALID,
-                       "is relocatable code, whose PTX the device link drops; build without -rdc");
-    return GRIDTUNE_OK;
-}
-
-static gridtune_status read_origin(const gt_image_entry *entry, int *arch, bool *linked)
-{
-    gt_heap heap = {0};
-    gt_span contents;
-    gt_elf cubin;
-    gridtune_status status = gt_image_unpack(&heap, entry, &contents);
-    if (status == GRIDTUNE_OK)
-        status = gt_cubin_open(contents, &cubin);
-    *arch = status == GRIDTUNE_OK ? gt_cubin_source_arch(&cubin) : 0;
-    *linked = status == GRIDTUNE_OK && gt_cubin_is_linked(&cubin);
-    gt_heap_free(&heap);
-    return status;
-}
-
-gridtune_status gt_code_ptx(gt_span image, const gt_image_entry *running, gt_image_entry *source)
-{
-    *source = *running;
-    if (running->ptx)
-        return check_not_relocatable(source);
-    int arch;
-    bool linked;
-    GT_TRY(read_origin(running, &arch, &linked));
-    if (!arch)
-        return gt_fail(GRIDTUNE_ERROR_INVALID, "has a cubin that does not name its PTX");
-
-    /* PTX for another architecture may have taken other __CUDA_ARCH__ branches. */
-    const char *suffix = running->suffix;
-    bool others = false;
-    for (gt_image_cursor cursor = {0}; gt_image_next(image, &cursor, source);) {
-        if (source->ptx && source->arch == arch && source->suffix[0] == suffix[0])
-            return check_not_relocatable(source);
-        others |= source->ptx;
-    }
-    return gt_fail(GRIDTUNE_ERROR_INVALID,
-                   "has %s; build %swith -gencode arch=compute_%d%s,code=compute_%d%s",
-                   others ? "PTX only for other architectures" : "no PTX",
-                   linked ? "without -rdc and " : "", arch, suffix, arch, suffix);
-}
-
-gridtune_status gt_code_running(gt_span image, int arch, gt_image_entry *running)
-{
-    if (!gt_image_running(image, arch, running))
-        return gt_fail(GRIDTUNE_ERROR_INVALID, "it has no device code for sm_%d", arch);
-    return GRIDTUNE_OK;
-}
-
 gridtune_status gt_code_describe(gt_heap *heap, gt_span image, const char *symbol, int arch,
                                  gt_code *code)
 {
@@ -180,23 +121,51 @@ gridtune_status gt_code_describe(gt_heap *heap, gt_span image, const char *symbo
     return (entry.ptx ? describe_ptx : describe_cubin)(heap, contents, symbol, code);
 }
 
-static gridtune_status read_source(gt_heap *heap, int arch, gt_code *code)
+/* As they follow the image in a capture's file. */
+static gridtune_status join_objects(gt_heap *heap, const gt_linked *linked, gt_code *code)
 {
-    gt_image_entry running, source;
-    gt_span text;
-    GT_TRY(gt_code_running(code->image, arch, &running));
-    GT_TRY(gt_code_ptx(code->image, &running, &source));
-    GT_TRY(gt_image_unpack(heap, &source, &text));
-    code->ptxas_options = gt_span_string(heap, source.options);
-    code->ptx = gt_span_string(heap, text);
-    return code->ptxas_options && code->ptx ? GRIDTUNE_OK : gt_no_memory();
+    size_t size = 0;
+    if (!linked->object_count || linked->objects[0].data == code->image.data)
+        return GRIDTUNE_OK;
+    for (size_t i = 0; i < linked->object_count; i++)
+        size += linked->objects[i].size;
+    char *end = gt_heap_array(heap, size, 1);
+    code->objects = (gt_span){end, size};
+    for (size_t i = 0; end && i < linked->object_count; i++)
+        end = mempcpy(end, linked->objects[i].data, linked->objects[i].size);
+    return end ? GRIDTUNE_OK : gt_no_memory();
+}
+
+static gridtune_status read_source(gt_heap *heap, const char *symbol, int arch, gt_code *code)
+{
+    gt_sources sources;
+    gt_linked linked = {0};
+    GT_TRY(gt_sources_open(heap, code->image, arch, &code->cubin, &sources));
+    if (sources.kind == GT_OWN_PTX) {
+        gt_span text;
+        GT_TRY(gt_image_unpack(heap, &sources.own, &text));
+        linked.options =
+            gt_whole_program_options(heap, sources.own.options, &linked.origin.is_relocatable);
+        if (!linked.options || !(linked.ptx = gt_span_string(heap, text)))
+            return gt_no_memory();
+    } else {
+        gt_objects objects = {.heap = heap, .arch = sources.running.arch};
+        if (sources.kind == GT_PTX_OF_OBJECTS)
+            GT_TRY(gt_section_images(gt_objects_of(code->image), gt_objects_add, &objects));
+        GT_TRY(gt_sources_link(heap, &sources, &objects, gt_span_of(symbol), &linked));
+        GT_TRY(join_objects(heap, &linked, code));
+    }
+    code->ptx = linked.ptx;
+    code->ptxas_options = linked.options;
+    code->origin = linked.origin;
+    return GRIDTUNE_OK;
 }
 
 gridtune_status gt_code_read(gt_heap *heap, gt_span image, const char *symbol, int arch,
                              gt_code *code)
 {
     GT_TRY(gt_code_describe(heap, image, symbol, arch, code));
-    gridtune_status status = read_source(heap, arch, code);
+    gridtune_status status = read_source(heap, symbol, arch, code);
     if (status != GRIDTUNE_ERROR_INVALID)
         return status;
     snprintf(code->no_ptx, sizeof code->no_ptx, "%s", gridtune_last_error());

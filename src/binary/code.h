@@ -4,8 +4,7 @@
 #ifndef GT_BINARY_CODE_H
 #define GT_BINARY_CODE_H
 
-#include "binary/elf_file.h"
-#include "binary/image.h"
+#include "binary/link.h"
 #include "ptx/module.h"
 
 #define GT_CODE_REASON_SIZE 256
@@ -30,8 +29,10 @@ typedef struct gt_code {
 
     gt_elf cubin; /* the one that runs; with no file if the driver compiles PTX */
 
-    /* The PTX that the running code was built from, or NULL and the reason. */
+    /* The kernel's PTX, as a whole program, or NULL and the reason. */
     const char *ptx;
+    gt_origin origin;
+    gt_span objects; /* the fatbins that it came from, if those are not the image */
     char no_ptx[GT_CODE_REASON_SIZE];
     const char *ptxas_options; /* separated by spaces, as in "-O2 --fmad false" */
     char target[16];           /* for ptxas on this device: "sm_90" or "sm_90a" */
@@ -49,12 +50,5 @@ gridtune_status gt_code_describe(gt_heap *heap, gt_span image, const char *symbo
 
 /* A hash of the kernel's own code and of what it calls and reads. See fingerprint.h. */
 gridtune_status gt_code_fingerprint(gt_span image, const char *symbol, int arch, uint64_t *hash);
-
-/* As gt_image_running, with a message. */
-gridtune_status gt_code_running(gt_span image, int arch, gt_image_entry *running);
-
-/* The PTX entry that `running` was built from. If there is none, the error message is the reason.
- */
-gridtune_status gt_code_ptx(gt_span image, const gt_image_entry *running, gt_image_entry *source);
 
 #endif

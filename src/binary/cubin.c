@@ -24,6 +24,12 @@ int gt_cubin_source_arch(const gt_elf *cubin)
     return gt_span_read(bytes, 0, &note, sizeof note) ? note.arch : 0;
 }
 
+int gt_cubin_target_arch(const gt_elf *cubin)
+{
+    unsigned shift = cubin->header.e_ident[EI_ABIVERSION] < FIRST_ABI_WITH_NOTES ? 0 : 8;
+    return (int)(cubin->header.e_flags >> shift & 0xff);
+}
+
 gridtune_status gt_unpack_preferring_cubin(gt_heap *heap, gt_span image, gt_image_entry *entry,
                                            gt_span *contents)
 {
@@ -41,9 +47,14 @@ gridtune_status gt_unpack_preferring_cubin(gt_heap *heap, gt_span image, gt_imag
     return gt_image_unpack(heap, entry, contents);
 }
 
-bool gt_cubin_is_linked(const gt_elf *cubin)
+bool gt_cubin_is_routine(const gt_elf_symbol *symbol)
 {
-    return gt_elf_section_named(cubin, ".nv.rel.action").bytes.size;
+    static const char prefix[] = "__cuda_";
+    gt_span name = symbol->name;
+    /* In a whole program it is "$kernel$routine". */
+    const char *start = name.size ? memrchr(name.data, '$', name.size) : NULL;
+    return ELF64_ST_TYPE(symbol->entry.st_info) == STT_FUNC && !gt_cubin_is_kernel(symbol) &&
+           gt_span_starts(gt_span_after(name, start ? (size_t)(start + 1 - name.data) : 0), prefix);
 }
 
 bool gt_cubin_is_kernel(const gt_elf_symbol *symbol)
@@ -72,6 +83,21 @@ bool gt_cubin_next_attribute(gt_span *records, gt_cubin_attribute *attribute)
     records->data += attribute->whole.size;
     records->size -= attribute->whole.size;
     return true;
+}
+
+bool gt_cubin_read_parameter(const gt_cubin_attribute *attribute, gt_cubin_parameter *parameter)
+{
+    struct {
+        uint32_t unused;
+        uint16_t ordinal, offset;
+        uint32_t size;
+    } record;
+    bool is_large = attribute->kind == GT_ATTRIBUTE_LARGE_PARAMETER;
+    *parameter = (gt_cubin_parameter){.ordinal = SIZE_MAX};
+    if (gt_span_read(attribute->value, 0, &record, sizeof record))
+        *parameter = (gt_cubin_parameter){record.ordinal, record.offset,
+                                          is_large ? record.size & 0xffff : record.size >> 18};
+    return is_large || attribute->kind == GT_ATTRIBUTE_PARAMETER;
 }
 
 unsigned gt_cubin_registers(const gt_elf *cubin, const char *symbol)

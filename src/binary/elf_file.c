@@ -45,6 +45,18 @@ gt_elf_symbol gt_elf_symbol_at(const gt_elf *elf, size_t index)
     return symbol;
 }
 
+bool gt_elf_has_relocations(const gt_elf_section *section)
+{
+    return section->header.sh_type == SHT_REL || section->header.sh_type == SHT_RELA;
+}
+
+bool gt_elf_relocation_at(const gt_elf_section *section, size_t index, Elf64_Rela *relocation)
+{
+    size_t size = section->header.sh_type == SHT_RELA ? sizeof(Elf64_Rela) : sizeof(Elf64_Rel);
+    *relocation = (Elf64_Rela){0};
+    return gt_span_read(section->bytes, index * size, relocation, size);
+}
+
 bool gt_elf_open(gt_span file, gt_elf *elf)
 {
     *elf = (gt_elf){.file = file, .section_count = 1};

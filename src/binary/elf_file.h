@@ -34,6 +34,11 @@ gt_elf_section gt_elf_section_at(const gt_elf *elf, size_t index);
 gt_elf_section gt_elf_section_named(const gt_elf *elf, const char *name);
 gt_elf_symbol gt_elf_symbol_at(const gt_elf *elf, size_t index);
 
+bool gt_elf_has_relocations(const gt_elf_section *section);
+
+/* Of such a section, with or without addends. False past the last. */
+bool gt_elf_relocation_at(const gt_elf_section *section, size_t index, Elf64_Rela *relocation);
+
 /* A regular file, mapped read-only. On failure errno says why. */
 bool gt_map_file(const char *path, gt_span *file);
 void gt_unmap_file(gt_span file);

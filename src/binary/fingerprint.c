@@ -152,18 +152,11 @@ static uint64_t use_symbol(cubin_graph *cubin, size_t user, size_t index)
     return *hash;
 }
 
-static bool relocation_at(const gt_elf_section *section, size_t index, Elf64_Rela *relocation)
-{
-    size_t size = section->header.sh_type == SHT_RELA ? sizeof(Elf64_Rela) : sizeof(Elf64_Rel);
-    *relocation = (Elf64_Rela){0};
-    return gt_span_read(section->bytes, index * size, relocation, size);
-}
-
 static uint64_t hash_relocations(cubin_graph *cubin, const gt_elf_section *section)
 {
     uint64_t sum = 0;
     Elf64_Rela relocation;
-    for (size_t i = 0; relocation_at(section, i, &relocation); i++) {
+    for (size_t i = 0; gt_elf_relocation_at(section, i, &relocation); i++) {
         uint64_t target =
             use_symbol(cubin, section->header.sh_info, ELF64_R_SYM(relocation.r_info));
         sum += mix(mix(target, relocation.r_offset), (uint64_t)relocation.r_addend);
@@ -236,7 +229,7 @@ static gridtune_status read_address_bank(cubin_graph *cubin, const gt_elf_sectio
         return gt_no_memory();
     Elf64_Rela relocation;
     bool is_undecoded = gt_cubin_source_arch(&cubin->elf) < FIRST_DECODED_ARCH;
-    for (size_t i = 0; relocation_at(relocations, i, &relocation); i++) {
+    for (size_t i = 0; gt_elf_relocation_at(relocations, i, &relocation); i++) {
         size_t slot = relocation.r_offset / sizeof(uint64_t);
         uint32_t symbol = ELF64_R_SYM(relocation.r_info);
         if (slot < cubin->address_count)

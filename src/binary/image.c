@@ -17,11 +17,6 @@ enum { ENTRY_VERSION = 0x101, FLAGS_OF_LINUX = 0x11 };
 enum { FLAG_LZ4 = 0x2000, FLAG_ZSTD = 0x8000, FLAG_ONE_ARCH = 0x100000, FLAG_FAMILY = 0x200000 };
 enum { MAX_UNPACKED = 1 << 30, MAX_COMPRESSION = 1 << 15, MAX_ARCH = 9999 };
 
-typedef struct fatbin_wrapper {
-    uint32_t magic, version;
-    const char *fatbin;
-} fatbin_wrapper;
-
 typedef struct fatbin_header {
     uint32_t magic;
     uint16_t version, header_size;
@@ -63,6 +58,53 @@ gridtune_status gt_section_images(gt_span section, gt_image_visitor *visit, void
     return GRIDTUNE_OK;
 }
 
+/* Its entries must fill it, which chance bytes would not. */
+static bool is_whole_fatbin(gt_span fatbin)
+{
+    entry_header header;
+    gt_span entry;
+    size_t at = sizeof(fatbin_header);
+    while (gt_span_read(fatbin, at, &header, sizeof header) &&
+           header.header_size >= sizeof header && header.size <= fatbin.size &&
+           gt_span_part(fatbin, at, header.header_size + header.size, &entry))
+        at += entry.size;
+    return at == fatbin.size && at > sizeof(fatbin_header);
+}
+
+gridtune_status gt_scattered_images(gt_span data, gt_image_visitor *visit, void *user)
+{
+    for (const char *start; data.size && (start = memchr(data.data, FATBIN_MAGIC[3], data.size));) {
+        size_t end = (size_t)(start - data.data) + 1;
+        gt_span fatbin;
+        if (end >= 4 && fatbin_at(data, end - 4, &fatbin) && is_whole_fatbin(fatbin)) {
+            GT_TRY(visit(fatbin, user));
+            end += fatbin.size - 4;
+        }
+        data = gt_span_after(data, end);
+    }
+    return GRIDTUNE_OK;
+}
+
+typedef gridtune_status elf_reader(gt_span file, gt_image_visitor *visit, void *user);
+
+static gridtune_status elf_objects(gt_span file, gt_image_visitor *visit, void *user)
+{
+    gt_elf elf;
+    if (!gt_elf_open(file, &elf))
+        return GRIDTUNE_OK;
+    return gt_section_images(gt_elf_section_named(&elf, GT_OBJECTS_SECTION).bytes, visit, user);
+}
+
+/* A program that loads code through the driver may keep it in any array. */
+static bool may_hide_images(const gt_elf_section *section)
+{
+    return section->header.sh_type == SHT_PROGBITS &&
+           (section->header.sh_flags & (SHF_ALLOC | SHF_EXECINSTR)) == SHF_ALLOC &&
+           !gt_span_is(section->name, GT_IMAGES_SECTION) &&
+           !gt_span_is(section->name, GT_OBJECTS_SECTION) &&
+           !gt_span_starts(section->name, ".eh_frame");
+}
+
 static gridtune_status elf_images(gt_span file, gt_image_visitor *visit, void *user)
 {
     gt_elf elf;
@@ -71,13 +113,18 @@ static gridtune_status elf_images(gt_span file, gt_image_visitor *visit, void *u
     if (elf.header.e_machine == EM_CUDA)
         return visit(file, user);
     /* Relocatable code is what there is until the device link has made the code that runs. */
-    gt_elf_section section = gt_elf_section_named(&elf, ".nv_fatbin");
-    if (!section.bytes.size)
-        section = gt_elf_section_named(&elf, "__nv_relfatbin");
-    return gt_section_images(section.bytes, visit, user);
+    gt_span images = gt_elf_section_named(&elf, GT_IMAGES_SECTION).bytes;
+    GT_TRY(images.size ? gt_section_images(images, visit, user) : elf_objects(file, visit, user));
+    for (size_t i = 0; i < elf.section_count; i++) {
+        gt_elf_section section = gt_elf_section_at(&elf, i);
+        if (may_hide_images(&section))
+            GT_TRY(gt_scattered_images(section.bytes, visit, user));
+    }
+    return GRIDTUNE_OK;
 }
 
-static gridtune_status archive_images(gt_span file, gt_image_visitor *visit, void *user)
+static gridtune_status read_members(gt_span file, elf_reader *read, gt_image_visitor *visit,
+                                    void *user)
 {
     struct ar_hdr header;
     for (size_t at = SARMAG; gt_span_read(file, at, &header, sizeof header);) {
@@ -87,7 +134,7 @@ static gridtune_status archive_images(gt_span file, gt_image_visitor *visit, voi
         if (!gt_span_part(file, at + sizeof header, strtoull(size, NULL, 10), &member))
             return gt_fail(GRIDTUNE_ERROR_INVALID, "the archive is cut short");
         if (gt_span_starts(member, ELFMAG))
-            GT_TRY(elf_images(member, visit, user));
+            GT_TRY(read(member, visit, user));
         at += sizeof header + member.size + member.size % 2;
     }
     return GRIDTUNE_OK;
@@ -96,12 +143,18 @@ static gridtune_status archive_images(gt_span file, gt_image_visitor *visit, voi
 gridtune_status gt_file_images(gt_span file, gt_image_visitor *visit, void *user)
 {
     if (gt_span_starts(file, ARMAG))
-        return archive_images(file, visit, user);
+        return read_members(file, elf_images, visit, user);
     if (gt_span_starts(file, ELFMAG))
         return elf_images(file, visit, user);
     if (gt_span_starts(file, FATBIN_MAGIC))
         return gt_section_images(file, visit, user);
     return visit(file, user);
+}
+
+gridtune_status gt_file_objects(gt_span file, gt_image_visitor *visit, void *user)
+{
+    return gt_span_starts(file, ARMAG) ? read_members(file, elf_objects, visit, user)
+                                       : elf_objects(file, visit, user);
 }
 
 /* A cubin ends with one of its two tables. */
@@ -114,11 +167,21 @@ static size_t cubin_size(const char *cubin)
     return sections > segments ? sections : segments;
 }
 
+bool gt_image_next_wrapper(gt_span *wrappers, gt_image_wrapper *wrapper)
+{
+    while (wrappers->size && !gt_span_starts(*wrappers, WRAPPER_MAGIC))
+        *wrappers = gt_span_after(*wrappers, sizeof(void *));
+    if (!gt_span_read(*wrappers, 0, wrapper, sizeof *wrapper))
+        return false;
+    *wrappers = gt_span_after(*wrappers, sizeof *wrapper);
+    return true;
+}
+
 gt_span gt_image_at(const void *pointer)
 {
     const char *image = pointer;
     if (strncmp(image, WRAPPER_MAGIC, 4) == 0)
-        image = ((const fatbin_wrapper *)pointer)->fatbin;
+        image = ((const gt_image_wrapper *)pointer)->fatbin;
     if (strncmp(image, ELFMAG, 4) == 0)
         return (gt_span){image, cubin_size(image)};
     if (strncmp(image, FATBIN_MAGIC, 4) != 0)
@@ -131,6 +194,13 @@ gt_span gt_image_at(const void *pointer)
 bool gt_image_is_fatbin(gt_span image)
 {
     return gt_span_starts(image, FATBIN_MAGIC);
+}
+
+gt_span gt_image_objects(gt_span image)
+{
+    gt_span fatbin;
+    gt_span rest = gt_span_after(image, fatbin_at(image, 0, &fatbin) ? fatbin.size : image.size);
+    return gt_image_is_fatbin(rest) ? rest : (gt_span){0};
 }
 
 static size_t padded(size_t size)
@@ -234,6 +304,7 @@ bool gt_image_next(gt_span image, gt_image_cursor *cursor, gt_image_entry *entry
     }
     entry_header header;
     gt_span head;
+    image.size -= gt_image_objects(image).size;
     do {
         size_t at = sizeof(fatbin_header) + cursor->at;
         if (!gt_span_read(image, at, &header, sizeof header) ||
@@ -286,6 +357,38 @@ bool gt_image_running(gt_span image, int arch, gt_image_entry *entry)
         found = true;
     }
     return found;
+}
+
+static int distance(const gt_image_entry *entry, int arch, const char *suffix)
+{
+    int steps = entry->arch <= arch ? arch - entry->arch : entry->arch;
+    return 2 * steps + (entry->suffix[0] != suffix[0]);
+}
+
+bool gt_image_nearest_ptx(gt_span image, int arch, const char *suffix, gt_image_entry *entry)
+{
+    bool found = false;
+    gt_image_entry next;
+    for (gt_image_cursor cursor = {0}; gt_image_next(image, &cursor, &next);) {
+        if (!next.ptx || next.is_unknown)
+            continue;
+        if (!found || distance(&next, arch, suffix) < distance(entry, arch, suffix))
+            *entry = next;
+        found = true;
+    }
+    return found;
+}
+
+bool gt_image_has_lto(gt_span image)
+{
+    entry_header header;
+    for (size_t at = sizeof(fatbin_header);
+         gt_image_is_fatbin(image) && gt_span_read(image, at, &header, sizeof header) &&
+         header.header_size >= sizeof header && header.size <= image.size;
+         at += header.header_size + header.size)
+        if (header.kind == KIND_LTO)
+            return true;
+    return false;
 }
 
 /* The decompressors are loaded when first needed, so that programs need not link them. */

@@ -1,7 +1,7 @@
 #include "binary/kept_ptx.h"
 
 #include "base/hash.h"
-#include "binary/code.h"
+#include "binary/sources.h"
 
 #include <pthread.h>
 
@@ -36,10 +36,9 @@ static gridtune_status keep(gt_heap *heap, const gt_image_entry *source, uint64_
 
 gridtune_status gt_kept_ptx(gt_span image, int arch, const gt_ptx_module **module)
 {
-    gt_image_entry running, source;
+    gt_image_entry source;
     *module = NULL;
-    GT_TRY(gt_code_running(image, arch, &running));
-    GT_TRY(gt_code_ptx(image, &running, &source));
+    GT_TRY(gt_own_ptx(image, arch, &source));
     uint64_t hash = gt_hash(source.stored.data, source.stored.size, source.offset);
 
     gt_heap heap = {0};

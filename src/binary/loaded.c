@@ -1,20 +1,12 @@
 #include "binary/loaded.h"
 
 #include "base/hash.h"
-#include "binary/elf_file.h"
 #include "binary/fingerprint.h"
+#include "binary/host_binary.h"
 
-#include <dlfcn.h>
-#include <limits.h>
-#include <link.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
-
-typedef struct search {
-    const void *address;
-    struct dl_phdr_info info; /* of the binary that it lies in */
-} search;
 
 typedef struct indexed_kernel {
     uint64_t name; /* the hash of its symbol */
@@ -36,7 +28,7 @@ typedef struct binary {
     struct binary *next;
     const void *segments;
     gt_span file; /* stays mapped, since unmapping takes as long as fingerprinting 100 kernels */
-    gt_span code; /* its .nv_fatbin section, where it is loaded */
+    gt_span code; /* its fatbins, where they are loaded */
     bool hashed;
     uint64_t hash;
     kernel_index *indexes;
@@ -48,109 +40,21 @@ static struct {
     unsigned long long unloads; /* after a dlclose, other code may lie at the same address */
 } known = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
-static bool is_loaded(const struct dl_phdr_info *info, uintptr_t address, size_t size)
+/* A linker script may have moved the fatbins out of their section. */
+static gt_span code_of(const gt_host_binary *found, const gt_elf *elf)
 {
-    for (int i = 0; i < info->dlpi_phnum; i++) {
-        const Elf64_Phdr *segment = &info->dlpi_phdr[i];
-        uintptr_t offset = address - (info->dlpi_addr + segment->p_vaddr);
-        if (segment->p_type == PT_LOAD && offset < segment->p_memsz &&
-            size <= segment->p_memsz - offset)
-            return true;
-    }
-    return false;
+    gt_span code = gt_host_section(found, elf, GT_IMAGES_SECTION);
+    return code.size ? code : gt_host_wrapped_code(found, elf);
 }
 
-static int match_binary(struct dl_phdr_info *info, size_t size, void *user)
+/* On success the caller unmaps the file. */
+static gridtune_status open_binary(const gt_host_binary *found, gt_elf *elf, gt_span *code)
 {
-    search *found = user;
-    (void)size;
-    found->info = *info;
-    return is_loaded(info, (uintptr_t)found->address, 1);
-}
-
-/* An executable that is not position-independent knows a shared library's kernel by a stub of its
- * own, so that address would name the wrong binary. */
-static const void *definition_of(const void *host)
-{
-    Dl_info info;
-    const Elf64_Sym *symbol = NULL;
-    struct link_map *map = NULL;
-    if (!dladdr1(host, &info, (void **)&symbol, RTLD_DL_SYMENT) || !symbol ||
-        symbol->st_shndx != SHN_UNDEF || !dladdr1(host, &info, (void **)&map, RTLD_DL_LINKMAP))
-        return host;
-    for (map = map->l_next; map; map = map->l_next) {
-        void *library = dlopen(map->l_name, RTLD_LAZY | RTLD_NOLOAD);
-        if (!library)
-            continue;
-        const void *definition = dlsym(library, info.dli_sname);
-        dlclose(library);
-        if (definition)
-            return definition;
-    }
-    return NULL;
-}
-
-static gridtune_status locate(const void *host, search *found)
-{
-    found->address = host;
-    bool located = dl_iterate_phdr(match_binary, found);
-    if (located && found->info.dlpi_addr == 0) {
-        found->address = definition_of(host);
-        located = found->address && dl_iterate_phdr(match_binary, found);
-    }
-    return located ? GRIDTUNE_OK
-                   : gt_fail(GRIDTUNE_ERROR_CACHE, "cannot find the binary that holds its code");
-}
-
-/* The loader keeps the name that it was given, which may be relative to a directory that the
- * program has left. The system knows the file's whole path. */
-static const char *path_of(const search *found, char path[PATH_MAX])
-{
-    const char *name = found->info.dlpi_name;
-    if (!name[0] || name[0] == '/')
-        return name[0] ? name : "/proc/self/exe";
-    FILE *maps = fopen("/proc/self/maps", "re");
-    while (maps && fgets(path, PATH_MAX, maps)) {
-        char *rest;
-        uintptr_t start = strtoull(path, &rest, 16), address = (uintptr_t)found->address;
-        if (*rest == '-' && start <= address && address < strtoull(rest + 1, NULL, 16) &&
-            strchr(path, '/')) {
-            path[strcspn(path, "\n")] = '\0';
-            name = strchr(path, '/');
-            break;
-        }
-    }
-    if (maps)
-        fclose(maps);
-    return name;
-}
-
-/* The file may have been replaced since it was loaded. */
-static bool is_the_loaded_file(const gt_elf *elf, const struct dl_phdr_info *info)
-{
-    gt_span segments;
-    size_t size = info->dlpi_phnum * sizeof *info->dlpi_phdr;
-    return gt_span_part(elf->file, elf->header.e_phoff, size, &segments) &&
-           memcmp(segments.data, info->dlpi_phdr, size) == 0;
-}
-
-/* Only the file has the tables of sections and symbols. On success the caller unmaps it. */
-static gridtune_status open_binary(const search *found, gt_elf *elf, gt_span *code)
-{
-    char buffer[PATH_MAX];
-    const char *path = path_of(found, buffer);
-    gt_span file;
-    if (gt_map_file(path, &file) && gt_elf_open(file, elf) &&
-        is_the_loaded_file(elf, &found->info)) {
-        Elf64_Shdr section = gt_elf_section_named(elf, ".nv_fatbin").header;
-        uintptr_t start = found->info.dlpi_addr + section.sh_addr;
-        /* NOLINTNEXTLINE(performance-no-int-to-ptr): the loader gives addresses as integers. */
-        *code = (gt_span){(const char *)start, section.sh_size};
-        if (code->size && is_loaded(&found->info, start, code->size))
-            return GRIDTUNE_OK;
-    }
-    gt_unmap_file(file);
-    return gt_fail(GRIDTUNE_ERROR_CACHE, "cannot read the device code of %s", path);
+    GT_TRY(gt_host_open(found, elf));
+    if ((*code = code_of(found, elf)).size)
+        return GRIDTUNE_OK;
+    gt_unmap_file(elf->file);
+    return gt_host_unreadable(found);
 }
 
 static void free_index(kernel_index *index)
@@ -175,7 +79,7 @@ static void forget_binaries(void)
 }
 
 /* This and the other functions that use `known` need its lock. */
-static gridtune_status get_binary(const search *found, binary **result)
+static gridtune_status get_binary(const gt_host_binary *found, binary **result)
 {
     if (known.unloads != found->info.dlpi_subs)
         forget_binaries();
@@ -229,7 +133,7 @@ static int compare_kernels(const void *a, const void *b)
     return (first->image.data > second->image.data) - (first->image.data < second->image.data);
 }
 
-static gridtune_status get_index(const search *found, int arch, const kernel_index **result)
+static gridtune_status get_index(const gt_host_binary *found, int arch, const kernel_index **result)
 {
     binary *owner;
     GT_TRY(get_binary(found, &owner));
@@ -241,7 +145,7 @@ static gridtune_status get_index(const search *found, int arch, const kernel_ind
     if (!index)
         return gt_no_memory();
     index->arch = arch;
-    gridtune_status status = gt_section_images(owner->code, index_image, index);
+    gridtune_status status = gt_scattered_images(owner->code, index_image, index);
     if (status != GRIDTUNE_OK) {
         free_index(index);
         return status == GRIDTUNE_ERROR_INVALID ? GRIDTUNE_ERROR_CACHE : status;
@@ -286,9 +190,9 @@ static gridtune_status look_up(const kernel_index *index, const char *symbol,
 static gridtune_status find_kernel(const void *host, const char *symbol, int arch,
                                    indexed_kernel *kernel)
 {
-    search found;
+    gt_host_binary found;
     const kernel_index *index;
-    GT_TRY(locate(host, &found));
+    GT_TRY(gt_host_locate(host, &found));
     pthread_mutex_lock(&known.lock);
     gridtune_status status = get_index(&found, arch, &index);
     if (status == GRIDTUNE_OK)
@@ -319,9 +223,9 @@ gridtune_status gt_loaded_fingerprint(const void *host, const char *symbol, int 
 
 gridtune_status gt_loaded_binary_hash(const void *host, uint64_t *hash)
 {
-    search found;
+    gt_host_binary found;
     binary *owner;
-    GT_TRY(locate(host, &found));
+    GT_TRY(gt_host_locate(host, &found));
     pthread_mutex_lock(&known.lock);
     gridtune_status status = get_binary(&found, &owner);
     if (status == GRIDTUNE_OK) {
@@ -347,11 +251,11 @@ static gt_span function_at(const gt_elf *elf, uintptr_t address)
 
 gridtune_status gt_loaded_symbol(gt_heap *heap, const void *host, int arch, const char **symbol)
 {
-    search found;
+    gt_host_binary found;
     gt_elf elf;
     gt_span code;
     indexed_kernel kernel;
-    GT_TRY(locate(host, &found));
+    GT_TRY(gt_host_locate(host, &found));
     GT_TRY(open_binary(&found, &elf, &code));
     char *name =
         gt_span_string(heap, function_at(&elf, (uintptr_t)found.address - found.info.dlpi_addr));

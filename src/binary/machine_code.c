@@ -2,7 +2,9 @@
  * low nine bits are its operation. */
 #include "binary/machine_code.h"
 
-#include "base/error.h"
+#include "binary/cubin.h"
+
+#include <stdlib.h>
 
 #define CODE_PREFIX ".text."
 
@@ -123,24 +125,58 @@ static void count(gt_span code, int arch, int step, gt_arithmetic *found)
     }
 }
 
-bool gt_count_arithmetic(const gt_elf *cubin, const char *symbol, int arch, gt_arithmetic *found)
+/* In relocatable and linked code each function has a section, which its callers' relocations name.
+ * Returns whether it has reached one more. */
+static bool reach_callees(const gt_elf *cubin, bool *is_reached)
 {
-    static const char routine[] = "__cuda_sm";
-    *found = (gt_arithmetic){0};
+    bool has_grown = false;
     for (size_t i = 0; i < cubin->section_count; i++) {
         gt_elf_section section = gt_elf_section_at(cubin, i);
-        if (is_code(&section, symbol))
-            count(section.bytes, arch, 1, found);
+        size_t caller = section.header.sh_info;
+        Elf64_Rela relocation;
+        if (!gt_elf_has_relocations(&section) || caller >= cubin->section_count ||
+            !is_reached[caller])
+            continue;
+        for (size_t at = 0; gt_elf_relocation_at(&section, at, &relocation); at++) {
+            size_t callee = gt_elf_symbol_at(cubin, ELF64_R_SYM(relocation.r_info)).entry.st_shndx;
+            gt_elf_section code = gt_elf_section_at(cubin, callee);
+            if (is_code(&code, NULL) && !is_reached[callee])
+                has_grown = is_reached[callee] = true;
+        }
     }
+    return has_grown;
+}
+
+static void count_reached(const gt_elf *cubin, const bool *is_reached, int arch,
+                          gt_arithmetic *found)
+{
+    for (size_t i = 0; i < cubin->section_count; i++)
+        if (is_reached[i])
+            count(gt_elf_section_at(cubin, i).bytes, arch, 1, found);
     for (size_t i = 0; i < cubin->symbol_count; i++) {
         gt_elf_symbol function = gt_elf_symbol_at(cubin, i);
-        gt_elf_section section = gt_elf_section_at(cubin, function.entry.st_shndx);
+        size_t home = function.entry.st_shndx;
         gt_span code;
-        if (ELF64_ST_TYPE(function.entry.st_info) == STT_FUNC && is_code(&section, symbol) &&
-            function.name.size &&
-            memmem(function.name.data, function.name.size, routine, strlen(routine)) &&
-            gt_span_part(section.bytes, function.entry.st_value, function.entry.st_size, &code))
+        if (home < cubin->section_count && is_reached[home] && gt_cubin_is_routine(&function) &&
+            gt_span_part(gt_elf_section_at(cubin, home).bytes, function.entry.st_value,
+                         function.entry.st_size, &code))
             count(code, arch, -1, found);
     }
+}
+
+bool gt_count_arithmetic(const gt_elf *cubin, const char *symbol, int arch, gt_arithmetic *found)
+{
+    bool *is_reached = calloc(cubin->section_count + 1, sizeof *is_reached);
+    *found = (gt_arithmetic){0};
+    if (!is_reached)
+        return false;
+    for (size_t i = 0; i < cubin->section_count; i++) {
+        gt_elf_section section = gt_elf_section_at(cubin, i);
+        is_reached[i] = is_code(&section, symbol);
+    }
+    while (reach_callees(cubin, is_reached))
+        continue;
+    count_reached(cubin, is_reached, arch, found);
+    free(is_reached);
     return is_known(arch);
 }

@@ -19,8 +19,9 @@ typedef struct gt_arithmetic {
     uint32_t counts[GT_KINDS_OF_ARITHMETIC];
 } gt_arithmetic;
 
-/* In that section, or with no symbol in the whole cubin. ptxas's own routines, such as the slow
- * path of a division, are left out. False if the instructions of `arch` are not known. */
+/* In the kernel and what it calls, or with no symbol in the whole cubin. ptxas's own routines, such
+ * as the slow path of a division, are left out. False if the instructions of `arch` are not known,
+ * or memory is short. */
 bool gt_count_arithmetic(const gt_elf *cubin, const char *symbol, int arch, gt_arithmetic *found);
 
 #endif

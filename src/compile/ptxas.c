@@ -38,12 +38,14 @@ static gridtune_status make_job(batch *b, const gt_assembly *assembly, gt_job *j
     GT_TRY(gt_scratch_write(&b->scratch, b->heap, "ptx", assembly->ptx, &input));
     job->output = gt_scratch_path(&b->scratch, b->heap, "cubin");
     const char *words[] = {b->ptxas->path, "-v", "-arch", b->ptxas->arch, "-o", job->output, input};
-    job->argv = gt_heap_array(b->heap, GT_COUNT(words) + b->options.count + 1, sizeof *words);
+    job->argv = gt_heap_array(b->heap, GT_COUNT(words) + b->options.count + 2, sizeof *words);
     if (!job->output || !job->argv)
         return gt_no_memory();
     memcpy(job->argv, words, sizeof words);
     for (size_t i = 0; i < b->options.count; i++)
         job->argv[GT_COUNT(words) + i] = b->options.words[i];
+    if (assembly->is_relocatable)
+        job->argv[GT_COUNT(words) + b->options.count] = "--compile-only";
     return GRIDTUNE_OK;
 }
 
@@ -99,7 +101,9 @@ gridtune_status gt_ptxas_assemble(gt_ptxas *ptxas, gt_heap *heap, gt_assembly *a
                                   size_t count)
 {
     for (size_t i = 0; i < count; i++)
-        assemblies[i] = (gt_assembly){.ptx = assemblies[i].ptx, .entry = assemblies[i].entry};
+        assemblies[i] = (gt_assembly){.ptx = assemblies[i].ptx,
+                                      .entry = assemblies[i].entry,
+                                      .is_relocatable = assemblies[i].is_relocatable};
     batch b = {.ptxas = ptxas, .heap = heap};
     GT_TRY(gt_ptxas_options_parse(ptxas->options, &b.options));
     if (!ptxas->obstacle && !ptxas->version && !gt_find_tool("ptxas", ptxas->path))

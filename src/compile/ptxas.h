@@ -31,8 +31,9 @@ typedef struct gt_ptxas {
 } gt_ptxas;
 
 typedef struct gt_assembly {
-    const char *ptx;   /* ends in a NUL */
-    const char *entry; /* NULL, or the symbol of the kernel whose usage is wanted */
+    const char *ptx;     /* ends in a NUL */
+    const char *entry;   /* NULL, or the symbol of the kernel whose usage is wanted */
+    bool is_relocatable; /* compile each function alone, as -rdc does */
 
     gt_job_state state; /* GT_JOB_WAITING after a cancellation or an obstacle */
     const char *log;    /* unless waiting: all that ptxas printed */

@@ -2,6 +2,7 @@
 
 #include "binary/cubin.h"
 #include "binary/fingerprint.h"
+#include "binary/sources.h"
 #include "handle/tuner.h"
 
 /* A cache may hold the sizes of many inputs, of which this run has few. */
@@ -24,13 +25,12 @@ static bool may_be_wanted(const visit *state, gt_span symbol)
     return is_served_at_once(state, gt_census_first_served(state->census, symbol));
 }
 
-static bool has_ptx_for(gt_span image, int arch)
+/* A JIT compiler's cubin may have had its PTX when it was tuned. */
+static bool may_have_ptx(gt_span image, int arch)
 {
     gt_image_entry entry;
-    for (gt_image_cursor cursor = {0}; gt_image_next(image, &cursor, &entry);)
-        if (entry.ptx && entry.arch <= arch)
-            return true;
-    return false;
+    return !gt_image_is_fatbin(image) || gt_image_nearest_ptx(image, arch, "", &entry) ||
+           gt_objects_of(image).size;
 }
 
 /* Most modules have no winner, which a cubin's names show far sooner than its fingerprints. */
@@ -40,7 +40,7 @@ static bool may_have_wanted(const visit *state, gt_span image, int arch)
     gt_image_entry entry;
     gt_span contents;
     gt_elf cubin = {0};
-    bool is_read = has_ptx_for(image, arch) && gt_image_running(image, arch, &entry) &&
+    bool is_read = may_have_ptx(image, arch) && gt_image_running(image, arch, &entry) &&
                    gt_unpack_preferring_cubin(&heap, image, &entry, &contents) == GRIDTUNE_OK;
     bool may = is_read && (entry.ptx || gt_cubin_open(contents, &cubin) != GRIDTUNE_OK);
     for (size_t i = 0; i < cubin.symbol_count && !may; i++) {

@@ -1,6 +1,7 @@
 #include "derive/proof.h"
 
 #include "binary/machine_code.h"
+#include "derive/origin.h"
 
 typedef struct proof {
     gt_derived_kernel *kernel;
@@ -50,7 +51,8 @@ static gridtune_status assemble_stages(proof *state)
     GT_TRY(gt_write_stages(&state->heap, &state->kernel->occasion, texts));
     for (int stage = 0; stage < GT_STAGES; stage++) {
         if (!stage || strcmp(texts[stage], texts[stage - 1]) != 0)
-            all[count++] = (gt_assembly){.ptx = texts[stage]};
+            all[count++] = (gt_assembly){
+                .ptx = texts[stage], .is_relocatable = state->kernel->code.origin.is_relocatable};
         of_stage[stage] = count - 1;
     }
     GT_TRY(assemble(state, all, count));
@@ -63,15 +65,17 @@ static gridtune_status assemble_stages(proof *state)
 }
 
 /* Another version of ptxas gives other code, and so does a module with other variables. But it has
- * fused the same pairs if it has as many instructions of each kind. */
+ * fused the same pairs if it has as many instructions of each kind. In relocatable code, the
+ * kernel's own section says nothing of what it calls. */
 static bool is_like_running(const proof *state, const gt_elf *built)
 {
     const char *symbol = state->kernel->symbol;
     gt_arithmetic ours, theirs;
     return !state->running->file.size ||
-           gt_span_equal(gt_machine_code_of(built, symbol),
-                         gt_machine_code_of(state->running, symbol)) ||
-           (gt_count_arithmetic(built, NULL, state->arch, &ours) &&
+           (!state->kernel->code.origin.is_relocatable &&
+            gt_span_equal(gt_machine_code_of(built, symbol),
+                          gt_machine_code_of(state->running, symbol))) ||
+           (gt_count_arithmetic(built, symbol, state->arch, &ours) &&
             gt_count_arithmetic(state->running, symbol, state->arch, &theirs) &&
             memcmp(&ours, &theirs, sizeof ours) == 0);
 }
@@ -114,8 +118,9 @@ static gridtune_status prove(proof *state)
 
 gridtune_status gt_prove_rounding(gt_derived_kernel *kernel, gt_worker *worker)
 {
-    if (!kernel->derivable.needs_proof)
-        return GRIDTUNE_OK;
+    gridtune_status origin = gt_prove_origin(&kernel->code, &kernel->ptxas);
+    if (origin != GRIDTUNE_OK || !kernel->derivable.needs_proof)
+        return origin;
     proof state = {kernel, worker, .arch = 10 * kernel->device.major + kernel->device.minor,
                    .running = &kernel->code.cubin};
     gridtune_status status = prove(&state);

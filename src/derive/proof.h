@@ -6,8 +6,9 @@
 #include "capture/worker.h"
 #include "derive/provider.h"
 
-/* Settles the occasion's `is_unfused`. Without a proof it is GRIDTUNE_ERROR_ILLEGAL, with the
- * reason. The worker is needed only where the driver has to compile. */
+/* Starts with gt_prove_origin, and settles the occasion's `is_unfused`. Without a proof it is
+ * GRIDTUNE_ERROR_ILLEGAL, with the reason. The worker is needed only where the driver has to
+ * compile. */
 gridtune_status gt_prove_rounding(gt_derived_kernel *kernel, gt_worker *worker);
 
 #endif

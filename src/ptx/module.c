@@ -195,6 +195,32 @@ static void read_directives(gt_lexer *lexer, gt_ptx_function *function)
     function->directives = between(start, lexer->token.data);
 }
 
+/* As gt_lexer_skip_group, but several times faster, as it makes no tokens. Bodies are nearly all of
+ * a module. */
+static bool skip_body(gt_lexer *lexer, gt_span *body)
+{
+    static const bool matters[256] = {['{'] = true, ['}'] = true, ['"'] = true, ['/'] = true};
+    if (!gt_token_is(lexer->token, '{'))
+        return false;
+    const char *start = lexer->token.data + 1, *at = start;
+    for (size_t depth = 1; at < lexer->end;) {
+        if (!matters[(unsigned char)*at]) {
+            at++;
+            continue;
+        }
+        /* That passes over comments, and takes a string whole. */
+        gt_lexer here = gt_lexer_of(between(at, lexer->end));
+        depth += gt_token_is(here.token, '{');
+        if (gt_token_is(here.token, '}') && --depth == 0) {
+            *body = between(start, here.token.data);
+            *lexer = here;
+            return gt_lexer_take(lexer).size;
+        }
+        at = here.token.data + here.token.size;
+    }
+    return false;
+}
+
 static gridtune_status read_function(reader *in)
 {
     gt_lexer *lexer = &in->lexer;
@@ -208,7 +234,7 @@ static gridtune_status read_function(reader *in)
     GT_TRY(read_parameters(in, &function.parameters, &function.parameter_count));
     read_directives(lexer, &function);
     if (!gt_token_is_name(function.name) ||
-        (!gt_lexer_accept(lexer, ";") && !gt_lexer_skip_group(lexer, '{', '}', &function.body)))
+        (!gt_lexer_accept(lexer, ";") && !skip_body(lexer, &function.body)))
         return unreadable(in, keyword.data);
 
     gt_ptx_function *all = gt_with_room(module->functions, module->function_count,
@@ -353,5 +379,6 @@ size_t gt_ptx_place(const gt_ptx_variable *parameter, size_t *end)
 
 bool gt_is_compiler_data(gt_span name)
 {
-    return gt_span_starts(name, "$") || gt_span_starts(name, "__cudart_");
+    return gt_span_starts(name, "$") || gt_span_starts(name, "__cudart_") ||
+           gt_span_starts(name, "__unnamed_");
 }

@@ -67,7 +67,8 @@ size_t gt_ptx_line(gt_span text, const char *at);
 /* The space that a directive such as ".shared" names. */
 gt_ptx_space gt_ptx_space_of(gt_span directive);
 
-/* Whether a variable is a string literal or a table of the math library. Nothing writes those. */
+/* Whether a variable is a string literal, the name of a function that asserts, or a table of the
+ * math library. Nothing writes those. */
 bool gt_is_compiler_data(gt_span name);
 
 #endif

@@ -1,14 +1,12 @@
 /* gridtune inspect: says what can be derived from each kernel in a file. */
-#include "binary/code.h"
-#include "binary/cubin.h"
+#include "binary/elf_file.h"
+#include "binary/image.h"
 #include "cli/commands.h"
+#include "cli/inspect/kernels.h"
 #include "cli/shared/terminal.h"
-#include "compile/ptx.h"
-#include "compile/ptxas_options.h"
 #include "ptx/passes.h"
 
 #include <errno.h>
-#include <stdlib.h>
 
 typedef struct request {
     unsigned arch;
@@ -38,135 +36,6 @@ const cli_syntax cli_inspect_syntax = {"inspect",
                                        "variants can be derived from each, and why not.\n",
                                        options, NULL};
 
-typedef struct kernel {
-    const char *symbol, *name;
-    int arch;
-    bool ptx;
-    gt_derivable allows; /* only its flags and reason */
-} kernel;
-
-typedef struct inspection {
-    gt_heap heap;
-    int arch;
-    kernel *kernels;
-    size_t count, capacity;
-    size_t unusable; /* images with no code for `arch` */
-} inspection;
-
-/* The code that one image has for the architecture. */
-typedef struct source {
-    gt_heap heap;
-    int arch;
-    bool has_ptx;
-    gt_ptx_module module;
-    char obstacle[GT_CODE_REASON_SIZE]; /* to all of its kernels, or "" */
-} source;
-
-static gridtune_status add_kernel(inspection *all, const source *code, gt_span symbol)
-{
-    kernel *kernels = gt_with_room(all->kernels, all->count, &all->capacity, sizeof *kernels);
-    if (!kernels)
-        return gt_no_memory();
-    all->kernels = kernels;
-    kernel *added = &kernels[all->count++];
-    *added = (kernel){.symbol = gt_must_copy(&all->heap, symbol.data, symbol.size),
-                      .arch = code->arch,
-                      .ptx = code->has_ptx};
-    added->name = gt_demangle(&all->heap, added->symbol);
-    if (code->obstacle[0]) {
-        memcpy(added->allows.reason, code->obstacle, sizeof code->obstacle);
-        return GRIDTUNE_OK;
-    }
-    gt_heap heap = {0};
-    gridtune_status status = gt_derive_analyze(&heap, &code->module, added->symbol, &added->allows);
-    gt_heap_free(&heap);
-    return status;
-}
-
-static gridtune_status add_ptx_kernels(inspection *all, source *code, const gt_image_entry *entry)
-{
-    gt_span text;
-    gt_ptxas_options parsed;
-    GT_TRY(gt_image_unpack(&code->heap, entry, &text));
-    GT_TRY(gt_ptx_read(&code->heap, text, &code->module));
-    code->arch = code->arch ? code->arch : code->module.arch;
-    code->module.options = entry->options;
-    const char *flags = gt_must_copy(&code->heap, entry->options.data, entry->options.size);
-    if (!code->obstacle[0] && !code->module.debug &&
-        gt_ptxas_options_parse(flags, &parsed) != GRIDTUNE_OK)
-        snprintf(code->obstacle, sizeof code->obstacle, "%s", gridtune_last_error());
-    for (size_t i = 0; i < code->module.function_count; i++) {
-        const gt_ptx_function *function = &code->module.functions[i];
-        if (function->kernel && function->body.data)
-            GT_TRY(add_kernel(all, code, function->name));
-    }
-    return GRIDTUNE_OK;
-}
-
-static gridtune_status add_cubin_kernels(inspection *all, source *code, const gt_image_entry *entry)
-{
-    gt_span bytes;
-    gt_elf cubin;
-    GT_TRY(gt_image_unpack(&code->heap, entry, &bytes));
-    GT_TRY(gt_cubin_open(bytes, &cubin));
-    code->arch = code->arch ? code->arch : gt_cubin_source_arch(&cubin);
-    for (size_t i = 0; i < cubin.symbol_count; i++) {
-        gt_elf_symbol symbol = gt_elf_symbol_at(&cubin, i);
-        if (gt_cubin_is_kernel(&symbol))
-            GT_TRY(add_kernel(all, code, symbol.name));
-    }
-    return GRIDTUNE_OK;
-}
-
-static int newest_arch(gt_span image)
-{
-    int newest = 0;
-    gt_image_entry entry;
-    for (gt_image_cursor cursor = {0}; gt_image_next(image, &cursor, &entry);)
-        newest = entry.arch > newest ? entry.arch : newest;
-    return newest;
-}
-
-static gridtune_status inspect_image(gt_span image, void *user)
-{
-    inspection *all = user;
-    source code = {.arch = all->arch ? all->arch : newest_arch(image)};
-    gt_image_entry running, origin;
-    if (!gt_image_running(image, code.arch, &running)) {
-        all->unusable++;
-        return GRIDTUNE_OK;
-    }
-    code.has_ptx = gt_code_ptx(image, &running, &origin) == GRIDTUNE_OK;
-    if (!code.has_ptx)
-        snprintf(code.obstacle, sizeof code.obstacle, "%s", gridtune_last_error());
-    const gt_image_entry *listed = code.has_ptx ? &origin : &running;
-    gridtune_status status =
-        (listed->ptx ? add_ptx_kernels : add_cubin_kernels)(all, &code, listed);
-    gt_heap_free(&code.heap);
-    return status;
-}
-
-static int compare_kernels(const void *a, const void *b)
-{
-    const kernel *first = a, *second = b;
-    int order = strcmp(first->name, second->name);
-    order = order ? order : strcmp(first->symbol, second->symbol);
-    return order ? order : strcmp(first->allows.reason, second->allows.reason);
-}
-
-/* Each source file that uses a template has its own copy of the kernel. */
-static void sort_and_merge(inspection *all)
-{
-    size_t kept = 0;
-    if (all->count)
-        qsort(all->kernels, all->count, sizeof *all->kernels, compare_kernels);
-    for (size_t i = 0; i < all->count; i++) {
-        if (!kept || compare_kernels(&all->kernels[kept - 1], &all->kernels[i]) != 0)
-            all->kernels[kept++] = all->kernels[i];
-    }
-    all->count = kept;
-}
-
 static const char *const reshape_names[] = {
     [GT_RESHAPE_NONE] = "none", [GT_RESHAPE_WARPS] = "warps", [GT_RESHAPE_ANY] = "any"};
 
@@ -194,16 +63,18 @@ static json_t *passes_of(const gt_derivable *allows)
     return passes;
 }
 
-static int print_json(const inspection *all)
+static int print_json(const cli_inspection *all)
 {
     json_t *list = json_array();
-    for (const kernel *k = all->kernels; k < all->kernels + all->count; k++) {
+    for (const cli_kernel *k = all->kernels; k < all->kernels + all->count; k++) {
         const gt_derivable *allows = &k->allows;
-        json_t *row = json_pack(
-            "{ss ss si sb ss sb sb sb ss? so}", "kernel", k->name, "symbol", k->symbol, "arch",
-            k->arch, "ptx", k->ptx, "reshape", reshape_names[allows->reshape], "loops",
-            allows->loops, "registers", allows->allowed, "constants", allows->allowed, "reason",
-            allows->reason[0] ? allows->reason : NULL, "passes", passes_of(allows));
+        json_t *row =
+            json_pack("{ss ss si sb so ss sb sb sb ss? so}", "kernel", k->name, "symbol", k->symbol,
+                      "arch", k->arch, "ptx", k->ptx, "ptx_for_other_arch",
+                      k->other_arch ? json_integer(k->other_arch) : json_null(), "reshape",
+                      reshape_names[allows->reshape], "loops", allows->loops, "registers",
+                      allows->allowed, "constants", allows->allowed, "reason",
+                      allows->reason[0] ? allows->reason : NULL, "passes", passes_of(allows));
         if (json_array_append_new(list, row) != 0) {
             json_decref(list);
             return cli_fail(CLI_FAILED, "a kernel's name is not UTF-8");
@@ -212,22 +83,36 @@ static int print_json(const inspection *all)
     return cli_print_json(list);
 }
 
-static int print_table(const inspection *all)
+static int print_table(const cli_inspection *all)
 {
     static const char *const titles[] = {
         "kernel", "GPU", "PTX", "reshape", "loops", "registers, constants", "why not"};
     cli_table table = {.alignment = "lllllll"};
     cli_heading(&table, titles);
-    for (const kernel *k = all->kernels; k < all->kernels + all->count; k++) {
+    for (const cli_kernel *k = all->kernels; k < all->kernels + all->count; k++) {
         cli_cell(&table, "%s", k->name);
         cli_cell(&table, "sm_%d", k->arch);
-        cli_cell(&table, "%s", k->ptx ? "yes" : "no");
+        if (k->other_arch)
+            cli_cell(&table, "sm_%d", k->other_arch);
+        else
+            cli_cell(&table, "%s", k->ptx ? "yes" : "no");
         cli_cell(&table, "%s", reshape_names[k->allows.reshape]);
         cli_cell(&table, "%s", k->allows.loops ? "yes" : "no");
         cli_cell(&table, "%s", k->allows.allowed ? "yes" : "no");
         cli_cell(&table, "%s", k->allows.reason);
     }
     return cli_exit_status(cli_table_print(&table, stdout));
+}
+
+static void note_other_archs(const cli_inspection *all)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < all->count; i++)
+        count += all->kernels[i].other_arch && all->kernels[i].allows.allowed;
+    if (count)
+        cli_say("PTX for another architecture needs --unproved, unless it assembles to the code "
+                "that runs; that concerns %zu of these kernels",
+                count);
 }
 
 /* Whatever is no binary is read as PTX, whose errors would mislead about other files. */
@@ -239,23 +124,23 @@ static bool is_known_format(gt_span file)
     return !text || gt_span_starts(file, "!<arch>") || memmem(file.data, file.size, ".version", 8);
 }
 
-static int inspect_file(const char *path, gt_span file, const request *asked, inspection *all)
+static int inspect_file(const char *path, gt_span file, const request *asked, cli_inspection *all)
 {
     if (!is_known_format(file))
         return cli_fail(CLI_USAGE,
                         "'%s' is not an executable, library, object, fatbin, cubin or PTX file",
                         path);
-    gridtune_status status = gt_file_images(file, inspect_image, all);
+    gridtune_status status = cli_inspect_kernels(all, file);
     if (status != GRIDTUNE_OK)
         return cli_stored_exit(
             gt_fail(status, "cannot read '%s': %s", path, gridtune_last_error()));
-    sort_and_merge(all);
     if (!all->count && all->unusable && asked->arch)
         return cli_fail(CLI_FAILED, "'%s' has no code that sm_%u can run", path, asked->arch);
     if (!all->count)
         cli_say("warning: '%s' has no kernels; they may be in a library that it loads", path);
     if (asked->json)
         return print_json(all);
+    note_other_archs(all);
     return all->count ? print_table(all) : CLI_DONE;
 }
 
@@ -272,10 +157,9 @@ int cli_inspect(int argc, char **argv)
     if (!gt_map_file(files[0], &file))
         return cli_fail(CLI_USAGE, "cannot read '%s': %s", files[0],
                         errno == ESPIPE ? "it is not a regular file" : strerror(errno));
-    inspection all = {.arch = (int)asked.arch};
+    cli_inspection all = {.arch = (int)asked.arch};
     int status = inspect_file(files[0], file, &asked, &all);
-    free(all.kernels);
-    gt_heap_free(&all.heap);
+    cli_inspection_free(&all);
     gt_unmap_file(file);
     return status;
 }

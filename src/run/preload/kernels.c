@@ -1,5 +1,6 @@
 #include "run/preload/kernels.h"
 
+#include "binary/sources.h"
 #include "gpu/settings.h"
 #include "handle/tuner.h"
 #include "run/preload/origin.h"
@@ -15,11 +16,12 @@ static int arch_of(const gt_seen_kernel *kernel)
 
 static gridtune_status check_for_ptx(const gt_module *module, int arch)
 {
-    gt_image_entry running, source;
+    gt_image_entry running;
+    int other_arch;
     GT_TRY(gt_code_running(module->image, arch, &running));
     if (running.ptx && module->has_jit_options)
         return gt_fail(GRIDTUNE_ERROR_ILLEGAL, "was loaded with options for the driver's compiler");
-    return gt_code_ptx(module->image, &running, &source);
+    return gt_check_for_ptx(module->image, arch, &other_arch);
 }
 
 /* Libraries have many kernels and no PTX, and finding that out unpacks their code. */
