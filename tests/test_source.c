@@ -3,6 +3,7 @@
 #include "stand_in/scene.h"
 
 #include <errno.h>
+#include <limits.h>
 #include <signal.h>
 #include <spawn.h>
 #include <sqlite3.h>
@@ -397,6 +398,71 @@ LOOP_TEST(templates_are_instantiated_and_must_keep_their_arguments, 0, has_nvrtc
     source.function = "k";
     ck_assert_str_eq(tuned(), "tuned");
     assert_contains(trials, "T=double compile_failed its arguments differ");
+}
+
+LOOP_TEST(the_toolkit_s_headers_are_found_and_see_no_parameter, 0, 6 * has_nvrtc())
+{
+    static const char *const headers[] = {"cuda_fp16.h",          "mma.h",
+                                          "cooperative_groups.h", "cuda/std/cstdint",
+                                          "cuda/std/array",       "cub/block/block_reduce.cuh"};
+    source.text = format_text("#include <%s>\nstatic_assert(sizeof(T) == 4 && N == 7, \"\");\n%s",
+                              headers[_i], text);
+    LIST(parameter, "BLOCK=96", "ITEMS=1", "T=float", "N=7", "BLOCK_DIM_X=3");
+    assert_ok(start());
+    ck_assert_str_eq(served(), "BLOCK=96,ITEMS=1,T=float,N=7,BLOCK_DIM_X=3");
+}
+
+LOOP_TEST(the_program_s_headers_see_parameters_and_so_do_the_toolkit_s_settings, 0, has_nvrtc())
+{
+    write_scratch("outer.h", "#include \"cuda_fp16.h\"\n#include \"mma.h\"\n");
+    write_scratch("mma.h", "typedef T own;\n");
+    const char *options[] = {format_text("-I%s", scratch_path(""))};
+    source.options = options;
+    source.option_count = 1;
+    source.headers = &(gridtune_header){"cuda_bf16.h", "#include <outer.h>\ntypedef T given;\n"};
+    source.header_count = 1;
+    source.text = format_text("#include <cuda_bf16.h>\n"
+                              "__device__ own operator+(const __half &, const __half &);\n"
+                              "__device__ given g;\n%s",
+                              text);
+    LIST(parameter, "BLOCK=96", "ITEMS=1,2", "T=float", "__CUDA_NO_HALF_OPERATORS__=1");
+    ck_assert_str_eq(tuned(), "tuned");
+    ck_assert_ptr_null(strstr(trials, "compile_failed"));
+}
+
+LOOP_TEST(a_parameter_that_the_source_redefines_stays_so, 0, has_nvrtc())
+{
+    source.text = format_text("#undef BLOCK\n#define BLOCK 5\n#include <cuda_fp16.h>\n"
+                              "static_assert(BLOCK == 5, \"\");\n%s",
+                              text);
+    assert_ok(start());
+}
+
+LOOP_TEST(headers_are_found_in_each_layout_of_a_toolkit, 0, 4)
+{
+    static const struct {
+        const char *script, *library, *folders;
+    } layouts[] = {
+        {"mkdir -p lib64 include/cccl; touch lib64/n", "lib64/n", "include include/cccl "},
+        {"mkdir -p cuda_nvrtc/lib cuda_runtime/include cuda_nvcc/include cuda_cccl/include "
+         "curand/include include; touch cuda_nvrtc/lib/n",
+         "cuda_nvrtc/lib/n",
+         "cuda_runtime/include cuda_nvcc/include cuda_cccl/include curand/include "},
+        {"mkdir -p lib include t/x/lib t/x/include; touch t/x/lib/n; ln -s ../t/x/lib/n lib/n",
+         "lib/n", "t/x/include include "},
+        {"mkdir -p lib/x include; touch lib/x/n include/cuda_fp16.h", "lib/x/n", "include "}};
+    const char *root = format_text("%s/", realpath(scratch_path(""), (char[PATH_MAX]){0}));
+    program_run made =
+        run_program("sh", "-ec", "cd \"$0\"; eval \"$1\"", root, layouts[_i].script, NULL);
+    assert_exit(made, 0);
+    gt_heap heap = {0};
+    gt_nvrtc nvrtc = {.path = scratch_path(layouts[_i].library)};
+    assert_ok(gt_nvrtc_find_headers(&heap, &nvrtc));
+    const char *found = "";
+    for (size_t i = 0; i < nvrtc.option_count; i++)
+        found = format_text("%s%s ", found, nvrtc.options[i] + strlen("-I") + strlen(root));
+    ck_assert_str_eq(found, layouts[_i].folders);
+    gt_heap_free(&heap);
 }
 
 LOOP_TEST(an_extern_c_kernel_has_the_kinds_of_its_arguments_when_cached_too, 0, has_nvrtc())

@@ -8,6 +8,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 enum { SUCCESS = 0, OLDEST_MAJOR = 12, LONGEST_LOG = GT_MESSAGE_SIZE * 3 / 4 };
 
@@ -78,6 +79,45 @@ static gridtune_status find_calls(void *library, calls *found)
     return GRIDTUNE_OK;
 }
 
+static gridtune_status add_folder(gt_heap *heap, gt_nvrtc *nvrtc, const char *library,
+                                  const char *relative, const char *sign)
+{
+    char path[PATH_MAX], option[PATH_MAX + 2] = "-I";
+    int length = (int)(strrchr(library, '/') - library);
+    snprintf(path, sizeof path, "%.*s/%s/%s", length, library, relative, sign);
+    if (access(path, F_OK) != 0)
+        return GRIDTUNE_OK;
+    snprintf(path, sizeof path, "%.*s/%s", length, library, relative);
+    bool is_new = realpath(path, option + 2);
+    for (size_t i = 0; i < nvrtc->option_count; i++)
+        is_new = is_new && strcmp(nvrtc->options[i], option) != 0;
+    if (is_new && !(nvrtc->options[nvrtc->option_count++] = gt_heap_string(heap, option)))
+        return gt_no_memory();
+    return GRIDTUNE_OK;
+}
+
+gridtune_status gt_nvrtc_find_headers(gt_heap *heap, gt_nvrtc *nvrtc)
+{
+    static const struct {
+        const char *folder,
+            *sign; /* from the library's real folder, and a file that it must have */
+    } places[] = {{"../include", "."},
+                  {"../include/cccl", "."}, /* from CUDA 13 */
+                  /* pip has a folder for each package of CUDA 12. */
+                  {"../../cuda_runtime/include", "."},
+                  {"../../cuda_nvcc/include", "."},
+                  {"../../cuda_cccl/include", "."},
+                  {"../../curand/include", "."},
+                  {"../../include", "cuda_fp16.h"}}; /* for /usr/lib/x86_64-linux-gnu */
+    _Static_assert(GT_COUNT(places) + 2 <= GT_MOST_NVRTC_OPTIONS, "there is room for each");
+    /* In a conda environment the library is a link into the toolkit. */
+    char real[PATH_MAX];
+    const char *library = realpath(nvrtc->path, real) ? real : nvrtc->path;
+    for (size_t i = 0; i < GT_COUNT(places); i++)
+        GT_TRY(add_folder(heap, nvrtc, library, places[i].folder, places[i].sign));
+    return add_folder(heap, nvrtc, nvrtc->path, "../include", ".");
+}
+
 static gridtune_status describe(gt_heap *heap, void *library, gt_nvrtc *nvrtc)
 {
     calls *found = gt_heap_array(heap, 1, sizeof *found);
@@ -95,15 +135,13 @@ static gridtune_status describe(gt_heap *heap, void *library, gt_nvrtc *nvrtc)
     if (!builtins)
         return gt_no_memory();
     open_file(builtins, 0);
-    *nvrtc = (gt_nvrtc){found,
-                        gt_heap_format(heap, "%s/%s", folder, basename(map->l_name)),
-                        gt_heap_format(heap, "%d.%d", major, minor),
-                        {gt_heap_format(heap, "-I%s/../include", folder)},
-                        1};
+    *nvrtc = (gt_nvrtc){.calls = found,
+                        .path = gt_heap_format(heap, "%s/%s", folder, basename(map->l_name)),
+                        .version = gt_heap_format(heap, "%d.%d", major, minor)};
     /* From 12.9 it would fill the driver's cache with builds that lost. */
     if (major * 1000 + minor * 10 >= 12090)
         nvrtc->options[nvrtc->option_count++] = "--no-cache";
-    return nvrtc->path && nvrtc->version && nvrtc->options[0] ? GRIDTUNE_OK : gt_no_memory();
+    return nvrtc->path && nvrtc->version ? gt_nvrtc_find_headers(heap, nvrtc) : gt_no_memory();
 }
 
 gridtune_status gt_nvrtc_load(gt_heap *heap, int driver_version, gt_nvrtc *nvrtc)

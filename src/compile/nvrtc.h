@@ -9,13 +9,15 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+enum { GT_MOST_NVRTC_OPTIONS = 10 };
+
 typedef struct gt_nvrtc {
     const struct gt_nvrtc_calls *calls;
     const char *path;
     const char *version; /* "13.0" */
 
-    /* For every compile. One finds its toolkit's headers, such as cuda_fp16.h. */
-    const char *options[2];
+    /* For every compile. Most name the folders of its toolkit's headers, as "-IFOLDER". */
+    const char *options[GT_MOST_NVRTC_OPTIONS];
     size_t option_count;
 } gt_nvrtc;
 
@@ -23,6 +25,9 @@ typedef struct gt_nvrtc {
  * (12010 for 12.1) runs. Fails with GRIDTUNE_ERROR_COMPILE. The result points into `heap`. */
 gridtune_status gt_nvrtc_load(gt_heap *heap, int driver_version, gt_nvrtc *nvrtc);
 gridtune_status gt_nvrtc_load_file(gt_heap *heap, const char *path, gt_nvrtc *nvrtc);
+
+/* Adds the options for the headers that belong to the library at `nvrtc->path`. */
+gridtune_status gt_nvrtc_find_headers(gt_heap *heap, gt_nvrtc *nvrtc);
 
 /* What all the builds of a source have in common. */
 typedef struct gt_nvrtc_input {

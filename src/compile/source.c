@@ -1,6 +1,7 @@
 #include "compile/source.h"
 
 #include "base/input.h"
+#include "compile/toolkit_headers.h"
 
 #include <string.h>
 
@@ -79,7 +80,8 @@ static gridtune_status add_own_options(gt_heap *heap, gt_source_code *code,
     return input->options[input->option_count - 1] ? GRIDTUNE_OK : gt_no_memory();
 }
 
-gridtune_status gt_source_find_compiler(gt_heap *heap, gt_source_code *code, int driver_version,
+gridtune_status gt_source_find_compiler(gt_heap *heap, gt_source_code *code,
+                                        const gt_parameters *parameters, int driver_version,
                                         const gt_device_limits *device)
 {
     gridtune_status status = gt_nvrtc_load(heap, driver_version, &code->nvrtc);
@@ -87,6 +89,7 @@ gridtune_status gt_source_find_compiler(gt_heap *heap, gt_source_code *code, int
         return keep_text(heap, gridtune_last_error(), &code->no_compiler) ? GRIDTUNE_OK
                                                                           : gt_no_memory();
     GT_TRY(status);
+    GT_TRY(gt_shield_toolkit_headers(heap, &code->input, &code->nvrtc, parameters));
     return add_own_options(heap, code, device);
 }
 
@@ -101,6 +104,7 @@ gridtune_status gt_source_job(gt_heap *heap, const gt_source_code *code,
     if (function.length >= LONGEST_FUNCTION)
         return gt_fail(GRIDTUNE_ERROR_TOO_LARGE, "source.function, with its values, is too long");
     gt_write_macros(parameters, &places, in_template, &prelude);
+    gt_write_macro_copies(parameters, &places, in_template, &prelude);
     *job = (gt_nvrtc_job){&code->nvrtc, &code->input, gt_text_whole(&prelude),
                           gt_text_whole(&function)};
     return job->prelude && job->function ? GRIDTUNE_OK : gt_no_memory();

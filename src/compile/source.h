@@ -17,16 +17,12 @@ gridtune_status gt_source_copy(gt_heap *heap, const char *name, const gridtune_s
                                gt_source_code *code);
 
 /* Loads NVRTC, and adds its options and the device's. To find none is no failure. */
-gridtune_status gt_source_find_compiler(gt_heap *heap, gt_source_code *code, int driver_version,
+gridtune_status gt_source_find_compiler(gt_heap *heap, gt_source_code *code,
+                                        const gt_parameters *parameters, int driver_version,
                                         const gt_device_limits *device);
 
 /* A parameter that the function names is a template argument, and any other a macro. */
 gridtune_status gt_source_job(gt_heap *heap, const gt_source_code *code,
                               const gt_parameters *parameters, uint32_t build, gt_nvrtc_job *job);
-
-/* Continues `*hash` with the text, the headers and the options. It also covers the files that
- * #include lines name, beside the including file and in the options' folders. Lines that #if leaves
- * out count too. It is not whole if a macro names a file. */
-gridtune_status gt_hash_source(const gt_nvrtc_input *input, uint64_t *hash, bool *is_whole);
 
 #endif

@@ -1,5 +1,6 @@
 /* Declares, compiles and loads the builds of a source, and provides them to a tune. */
 #include "handle/source.h"
+#include "compile/includes.h"
 
 #include "base/clock.h"
 #include "base/hash.h"
@@ -76,8 +77,8 @@ gridtune_status gt_source_identify(gridtune_kernel *kernel)
         gt_heap_format(&builds->heap, GT_SOURCE_FINGERPRINT "%016" PRIx64 " nvrtc ", hash);
     if (!start)
         return gt_no_memory();
-    GT_TRY(gt_source_find_compiler(&builds->heap, &builds->code, gt_gpu_driver_version(),
-                                   &kernel->space.device));
+    GT_TRY(gt_source_find_compiler(&builds->heap, &builds->code, &builds->source.parameters,
+                                   gt_gpu_driver_version(), &kernel->space.device));
     builds->fingerprint = builds->code.no_compiler ? stored_fingerprint(kernel, start)
                                                    : gt_heap_format(&builds->heap, "%s%s", start,
                                                                     builds->code.nvrtc.version);

@@ -1,6 +1,7 @@
-#include "compile/source.h"
+#include "compile/includes.h"
 
 #include "base/hash.h"
+#include "base/span.h"
 
 #include <errno.h>
 #include <limits.h>
@@ -21,7 +22,8 @@ typedef struct hasher {
     const gt_nvrtc_input *input;
     uint64_t hash;
     bool is_whole;
-    found_file *files; /* in the order in which they were found */
+    found_file *files;                 /* in the order in which they were found */
+    const gt_include_visitor *visitor; /* or NULL */
 } hasher;
 
 static void add_text(hasher *state, const char *text)
@@ -39,6 +41,11 @@ static const char *value_of(const gt_nvrtc_input *input, size_t index, const cha
         return NULL;
     const char *value = option + strlen(name) + strspn(option + strlen(name), "= ");
     return *value || index + 1 == input->option_count ? value : input->options[index + 1];
+}
+
+const char *gt_include_folder(const gt_nvrtc_input *input, size_t option)
+{
+    return value_of(input, option, "-I", "--include-path");
 }
 
 static gridtune_status note_file(hasher *state, const char *folder, size_t folder_length,
@@ -63,9 +70,16 @@ static gridtune_status note_file(hasher *state, const char *folder, size_t folde
 static gridtune_status note_include(hasher *state, const char *includer, const char *name,
                                     size_t length)
 {
-    GT_TRY(note_file(state, includer, (size_t)(strrchr(includer, '/') - includer), name, length));
+    gt_span beside = {includer, (size_t)(strrchr(includer, '/') - includer)};
+    if (state->visitor) {
+        const char *folder = gt_span_string(&state->heap, beside),
+                   *whole = gt_span_string(&state->heap, (gt_span){name, length});
+        GT_TRY(folder && whole ? state->visitor->name(state->visitor->user, folder, whole)
+                               : gt_no_memory());
+    }
+    GT_TRY(note_file(state, beside.data, beside.size, name, length));
     for (size_t i = 0; i < state->input->option_count; i++) {
-        const char *folder = value_of(state->input, i, "-I", "--include-path");
+        const char *folder = gt_include_folder(state->input, i);
         if (folder)
             GT_TRY(note_file(state, folder, strlen(folder), name, length));
     }
@@ -82,6 +96,8 @@ static bool starts_line(const char *start, const char *at)
 static gridtune_status add_code(hasher *state, const char *path, const char *text)
 {
     add_text(state, text);
+    if (state->visitor)
+        state->visitor->text(state->visitor->user, text);
     for (const char *at = text; (at = strchr(at, '#'));) {
         bool is_directive = starts_line(text, at);
         at += 1 + strspn(at + 1, " \t");
@@ -140,5 +156,13 @@ gridtune_status gt_hash_source(const gt_nvrtc_input *input, uint64_t *hash, bool
     gt_heap_free(&state.heap);
     *hash = state.hash;
     *is_whole = state.is_whole;
+    return status;
+}
+
+gridtune_status gt_visit_includes(const gt_nvrtc_input *input, const gt_include_visitor *visitor)
+{
+    hasher state = {.input = input, .visitor = visitor};
+    gridtune_status status = add_all(&state);
+    gt_heap_free(&state.heap);
     return status;
 }
