@@ -1,7 +1,7 @@
 /* The readers of fatbins, cubins and PTX, and gridtune inspect, on what nvcc builds here. */
 #include "support/testing.h"
 
-#include "binary/code.h"
+#include "binary/catalogue.h"
 #include "binary/cubin.h"
 #include "binary/kept_ptx.h"
 #include "binary/sources.h"
@@ -112,6 +112,30 @@ TEST(the_ptx_is_what_the_running_code_was_built_from)
     assert_ok(gt_kept_ptx(image, 75, &again));
     ck_assert(first == again && first->arch == 75);
     assert_status(gt_kept_ptx(image, 89, &first), GRIDTUNE_ERROR_INVALID);
+}
+
+/* sm_80 runs a cubin, sm_90 PTX that has a cubin, and sm_120 PTX that has none. */
+TEST(a_catalogue_gives_what_reading_the_image_does)
+{
+    gt_span image = image_of("-fatbin -Xptxas -O2 -gencode arch=compute_80,code=[sm_80,compute_80]"
+                             " -gencode arch=compute_100,code=compute_100");
+    static const int archs[] = {80, 80, 90, 120, 120, 80};
+    gt_catalogue catalogue = {0};
+    gt_code code, read;
+    uint64_t hash, expected;
+    for (size_t i = 0; i < GT_COUNT(archs); i++) {
+        const char *symbol = i % 2 ? "k" : "_Z8togetherPi";
+        assert_ok(gt_catalogue_look_up(&catalogue, &heap, image, symbol, archs[i], &code, &hash));
+        assert_ok(gt_code_describe(&heap, image, symbol, archs[i], &read));
+        assert_ok(gt_code_fingerprint(image, symbol, archs[i], &expected));
+        ck_assert_uint_eq(hash, expected);
+        ck_assert_uint_eq(code.parameter_count, read.parameter_count);
+        ck_assert_mem_eq(code.parameters, read.parameters,
+                         read.parameter_count * sizeof *read.parameters);
+    }
+    assert_status(gt_catalogue_look_up(&catalogue, &heap, image, "absent", 80, &code, &hash),
+                  GRIDTUNE_ERROR_INVALID);
+    gt_catalogue_free(&catalogue);
 }
 
 /* The seeds of the fuzzer hold both kinds of compression, whichever this toolkit writes. */
@@ -311,6 +335,18 @@ TEST(inspect_says_which_ptx_is_for_another_architecture)
     assert_contains(run.out, "sm_90  sm_80");
     assert_contains(run.err, "needs --unproved");
     ck_assert_str_eq(run_gridtune("inspect", path, "--arch", "sm_80").err, "");
+}
+
+TEST(inspect_says_when_the_driver_would_link)
+{
+    const char *path = build("file", "-shared -Xcompiler -fPIC -arch=sm_80 -rdc=true");
+    assert_contains(run_gridtune("inspect", path, "--arch", "sm_90").err,
+                    "NVCC_APPEND_FLAGS='-gencode arch=compute_90,code=[sm_90,compute_90]'");
+    setenv("NVCC_APPEND_FLAGS", "-gencode arch=compute_90,code=[sm_90,compute_90]", 1);
+    json_t *kernels = inspect(build("file", "-shared -Xcompiler -fPIC -arch=sm_80 -rdc=true"));
+    assert_row(json_array_get(kernels, 0), "k", true, "any", NULL);
+    ck_assert_int_eq(json_integer_value(json_object_get(json_array_get(kernels, 0), "arch")), 90);
+    json_decref(kernels);
 }
 
 TEST(inspect_finds_a_fatbin_among_other_data)

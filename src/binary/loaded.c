@@ -3,6 +3,7 @@
 #include "base/hash.h"
 #include "binary/fingerprint.h"
 #include "binary/host_binary.h"
+#include "binary/sources.h"
 
 #include <pthread.h>
 #include <stdio.h>
@@ -118,7 +119,10 @@ static gridtune_status index_image(gt_span image, void *user)
 {
     kernel_index *index = user;
     index->image = image;
-    gridtune_status status = gt_fingerprint_image(image, index->arch, index_kernel, index);
+    gridtune_status status =
+        index->arch ? gt_code_running(image, index->arch, &(gt_image_entry){0}) : GRIDTUNE_OK;
+    if (status == GRIDTUNE_OK)
+        status = gt_fingerprint_image(image, index->arch, index_kernel, index);
     if (status != GRIDTUNE_ERROR_INVALID)
         return status;
     snprintf(index->skipped, sizeof index->skipped, ": %s", gridtune_last_error());

@@ -5,16 +5,21 @@
 
 #include <stdio.h>
 
+gridtune_status gt_advise_machine_code(int arch)
+{
+    return gt_fail(GRIDTUNE_ERROR_INVALID,
+                   "has no machine code for sm_%d, so the driver links it at each start; build "
+                   "with NVCC_APPEND_FLAGS='-gencode arch=compute_%d,code=[sm_%d,compute_%d]'",
+                   arch, arch, arch, arch);
+}
+
 gridtune_status gt_code_running(gt_span image, int arch, gt_image_entry *running)
 {
     if (gt_image_running(image, arch, running))
         return GRIDTUNE_OK;
-    if (gt_objects_of(image).size)
-        return gt_fail(GRIDTUNE_ERROR_INVALID,
-                       "has no machine code for sm_%d, so the driver links it at each start; build "
-                       "with NVCC_APPEND_FLAGS='-gencode arch=compute_%d,code=[sm_%d,compute_%d]'",
-                       arch, arch, arch, arch);
-    return gt_fail(GRIDTUNE_ERROR_INVALID, "it has no device code for sm_%d", arch);
+    return gt_objects_of(image).size
+               ? gt_advise_machine_code(arch)
+               : gt_fail(GRIDTUNE_ERROR_INVALID, "it has no device code for sm_%d", arch);
 }
 
 gt_span gt_objects_of(gt_span image)

@@ -25,6 +25,9 @@ typedef struct gt_sources {
 /* As gt_image_running, with a message. */
 gridtune_status gt_code_running(gt_span image, int arch, gt_image_entry *running);
 
+/* The reason for a linked image that has nothing to run, while its objects have PTX. */
+gridtune_status gt_advise_machine_code(int arch);
+
 /* `cubin` is the one that runs, if the caller has unpacked it, or NULL. */
 gridtune_status gt_sources_open(gt_heap *heap, gt_span image, int arch, const gt_elf *cubin,
                                 gt_sources *sources);

@@ -103,8 +103,9 @@ static gridtune_status identify(gt_original *original)
         GT_TRY(find_symbol(original));
     int arch = arch_of(original->device);
     uint64_t *hash = &original->fingerprint;
-    GT_TRY(original->host ? gt_loaded_fingerprint(original->host, original->symbol, arch, hash)
-                          : gt_code_fingerprint(original->image, original->symbol, arch, hash));
+    if (!*hash)
+        GT_TRY(original->host ? gt_loaded_fingerprint(original->host, original->symbol, arch, hash)
+                              : gt_code_fingerprint(original->image, original->symbol, arch, hash));
     if (original->host)
         find_image(original);
     GT_TRY(gt_derived_identity(&original->heap, original->tuner, original->device, original->symbol,
@@ -138,6 +139,7 @@ gridtune_status gt_original_add(gridtune *tuner, const gt_original *given, gt_or
                               .host = given->host,
                               .image = given->image,
                               .symbol = given->symbol,
+                              .fingerprint = given->fingerprint,
                               .surroundings = given->surroundings,
                               .parameters = given->parameters,
                               .parameter_count = given->parameter_count,

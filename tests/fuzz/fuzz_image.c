@@ -26,5 +26,8 @@ static gridtune_status read_image(gt_span image, void *user)
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     gt_file_images((gt_span){(const char *)data, size}, read_image, NULL);
+    /* As in a capture's file, where the fatbins after the first are its objects. */
+    if (gt_image_objects((gt_span){(const char *)data, size}).size)
+        read_image((gt_span){(const char *)data, size}, NULL);
     return 0;
 }

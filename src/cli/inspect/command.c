@@ -1,6 +1,5 @@
 /* gridtune inspect: says what can be derived from each kernel in a file. */
-#include "binary/elf_file.h"
-#include "binary/image.h"
+#include "binary/sources.h"
 #include "cli/commands.h"
 #include "cli/inspect/kernels.h"
 #include "cli/shared/terminal.h"
@@ -124,6 +123,20 @@ static bool is_known_format(gt_span file)
     return !text || gt_span_starts(file, "!<arch>") || memmem(file.data, file.size, ".version", 8);
 }
 
+static gridtune_status refuse_if_it_runs(gt_span object, void *arch)
+{
+    return gt_image_running(object, *(int *)arch, &(gt_image_entry){0})
+               ? gt_advise_machine_code(*(int *)arch)
+               : GRIDTUNE_OK;
+}
+
+static int explain_unusable(const char *path, gt_span file, int arch)
+{
+    if (gt_file_objects(file, refuse_if_it_runs, &arch) != GRIDTUNE_OK)
+        return cli_fail(CLI_FAILED, "'%s' %s", path, gridtune_last_error());
+    return cli_fail(CLI_FAILED, "'%s' has no code that sm_%d can run", path, arch);
+}
+
 static int inspect_file(const char *path, gt_span file, const request *asked, cli_inspection *all)
 {
     if (!is_known_format(file))
@@ -135,7 +148,7 @@ static int inspect_file(const char *path, gt_span file, const request *asked, cl
         return cli_stored_exit(
             gt_fail(status, "cannot read '%s': %s", path, gridtune_last_error()));
     if (!all->count && all->unusable && asked->arch)
-        return cli_fail(CLI_FAILED, "'%s' has no code that sm_%u can run", path, asked->arch);
+        return explain_unusable(path, file, all->arch);
     if (!all->count)
         cli_say("warning: '%s' has no kernels; they may be in a library that it loads", path);
     if (asked->json)

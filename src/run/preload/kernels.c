@@ -14,14 +14,13 @@ static int arch_of(const gt_seen_kernel *kernel)
     return kernel->device->gpu.limits.major * 10 + kernel->device->gpu.limits.minor;
 }
 
-static gridtune_status check_for_ptx(const gt_module *module, int arch)
+static gridtune_status check_for_ptx(const gt_module *module, int arch, int *other_arch)
 {
     gt_image_entry running;
-    int other_arch;
     GT_TRY(gt_code_running(module->image, arch, &running));
     if (running.ptx && module->has_jit_options)
         return gt_fail(GRIDTUNE_ERROR_ILLEGAL, "was loaded with options for the driver's compiler");
-    return gt_check_for_ptx(module->image, arch, &other_arch);
+    return gt_check_for_ptx(module->image, arch, other_arch);
 }
 
 /* Libraries have many kernels and no PTX, and finding that out unpacks their code. */
@@ -32,7 +31,12 @@ static gridtune_status check_module(gt_module *module, int arch)
     const char *obstacle = module->obstacle;
     if (obstacle && module->obstacle_arch == arch)
         return gt_fail(GRIDTUNE_ERROR_ILLEGAL, "%s", obstacle);
-    gridtune_status status = gt_origin_judge(module, check_for_ptx(module, arch));
+    if (module->checked_arch == arch)
+        return GRIDTUNE_OK;
+    int other_arch = 0;
+    gridtune_status status = check_for_ptx(module, arch, &other_arch);
+    status = gt_origin_judge(module, status, other_arch != 0);
+    module->checked_arch = status == GRIDTUNE_OK ? arch : 0;
     if (status != GRIDTUNE_OK && !obstacle) {
         module->obstacle = strdup(gridtune_last_error());
         module->obstacle_arch = arch;
@@ -40,12 +44,14 @@ static gridtune_status check_module(gt_module *module, int arch)
     return status;
 }
 
-static gridtune_status read_parameters(gt_seen_kernel *kernel)
+static gridtune_status read_code(gt_seen_kernel *kernel, uint64_t *fingerprint)
 {
     gt_heap heap = {0};
     gt_code code;
-    gridtune_status status = gt_code_describe(&heap, kernel->function->module->image,
-                                              kernel->function->symbol, arch_of(kernel), &code);
+    gt_module *module = kernel->function->module;
+    gridtune_status status =
+        gt_catalogue_look_up(&module->catalogue, &heap, module->image, kernel->function->symbol,
+                             arch_of(kernel), &code, fingerprint);
     if (status == GRIDTUNE_OK && code.parameter_count > GT_MAX_DERIVED_PARAMETERS)
         status =
             gt_fail(GRIDTUNE_ERROR_ILLEGAL, "has over %d parameters", GT_MAX_DERIVED_PARAMETERS);
@@ -64,7 +70,8 @@ static gridtune_status find_original(gt_seen_kernel *kernel)
     GT_TRY(check_module(function->module, arch_of(kernel)));
     if (gt_process.profile->mode == GT_RUN_SURVEY)
         return GRIDTUNE_OK;
-    GT_TRY(read_parameters(kernel));
+    uint64_t fingerprint;
+    GT_TRY(read_code(kernel, &fingerprint));
     /* As at a handle's first launch, for this may be another context: see modules.c. */
     cudaKernel_t bound = kernel->handle;
     gt_module_note_use(kernel->handle);
@@ -75,6 +82,7 @@ static gridtune_status find_original(gt_seen_kernel *kernel)
                                           .kernel = kernel->handle,
                                           .image = function->module->image,
                                           .symbol = function->symbol,
+                                          .fingerprint = fingerprint,
                                           .surroundings = &gt_process.surroundings,
                                           .parameters = kernel->parameters,
                                           .parameter_count = kernel->parameter_count,

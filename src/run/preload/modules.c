@@ -74,8 +74,10 @@ gt_module *gt_module_add(const void *handle, uint64_t context, gt_span image, bo
 void gt_module_remove(const void *handle)
 {
     const meaning *found = find(handle);
-    if (found && !found->function && !atomic_exchange(&found->module->is_unloaded, true) &&
-        found->module->owns_image)
+    if (!found || found->function || atomic_exchange(&found->module->is_unloaded, true))
+        return;
+    gt_catalogue_free(&found->module->catalogue);
+    if (found->module->owns_image)
         free((void *)found->module->image.data);
 }
 

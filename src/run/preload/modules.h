@@ -3,7 +3,7 @@
 #ifndef GT_RUN_PRELOAD_MODULES_H
 #define GT_RUN_PRELOAD_MODULES_H
 
-#include "base/span.h"
+#include "binary/catalogue.h"
 
 #include <stdatomic.h>
 
@@ -19,6 +19,10 @@ typedef struct gt_module {
     /* Once it is known that no kernel of it can get variants on such a device: the reason. */
     const char *obstacle;
     int obstacle_arch;
+
+    /* These are used under the lock for a kernel's first launch. */
+    int checked_arch; /* for which it is known to have PTX, or 0 */
+    gt_catalogue catalogue;
 } gt_module;
 
 typedef struct gt_function {

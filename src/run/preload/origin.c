@@ -1,6 +1,7 @@
 #include "run/preload/origin.h"
 
 #include "binary/jit_image.h"
+#include "handle/tuner.h"
 #include "run/preload/process.h"
 
 #include <dlfcn.h>
@@ -28,13 +29,16 @@ static const char *vendor_of(const gt_module *module)
     return name ? name : vendor_at(module->loaded_by);
 }
 
-gridtune_status gt_origin_judge(const gt_module *module, gridtune_status found)
+gridtune_status gt_origin_judge(const gt_module *module, gridtune_status found,
+                                bool is_for_other_arch)
 {
+    bool is_lacking =
+        found != GRIDTUNE_OK || (is_for_other_arch && !gt_process.tuner->settings.unproved);
     /* dladdr is slow, and only a summary shows the reason. */
-    const char *vendor =
-        found != GRIDTUNE_OK && gt_process.profile->has_rows ? vendor_of(module) : NULL;
+    const char *vendor = is_lacking && gt_process.profile->has_rows ? vendor_of(module) : NULL;
     if (vendor)
-        return gt_fail(found, "is in a vendor's library, %s, which has no PTX for it", vendor);
+        return gt_fail(GRIDTUNE_ERROR_ILLEGAL,
+                       "is in a vendor's library, %s, which has no PTX for it", vendor);
     gt_elf cubin;
     if (found == GRIDTUNE_OK || !gt_bare_cubin_open(module->image, &cubin))
         return found;
