@@ -177,6 +177,26 @@ LOOP_TEST(wrong_candidates_that_are_fastest_do_not_hide_the_rest, GRIDTUNE_EFFOR
     }
 }
 
+static size_t candidates_timed(bool is_rough, double launch_ms)
+{
+    landscape *land = make_landscape(1, LANDSCAPE_MULTIPLES, 1, 1);
+    size_t timed = 0;
+    for (uint32_t c = 0; c < land->problem.candidate_count; c++)
+        land->times[c] = launch_ms * (is_rough ? 1 + 0.15 * gt_random_unit(&land->random) : 1);
+    run_search(land);
+    for (uint32_t c = 0; c < land->problem.candidate_count; c++)
+        timed += land->launches_of[c] > 0;
+    return timed;
+}
+
+TEST(more_is_explored_where_neighbours_disagree_and_launches_are_short)
+{
+    size_t usual = candidates_timed(false, 0.02);
+    ck_assert_uint_le(usual, 40);
+    ck_assert_uint_gt(candidates_timed(true, 0.02), 2 * usual);
+    ck_assert_uint_eq(candidates_timed(true, 2), usual);
+}
+
 TEST(any_of_32_blocks_is_found_at_default_effort)
 {
     for (uint32_t needle = 0; needle < LANDSCAPE_BLOCKS; needle++) {

@@ -33,6 +33,16 @@
 #define QUICK_SHARE 0.4
 #define QUICK_SHARE_OF_GROWTH 0.75
 
+/* In a rough space a lone fast candidate may lie anywhere, so if samples are cheap the budget grows
+ * with the share of contenders that differ from their nearest neighbour, beyond a usual share. */
+#define SHORT_LAUNCH_MS 0.2
+#define CONTENDING 0.04  /* in log time, behind the leader */
+#define DISAGREEING 0.02 /* likewise, from the neighbour */
+#define NEAR (1 / 16.0)  /* of an axis */
+#define USUAL_ROUGHNESS 0.25
+#define BUDGETS_IF_ROUGH 10.0
+enum { MOST_CONTENDERS = 32, LARGEST_ROUGH_SPACE = 1024 };
+
 static double effort_share(const gt_pool *pool)
 {
     return pool->problem->effort == GRIDTUNE_EFFORT_QUICK ? QUICK_SHARE : 1;
@@ -46,6 +56,35 @@ static double samples_in_a_compile(const gt_pool *pool)
     return builds->cost / (LAUNCHES_A_SAMPLE * exp(gt_history_best_log_time(pool->history)));
 }
 
+/* A few imagined contenders that agree keep one or two from deciding. */
+static double roughness(const gt_pool *pool)
+{
+    const gt_record *records = pool->history->records;
+    uint32_t top[MOST_CONTENDERS];
+    size_t count = gt_history_top(pool->history, top, MOST_CONTENDERS);
+    double compared = 2, disagreeing = 0;
+    for (size_t i = 0; i < count; i++) {
+        double own = records[top[i]].log_time;
+        if (own > records[top[0]].log_time + CONTENDING)
+            break;
+        uint32_t other = gt_nearest_timed(pool->problem, pool->history, top[i], NEAR);
+        compared += other != GT_NO_CANDIDATE;
+        disagreeing +=
+            other != GT_NO_CANDIDATE && fabs(records[other].log_time - own) > DISAGREEING;
+    }
+    return disagreeing / compared;
+}
+
+static double with_roughness(const gt_pool *pool, double budget)
+{
+    const gt_history *history = pool->history;
+    if (pool->problem->builds.of || history->timed < budget ||
+        history->count > LARGEST_ROUGH_SPACE ||
+        gt_history_best_log_time(history) > log(SHORT_LAUNCH_MS))
+        return budget;
+    return budget * (1 + BUDGETS_IF_ROUGH * fmax(roughness(pool) - USUAL_ROUGHNESS, 0));
+}
+
 static double sample_budget(const gt_pool *pool)
 {
     double count = pool->history->count;
@@ -54,7 +93,8 @@ static double sample_budget(const gt_pool *pool)
     if (pool->problem->effort != GRIDTUNE_EFFORT_QUICK)
         return count <= SAMPLED_WHOLE
                    ? count
-                   : fmax(budget, fmin(samples_in_a_compile(pool), MOST_BESIDE_COMPILES * budget));
+                   : fmax(with_roughness(pool, budget),
+                          fmin(samples_in_a_compile(pool), MOST_BESIDE_COMPILES * budget));
     return fmin(count,
                 QUICK_SHARE * LEAST_BUDGET + QUICK_SHARE_OF_GROWTH * (budget - LEAST_BUDGET));
 }

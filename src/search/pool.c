@@ -2,6 +2,7 @@
 
 #include "base/random.h"
 
+#include <math.h>
 #include <stdlib.h>
 
 #define KNOWN_FAST 32  /* of the known members; the others show the model where it is slow */
@@ -69,6 +70,33 @@ size_t gt_adjacent(const gt_search_problem *problem, const gt_history *history, 
             candidates[count++] = c;
     }
     return count;
+}
+
+/* Summed over the axes, each of which is 1 long. Unordered values are infinitely far apart. */
+static double way_between(const gt_search_problem *problem, uint32_t a, uint32_t b)
+{
+    double way = 0;
+    for (size_t axis = 0; axis < problem->axis_count; axis++) {
+        double apart = abs(row_of(problem, a)[axis] - row_of(problem, b)[axis]);
+        if (apart > 0)
+            way += problem->axes[axis].values ? apart / problem->axes[axis].count : INFINITY;
+    }
+    return way;
+}
+
+uint32_t gt_nearest_timed(const gt_search_problem *problem, const gt_history *history,
+                          uint32_t centre, double reach)
+{
+    uint32_t nearest = GT_NO_CANDIDATE;
+    for (size_t i = 0; i < history->asked_count; i++) {
+        uint32_t c = history->asked[i];
+        double way = way_between(problem, c, centre);
+        if (c != centre && way <= reach && gt_record_is_timed(&history->records[c])) {
+            nearest = c;
+            reach = way;
+        }
+    }
+    return nearest;
 }
 
 bool gt_pool_admits(const gt_pool *pool, uint32_t candidate)

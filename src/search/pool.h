@@ -57,6 +57,10 @@ size_t gt_pool_take_random(gt_pool *pool, uint32_t *batch, size_t most);
 size_t gt_adjacent(const gt_search_problem *problem, const gt_history *history, uint32_t centre,
                    uint32_t *candidates, size_t most);
 
+/* `reach` is a share of an ordered axis. GT_NO_CANDIDATE if none is within it. */
+uint32_t gt_nearest_timed(const gt_search_problem *problem, const gt_history *history,
+                          uint32_t centre, double reach);
+
 static inline bool gt_contains(const uint32_t *candidates, size_t count, uint32_t candidate)
 {
     for (size_t i = 0; i < count; i++)

@@ -28,7 +28,7 @@ typedef struct gt_search_axis {
 typedef struct gt_search_builds {
     const uint32_t *of; /* each candidate's build, below `count` */
     uint32_t count;
-    double cost;       /* of compiling one, in the unit of the samples; a rough guess will do */
+    double cost;       /* of compiling one, in ms; a rough guess will do */
     unsigned parallel; /* this many compile side by side, in the time of one */
 } gt_search_builds;
 
@@ -84,7 +84,7 @@ gt_search_batch gt_search_ask(gt_search *search);
  * there is nothing to do before one of them has been told. */
 gt_search_batch gt_search_ask_ahead(gt_search *search, const uint32_t *waiting, size_t count);
 
-/* One sample, in any positive unit. A sample of a rejected candidate is ignored. */
+/* One sample, in ms. A sample of a rejected candidate is ignored. */
 void gt_search_tell(gt_search *search, uint32_t candidate, double time);
 
 /* The candidate failed or was wrong, and never wins. This may come at any time, for any candidate.
