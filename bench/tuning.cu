@@ -153,7 +153,7 @@ struct scores {
 static void judge(workload &work, scores &all)
 {
     std::vector<gridtune_config> configs;
-    std::vector<double> tune_ms, read_us, claimed, delivered, regret;
+    std::vector<double> tune_ms, read_us, claimed, claimed_cold, delivered, regret;
     int final_count = 0;
     for (int seed = 1; seed <= seeds; seed++) {
         fresh_tuner tuner(seed);
@@ -163,6 +163,7 @@ static void judge(workload &work, scores &all)
         tune_ms.push_back(result.elapsed_ms);
         read_us.push_back(1e3 * result.time_ms);
         claimed.push_back(result.baseline_ms / result.time_ms);
+        claimed_cold.push_back(result.cold_ms > 0 ? result.cold_baseline_ms / result.cold_ms : 1);
         final_count += result.outcome == GRIDTUNE_OUTCOME_TUNED;
     }
     fresh_tuner tuner;
@@ -177,13 +178,102 @@ static void judge(workload &work, scores &all)
         regret.push_back(times[i] / best_us);
     }
     times.resize(seeds);
-    std::printf("| %s | %zu | %.1f | %d of %d | %.2f | %.2f | %.2f | %.2f | %.2f | %.3f | %.3f |\n",
-                work.desc.name, candidates(kernel, work).size(), median(tune_ms), final_count,
-                seeds, median(read_us), median(times), median(claimed), median(delivered),
-                *std::min_element(delivered.begin(), delivered.end()), geometric_mean(regret),
-                largest(regret));
+    std::printf(
+        "| %s | %zu | %.1f | %d of %d | %.2f | %.2f | %.2f | %.2f | %.2f | %.2f | %.3f | %.3f |\n",
+        work.desc.name, candidates(kernel, work).size(), median(tune_ms), final_count, seeds,
+        median(read_us), median(times), median(claimed), median(claimed_cold), median(delivered),
+        *std::min_element(delivered.begin(), delivered.end()), geometric_mean(regret),
+        largest(regret));
     all.tune_ms.insert(all.tune_ms.end(), tune_ms.begin(), tune_ms.end());
     all.regret.insert(all.regret.end(), regret.begin(), regret.end());
+}
+
+struct online_run {
+    gridtune_config winner;
+    int launches;         // until it settled
+    double worst_step_us; // the mean over the slowest window of launches
+};
+
+// The program's loop with no tune call, until online tuning has settled.
+static online_run learn(workload work, uint64_t seed)
+{
+    constexpr int window = 10000, most_windows = 30;
+    bool settled = false;
+    gridtune_options options = GRIDTUNE_OPTIONS_INIT;
+    options.mode = GRIDTUNE_MODE_ONLINE;
+    options.cache = GRIDTUNE_NO_CACHE;
+    options.seed = seed;
+    options.log_level = GRIDTUNE_LOG_INFO;
+    options.log_user = &settled;
+    options.log = [](void *flag, gridtune_log_level, const char *message) noexcept {
+        *static_cast<bool *>(flag) |= std::strstr(message, "settled") != nullptr;
+    };
+    gridtune *tuner;
+    gridtune_kernel *kernel;
+    work.desc.flags |= GRIDTUNE_ONLINE;
+    gtune::check(gridtune_open(&options, &tuner));
+    gtune::check(gridtune_register(tuner, &work.desc, &kernel));
+
+    online_run run = {};
+    for (int windows = 0; windows < most_windows && !settled; windows++) {
+        double start = now_ns();
+        for (int step = 0; step < window; step++, run.launches += !settled)
+            gtune::check(gridtune_launch(kernel, &work.call));
+        check(cudaStreamSynchronize(work.call.stream));
+        run.worst_step_us = std::max(run.worst_step_us, (now_ns() - start) / 1e3 / window);
+    }
+    gridtune_plan plan = GRIDTUNE_PLAN_INIT;
+    gtune::check(gridtune_lookup(kernel, &work.call, &plan));
+    run.winner = *plan.config;
+    gridtune_close(tuner);
+    return run;
+}
+
+// With the best configuration as the baseline, all that a window takes beyond it is overhead.
+static double online_overhead(workload work, const gridtune_config &best)
+{
+    constexpr int steps = 10000;
+    fresh_tuner tuner;
+    work.desc.baseline = best;
+    gridtune_kernel *kernel = tuner.add(work.desc);
+    double start = now_ns();
+    for (int step = 0; step < steps; step++)
+        gtune::check(gridtune_launch(kernel, &work.call));
+    check(cudaStreamSynchronize(work.call.stream));
+    double plain_us = (now_ns() - start) / 1e3 / steps;
+    return learn(work, 1).worst_step_us / plain_us - 1;
+}
+
+static void judge_online(workload work)
+{
+    std::vector<gridtune_config> configs;
+    std::vector<double> launches, regret;
+    for (int seed = 1; seed <= seeds; seed++) {
+        online_run run = learn(work, seed);
+        configs.push_back(run.winner);
+        launches.push_back(run.launches);
+    }
+    fresh_tuner tuner;
+    gridtune_kernel *kernel = tuner.add(work.desc);
+    for (const gridtune_config &config : fastest(kernel, work))
+        configs.push_back(config);
+    std::vector<double> times = race_us(kernel, work, configs);
+    size_t best = std::min_element(times.begin(), times.end()) - times.begin();
+    for (int i = 0; i < seeds; i++)
+        regret.push_back(times[i] / times[best]);
+    std::printf("| %s | %.2f | %.0f | %.3f | %.3f | %.1f%% |\n", work.desc.name, times[best],
+                median(launches), geometric_mean(regret), largest(regret),
+                100 * online_overhead(work, configs[best]));
+}
+
+static void online(cudaStream_t stream)
+{
+    std::printf("| Online | Best (µs) | Launches to settle | Regret | Worst | Overhead |\n"
+                "| --- | --- | --- | --- | --- | --- |\n");
+    judge_online(decay("decay in place, 3M", 3000000, stream));
+    judge_online(affine("bf16 in place", GRIDTUNE_INOUT, stream));
+    judge_online(dot(stream));
+    judge_online(blur(stream));
 }
 
 static void first_start(cudaStream_t stream)
@@ -295,8 +385,8 @@ static void measure()
     first_start(stream);
 
     std::printf("| Kernel | Candidates | Tune (ms) | Final | Read (µs) | True (µs) | Claimed "
-                "| Delivered | Least | Regret | Worst |\n|");
-    for (int column = 0; column < 11; column++)
+                "| Cold | Delivered | Least | Regret | Worst |\n|");
+    for (int column = 0; column < 12; column++)
         std::printf(" --- |");
     std::printf("\n");
     scores all, cold;
@@ -304,10 +394,12 @@ static void measure()
         work.desc.flags |= warm_flags;
         judge(work, all);
     }
-    std::printf("| **All** | | **%.1f** | | | | | | | **%.3f** | **%.3f** |\n", median(all.tune_ms),
-                geometric_mean(all.regret), largest(all.regret));
+    std::printf("| **All** | | **%.1f** | | | | | | | | **%.3f** | **%.3f** |\n",
+                median(all.tune_ms), geometric_mean(all.regret), largest(all.regret));
     for (workload &work : cold_workloads(stream))
         judge(work, cold);
+
+    online(stream);
 
     beside("Beside a stream that fills the GPU", decay("decay", 3000000, stream), escape(other));
     beside("Beside a stream of short kernels", decay("decay", 3000000, stream),

@@ -209,6 +209,7 @@ LOOP_TEST(a_winner_does_not_lose_in_a_cold_l2_unless_it_is_said_to_be_warm, 0, 4
     ck_assert_uint_eq(s->result.config.block[0], cases[_i].winner);
     ck_assert(s->result.verified && scene_is_untouched(s));
     ck_assert_double_eq_tol(s->result.time_ms, 0.005 + 1e-5 * cases[_i].winner, 1e-6);
+    ck_assert_double_eq_tol(s->result.cold_ms, _i < 2 ? 0.02 : 0, 1e-6);
 }
 
 /* The best block's cold times in turn, of which the last repeats. */
@@ -228,7 +229,7 @@ LOOP_TEST(the_cold_check_takes_few_samples_and_fails_only_on_a_loss_that_it_can_
     const struct {
         double samples_ms[3];
         unsigned winner, evictions;
-    } cases[] = {{{0.0045}, BEST_BLOCK, 1}, /* ahead of the baseline's warm time */
+    } cases[] = {{{0.0045}, BEST_BLOCK, 2}, /* the baseline's one is only for the report */
                  {{0.00815}, BEST_BLOCK, 4},
                  {{0.009, 0.008}, BEST_BLOCK, 5},
                  {{0.00825}, 256, 5}};
@@ -239,6 +240,58 @@ LOOP_TEST(the_cold_check_takes_few_samples_and_fails_only_on_a_loss_that_it_can_
     assert_ok(scene_tune(s));
     ck_assert_uint_eq(s->result.config.block[0], cases[_i].winner);
     ck_assert_int_eq(fake.evictions, cases[_i].evictions);
+}
+
+static void assert_cold_times(const scene *s, double winner_ms, double baseline_ms)
+{
+    ck_assert_double_eq_tol(s->result.cold_ms, winner_ms, 1e-6);
+    ck_assert_double_eq_tol(s->result.cold_baseline_ms, baseline_ms, 1e-6);
+}
+
+LOOP_TEST(the_gain_is_reported_for_a_cold_l2_too_and_also_from_the_cache, 0, 2)
+{
+    /* A first sample that was disturbed does not count. */
+    const double samples_ms[][3] = {{0.0045}, {0.02, 0.0078}}, winner_ms = samples_ms[_i][_i];
+    scene *s = scene_new();
+    s->options.log_level = GRIDTUNE_LOG_INFO;
+    s->function.time_ms = scripted_cold_ms;
+    cold_samples_ms = samples_ms[_i];
+    scene_start(s);
+    assert_ok(scene_tune(s));
+    ck_assert_double_eq_tol(s->result.baseline_ms / s->result.time_ms, 1.25, 1e-3);
+    assert_cold_times(s, winner_ms, 0.008);
+    assert_contains(s->log, format_text("; in a cold L2 cache, %g ms and 0.008 ms", winner_ms));
+
+    scene_start(s);
+    assert_ok(scene_tune(s));
+    ck_assert_int_eq(s->result.outcome, GRIDTUNE_OUTCOME_CACHED);
+    assert_cold_times(s, winner_ms, 0.008);
+}
+
+TEST(without_room_to_evict_no_warm_time_is_reported_as_cold)
+{
+    scene *s = scene_new();
+    fake.device_room = 1000;
+    scene_start(s);
+    assert_ok(scene_tune(s));
+    ck_assert_uint_eq(s->result.config.block[0], BEST_BLOCK);
+    ck_assert_int_eq(fake.evictions, 0);
+    assert_cold_times(s, 0, 0);
+}
+
+LOOP_TEST(there_is_no_second_state_under_an_l2_flag_or_if_the_baseline_stays, 0, 3)
+{
+    const unsigned flags[] = {GRIDTUNE_WARM_L2, GRIDTUNE_COLD_L2, 0};
+    scene *s = scene_new();
+    s->options.log_level = GRIDTUNE_LOG_INFO;
+    s->desc.flags = flags[_i];
+    s->function.time_ms = scripted_cold_ms;
+    cold_samples_ms = (const double[]){flags[_i] ? 0.007 : 0.009, 0};
+    scene_start(s);
+    assert_ok(scene_tune(s));
+    ck_assert_uint_eq(s->result.config.block[0], flags[_i] ? BEST_BLOCK : 256);
+    assert_cold_times(s, 0, 0);
+    ck_assert_ptr_null(strstr(s->log, "in a cold L2"));
 }
 
 static long most_between_waits;

@@ -96,6 +96,7 @@ TEST(every_kind_of_failure_is_recorded_and_the_sweep_goes_on)
         recording_path));
     ck_assert_str_eq(winner_of(run), "CASE=1,block_size_x=128");
     ck_assert_int_eq(count_trials("CASE=0,", "measured") + count_trials("CASE=1,", "measured"), 12);
+    ck_assert_double_gt(json_real_value(json_object_get(results, "cold_speedup")), 1);
     ck_assert_int_eq(count_trials("CASE=2,", "wrong"), 6);
     ck_assert_int_eq(count_trials("CASE=3,", "faulted"), 3);
     ck_assert_int_eq(count_trials("CASE=3,", "skipped"), 3);
@@ -146,6 +147,7 @@ TEST(nothing_is_compiled_twice_and_the_table_shows_each_build)
     ck_assert_int_eq(count_in(read_file(log, NULL), "-ptx"), 6);
     ck_assert_int_eq(count_in(read_file(log, NULL), "-cubin"), 6);
     assert_contains(run.out, "registers  spills  local");
+    assert_contains(run.out, "times in a cold L2 cache");
     assert_contains(run.out, "CASE=1,max_registers=40,block_size_x=128  (winner)");
     ck_assert_int_eq(count_in(run.out, "%  CASE="), 7);
     assert_contains(read_file(header, NULL),

@@ -312,6 +312,8 @@ def test_trials_are_plain_records_also_when_cached() -> None:
     assert measured.time_ms.idxmin() == result.config["block_size_x"] == BEST_BLOCK
     assert trials.outcome[stand_ins.WRONG_BLOCK] == "wrong"
     assert pandas.DataFrame([result]).baseline_ms[0] == pytest.approx(0.6, rel=0.05)
+    assert result.cold_ms == pytest.approx(result.time_ms, rel=0.05)
+    assert result.cold_baseline_ms == pytest.approx(0.6, rel=0.05)
     gridtune.configure()
     assert len(tune(wrap()).trials) == 32
 

@@ -46,12 +46,13 @@ gridtune_status gt_beats_baseline(gt_loop *loop, uint32_t candidate, bool *wins)
 }
 
 /* The baseline's time, 0 until it is needed, serves for several candidates in turn. */
-typedef struct cold_times {
+typedef struct cold_check {
     double baseline_ms;
+    double own_ms; /* of the latest candidate */
     unsigned samples;
-} cold_times;
+} cold_check;
 
-static gridtune_status sample_cold(gt_loop *loop, cold_times *cold, uint32_t candidate,
+static gridtune_status sample_cold(gt_loop *loop, cold_check *cold, uint32_t candidate,
                                    double *time_ms)
 {
     gt_trial *trial = &loop->problem->trials[candidate];
@@ -61,7 +62,7 @@ static gridtune_status sample_cold(gt_loop *loop, cold_times *cold, uint32_t can
 }
 
 /* A median, since one lucky sample would fail every candidate. */
-static gridtune_status time_cold_baseline(gt_loop *loop, cold_times *cold)
+static gridtune_status time_cold_baseline(gt_loop *loop, cold_check *cold)
 {
     double times_ms[3];
     for (size_t i = 0; i < GT_COUNT(times_ms); i++)
@@ -72,7 +73,7 @@ static gridtune_status time_cold_baseline(gt_loop *loop, cold_times *cold)
 
 /* Whether the candidate keeps up with the baseline in a cold cache. A slow sample may be a
  * disturbance, so it gets another. One that is rejected meanwhile fails. */
-static gridtune_status check_cold(gt_loop *loop, cold_times *cold, uint32_t candidate, bool *passes)
+static gridtune_status check_cold(gt_loop *loop, cold_check *cold, uint32_t candidate, bool *passes)
 {
     *passes = false;
     for (int attempt = 0; attempt < COLD_ATTEMPTS && !*passes; attempt++) {
@@ -80,6 +81,7 @@ static gridtune_status check_cold(gt_loop *loop, cold_times *cold, uint32_t cand
         GT_TRY(sample_cold(loop, cold, candidate, &own_ms));
         if (!gt_problem_is_open(loop->problem, candidate))
             break;
+        cold->own_ms = own_ms;
         /* The baseline is no faster cold than warm, which may spare its samples. */
         *passes = own_ms < gt_median_of(loop->problem, GT_BASELINE);
         if (*passes)
@@ -115,8 +117,14 @@ static size_t list_runners_up(const gt_loop *loop, uint32_t listed[RUNNERS_UP])
     return count;
 }
 
-static gridtune_status replace_winner(gt_loop *loop, cold_times *cold)
+static gridtune_status replace_winner(gt_loop *loop, cold_check *cold)
 {
+    const gt_problem *problem = loop->problem;
+    gt_config_text text;
+    gt_log(problem->options.logger, GRIDTUNE_LOG_INFO,
+           "%s: %s is fastest with its data in the L2 cache, but loses to the baseline otherwise; "
+           "set GRIDTUNE_WARM_L2 if launches find their data there",
+           problem->options.name, gt_problem_text(problem, loop->winner, &text));
     uint32_t listed[RUNNERS_UP];
     size_t count = loop->stopped ? 0 : list_runners_up(loop, listed);
     loop->winner = GT_BASELINE;
@@ -144,14 +152,24 @@ gridtune_status gt_avoid_cold_loss(gt_loop *loop)
         gt_median_of(problem, loop->winner) > LONGEST_COLD_MS)
         return GRIDTUNE_OK;
     bool holds_up;
-    cold_times cold = {0};
+    cold_check cold = {0};
     GT_TRY(check_cold(loop, &cold, loop->winner, &holds_up));
-    if (holds_up)
+    if (!holds_up)
+        GT_TRY(replace_winner(loop, &cold));
+    if (loop->winner != GT_BASELINE)
+        loop->cold = (gt_cold_times){cold.own_ms, cold.baseline_ms};
+    return GRIDTUNE_OK;
+}
+
+gridtune_status gt_time_cold(gt_loop *loop, uint32_t baseline, gt_cold_times *times)
+{
+    *times = (gt_cold_times){0};
+    if (loop->winner == baseline || loop->cold.winner_ms == 0)
         return GRIDTUNE_OK;
-    gt_config_text text;
-    gt_log(problem->options.logger, GRIDTUNE_LOG_INFO,
-           "%s: %s is fastest with its data in the L2 cache, but loses to the baseline otherwise; "
-           "set GRIDTUNE_WARM_L2 if launches find their data there",
-           problem->options.name, gt_problem_text(problem, loop->winner, &text));
-    return replace_winner(loop, &cold);
+    double baseline_ms = baseline == GT_BASELINE ? loop->cold.baseline_ms : 0;
+    if (baseline_ms == 0)
+        GT_TRY(sample_cold(loop, &(cold_check){0}, baseline, &baseline_ms));
+    if (gt_problem_is_open(loop->problem, baseline))
+        *times = (gt_cold_times){loop->cold.winner_ms, baseline_ms};
+    return GRIDTUNE_OK;
 }

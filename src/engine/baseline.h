@@ -12,4 +12,8 @@ gridtune_status gt_beats_baseline(gt_loop *loop, uint32_t candidate, bool *wins)
  * baseline in a cold cache by the fastest verified one that does not. */
 gridtune_status gt_avoid_cold_loss(gt_loop *loop);
 
+/* After the loop: its winner's time in a cold cache, and that of `baseline`, which is sampled if
+ * the check above has not done so. Zeros if no check was made. */
+gridtune_status gt_time_cold(gt_loop *loop, uint32_t baseline, gt_cold_times *times);
+
 #endif

@@ -16,6 +16,9 @@ typedef struct gt_loop {
      * those that lead are. */
     bool verifies_all;
 
+    double
+        enough_ms; /* a baseline that takes no longer ends the search, unless that is exhaustive */
+
     /* Each may be NULL. */
     int (*cancel)(void *user);
     void (*progress)(void *user, const struct gt_loop *loop); /* `winner` is the leader so far */
@@ -35,6 +38,7 @@ typedef struct gt_loop {
     double sampled_ms; /* the sum of the samples */
     bool is_contended; /* other work competes for the GPU */
     bool has_little_to_win;
+    gt_cold_times cold; /* those that the winner's check took */
 } gt_loop;
 
 /* The caller finishes the runner afterwards, whatever the status. */

@@ -2,11 +2,14 @@
 
 #include "base/clock.h"
 #include "engine/advice.h"
+#include "engine/baseline.h"
 #include "engine/checks.h"
 #include "engine/record.h"
 #include "engine/trials.h"
 #include "handle/source.h"
 #include "trial/device_lock.h"
+
+#include <stdio.h>
 
 static bool is_enough(const gt_request *request, const gt_finding *known, gt_attempt attempt)
 {
@@ -67,13 +70,17 @@ static void log_answer(const gt_request *request, const gt_answer *answer)
                "%s stays, and this search is not kept as final",
                kernel->identity.kernel,
                finding->state == GT_NOISY ? "the baseline" : "the earlier winner");
+    char cold[GT_MESSAGE_SIZE] = "";
+    if (finding->cold.winner_ms > 0)
+        snprintf(cold, sizeof cold, "; in a cold L2 cache, %.4g ms and %.4g ms",
+                 finding->cold.winner_ms, finding->cold.baseline_ms);
     gt_log(
         gt_kernel_logger(kernel), GRIDTUNE_LOG_INFO,
-        "%s: %s after %llu of %llu candidates in %.1f ms: %s takes %.4g ms, the baseline %.4g ms",
+        "%s: %s after %llu of %llu candidates in %.1f ms: %s takes %.4g ms, the baseline %.4g ms%s",
         kernel->identity.kernel, gridtune_outcome_name(answer->outcome),
         (unsigned long long)answer->tried, (unsigned long long)finding->candidates,
         gt_now_ms() - request->started_ms, gt_config_write(&kernel->space, &finding->config, &text),
-        finding->time_ms, finding->baseline_ms);
+        finding->time_ms, finding->baseline_ms, cold);
 }
 
 static int poll_cancel(void *user)
@@ -104,10 +111,11 @@ static gt_replacement replacement_of(const gt_request *request, const gt_loop *l
     return loop->state == GT_FINAL || has_lost ? GT_REPLACE_IF_BETTER : GT_KEEP;
 }
 
-static gt_answer answer_of(const gt_request *request, const gt_loop *loop)
+static gt_answer answer_of(const gt_request *request, const gt_loop *loop, gt_cold_times cold)
 {
     gridtune_result result = gt_loop_result(loop);
     gt_finding finding = gt_loop_finding(loop);
+    finding.cold = cold;
     finding.declared_bytes = gt_declared_bytes(request->call);
     return (gt_answer){.finding = finding,
                        .replacement = replacement_of(request, loop),
@@ -147,6 +155,7 @@ static gridtune_status search(gt_request *request, const gt_seeds *seeds, gt_ans
     gridtune_tune_options *options = &request->options;
     gt_local_runner local = gt_local_runner_of(&request->kernel->trial_options, request->call);
     gt_problem problem;
+    gt_cold_times cold = {0};
     gt_loop loop = {.problem = &problem,
                     .runner = request->runner ? request->runner : &local.runner,
                     .call = request->call,
@@ -159,6 +168,8 @@ static gridtune_status search(gt_request *request, const gt_seeds *seeds, gt_ans
                                                   options->effort, options->budget_ms);
     if (status == GRIDTUNE_OK) {
         status = gt_loop_run(&loop);
+        if (status == GRIDTUNE_OK)
+            status = gt_time_cold(&loop, GT_BASELINE, &cold);
         gt_store_faults_of(&problem, 0, request->kernel);
     }
     /* The program's data is put back before anything waits for the cache. */
@@ -167,7 +178,7 @@ static gridtune_status search(gt_request *request, const gt_seeds *seeds, gt_ans
         status = note_wrong(request->kernel, &problem);
     if (status == GRIDTUNE_OK) {
         gt_advise_on_wrong(&problem);
-        *answer = answer_of(request, &loop);
+        *answer = answer_of(request, &loop, cold);
         status = deliver_record(request, &problem, answer);
     }
     gt_problem_free(&problem);

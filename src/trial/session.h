@@ -63,7 +63,7 @@ typedef enum gt_sampling {
     GT_SAMPLING_ROUGH,
     GT_SAMPLING_FINE,
     GT_SAMPLING_FINEST, /* a new session's */
-    GT_SAMPLING_COLD /* one launch after evicting the L2 cache; warm if there is no room for that */
+    GT_SAMPLING_COLD    /* one launch after evicting the L2 cache; 0 if there is no room for that */
 } gt_sampling;
 
 void gt_session_set_sampling(gt_session *session, gt_sampling sampling);

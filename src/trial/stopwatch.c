@@ -263,7 +263,7 @@ static span span_of(gt_session *session, gt_trial *trial, bool starts_batch)
     bool repeats = may_repeat(session, trial);
     span timed = {TRIAL, trial, .repeats = 1, .restores = starts_batch || !repeats};
     if (stopwatch->sampling == GT_SAMPLING_COLD || (trial->space->flags & GRIDTUNE_COLD_L2)) {
-        timed.evicts = stopwatch->l2_filler != NULL;
+        timed.evicts = true;
         return timed;
     }
     /* Close rivals get the same repeats, and so does a trial that has no time yet. */
@@ -349,6 +349,10 @@ gridtune_status gt_session_sample(gt_session *session, gt_trial *const *trials, 
     gt_stopwatch *stopwatch = &session->stopwatch;
     if (stopwatch->sampling == GT_SAMPLING_COLD && !stopwatch->filler_bytes)
         GT_TRY(find_filler(session, session->options.space->device.l2_bytes));
+    if (stopwatch->sampling == GT_SAMPLING_COLD && !stopwatch->l2_filler) {
+        memset(times_ms, 0, count * sizeof *times_ms);
+        return GRIDTUNE_OK;
+    }
     for (size_t i = 0; i < count; i++) {
         times_ms[i] = 0;
         if (trials[i]->outcome == GT_TRIAL_MEASURED && trials[i]->estimate_ms == 0)

@@ -10,6 +10,7 @@
 #include "cli/shared/recording.h"
 #include "cli/shared/tuning.h"
 #include "cli/sweep/captured_arguments.h"
+#include "engine/baseline.h"
 #include "engine/record.h"
 
 /* With no GPU the file is still compiled, to find mistakes in the command. */
@@ -246,7 +247,14 @@ static gridtune_status search(cli_file_sweep *sweep)
         GT_TRY(gt_loop_measure(&sweep->loop, usual));
     sweep->header_baseline =
         usual != GT_NO_CANDIDATE && gt_problem_is_open(problem, usual) ? usual : winner;
+    gt_cold_times cold;
+    GT_TRY(gt_time_cold(&sweep->loop, GT_BASELINE, &cold));
+    sweep->header_cold = cold;
+    if (sweep->header_baseline != GT_BASELINE)
+        GT_TRY(gt_time_cold(&sweep->loop, sweep->header_baseline, &sweep->header_cold));
     sweep->result = gt_loop_result(&sweep->loop);
+    sweep->result.cold_ms = cold.winner_ms;
+    sweep->result.cold_baseline_ms = cold.baseline_ms;
     return GRIDTUNE_OK;
 }
 
@@ -266,6 +274,7 @@ static gridtune_status store(cli_file_sweep *sweep)
 
     gt_finding finding = gt_loop_finding(&sweep->loop);
     finding.baseline_ms = gt_search_summary(problem->search, baseline).median;
+    finding.cold = sweep->header_cold;
     gt_winner_record record;
     GT_TRY(gt_record_build(problem, baseline, &finding, sweep->result.elapsed_ms, sweep->heap,
                            &record));

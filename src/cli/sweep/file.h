@@ -38,6 +38,7 @@ typedef struct cli_file_sweep {
     /* The baseline of the descriptor in the header: the user's launch shape in the winning build,
      * or the winner if that shape fails there. */
     uint32_t header_baseline;
+    gt_cold_times header_cold; /* of the winner and that baseline */
 
     gt_contents derived; /* with --derive: one winner, unless the kernel allows no variant */
 } cli_file_sweep;
