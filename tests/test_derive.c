@@ -80,7 +80,7 @@ static const char *class_of(const gt_derivable *derivable)
         return derivable->loops ? "any_" : "once_";
     if (derivable->reshape == GT_RESHAPE_WARPS)
         return "warps_";
-    return derivable->allowed ? "block_" : "none_";
+    return derivable->keeps_launch ? "launch_" : derivable->allowed ? "block_" : "none_";
 }
 
 /* NULL if there is no such variant of a launch of so many blocks of 64. */
@@ -108,14 +108,14 @@ TEST(each_kernel_allows_what_its_name_says)
         ck_assert_msg(gt_span_starts(name, class_of(&derivable)), "%.*s is %s: %s", GT_SPAN(name),
                       class_of(&derivable), derivable.reason);
         ck_assert(derivable.loops == !derivable.reason[0]);
-        if (gt_span_starts(name, "none_waits"))
+        if (gt_span_starts(name, "launch_waits"))
             assert_contains(derivable.reason, "may wait");
         kernels++;
     }
     ck_assert_uint_gt(kernels, 50);
     assert_contains(analyze(module, "none_indirect_call").reason, "indirect call");
     assert_contains(analyze(module, "none_recursion").reason, "recursive");
-    assert_contains(analyze(module, "none_smid").reason, "%smid");
+    assert_contains(analyze(module, "launch_smid").reason, "%smid");
     assert_contains(analyze(module, "warps_laneid").reason, "%laneid");
     ck_assert(analyze(module, "any_atomic").atomics && !analyze(module, "any_exit").atomics);
 }
@@ -124,7 +124,40 @@ TEST(odd_ptx_is_left_alone)
 {
     static const char *const cases[][3] = {
         {"", "mov.u32 %r1, %tid.x; // bar.sync 0;\n /* %laneid */", "any_"},
-        {"", "ld .volatile.global.u32 %r1, [%rd1];", "none_"},
+        {"", "ld .volatile.global.u32 %r1, [%rd1];", "block_"},
+        {"", "L: ld .volatile.global.u32 %r1, [%rd1]; setp.eq.u32 %p1, %r1, 0; @%p1 bra L;",
+         "launch_"},
+        /* The poll decides only through a branch of its own. */
+        {"",
+         "L: atom.global.add.u32 %r1, [%rd1], 0; setp.eq.u32 %p1, %r1, 0; @%p1 bra M; mov.u32 %r2, "
+         "1; M: setp.eq.u32 %p2, %r2, 0; @%p2 bra L;",
+         "launch_"},
+        {"",
+         "L: atom.global.add.u32 %r1, [%rd1], 0; setp.eq.u32 %p1, %r1, 0; @%p1 bra M; st.local.u32 "
+         "[%rd2], 1; M: ld.local.u32 %r2, [%rd2]; setp.eq.u32 %p2, %r2, 0; @%p2 bra L;",
+         "launch_"},
+        /* It repeats on success, or without trying. */
+        {"",
+         "L: mov.u32 %r2, %r1; atom.global.cas.b32 %r1, [%rd1], %r2, 1; setp.ne.u32 %p1, %r1, %r2; "
+         "@%p1 bra L;",
+         "any_"},
+        {"",
+         "L: mov.u32 %r2, %r1; atom.global.cas.b32 %r1, [%rd1], %r2, 1; setp.ne.u32 %p1, %r1, %r2; "
+         "@!%p1 bra L;",
+         "launch_"},
+        {"",
+         "L: mov.u32 %r2, %r1; atom.global.cas.b32 %r1, [%rd1], %r2, 1; setp.ne.u32 %p1, %r1, %r2; "
+         "setp.eq.u32 %p2, %r1, 0; or.pred %p0, %p1, %p2; @%p0 bra L;",
+         "launch_"},
+        {"",
+         "L: mov.u32 %r2, %r1; atom.global.cas.b32 %r1, [%rd1], %r2, 1; setp.ne.u32 %p1, %r1, %r2; "
+         "setp.eq.u32 %p2, %r1, 0; and.pred %p0, %p1, %p2; @%p0 bra L;",
+         "any_"},
+        {"", "L: atom.global.cas.b32 %r1, [%rd1], %r2, 1; setp.ne.u32 %p1, %r1, %r2; @%p1 bra L;",
+         "launch_"},
+        {"", "isspacep.global %p1, %rd1; isspacep.shared %p2, %rd1;", "any_"},
+        {".const .u32 c;",
+         "cvta.const.u64 %rd2, c; isspacep.global %p1, %rd2; st.global.u64 [%rd1], %rd2;", "none_"},
         {"", "mov.u16 %r1, %tid.x;", "none_"},
         {"", "mov.v4.u32 {%r1, %r2, %r3, %r4}, %tid;", "none_"},
         {"", "mov.u32 %r9, 1;", "none_"},
@@ -136,7 +169,7 @@ TEST(odd_ptx_is_left_alone)
         {"", "fence.acq_rel.cta;", "block_"},
         {"", "st.release.cta.u32 [%rd1], 1;", "block_"},
         {"", "fence.acq_rel.gpu;", "any_"},
-        {"", "ld.acquire.gpu.u32 %r1, [%rd1];", "none_"},
+        {"", "ld.acquire.gpu.u32 %r1, [%rd1];", "block_"},
         {"", ".reg .b32 %__gt_1; mov.u32 %__gt_1, 1;", "any_"},
         {".global .u32 __gt_1;", "ld.global.u32 %r1, [__gt_1];", "none_"},
         {"", ".global .u32 own; ld.global.u32 %r1, [own];", "none_"},
@@ -150,11 +183,11 @@ TEST(odd_ptx_is_left_alone)
         {"",
          "L: atom.global.add.u32 %r1, [%rd1], 0; add.cc.u32 %r2, %r1, -1; addc.u32 %r3, 0, 0;"
          "setp.eq.u32 %p1, %r3, 0; @%p1 bra L;",
-         "none_"},
+         "launch_"},
         {"", "L: atom.global.add.u32 %r1, [%rd1], 0; setp.ne.u32 %p1, %r1, 0; @%p1 ret; bra L;",
-         "none_"},
+         "launch_"},
         {".func (.reg .b32 v) f(.reg .b64 a) { atom.global.add.u32 v, [a], 0; ret; }",
-         "L: call (%r1), f, (%rd1); setp.eq.u32 %p1, %r1, 0; @%p1 bra L;", "none_"},
+         "L: call (%r1), f, (%rd1); setp.eq.u32 %p1, %r1, 0; @%p1 bra L;", "launch_"},
         {"", "atom.global.add.u32 %r1, [%rd1], 1; setp.ne.u32 %p1, %r1, 0; @%p1 bra L; trap; L:",
          "any_"},
     };
@@ -178,7 +211,7 @@ TEST(a_plain_load_polls_if_ptxas_is_told_not_to_cache_it)
              .module;
     for (size_t i = 0; i < GT_COUNT(cases); i++) {
         module.options = gt_span_of(cases[i].options);
-        ck_assert_msg(analyze(&module, "k").allowed != cases[i].polls, "%s", cases[i].options);
+        ck_assert_msg(analyze(&module, "k").keeps_launch == cases[i].polls, "%s", cases[i].options);
     }
 }
 
@@ -279,6 +312,86 @@ TEST(a_variant_uses_the_programs_variables)
     ck_assert_uint_eq(written.variable_count, 0);
     derivable = analyze(built_module(), "any_math_tables");
     ck_assert_uint_eq(variant_of(&derivable, "code=same_block", 1)->ptx.contract.variable_count, 0);
+}
+
+TEST(a_kernel_that_may_wait_keeps_its_launch_in_every_variant)
+{
+    gt_derivable derivable = analyze(built_module(), "launch_waits_on_volatile");
+    void *pointer = &heap, *args[DERIVED_PARAMETERS] = {&pointer, &pointer};
+    set_scalar_arguments(args);
+    gt_occasion occasion =
+        occasion_of(&derivable, &(gt_launch){{999, 1, 1}, {64, 1, 1}, .args = args});
+    occasion.overlaps = true;
+    test_variant *variants = gt_heap_array(&heap, MAX_VARIANTS, sizeof *variants);
+    size_t count = list_variants(&heap, occasion, 0, variants);
+    ck_assert_uint_ge(count, 2);
+    for (size_t i = 0; i < count; i++) {
+        const gt_contract *contract = &variants[i].ptx.contract;
+        ck_assert(gt_same_sides(contract->real_block, contract->block) && contract->items[0] == 1);
+        ck_assert(!contract->loops && !contract->overlaps && contract->attributes & GT_SAME_LAUNCH);
+    }
+    ck_assert_ptr_null(variant_of(&derivable, "code=same_block,constants=1,coarsen_x=2", 8));
+}
+
+TEST(a_kernel_that_waits_by_itself_for_the_one_before_gets_no_load_that_could_move)
+{
+    for (int is_read_only = 0; is_read_only < 2; is_read_only++) {
+        gt_derivable derivable =
+            analyze_text("", format_text("griddepcontrol.wait; ld.global%s.u32 %%r1, [%%rd1];",
+                                         is_read_only ? ".nc" : ""));
+        ck_assert_uint_eq(variant_of(&derivable, "code=same_block", 1)->ptx.contract.attributes, 0);
+        gt_keep_launch(&derivable);
+        ck_assert_uint_eq(variant_of(&derivable, "code=same_block", 1)->ptx.contract.attributes,
+                          GT_SAME_LAUNCH | (is_read_only ? 0 : GT_OWN_OVERLAP));
+    }
+}
+
+TEST(constants_are_copied_only_if_no_address_of_theirs_enters_or_leaves)
+{
+    static const struct {
+        const char *code;
+        bool may_copy;
+    } cases[] = {
+        {"ld.const.u32 %r1, [c]; st.global.u32 [%rd1], %r1;", true},
+        {"cvta.const.u64 %rd2, c; st.local.u64 [%rd1], %rd2; ld.local.u64 %rd3, [%rd1]; ld.u32 "
+         "%r1, [%rd3];",
+         true},
+        {"cvta.const.u64 %rd2, c; st.global.u64 [%rd1], %rd2;", false},
+        {"cvta.const.u64 %rd2, c; st.local.u64 [%rd1], %rd2; ld.local.u64 %rd3, [%rd1]; st.u64 "
+         "[%rd4], %rd3;",
+         false},
+        {"ld.const.u32 %r1, [c]; ld.param.u64 %rd1, [p]; cvta.to.const.u64 %rd2, %rd1;", false}};
+    for (size_t i = 0; i < GT_COUNT(cases); i++) {
+        gt_derivable derivable = analyze_text(".const .u32 c;", cases[i].code);
+        const test_variant *copying = variant_of(&derivable, "const_copy=1,code=same_block", 1);
+        ck_assert_msg((copying != NULL) == cases[i].may_copy, "%s", cases[i].code);
+        ck_assert(!copying ||
+                  (copying->ptx.contract.copies_constants && !strstr(copying->ptx.text, ".nc")));
+    }
+}
+
+TEST(a_texture_can_be_rebuilt_if_its_handle_is_an_argument)
+{
+    const char *read = "tex.1d.v4.s32.s32 {%r1,%r2,%r3,%r4}, [%rd1, {%r5}];";
+    gt_textures found =
+        analyze_text(
+            "", format_text("mov.u64 %%rd2, s; ld.param.u64 %%rd1, [%%rd2]; %s %s", read, read))
+            .textures;
+    ck_assert(found.count == 1 && found.handles[0].parameter == 1 && !found.has_others);
+    ck_assert(analyze_text("", format_text("ld.global.u64 %%rd1, [%%rd2]; %s", read))
+                  .textures.has_others);
+    ck_assert(analyze_text("", "ld.param.u64 %rd1, [p]; sust.b.1d.b32.trap [%rd1, {%r1}], {%r2};")
+                  .textures.has_others);
+}
+
+TEST(only_accesses_that_every_thread_makes_count_as_sure)
+{
+    gt_derivable found = analyze_text(
+        "", "ld.param.u64 %rd1, [p]; ld.param.u64 %rd2, [s]; @%p1 bra END;"
+            "ld.global.v2.u32 {%r1, %r2}, [%rd1]; @%p2 bra ON; st.global.u32 [%rd1], %r1;"
+            "ON: st.global.u16 [%rd2], %r1; @%p2 bra END; ld.global.u32 %r1, [%rd2]; END: ret;");
+    ck_assert_mem_eq(found.pointers[0].sure_bytes, ((uint32_t[]){8, 0}), 2 * sizeof(uint32_t));
+    ck_assert_mem_eq(found.pointers[1].sure_bytes, ((uint32_t[]){0, 2}), 2 * sizeof(uint32_t));
 }
 
 static uint32_t warp_of(const uint32_t block[3], const uint32_t at[3], uint32_t *lane)

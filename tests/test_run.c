@@ -359,8 +359,8 @@ TEST(a_launch_whose_result_is_already_there_is_tuned_and_checked)
 TEST(the_summary_says_why_a_kernel_was_left_alone)
 {
     set_up();
-    assert_contains(cli_text_in(kernel_after(run_with(PROGRAM, "cooperative")), "reason"),
-                    "cooperatively");
+    assert_contains(cli_text_in(kernel_after(run_with(PROGRAM, "green-stream")), "reason"),
+                    "green context");
     assert_contains(cli_text_in(kernel_after(run_with("--capture-limit", "0", PROGRAM)), "reason"),
                     "no room");
     assert_contains(cli_text_in(kernel_after(run_with("--budget", "1e-9", PROGRAM)), "reason"),

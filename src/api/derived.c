@@ -62,7 +62,7 @@ int gridtune_try_derived(gridtune *tuner, const void *global_function,
     if (!original && !(original = add(tuner, global_function, function_of)))
         return 0;
     gt_launch launch = {
-        {grid.x, grid.y, grid.z}, {block.x, block.y, block.z}, shared_bytes, args, stream};
+        {grid.x, grid.y, grid.z}, {block.x, block.y, block.z}, shared_bytes, args, stream, NULL};
     gt_derived_entry *entry = gt_derived_entry_of(original, &launch);
     if (entry && entry->could_repay_tuning && gt_derive_may_be_due(entry))
         tune(entry, &launch);

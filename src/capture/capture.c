@@ -133,3 +133,20 @@ bool gt_capture_has_part(const gt_capture *capture, uint64_t offset)
            (part->is_zero ||
             (part->bytes <= left && padded(part->bytes) <= left - part->name_room));
 }
+
+const void *gt_capture_find(const gt_capture *capture, const char *name, size_t bytes)
+{
+    const gt_part *part;
+    for (uint64_t offset = 0; (part = gt_capture_next(capture, &offset));)
+        if (part->kind == GT_PART_VARIABLE && strcmp(gt_part_name(part), name) == 0)
+            return !part->is_zero && part->bytes == bytes ? gt_part_contents(part) : NULL;
+    return NULL;
+}
+
+bool gt_capture_next_header(int file, uint64_t size, uint64_t *offset, gt_part *header)
+{
+    if (*offset >= size || pread(file, header, sizeof *header, (off_t)*offset) != sizeof *header)
+        return false;
+    *offset += size_in_file(header);
+    return true;
+}

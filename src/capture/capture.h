@@ -20,9 +20,10 @@ typedef enum gt_part_kind {
     GT_PART_IMAGE
 } gt_part_kind;
 
-/* The name of a GT_PART_VARIABLE that is no variable, but holds the launch's gt_gpu_settings. The
- * captures of releases have none. */
+/* The names of GT_PART_VARIABLEs that are no variables, and that the captures of releases lack.
+ * They hold the launch's gt_gpu_settings, and any gt_launch_attributes. */
 #define GT_SETTINGS_NAME "(settings)"
+#define GT_ATTRIBUTES_NAME "(attributes)"
 
 typedef struct gt_part {
     gt_part_kind kind;
@@ -69,6 +70,12 @@ gridtune_status gt_capture_read(gt_capture *capture, int file);
 
 /* The part at `*offset`, which starts as 0 and is moved on; NULL after the last. */
 const gt_part *gt_capture_next(const gt_capture *capture, uint64_t *offset);
+
+/* Likewise for a header alone, in the first `size` bytes of a file that need not be mapped. */
+bool gt_capture_next_header(int file, uint64_t size, uint64_t *offset, gt_part *header);
+
+/* The contents of the GT_PART_VARIABLE with this name, if it has this size; or NULL. */
+const void *gt_capture_find(const gt_capture *capture, const char *name, size_t bytes);
 
 /* Whether a part at `offset`, which may be any bytes, can be read and lies within the capture. */
 bool gt_capture_has_part(const gt_capture *capture, uint64_t offset);

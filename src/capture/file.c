@@ -219,7 +219,10 @@ gridtune_status gt_capture_file_code(const gt_capture_file *file, gt_heap *heap,
 
 gt_launch gt_capture_file_launch(const gt_capture_file *file, void *args[GT_MAX_DERIVED_PARAMETERS])
 {
-    gt_launch launch = {.shared_bytes = file->facts->shared_bytes, .args = args};
+    gt_launch launch = {.shared_bytes = file->facts->shared_bytes,
+                        .args = args,
+                        .attributes = gt_capture_find(&file->capture, GT_ATTRIBUTES_NAME,
+                                                      sizeof(gt_launch_attributes))};
     memcpy(launch.grid, file->facts->grid, sizeof launch.grid);
     memcpy(launch.block, file->facts->block, sizeof launch.block);
     for (size_t i = 0; i < file->argument_count; i++)

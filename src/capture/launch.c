@@ -1,6 +1,7 @@
 #include "capture/launch.h"
 
 #include "base/clock.h"
+#include "capture/textures.h"
 #include "gpu/settings.h"
 #include "gpu/status.h"
 
@@ -45,12 +46,25 @@ gridtune_status gt_capture_room(uint64_t *bytes)
     return GRIDTUNE_OK;
 }
 
-static gridtune_status add_settings(gt_capture *capture, cudaKernel_t kernel)
+static gridtune_status add_named(gt_capture *capture, const char *name, const void *value,
+                                 size_t bytes)
 {
-    gt_part part = {.kind = GT_PART_VARIABLE, .bytes = sizeof(gt_gpu_settings)};
     void *contents;
-    GT_TRY(gt_capture_add(capture, &part, GT_SETTINGS_NAME, &contents));
-    return gt_cuda(gt_gpu_read_settings(kernel, contents), "read its settings");
+    GT_TRY(gt_capture_add(capture, &(gt_part){.kind = GT_PART_VARIABLE, .bytes = bytes}, name,
+                          &contents));
+    memcpy(contents, value, bytes);
+    return GRIDTUNE_OK;
+}
+
+static gridtune_status add_settings(gt_capture *capture, cudaKernel_t kernel,
+                                    const gt_launch *launch)
+{
+    gt_gpu_settings settings;
+    GT_TRY(gt_cuda(gt_gpu_read_settings(kernel, &settings), "read its settings"));
+    GT_TRY(add_named(capture, GT_SETTINGS_NAME, &settings, sizeof settings));
+    return launch->attributes ? add_named(capture, GT_ATTRIBUTES_NAME, launch->attributes,
+                                          sizeof *launch->attributes)
+                              : GRIDTUNE_OK;
 }
 
 static gridtune_status find_memory(gt_reach *reach, cudaKernel_t kernel, const gt_code *code,
@@ -102,7 +116,7 @@ static bool is_only_written(const gt_reached *region, const gt_derivable *deriva
     for (const gt_reach_pointer *pointer = region->pointers; pointer; pointer = pointer->next)
         if (pointer->origin.is_indirect)
             return false;
-    return is_written && !region->variable;
+    return is_written && !region->variable && !derivable->textures.count;
 }
 
 /* A word in memory may only look like a pointer. If the kernel does follow one to memory that is
@@ -151,7 +165,7 @@ static gridtune_status copy_all(gt_capture *capture, const gt_reach *reach, cons
                        ? add_zeros(capture, region)
                        : copy_region(capture, region, NULL, launch->stream));
     }
-    return GRIDTUNE_OK;
+    return gt_capture_textures(capture, derivable, launch);
 }
 
 gridtune_status gt_capture_launch(gt_capture *capture, cudaKernel_t kernel, const gt_code *code,
@@ -162,7 +176,7 @@ gridtune_status gt_capture_launch(gt_capture *capture, cudaKernel_t kernel, cons
     if (capture->is_in_memory)
         GT_TRY(gt_capture_room(&room));
     GT_TRY(gt_capture_await(launch->stream, 0));
-    GT_TRY(add_settings(capture, kernel));
+    GT_TRY(add_settings(capture, kernel, launch));
     /* Waiting would otherwise break a graph capture on any other stream. */
     enum cudaStreamCaptureMode mode = cudaStreamCaptureModeRelaxed;
     gt_gpu_swap_capture_mode(&mode);
@@ -170,10 +184,12 @@ gridtune_status gt_capture_launch(gt_capture *capture, cudaKernel_t kernel, cons
     void **args = seen_pointers ? gt_loaded_arguments(&reach.heap, code, derivable, launch->args,
                                                       &capture->is_narrowed)
                                 : launch->args;
-    gridtune_status status = find_memory(&reach, kernel, code, args, launch->stream);
+    capture->needed_bytes = capture->is_in_memory ? 0 : code->image.size;
+    gridtune_status status = gt_find_textures(capture, &reach, derivable, launch);
+    if (status == GRIDTUNE_OK)
+        status = find_memory(&reach, kernel, code, args, launch->stream);
     if (status == GRIDTUNE_OK && seen_pointers)
         status = gt_narrow_pools(&reach, seen_pointers, launch, &capture->is_narrowed);
-    capture->needed_bytes = capture->is_in_memory ? 0 : code->image.size;
     if (status == GRIDTUNE_OK)
         status =
             check_memory(capture, &reach, derivable, launch, room < most_bytes ? room : most_bytes);

@@ -1,7 +1,11 @@
 #include "capture/replay.h"
 
+#include "capture/textures.h"
+#include "gpu/launch.h"
 #include "gpu/status.h"
 #include "verify/elements.h"
+
+#include <sys/mman.h>
 
 static gridtune_status upload(const gt_part *part, void *data)
 {
@@ -70,33 +74,74 @@ static gridtune_status claim_ranges(const gt_capture *capture, uint64_t unit,
     return GRIDTUNE_OK;
 }
 
-static bool holds_settings(const gt_part *part)
+static void hold(gt_replay *replay, void *start, size_t bytes)
 {
-    return part->kind == GT_PART_VARIABLE && !part->is_zero &&
-           part->bytes == sizeof(gt_gpu_settings) &&
-           strcmp(gt_part_name(part), GT_SETTINGS_NAME) == 0;
+    void *mapped =
+        mmap(start, bytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    gt_held_range *held =
+        mapped == start ? gt_heap_copy(&replay->heap, &(gt_held_range){replay->held, start, bytes},
+                                       1, sizeof *held)
+                        : NULL;
+    if (held)
+        replay->held = held;
+    else if (mapped != MAP_FAILED)
+        munmap(mapped, bytes);
+}
+
+/* The file is not mapped for this, as it could come to lie at those very addresses. Low ones are
+ * left to the driver, which takes fixed ones there. */
+void gt_replay_hold_addresses(gt_replay *replay, int file, uint64_t size)
+{
+    const uint64_t unit = GT_GPU_RESERVE_UNIT, lowest = UINT64_C(1) << 40;
+    uint64_t end = lowest;
+    gt_part part;
+    for (uint64_t at = 0; gt_capture_next_header(file, size, &at, &part);) {
+        uint64_t start = part.address / unit * unit,
+                 last = (part.address + part.bytes + unit - 1) / unit * unit;
+        if (part.kind != GT_PART_REGION || last <= end)
+            continue;
+        start = start > end ? start : end;
+        hold(replay, pointer_to(start), last - start);
+        end = last;
+    }
+}
+
+static bool is_variable(const gt_part *part)
+{
+    return part->kind == GT_PART_VARIABLE && *gt_part_name(part) != '(';
 }
 
 const gt_gpu_settings *gt_replay_settings(const gt_capture *capture)
 {
-    const gt_part *part;
-    for (uint64_t offset = 0; (part = gt_capture_next(capture, &offset));)
-        if (holds_settings(part))
-            return gt_part_contents(part);
-    return NULL;
+    return gt_capture_find(capture, GT_SETTINGS_NAME, sizeof(gt_gpu_settings));
 }
 
-static gridtune_status apply_settings(const gt_part *part, cudaKernel_t kernel)
+static gridtune_status apply_settings(const gt_capture *capture, cudaKernel_t kernel)
 {
-    return gt_cuda(gt_gpu_apply_settings(kernel, gt_part_contents(part)),
+    const gt_gpu_settings *settings = gt_replay_settings(capture);
+    return gt_cuda(settings ? gt_gpu_apply_settings(kernel, settings) : cudaSuccess,
                    "set the program's stack limit and cache preference");
+}
+
+static gridtune_status add_attributes(gt_replay *replay, const gt_capture *capture)
+{
+    const gt_launch_attributes *given = gt_capture_find(capture, GT_ATTRIBUTES_NAME, sizeof *given);
+    cudaLaunchAttribute *all = gt_heap_array(&replay->heap, 2, sizeof *all);
+    if (!(replay->call.attributes = all))
+        return gt_no_memory();
+    if (given && given->is_cooperative)
+        all[replay->call.attribute_count++] =
+            (cudaLaunchAttribute){.id = cudaLaunchAttributeCooperative, .val.cooperative = 1};
+    if (given && given->cluster[0])
+        all[replay->call.attribute_count++] = (cudaLaunchAttribute){
+            .id = cudaLaunchAttributeClusterDimension,
+            .val.clusterDim = {given->cluster[0], given->cluster[1], given->cluster[2]}};
+    return GRIDTUNE_OK;
 }
 
 static gridtune_status add_memory(gt_replay *replay, const gt_part *part, cudaKernel_t kernel)
 {
     void *data = pointer_to(part->address);
-    if (holds_settings(part))
-        return apply_settings(part, kernel);
     if (part->kind == GT_PART_REGION) {
         GT_TRY(upload(part, data));
         return gt_reach_add_region(&replay->reach, data, part->bytes, gt_part_name(part));
@@ -123,14 +168,18 @@ gridtune_status gt_replay_load(gt_replay *replay, const gt_capture *capture, cud
     replay->call.buffers = written;
     if (!written || !replay->call.args)
         return gt_no_memory();
+    GT_TRY(apply_settings(capture, kernel));
+    GT_TRY(add_attributes(replay, capture));
+    for (const gt_held_range *held = replay->held; held; held = held->next)
+        munmap(held->start, held->bytes);
     GT_TRY(claim_ranges(capture, GT_GPU_RESERVE_UNIT, gt_gpu_reserve));
     GT_TRY(claim_ranges(capture, GT_GPU_MAP_UNIT, gt_gpu_map));
     const gt_part *part;
     for (uint64_t offset = 0; (part = gt_capture_next(capture, &offset));)
-        if (part->kind <= GT_PART_VARIABLE)
+        if (part->kind <= GT_PART_REGION || is_variable(part))
             GT_TRY(part->kind <= GT_PART_BUFFER ? add_argument(replay, part, written)
                                                 : add_memory(replay, part, kernel));
-    return GRIDTUNE_OK;
+    return gt_replay_textures(&replay->heap, capture, replay->call.args);
 }
 
 gridtune_status gt_replay_prepare(const gt_capture *capture, cudaKernel_t kernel)
@@ -138,12 +187,11 @@ gridtune_status gt_replay_prepare(const gt_capture *capture, cudaKernel_t kernel
     const gt_part *part;
     void *data;
     size_t bytes;
+    GT_TRY(apply_settings(capture, kernel));
     for (uint64_t offset = 0; (part = gt_capture_next(capture, &offset));)
-        if (holds_settings(part))
-            GT_TRY(apply_settings(part, kernel));
-        else if (part->kind == GT_PART_VARIABLE &&
-                 gt_gpu_find_variable(kernel, gt_part_name(part), &data, &bytes) == cudaSuccess &&
-                 bytes == part->bytes)
+        if (is_variable(part) &&
+            gt_gpu_find_variable(kernel, gt_part_name(part), &data, &bytes) == cudaSuccess &&
+            bytes == part->bytes)
             GT_TRY(upload(part, data));
     return GRIDTUNE_OK;
 }

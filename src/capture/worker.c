@@ -27,9 +27,10 @@ struct gt_worker {
     gt_trial baseline;
     gt_gpu_device device;
     bool has_uuid;
-    gt_task reference; /* as it came back */
-    uint32_t grid[3];
-    bool may_spill;
+    gt_task reference;        /* as it came back */
+    const gt_space *original; /* NULL if that is the baseline's */
+    gt_variant_rules rules;
+    double peak_bytes_per_ms;
     char *names;
     size_t names_size;
 
@@ -96,6 +97,7 @@ static gridtune_status start(gt_worker *worker)
         return gt_fail(GRIDTUNE_ERROR_NO_MEMORY, "cannot start a worker: %s", strerror(error));
     worker->message.has_uuid = worker->has_uuid;
     worker->message.device = worker->device;
+    worker->message.capture_size = worker->capture->size;
     send_request(worker, GT_CHOOSE_DEVICE);
     return GRIDTUNE_OK;
 }
@@ -111,6 +113,7 @@ gridtune_status gt_worker_device(gt_worker *worker, gt_gpu_device *device)
             return status;
         }
         worker->device = worker->message.device;
+        worker->peak_bytes_per_ms = worker->message.peak_bytes_per_ms;
         worker->has_device = true;
     }
     *device = worker->device;
@@ -148,6 +151,7 @@ static gridtune_status load(gt_worker *worker, const gt_space *space, uint32_t *
     const gt_image *image = &space->variants[0].image;
     message->space = *space;
     message->variant = space->variants[0];
+    message->is_baseline = space == worker->baseline.space;
     message->symbol_size = strlen(image->symbol) + 1;
     message->image_size = image->size;
     send_request(worker, GT_LOAD);
@@ -212,10 +216,11 @@ static gridtune_status replay(gt_worker *worker)
     gt_gpu_device device;
     uint32_t number;
     GT_TRY(gt_worker_device(worker, &device));
-    GT_TRY(with_context("the baseline failed", load(worker, worker->baseline.space, &number)));
+    GT_TRY(with_context(
+        "the baseline failed",
+        load(worker, worker->original ? worker->original : worker->baseline.space, &number)));
     worker->message.call = worker->call;
-    worker->message.may_spill = worker->may_spill;
-    memcpy(worker->message.grid, worker->grid, sizeof worker->grid);
+    worker->message.rules = worker->rules;
     worker->message.names_size = worker->names_size;
     send_request(worker, GT_REPLAY);
     gt_send(worker->process.socket, worker->names, worker->names_size);
@@ -323,17 +328,26 @@ gridtune_status gt_worker_create(const unsigned char *uuid, const gt_capture *ca
 
 gt_runner *gt_worker_runner(gt_worker *worker, const gridtune_call *call, double limit_ms)
 {
+    if (worker->has_reference)
+        stop(worker);
     worker->call = (gridtune_call){.shared_bytes = call->shared_bytes};
     memcpy(worker->call.extent, call->extent, sizeof call->extent);
     worker->limit_ms = limit_ms > 0 ? limit_ms : INFINITY;
     return &worker->runner;
 }
 
-gridtune_status gt_worker_add_derived(gt_worker *worker, const uint32_t grid[3],
-                                      const char *const *variables, size_t count, bool may_spill)
+double gt_worker_peak_bytes_per_ms(const gt_worker *worker)
 {
-    worker->may_spill = may_spill;
-    memcpy(worker->grid, grid, sizeof worker->grid);
+    return worker->peak_bytes_per_ms;
+}
+
+gridtune_status gt_worker_add_derived(gt_worker *worker, const gt_space *original,
+                                      const gt_variant_rules *rules, const char *const *variables,
+                                      size_t count)
+{
+    worker->original = original;
+    worker->rules = *rules;
+    worker->names_size = 0;
     for (size_t i = 0; i < count; i++)
         worker->names_size += strlen(variables[i]) + 1;
     char *end = worker->names = gt_heap_array(&worker->heap, worker->names_size, 1);

@@ -26,13 +26,22 @@ gridtune_status gt_worker_compile(gt_worker *worker, gt_span image, gt_heap *hea
 
 /* Of the call, only the extent and the shared bytes count. A trial that takes longer than the limit
  * gets GT_TRIAL_TIMED_OUT. The runner's finish does nothing, so that several loops can use it, as
- * long as they have the same baseline. */
+ * long as they have the same baseline. Calling this again starts a new replay, for another. */
 gt_runner *gt_worker_runner(gt_worker *worker, const gridtune_call *call, double limit_ms);
 
-/* Before the first task: the original grid, and the variables whose addresses derived variants take
- * after the capture's own arguments. Unless they `may_spill`, one that has more local memory than
- * the original is refused. */
-gridtune_status gt_worker_add_derived(gt_worker *worker, const uint32_t grid[3],
-                                      const char *const *variables, size_t count, bool may_spill);
+/* What derived variants take after the capture's own arguments, and what they must keep to. */
+typedef struct gt_variant_rules {
+    uint32_t grid[3];     /* the original one */
+    bool may_spill;       /* or one with more local memory than the original is refused */
+    bool keeps_residency; /* one with fewer blocks on an SM is refused */
+} gt_variant_rules;
+
+/* Before the first task. The variables are those of `original`, which need not be the baseline. */
+gridtune_status gt_worker_add_derived(gt_worker *worker, const gt_space *original,
+                                      const gt_variant_rules *rules, const char *const *variables,
+                                      size_t count);
+
+/* After gt_worker_device: as gt_gpu_peak_bytes_per_ms. */
+double gt_worker_peak_bytes_per_ms(const gt_worker *worker);
 
 #endif

@@ -3,6 +3,8 @@
 #include "capture/replay.h"
 #include "capture/worker_message.h"
 #include "compile/nvrtc_message.h"
+#include "gpu/constants.h"
+#include "space/blocks.h"
 
 #include <signal.h>
 #include <stdio.h>
@@ -10,22 +12,29 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
+typedef struct loaded_space {
+    gt_space space;
+    gt_variant variant;
+    const char *refusal; /* NULL, or why it is never launched */
+} loaded_space;
+
 typedef struct worker_state {
     gt_heap heap;
     gt_gpu_device device;
-    const gt_space **spaces;
+    loaded_space **spaces;
     size_t space_count, space_capacity;
     gt_trial_options options;
     gt_capture capture; /* empty until the replay */
     gt_replay replay;
-    bool derives; /* the builds after the first are derived variants */
-    bool may_spill;
+    gt_variant_rules rules; /* of the builds after the first; zeros unless they are derived */
+    gt_span names;          /* of the variables that those take */
     gt_local_runner local;
     void *cubin; /* to follow the reply */
 } worker_state;
 
 static gridtune_status choose_device(worker_state *state, gt_message *message)
 {
+    gt_replay_hold_addresses(&state->replay, GT_WORKER_CAPTURE, message->capture_size);
     cudaError_t error = message->has_uuid ? gt_gpu_use_device(message->device.uuid) : cudaSuccess;
     if (error == cudaSuccess)
         error = gt_gpu_current_device(&state->options.device);
@@ -35,6 +44,7 @@ static gridtune_status choose_device(worker_state *state, gt_message *message)
         return gt_fail(GRIDTUNE_ERROR_NO_GPU, "there is no usable GPU: %s",
                        gt_gpu_error_text(error));
     message->device = state->device;
+    message->peak_bytes_per_ms = gt_gpu_peak_bytes_per_ms(state->options.device);
     return GRIDTUNE_OK;
 }
 
@@ -64,28 +74,57 @@ static const char *receive_text(worker_state *state, size_t size)
     return text;
 }
 
+static unsigned resident_blocks(const worker_state *state, const loaded_space *loaded)
+{
+    return gt_resident_blocks(&state->device.limits, &loaded->variant.limits,
+                              gt_threads(loaded->space.baseline.block), 0);
+}
+
+static const char *refusal_of(const worker_state *state, const loaded_space *loaded)
+{
+    const gt_gpu_settings *settings = gt_replay_settings(&state->capture);
+    const loaded_space *original = state->spaces[0];
+    size_t local_bytes = loaded->variant.limits.local_bytes;
+    if (settings && !gt_gpu_fits_stack(settings, local_bytes))
+        return "it needs more local memory than the program's stack limit";
+    if (!state->rules.may_spill && local_bytes > original->variant.limits.local_bytes)
+        return "it may spill in code that the trial does not run";
+    if (state->rules.keeps_residency &&
+        resident_blocks(state, loaded) < resident_blocks(state, original))
+        return "it keeps fewer blocks resident than the original";
+    return NULL;
+}
+
+static gridtune_status add_copies(worker_state *state, gt_variant *variant)
+{
+    cudaKernel_t original = state->spaces[0]->variant.function.kernel;
+    const char *end = state->names.data + state->names.size;
+    for (const char *name = state->names.data; name < end; name += strlen(name) + 1)
+        GT_TRY(gt_cuda(gt_gpu_add_constant_copy(&state->heap, original, name, variant),
+                       "find a variable"));
+    return GRIDTUNE_OK;
+}
+
+/* A refusal is no failure, since that would cost a new process and a new replay. */
 static gridtune_status load(worker_state *state, const gt_message *message)
 {
     const char *symbol = receive_text(state, message->symbol_size);
     const char *image = receive_text(state, message->image_size);
-    gt_space *space = gt_heap_copy(&state->heap, &message->space, 1, sizeof *space);
-    gt_variant *variant = gt_heap_copy(&state->heap, &message->variant, 1, sizeof *variant);
-    const gt_space **spaces =
-        gt_with_room(state->spaces, state->space_count, &state->space_capacity, sizeof(gt_space *));
+    loaded_space *loaded = gt_heap_array(&state->heap, 1, sizeof *loaded);
+    loaded_space **spaces = gt_with_room(state->spaces, state->space_count, &state->space_capacity,
+                                         sizeof(loaded_space *));
     state->spaces = spaces ? spaces : state->spaces;
-    if (!space || !variant || !spaces)
+    if (!loaded || !spaces)
         return gt_no_memory();
-    space->variants = variant;
-    GT_TRY(load_function(state, symbol, image, variant));
-    const gt_gpu_settings *settings = state->derives ? gt_replay_settings(&state->capture) : NULL;
-    if (settings && !gt_gpu_fits_stack(settings, variant->limits.local_bytes))
-        return gt_fail(GRIDTUNE_ERROR_ILLEGAL,
-                       "it needs more local memory than the program's stack limit");
-    if (state->derives && !state->may_spill &&
-        variant->limits.local_bytes > spaces[0]->variants->limits.local_bytes)
-        return gt_fail(GRIDTUNE_ERROR_ILLEGAL, "it may spill in code that the trial does not run");
-    GT_TRY(gt_replay_prepare(&state->capture, variant->function.kernel));
-    spaces[state->space_count++] = space;
+    *loaded = (loaded_space){message->space, message->variant, NULL};
+    loaded->space.variants = &loaded->variant;
+    GT_TRY(load_function(state, symbol, image, &loaded->variant));
+    bool is_derived = state->rules.grid[0];
+    loaded->refusal = is_derived && !message->is_baseline ? refusal_of(state, loaded) : NULL;
+    GT_TRY(gt_replay_prepare(&state->capture, loaded->variant.function.kernel));
+    if (is_derived)
+        GT_TRY(add_copies(state, &loaded->variant));
+    spaces[state->space_count++] = loaded;
     return GRIDTUNE_OK;
 }
 
@@ -101,21 +140,20 @@ static gridtune_status replay(worker_state *state, const gt_message *message)
 {
     static const gt_logger silent = {.level = GRIDTUNE_LOG_NONE};
     const uint64_t *extent = message->call.extent;
-    const char *names = receive_text(state, message->names_size);
+    state->names = (gt_span){receive_text(state, message->names_size), message->names_size};
     gridtune_call *call = &state->replay.call;
     *call = gridtune_call_3d(extent[0], extent[1], extent[2], NULL, NULL, 0, NULL);
     call->shared_bytes = message->call.shared_bytes;
-    state->derives = message->grid[0] != 0;
-    state->may_spill = message->may_spill;
+    state->rules = message->rules;
     state->options.name = "the kernel";
-    state->options.space = state->spaces[0];
     state->options.logger = &silent;
     state->options.reach = &state->replay.reach;
     state->local = gt_local_runner_of(&state->options, call);
     GT_TRY(gt_capture_read(&state->capture, GT_WORKER_CAPTURE));
-    cudaKernel_t kernel = state->spaces[0]->variants[0].function.kernel;
+    cudaKernel_t kernel = state->spaces[0]->variant.function.kernel;
     GT_TRY(gt_replay_load(&state->replay, &state->capture, kernel));
-    return gt_replay_add_derived(&state->replay, kernel, message->grid, names, message->names_size);
+    return gt_replay_add_derived(&state->replay, kernel, state->rules.grid, state->names.data,
+                                 state->names.size);
 }
 
 static gridtune_status run(worker_state *state, gt_message *message)
@@ -124,7 +162,14 @@ static gridtune_status run(worker_state *state, gt_message *message)
     double times_ms[GT_TASK_TRIALS] = {0};
     for (size_t i = 0; i < message->count; i++) {
         gt_sent_trial *sent = &message->trials[i];
-        sent->trial.space = state->spaces[sent->space];
+        const loaded_space *loaded = state->spaces[sent->space];
+        sent->trial.space = &loaded->space;
+        if (loaded->refusal) {
+            sent->trial.outcome = GT_TRIAL_LAUNCH_FAILED;
+            sent->trial.reason = loaded->refusal;
+        }
+        if (message->task.kind == GT_TAKE_REFERENCE)
+            state->options.space = &loaded->space;
         trials[i] = &sent->trial;
         /* A trial that recurs must share what its first launch has shown. */
         for (size_t earlier = 0; earlier < i; earlier++)

@@ -4,13 +4,14 @@
 #define GT_CAPTURE_WORKER_MESSAGE_H
 
 #include "base/worker_socket.h"
+#include "capture/worker.h"
 #include "trial/runner.h"
 
 typedef enum gt_message_kind {
     GT_CHOOSE_DEVICE, /* the one with the UUID of `device`, or the first; the reply describes it */
     GT_LOAD,          /* a space and its code, numbered from 0; the symbol and the image follow */
     GT_COMPILE,       /* the image follows, and the reply is followed by its cubin */
-    GT_REPLAY,        /* the capture, for `call`, with space 0 as the baseline's; names follow */
+    GT_REPLAY,        /* the capture, for `call`, with space 0 as the original; names follow */
     GT_RUN            /* the task */
 } gt_message_kind;
 
@@ -29,14 +30,16 @@ typedef struct gt_message {
 
     bool has_uuid;
     gt_gpu_device device;
+    uint64_t capture_size; /* so far */
+    double peak_bytes_per_ms;
 
     gt_space space;
     gt_variant variant;
+    bool is_baseline;
     size_t symbol_size, image_size;
 
     gridtune_call call;
-    uint32_t grid[3]; /* with the names of variables: what derived variants take */
-    bool may_spill;
+    gt_variant_rules rules; /* zeros unless variants are derived */
     size_t names_size;
 
     gt_task task;

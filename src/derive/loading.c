@@ -15,11 +15,10 @@ atomic_uint gt_wanted_count;
 
 static _Atomic(gt_kept_code *) newest;
 
-static bool takes(gt_kept_code *kept, const void *owner)
+static bool takes(_Atomic(const void *) *place, const void *owner)
 {
     const void *present = NULL;
-    return !owner || atomic_compare_exchange_strong(&kept->owner, &present, owner) ||
-           present == owner;
+    return !owner || atomic_compare_exchange_strong(place, &present, owner) || present == owner;
 }
 
 /* There is no lock, so two threads may add one image at once. That only wastes a little memory. */
@@ -27,8 +26,9 @@ const gt_kept_code *gt_want_code(uint64_t context, const void *owner, gt_span im
                                  const char *symbol)
 {
     gt_kept_code *kept = newest;
-    while (kept && !(kept->context == context && kept->size == image.size &&
-                     memcmp(kept->image, image.data, image.size) == 0 && takes(kept, owner)))
+    while (kept &&
+           !(kept->context == context && kept->size == image.size &&
+             memcmp(kept->image, image.data, image.size) == 0 && takes(&kept->owner, owner)))
         kept = kept->older;
     if (kept || !(kept = calloc(1, sizeof *kept + image.size + 1 + strlen(symbol) + 1)))
         return kept;
@@ -39,6 +39,13 @@ const gt_kept_code *gt_want_code(uint64_t context, const void *owner, gt_span im
     while (!atomic_compare_exchange_weak(&newest, &kept->older, kept))
         continue;
     return kept;
+}
+
+/* Each thread has a stream of its own under the one name. */
+bool gt_code_takes_stream(const gt_kept_code *code, cudaStream_t stream)
+{
+    return stream != cudaStreamPerThread &&
+           takes(&((gt_kept_code *)code)->stream, stream ? stream : cudaStreamLegacy);
 }
 
 /* It always looks twice, so that a thread that was not running still gets its chance. */

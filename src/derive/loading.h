@@ -13,6 +13,9 @@ typedef struct gt_kept_code {
     struct gt_kept_code *older;
     uint64_t context;
     _Atomic(const void *) owner;
+    /* If it has copies of constants, two streams would write them at once, so the first keeps it.
+     */
+    _Atomic(const void *) stream;
     atomic_bool is_settled; /* and then the next two are set */
     cudaKernel_t function;
     cudaError_t error;
@@ -25,6 +28,9 @@ typedef struct gt_kept_code {
  * first to ask will be. NULL when memory is short. */
 const gt_kept_code *gt_want_code(uint64_t context, const void *owner, gt_span image,
                                  const char *symbol);
+
+/* Whether code that has copies of constants may run on this stream. */
+bool gt_code_takes_stream(const gt_kept_code *code, cudaStream_t stream);
 
 extern atomic_uint gt_wanted_count __attribute__((visibility("hidden")));
 

@@ -1,5 +1,6 @@
 #include "derive/policy.h"
 
+#include "space/blocks.h"
 #include "store/code_hash.h"
 #include "store/standing.h"
 
@@ -25,6 +26,22 @@
 /* A tune takes about this long, and so many launches on top, but no longer than its budget. */
 #define TUNING_MS 200.0
 #define TUNING_LAUNCHES 200
+
+#define CLOSE_RACE 1.03
+
+/* The best kernels get about 92% of the memory's peak. Data that is not several times as large as
+ * the L2 cache may come from there. */
+#define NEAR_THE_PEAK 0.88
+#define LEAST_TRAFFIC_IN_CACHES 3
+
+/* A part of a launch takes at least so long, and fills the GPU so many times. It must save most of
+ * the time, since the finalists then need a second replay. */
+#define PART_MS 10.0
+#define PART_WAVES 4
+#define LARGEST_PART 0.25
+
+/* Each side of a part is a multiple of this, so that merged blocks lie wholly inside it. */
+enum { PART_STEP = 4 };
 
 bool gt_is_servable(const gt_winner_record *winner)
 {
@@ -80,4 +97,32 @@ bool gt_could_repay_tuning(const gt_evidence *evidence)
     double launches = evidence->original.weight + evidence->variant.weight;
     return launches > 1 &&
            spent_ms >= fmin(TUNING_MS + TUNING_LAUNCHES * spent_ms / launches, GT_LIVE_BUDGET_MS);
+}
+
+bool gt_is_close_race(double winner_ms, double rival_ms)
+{
+    return rival_ms < CLOSE_RACE * winner_ms;
+}
+
+double gt_memory_limit_ms(const gt_device_limits *device, double peak_bytes_per_ms, double bytes)
+{
+    bool is_known =
+        peak_bytes_per_ms > 0 && bytes >= LEAST_TRAFFIC_IN_CACHES * (double)device->l2_bytes;
+    return is_known ? bytes / peak_bytes_per_ms / NEAR_THE_PEAK : 0;
+}
+
+/* The outermost sides are cut first, so that a part is as close together in memory as the whole. */
+bool gt_choose_part(const gt_device_limits *device, const gt_launch *launch, double launch_ms,
+                    uint32_t part[3])
+{
+    const uint32_t *grid = launch->grid;
+    double blocks = (double)grid[0] * grid[1] * grid[2], kept = blocks;
+    double wave = (double)device->sm_count * device->max_threads_per_sm / gt_threads(launch->block);
+    double wanted = fmax(blocks * PART_MS / fmax(launch_ms, PART_MS), PART_WAVES * wave);
+    for (int d = 2; d >= 0; d--) {
+        double others = kept / grid[d];
+        part[d] = (uint32_t)fmin(grid[d], PART_STEP * ceil(wanted / others / PART_STEP));
+        kept = others * part[d];
+    }
+    return kept <= LARGEST_PART * blocks;
 }

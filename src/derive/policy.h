@@ -4,6 +4,8 @@
 #define GT_DERIVE_POLICY_H
 
 #include "derive/sampler.h"
+#include "gpu/launch.h"
+#include "space/limits.h"
 #include "store/cache.h"
 
 /* A launch takes the host about this long, so a shorter kernel waits for the host. */
@@ -36,6 +38,16 @@ bool gt_gains_by_overlapping(double original_ms);
 
 bool gt_is_worth_serving(double original_ms, double variant_ms, bool overlaps);
 bool gt_constants_pay(double general_ms, double specialised_ms);
+
+/* Whether a trial leaves it open which of the two is faster in the program. */
+bool gt_is_close_race(double winner_ms, double rival_ms);
+
+/* A launch that takes no longer than this is at the memory's limit. 0 if that cannot be told. */
+double gt_memory_limit_ms(const gt_device_limits *device, double peak_bytes_per_ms, double bytes);
+
+/* The blocks on which a long launch's candidates are ranked. False if that should be all. */
+bool gt_choose_part(const gt_device_limits *device, const gt_launch *launch, double launch_ms,
+                    uint32_t part[3]);
 
 /* The number of the launch at which loading the winner's variants has come to pay. */
 uint16_t gt_first_launch_to_serve(const gt_winner_record *winner);

@@ -58,42 +58,61 @@ static gridtune_status compile(gt_provider *provider, const uint32_t *builds, si
     return GRIDTUNE_OK;
 }
 
-/* Adds nothing if the variant has no shape worth trying. */
-static gridtune_status add_build(gt_derived_provider *provider, const gt_recipe *recipe,
-                                 const gt_variant_ptx *ptx, const gt_variant *compiled)
+static gridtune_status make_build(gt_derived_kernel *kernel, const gt_recipe *recipe,
+                                  const gt_variant_ptx *ptx, gt_derived_build **made)
 {
-    gt_derived_kernel *kernel = provider->kernel;
-    uint32_t *count = &provider->provider.build_count;
-    char label[GRIDTUNE_MAX_NAME];
-    gt_text text = gt_text_in(label, sizeof label);
-    gt_recipe_label(recipe, &text);
-    gt_derived_build *build = gt_heap_array(&kernel->heap, 1, sizeof *build);
-    const char *kept_label = gt_heap_string(&kernel->heap, label);
-    if (!build || !kept_label)
+    gt_text label = gt_text_on(&kernel->heap);
+    gt_recipe_label(recipe, &label);
+    gt_derived_build *build = *made = gt_heap_array(&kernel->heap, 1, sizeof *build);
+    if (!build || !gt_text_whole(&label))
         return gt_no_memory();
-    *build = (gt_derived_build){.older = kernel->builds, .recipe = *recipe, .ptx = *ptx};
+    *build = (gt_derived_build){
+        .older = kernel->builds, .recipe = *recipe, .ptx = *ptx, .label = label.data};
     kernel->builds = build;
     for (int pass = 0, axis = 0; pass < GT_PASS_COUNT; pass++)
         if (gt_passes[pass]->levels)
             build->coordinates[axis++] = recipe->levels[pass];
-    gridtune_status status = gt_contract_space(&build->space, &ptx->contract, &kernel->occasion,
-                                               kernel->flags, &kernel->device);
-    if (status != GRIDTUNE_OK || *count == GT_MAX_DERIVED_BUILDS)
+    return gt_contract_space(&build->space, &ptx->contract, &kernel->occasion, kernel->flags,
+                             &kernel->device);
+}
+
+static void list_build(gt_derived_provider *provider, gt_derived_build *build, gt_build_state state)
+{
+    uint32_t *count = &provider->provider.build_count;
+    provider->details[*count] = build;
+    provider->builds[(*count)++] = (gt_build){.label = build->label,
+                                              .coordinates = build->coordinates,
+                                              .state = state,
+                                              .space = &build->space};
+}
+
+/* Adds nothing if the variant has no shape worth trying. */
+static gridtune_status add_build(gt_derived_provider *provider, const gt_recipe *recipe,
+                                 const gt_variant_ptx *ptx, const gt_variant *compiled)
+{
+    gt_derived_build *build;
+    gridtune_status status = make_build(provider->kernel, recipe, ptx, &build);
+    if (status != GRIDTUNE_OK || provider->provider.build_count == GT_MAX_DERIVED_BUILDS)
         return status == GRIDTUNE_ERROR_ILLEGAL ? GRIDTUNE_OK : status;
     if (compiled) {
         build->space.variants[0].image = compiled->image;
-        build->space.variants[0].limits =
-            compiled->limits.registers ? compiled->limits : build->space.variants[0].limits;
+        build->space.variants[0].limits = compiled->limits;
     }
-    provider->details[*count] = build;
-    provider->builds[(*count)++] = (gt_build){.label = kept_label,
-                                              .coordinates = build->coordinates,
-                                              .state = compiled ? GT_BUILD_READY : GT_BUILD_PENDING,
-                                              .space = &build->space};
+    list_build(provider, build, compiled ? GT_BUILD_READY : GT_BUILD_PENDING);
     return GRIDTUNE_OK;
 }
 
-gridtune_status gt_provide_original(gt_derived_provider *provider, gt_derived_kernel *kernel)
+gridtune_status gt_build_original(gt_derived_kernel *kernel, gt_derived_build **original)
+{
+    gt_variant_ptx none = {.contract =
+                               gt_contract_for(kernel->occasion.grid, kernel->occasion.block)};
+    GT_TRY(make_build(kernel, &(gt_recipe){0}, &none, original));
+    (*original)->space.variants[0].image =
+        (gt_image){kernel->code.image.data, kernel->code.image.size, kernel->symbol};
+    return GRIDTUNE_OK;
+}
+
+void gt_provide_baseline(gt_derived_provider *provider, gt_derived_kernel *kernel)
 {
     *provider = (gt_derived_provider){.provider = {.builds = provider->builds,
                                                    .axes = provider->axes,
@@ -107,11 +126,7 @@ gridtune_status gt_provide_original(gt_derived_provider *provider, gt_derived_ke
             provider->axes[provider->provider.axis_count++] =
                 (gt_build_axis){row->name, row->level_count, row->numbers};
     }
-    const gt_occasion *occasion = &kernel->occasion;
-    gt_variant_ptx none = {.contract = gt_contract_for(occasion->grid, occasion->block)};
-    gt_variant original = {
-        .image = {kernel->code.image.data, kernel->code.image.size, kernel->symbol}};
-    return add_build(provider, &(gt_recipe){0}, &none, &original);
+    list_build(provider, kernel->baseline, GT_BUILD_READY);
 }
 
 /* Adds nothing if the kernel does not allow the recipe, or if it changes nothing. */
@@ -123,8 +138,10 @@ static gridtune_status add_recipe(gt_derived_provider *provider, const gt_recipe
     gridtune_status status = gt_write_variant(&kernel->heap, &kernel->occasion, recipe, &ptx);
     if (status != GRIDTUNE_OK)
         return status == GRIDTUNE_ERROR_ILLEGAL ? GRIDTUNE_OK : status;
-    for (uint32_t i = 1; !shape && i < provider->provider.build_count; i++)
-        if (strcmp(provider->details[i]->ptx.text, ptx.text) == 0)
+    if (kernel->demands & ~ptx.contract.attributes)
+        return GRIDTUNE_OK;
+    for (uint32_t i = 0; !shape && i < provider->provider.build_count; i++)
+        if (provider->details[i]->ptx.text && strcmp(provider->details[i]->ptx.text, ptx.text) == 0)
             return GRIDTUNE_OK;
     if (shape)
         gt_contract_set_shape(&ptx.contract, shape);
@@ -136,6 +153,23 @@ gridtune_status gt_provide_recipes(gt_derived_provider *provider)
     for (gt_recipe recipe = {0}; gt_next_recipe(&provider->kernel->occasion, false, &recipe);)
         GT_TRY(add_recipe(provider, &recipe, NULL));
     return GRIDTUNE_OK;
+}
+
+gridtune_status gt_provide_stand_in(gt_derived_provider *provider)
+{
+    gt_recipe recipe = {0};
+    gt_next_recipe(&provider->kernel->occasion, false, &recipe);
+    return add_recipe(provider, &recipe, NULL);
+}
+
+gridtune_status gt_provide_config(gt_derived_provider *provider, const char *config)
+{
+    gt_recipe recipe = gt_recipe_of(config);
+    gridtune_config shape = gt_shape_in(config);
+    for (int pass = 0; pass < GT_PASS_COUNT; pass++)
+        if (gt_passes[pass]->is_for_finalists && recipe.levels[pass])
+            memcpy(recipe.block, shape.block, sizeof recipe.block);
+    return add_recipe(provider, &recipe, &shape);
 }
 
 gridtune_status gt_provide_finalist(gt_derived_provider *provider, const gt_derived_build *build,

@@ -15,9 +15,13 @@ typedef struct gt_derived_kernel {
     gt_derivable derivable;
     gt_occasion occasion;
     gt_device_limits device;
-    unsigned flags; /* of every space */
+    unsigned flags;       /* of every space */
+    unsigned demands;     /* of the launch, which every variant must meet */
+    double traffic_bytes; /* see capture/traffic.h */
     gt_ptxas ptxas;
     struct gt_derived_build *builds; /* all that have been made, the newest first */
+    /* What trials are compared with: the original, or a build that stands in for it. */
+    struct gt_derived_build *baseline;
 } gt_derived_kernel;
 
 void gt_derived_kernel_free(gt_derived_kernel *kernel);
@@ -27,6 +31,7 @@ typedef struct gt_derived_build {
     gt_recipe recipe;
     gt_variant_ptx ptx; /* with no text for the original */
     gt_space space;
+    const char *label;
     uint16_t coordinates[GT_PASS_COUNT];
 } gt_derived_build;
 
@@ -40,8 +45,17 @@ typedef struct gt_derived_provider {
     gt_derived_build *details[GT_MAX_DERIVED_BUILDS];
 } gt_derived_provider;
 
-/* Starts it with the original alone. */
-gridtune_status gt_provide_original(gt_derived_provider *provider, gt_derived_kernel *kernel);
+/* The program's own code, as a build. */
+gridtune_status gt_build_original(gt_derived_kernel *kernel, gt_derived_build **original);
+
+/* Starts it with the kernel's baseline alone. */
+void gt_provide_baseline(gt_derived_provider *provider, gt_derived_kernel *kernel);
+
+/* Adds the build that is most like the original, as the occasion now has it. */
+gridtune_status gt_provide_stand_in(gt_derived_provider *provider);
+
+/* Adds a candidate of another search by its text, if the occasion allows it. */
+gridtune_status gt_provide_config(gt_derived_provider *provider, const char *config);
 
 /* Adds a build for each recipe that is worth trying, with all the shapes that it can take. */
 gridtune_status gt_provide_recipes(gt_derived_provider *provider);

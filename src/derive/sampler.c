@@ -52,11 +52,23 @@ static void note_pair(gt_launch_sampler *sampler, const gt_launch_sample *second
         evidence->slower_gain = gt_pairs_gain(&sampler->slowdown.losing);
 }
 
+static void note_range(gt_launch_sampler *sampler, uint64_t label, double ms)
+{
+    if (sampler->shortest_ms == 0 || ms < sampler->shortest_ms)
+        sampler->shortest_ms = ms;
+    if (ms <= sampler->longest_ms)
+        return;
+    sampler->longest_ms = ms;
+    sampler->longest_label = label;
+}
+
 static void note(gt_launch_sampler *sampler, const gt_launch_sample *sample, double ms)
 {
     gt_evidence *evidence = sampler->evidence;
     add_time(sample->is_variant ? &evidence->variant : &evidence->original, ms, sample->weight);
     bool is_sound = ms > 0 && !(sample->stall_ms <= ms && sample->stall_ms > ms / 5);
+    if (is_sound && !sample->is_variant && sample->stall_ms == 0 && evidence->original.count > 1)
+        note_range(sampler, sample->label, ms);
     gt_launch_kind *kind = &sampler->kinds[sample->kind];
     if (sample->pair_weight == 0) {
         if (is_sound && sample->is_variant)
@@ -97,11 +109,12 @@ void gt_sampler_read(gt_launch_sampler *sampler)
 
 /* ---- Pairing ---- */
 
-static uint64_t signature_of(const gt_launch *launch, const gt_claim *claim)
+uint64_t gt_launch_signature(const gt_launch *launch, const gt_code_parameter *parameters,
+                             size_t count)
 {
     uint64_t signature = gt_hash(launch->grid, sizeof launch->grid, 0);
-    for (size_t i = 0; i < claim->parameter_count; i++) {
-        size_t size = claim->parameters[i].size;
+    for (size_t i = 0; i < count; i++) {
+        size_t size = parameters[i].size;
         for (size_t at = 0; at < size; at += sizeof(uint32_t)) {
             uint32_t word = 0;
             memcpy(&word, (const char *)launch->args[i] + at,
@@ -118,7 +131,7 @@ static unsigned kind_of(gt_launch_sampler *sampler, const gt_launch *launch, con
 {
     if (sampler->new_in_a_row > GT_LAUNCH_KINDS)
         return (sampler->kinds_seen - 1) % GT_LAUNCH_KINDS;
-    uint64_t signature = signature_of(launch, claim);
+    uint64_t signature = gt_launch_signature(launch, claim->parameters, claim->parameter_count);
     for (unsigned i = 0; i < GT_LAUNCH_KINDS && i < sampler->kinds_seen; i++) {
         if (sampler->kinds[i].signature == signature) {
             sampler->new_in_a_row = 0;
@@ -230,7 +243,7 @@ bool gt_sample_begin(gt_launch_sampler *sampler, const gt_launch *launch, const 
         (!sample->stop && gt_gpu_event_create(&sample->stop) != cudaSuccess))
         return false;
     *sample = (gt_launch_sample){sample->start, sample->stop, (double)sampler->unsampled,
-                                 .is_variant = *use_variant};
+                                 .label = sampler->label, .is_variant = *use_variant};
     sampler->unsampled = 0;
     if (claim)
         choose_side(sampler, sample, launch, claim);

@@ -47,6 +47,7 @@ typedef struct gt_launch_sample {
     double weight, pair_weight; /* the second is 0 unless it is in a pair */
     double stall_ms;            /* that the host took over it while the GPU may have been waiting */
     double charged_ms;          /* for its pair, before the cost was known */
+    uint64_t label;
     unsigned kind;
     bool is_variant, ends_pair;
 } gt_launch_sample;
@@ -75,7 +76,16 @@ typedef struct gt_launch_sampler {
     uint64_t pairs_begun;
     double credit_ms; /* what may be spent on launches of the original */
     gt_slowdown_test slowdown;
+
+    /* Its owner may label each launch beforehand, to learn which the original takes longest over.
+     * Any thread may use these. */
+    _Atomic uint64_t label, longest_label;
+    _Atomic double shortest_ms, longest_ms;
 } gt_launch_sampler;
+
+/* Equal for launches of one kind. */
+uint64_t gt_launch_signature(const gt_launch *launch, const gt_code_parameter *parameters,
+                             size_t count);
 
 /* Before a launch, once `launches_to_pass` have passed. `claim` is NULL if no variant can stand for
  * it. Sets `*use_variant`, and returns whether the launch is timed: then call gt_sample_end if it

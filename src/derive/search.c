@@ -3,35 +3,40 @@
 #include "base/clock.h"
 #include "derive/policy.h"
 #include "derive/shapes.h"
-#include "engine/baseline.h"
+#include "derive/stage.h"
 #include "engine/checks.h"
 #include "engine/record.h"
+#include "search/pool.h"
 
 #include <stdlib.h>
 
 #define TRIAL_LIMIT_MS 10000.0
 
-enum { FINALISTS = 5 };
+/* Of the budget, for ranking on a part of the grid. */
+#define SHARE_FOR_A_PART 0.5
 
-typedef struct stage {
-    gt_derived_provider provider;
-    gt_problem problem;
-    gt_loop loop;
-} stage;
+enum { FINALISTS = 5 };
 
 typedef struct deriving {
     const gt_derivation *given;
     gt_derived_kernel *kernel;
+    gt_worker *worker;
     const char *seed;
+    gt_derived_build *original, *time_limited; /* the second is NULL unless it may wait */
     gridtune_call call;
     gt_runner *runner;
-    double started_ms;
-    stage shapes, finals;
+    double started_ms, budget_ms;
+    gt_stage_search shapes, finals, whole;
 } deriving;
 
-static const gt_derived_build *build_of(const stage *searched, uint32_t candidate)
+static bool is_on_part(const deriving *state)
 {
-    return searched->provider.details[searched->problem.notes[candidate].build];
+    return state->kernel->occasion.part[0];
+}
+
+static double budget_of(const deriving *state)
+{
+    return state->budget_ms * (is_on_part(state) ? SHARE_FOR_A_PART : 1);
 }
 
 static int should_stop(void *user)
@@ -39,8 +44,10 @@ static int should_stop(void *user)
     const deriving *state = user;
     const gt_derivation *given = state->given;
     return (given->cancel && given->cancel(given->user)) ||
-           (given->budget_ms > 0 && gt_now_ms() >= state->started_ms + given->budget_ms);
+           (state->budget_ms > 0 && gt_now_ms() >= state->started_ms + state->budget_ms);
 }
+
+/* ---- Before the GPU is needed ---- */
 
 /* The search soon needs every one of these builds, so they are compiled together while the worker
  * starts. */
@@ -58,6 +65,105 @@ static gridtune_status compile_pending(deriving *state, gt_provider *provider)
     return GRIDTUNE_OK;
 }
 
+/* NULL if it was not compiled. */
+static gridtune_status make_stand_in(deriving *state, gt_derived_build **stand_in)
+{
+    gt_derived_provider *provider = &state->whole.provider;
+    gt_provide_baseline(provider, state->kernel);
+    GT_TRY(gt_provide_stand_in(provider));
+    GT_TRY(compile_pending(state, &provider->provider));
+    bool is_ready =
+        provider->provider.build_count > 1 && provider->builds[1].state == GT_BUILD_READY;
+    *stand_in = is_ready ? provider->details[1] : NULL;
+    return GRIDTUNE_OK;
+}
+
+static void use_whole_grid(deriving *state)
+{
+    memset(state->kernel->occasion.part, 0, sizeof state->kernel->occasion.part);
+    state->kernel->baseline = state->original;
+}
+
+/* The original would see a smaller grid, so a variant is the baseline there. */
+static gridtune_status choose_part(deriving *state)
+{
+    const gt_derivation *given = state->given;
+    gt_derived_kernel *kernel = state->kernel;
+    gt_derived_build *stand_in = NULL;
+    if (!kernel->derivable.keeps_launch && !given->earlier_winner &&
+        gt_choose_part(&kernel->device, given->launch, given->launch_ms, kernel->occasion.part))
+        GT_TRY(make_stand_in(state, &stand_in));
+    if (!(kernel->baseline = stand_in))
+        use_whole_grid(state);
+    return GRIDTUNE_OK;
+}
+
+static gridtune_status provide_shapes(deriving *state)
+{
+    gt_derived_provider *provider = &state->shapes.provider;
+    gt_provide_baseline(provider, state->kernel);
+    GT_TRY(gt_provide_recipes(provider));
+    if (provider->provider.build_count == 1 && state->kernel->demands)
+        return gt_fail(GRIDTUNE_ERROR_ILLEGAL, "is launched to overlap the kernel before it, and "
+                                               "has loads that could be moved above its wait");
+    if (provider->provider.build_count == 1 && state->kernel->derivable.constant_use.must_copy)
+        return gt_fail(GRIDTUNE_ERROR_ILLEGAL,
+                       "needs copies of its __constant__ memory, which a graph cannot make");
+    return compile_pending(state, &provider->provider);
+}
+
+static gridtune_status prepare(deriving *state)
+{
+    gt_derived_kernel *kernel = state->kernel;
+    GT_TRY(gt_build_original(kernel, &state->original));
+    use_whole_grid(state);
+    GT_TRY(choose_part(state));
+    GT_TRY(provide_shapes(state));
+    if ((kernel->occasion.limits_time = kernel->derivable.keeps_launch))
+        GT_TRY(make_stand_in(state, &state->time_limited));
+    kernel->occasion.limits_time = false;
+
+    /* Every variant takes the same variables. */
+    const gt_derived_provider *shapes = &state->shapes.provider;
+    const gt_contract *any = &shapes->details[shapes->provider.build_count - 1]->ptx.contract;
+    gt_variant_rules rules = {.may_spill = kernel->derivable.runs_all,
+                              .keeps_residency = kernel->derivable.keeps_launch};
+    memcpy(rules.grid, kernel->occasion.grid, sizeof rules.grid);
+    return gt_worker_add_derived(state->worker, &state->original->space, &rules, any->variables,
+                                 any->variable_count);
+}
+
+/* ---- Trials ---- */
+
+/* Each baseline needs one of its own. */
+static void start_replay(deriving *state)
+{
+    const gt_occasion *occasion = &state->kernel->occasion;
+    state->call = gridtune_call_1d(0, NULL, NULL, 0, NULL);
+    state->call.shared_bytes = occasion->shared_bytes;
+    gt_launch_extent(is_on_part(state) ? occasion->part : occasion->grid, occasion->block,
+                     state->call.extent);
+    state->runner = gt_worker_runner(state->worker, &state->call, TRIAL_LIMIT_MS);
+}
+
+/* An illegal address is no trap, but a sign that the capture was too narrow. */
+static gridtune_status check_that_it_ends(deriving *state)
+{
+    if (!state->time_limited)
+        return gt_fail(GRIDTUNE_ERROR_COMPILE,
+                       "it may wait, and a build with a time limit was not compiled");
+    start_replay(state);
+    const gt_space *space = &state->time_limited->space;
+    gt_trial limited = gt_trial_of(space, &space->baseline), *trial = &limited;
+    gridtune_status status =
+        state->runner->run(state->runner, &(gt_task){.kind = GT_TAKE_REFERENCE}, &trial, 1, NULL);
+    if (status == GRIDTUNE_ERROR_DEVICE_FAULT &&
+        !strstr(gridtune_last_error(), gt_gpu_error_text(cudaErrorIllegalAddress)))
+        return gt_fail(GRIDTUNE_ERROR_ILLEGAL,
+                       "may wait for other work, and replayed alone it did not end within 2 s");
+    return status;
+}
+
 static void add_seed(const deriving *state, gt_problem_options *options)
 {
     const gt_derived_provider *provider = &state->shapes.provider;
@@ -73,7 +179,8 @@ static void add_seed(const deriving *state, gt_problem_options *options)
     }
 }
 
-static gridtune_status search(deriving *state, stage *next, gridtune_effort effort)
+static gridtune_status search(deriving *state, gt_stage_search *next, gridtune_effort effort,
+                              double enough_ms)
 {
     const gt_derivation *given = state->given;
     gt_problem_options options = {.name = state->kernel->symbol,
@@ -85,137 +192,35 @@ static gridtune_status search(deriving *state, stage *next, gridtune_effort effo
     if (state->seed && next == &state->shapes)
         add_seed(state, &options);
     GT_TRY(compile_pending(state, options.provider));
+    gt_problem_free(&next->problem);
     GT_TRY(gt_problem_open(&next->problem, &options, &state->call));
     next->loop = (gt_loop){.problem = &next->problem,
                            .runner = state->runner,
                            .call = &state->call,
                            .started_ms = state->started_ms,
-                           .budget_ms = given->budget_ms,
+                           .budget_ms = budget_of(state),
+                           .enough_ms = enough_ms,
                            .cancel = given->cancel,
                            .progress = given->progress,
                            .user = given->user};
     return gt_loop_run(&next->loop);
 }
 
-typedef enum wanted { ANY_VARIANT, GENERAL, SAME_BLOCK, OTHER_BLOCK, OTHER_PARTS } wanted;
-
-static const gt_contract *contract_of(const stage *searched, uint32_t candidate)
-{
-    return &build_of(searched, candidate)->ptx.contract;
-}
-
-/* It serves any arguments, and other grids. */
-static bool is_general(const gt_contract *contract)
-{
-    return !contract->constant_count && contract->least_grid[0] < contract->most_grid[0];
-}
-
-static bool is_wanted(const stage *searched, uint32_t candidate, wanted kind, uint32_t other)
-{
-    const gt_trial *trials = searched->problem.trials;
-    const gt_contract *contract = contract_of(searched, candidate);
-    return kind == GENERAL      ? is_general(contract)
-           : kind == SAME_BLOCK ? !gt_recipe_reshapes(&build_of(searched, candidate)->recipe)
-           : kind == OTHER_BLOCK
-               ? !gt_same_sides(trials[candidate].config.block, trials[other].config.block)
-           : kind == OTHER_PARTS
-               ? !gt_same_sides(contract->items, contract_of(searched, other)->items)
-               : true;
-}
-
-/* GT_NO_CANDIDATE if none has a time. `other` is what the last two kinds must differ from. */
-static uint32_t fastest(const stage *searched, wanted kind, uint32_t other)
-{
-    const gt_problem *problem = &searched->problem;
-    uint32_t best = GT_NO_CANDIDATE;
-    double best_ms = INFINITY;
-    for (uint32_t i = GT_BASELINE + 1; i < problem->count; i++) {
-        if (!problem->notes[i].tried || !gt_problem_is_open(problem, i) ||
-            !is_wanted(searched, i, kind, other))
-            continue;
-        double time_ms = gt_median_of(problem, i);
-        best = time_ms < best_ms ? i : best;
-        best_ms = fmin(time_ms, best_ms);
-    }
-    return best;
-}
-
 /* The best register bound depends on the block, so more than one block gets its bounds. */
 static gridtune_status provide_finalists(deriving *state)
 {
-    const stage *shapes = &state->shapes;
-    uint32_t leader =
-        shapes->loop.winner != GT_BASELINE ? shapes->loop.winner : fastest(shapes, ANY_VARIANT, 0);
-    GT_TRY(gt_provide_original(&state->finals.provider, state->kernel));
-    if (leader == GT_NO_CANDIDATE)
-        return GRIDTUNE_OK;
-    uint32_t finalists[FINALISTS] = {leader, fastest(shapes, OTHER_BLOCK, leader),
-                                     fastest(shapes, OTHER_PARTS, leader),
-                                     fastest(shapes, GENERAL, 0), fastest(shapes, SAME_BLOCK, 0)};
-    for (size_t i = 0; i < FINALISTS; i++) {
-        bool is_new = finalists[i] != GT_NO_CANDIDATE;
-        for (size_t earlier = 0; earlier < i; earlier++)
-            is_new = is_new && finalists[earlier] != finalists[i];
-        if (is_new)
-            GT_TRY(gt_provide_finalist(&state->finals.provider, build_of(shapes, finalists[i]),
-                                       &shapes->problem.trials[finalists[i]].config));
+    const gt_stage_search *shapes = &state->shapes;
+    uint32_t leader = gt_stage_leader(shapes), finalists[FINALISTS] = {leader};
+    gt_provide_baseline(&state->finals.provider, state->kernel);
+    for (gt_wanted kind = GT_WANT_ANY_VARIANT;
+         kind < (gt_wanted)FINALISTS && leader != GT_NO_CANDIDATE; kind++) {
+        uint32_t finalist = finalists[kind] =
+            kind ? gt_stage_fastest(shapes, kind, leader) : leader;
+        if (finalist != GT_NO_CANDIDATE && !gt_contains(finalists, kind, finalist))
+            GT_TRY(gt_provide_finalist(&state->finals.provider, gt_stage_build(shapes, finalist),
+                                       &shapes->problem.trials[finalist].config));
     }
     return GRIDTUNE_OK;
-}
-
-static bool is_worth_serving(const stage *last, uint32_t candidate)
-{
-    const gt_problem *problem = &last->problem;
-    return candidate != GT_BASELINE && candidate != GT_NO_CANDIDATE &&
-           gt_problem_is_open(problem, candidate) &&
-           gt_is_worth_serving(gt_median_of(problem, GT_BASELINE), gt_median_of(problem, candidate),
-                               contract_of(last, candidate)->overlaps);
-}
-
-/* The fastest variant without constants, verified; GT_BASELINE if that is not worth serving. */
-static gridtune_status find_general(stage *last, uint32_t *general)
-{
-    *general = fastest(last, GENERAL, 0);
-    if (*general != GT_NO_CANDIDATE)
-        GT_TRY(gt_loop_measure(&last->loop, *general));
-    if (!is_worth_serving(last, *general))
-        *general = GT_BASELINE;
-    return GRIDTUNE_OK;
-}
-
-/* Settles the winner, and the variant that serves when its constants do not suit a launch. */
-static gridtune_status choose(stage *last, uint32_t *general)
-{
-    gt_loop *loop = &last->loop;
-    if (loop->winner == GT_BASELINE && !loop->stopped && last->provider.kernel->occasion.overlaps &&
-        gt_gains_by_overlapping(gt_median_of(&last->problem, GT_BASELINE))) {
-        GT_TRY(find_general(last, &loop->winner));
-        GT_TRY(gt_avoid_cold_loss(loop));
-    }
-    if (!is_worth_serving(last, loop->winner))
-        loop->winner = GT_BASELINE;
-    *general = loop->winner;
-    if (is_general(contract_of(last, loop->winner)))
-        return GRIDTUNE_OK;
-    GT_TRY(find_general(last, general));
-    if (*general != GT_BASELINE && !gt_constants_pay(gt_median_of(&last->problem, *general),
-                                                     gt_median_of(&last->problem, loop->winner)))
-        loop->winner = *general;
-    /* Under GRIDTUNE_BITWISE, a general variant that is wrong rules out other shapes. */
-    if (!gt_problem_is_open(&last->problem, loop->winner))
-        loop->winner = *general;
-    return GRIDTUNE_OK;
-}
-
-static gridtune_status record_code(const stage *last, uint32_t candidate, gt_stored_code *code)
-{
-    const gt_image *image = &build_of(last, candidate)->space.variants[0].image;
-    gt_contract contract = *contract_of(last, candidate);
-    gt_contract_set_shape(&contract, &last->problem.trials[candidate].config);
-    *code = (gt_stored_code){.contract = gt_contract_write(&last->provider.kernel->heap, &contract),
-                             .bytes = image->bytes,
-                             .size = image->size};
-    return code->contract ? GRIDTUNE_OK : gt_no_memory();
 }
 
 /* The first stage's winner is checked again in the second, and may be among these. */
@@ -227,55 +232,159 @@ static bool has_wrong(const gt_problem *problem)
     return false;
 }
 
-static gridtune_status derive(deriving *state, gt_worker *worker, gt_winner_record *record)
+static bool is_at_memory_limit(const gt_stage_search *shapes)
+{
+    return shapes->loop.winner == GT_BASELINE &&
+           shapes->problem.options.effort != GRIDTUNE_EFFORT_EXHAUSTIVE &&
+           gt_median_of(&shapes->problem, GT_BASELINE) <= shapes->loop.enough_ms;
+}
+
+/* Sets `*last` to the stage that decides. */
+static gridtune_status rank(deriving *state, gt_stage_search **last)
+{
+    gt_derived_kernel *kernel = state->kernel;
+    gt_stage_search *shapes = *last = &state->shapes;
+    GT_TRY(gt_worker_device(state->worker, &(gt_gpu_device){0}));
+    double enough_ms =
+        gt_memory_limit_ms(&kernel->device, gt_worker_peak_bytes_per_ms(state->worker),
+                           is_on_part(state) ? 0 : kernel->traffic_bytes);
+    GT_TRY(search(state, shapes, state->given->effort, enough_ms));
+    if (shapes->loop.stopped || is_at_memory_limit(shapes))
+        return GRIDTUNE_OK;
+    GT_TRY(provide_finalists(state));
+    GT_TRY(search(state, &state->finals, GRIDTUNE_EFFORT_EXHAUSTIVE, 0));
+    if (!state->finals.loop.stopped || has_wrong(&state->finals.problem))
+        *last = &state->finals;
+    else if (shapes->loop.state == GT_FINAL)
+        shapes->loop.state = GT_UNFINISHED;
+    return GRIDTUNE_OK;
+}
+
+/* The leader and the best general variant are built again, for the whole grid. */
+static gridtune_status race_on_whole_grid(deriving *state, const gt_stage_search *ranked)
+{
+    gt_stage_search *whole = &state->whole;
+    uint32_t best[] = {gt_stage_leader(ranked), gt_stage_fastest(ranked, GT_WANT_GENERAL, 0)};
+    gt_provide_baseline(&whole->provider, state->kernel);
+    for (size_t i = 0; i < GT_COUNT(best); i++) {
+        gt_config_text text;
+        if (best[i] != GT_NO_CANDIDATE && !gt_contains(best, i, best[i]))
+            GT_TRY(gt_provide_config(&whole->provider,
+                                     gt_problem_text(&ranked->problem, best[i], &text)));
+    }
+    GT_TRY(search(state, whole, GRIDTUNE_EFFORT_QUICK, 0));
+    if (whole->loop.state == GT_FINAL)
+        whole->loop.state = ranked->loop.state;
+    return GRIDTUNE_OK;
+}
+
+/* A part may write nothing that can be checked, and then the whole grid is searched after all. */
+static gridtune_status rank_on_part(deriving *state, gt_stage_search **last)
+{
+    gridtune_status status = rank(state, last);
+    use_whole_grid(state);
+    start_replay(state);
+    if (status == GRIDTUNE_OK) {
+        const gt_stage_search *ranked = *last;
+        *last = &state->whole;
+        return race_on_whole_grid(state, ranked);
+    }
+    if (status != GRIDTUNE_ERROR_UNINFORMATIVE && status != GRIDTUNE_ERROR_CUDA)
+        return status;
+    GT_TRY(provide_shapes(state));
+    return rank(state, last);
+}
+
+/* One that cannot be launched here would not be served here either. */
+static gridtune_status try_earlier_winner(deriving *state, bool *holds_up)
+{
+    gt_stage_search *whole = &state->whole;
+    const gt_problem *problem = &whole->problem;
+    gt_provide_baseline(&whole->provider, state->kernel);
+    GT_TRY(gt_provide_config(&whole->provider, state->given->earlier_winner));
+    GT_TRY(search(state, whole, GRIDTUNE_EFFORT_QUICK, 0));
+    uint32_t variant = gt_stage_leader(whole);
+    *holds_up = !has_wrong(problem) &&
+                (variant == GT_NO_CANDIDATE || gt_is_close_race(gt_median_of(problem, GT_BASELINE),
+                                                                gt_median_of(problem, variant)));
+    return GRIDTUNE_OK;
+}
+
+/* ---- The result ---- */
+
+/* The one trial says why there are no others. */
+static gridtune_status note_memory_limit(const deriving *state, gt_winner_record *record)
+{
+    gt_heap *heap = &state->kernel->heap;
+    gt_trial_record baseline = record->trials[0];
+    double bytes_per_ms = state->kernel->traffic_bytes / record->baseline_ms;
+    baseline.reason =
+        gt_heap_format(heap, "at the memory's limit: it moves %.0f GB/s of at most %.0f",
+                       bytes_per_ms / 1e6, gt_worker_peak_bytes_per_ms(state->worker) / 1e6);
+    record->trials = gt_heap_copy(heap, &baseline, 1, sizeof baseline);
+    record->trial_count = 1;
+    return baseline.reason && record->trials ? GRIDTUNE_OK : gt_no_memory();
+}
+
+static gridtune_status record(deriving *state, gt_stage_search *last, gt_found_variants *found)
+{
+    uint32_t general, rival = GT_BASELINE;
+    GT_TRY(gt_stage_choose(last, &general));
+    if (state->given->rival && !last->loop.stopped)
+        GT_TRY(gt_stage_find_rival(last, &rival));
+    gt_finding finding = gt_loop_finding(&last->loop);
+    finding.effort = state->given->effort;
+    /* Times on a part would not compare with the others. */
+    const gt_stage_search *earlier = last == &state->whole ? last : &state->shapes;
+    GT_TRY(gt_record_builds(&last->problem, &earlier->problem, last->loop.winner, &finding,
+                            gt_now_ms() - state->started_ms, &state->kernel->heap, &found->winner));
+    GT_TRY(gt_stage_record(last, last->loop.winner, general, &found->winner));
+    if (is_at_memory_limit(last))
+        return note_memory_limit(state, &found->winner);
+    if (rival == GT_BASELINE)
+        return GRIDTUNE_OK;
+    found->rival = found->winner;
+    return gt_stage_record(last, rival, general, &found->rival);
+}
+
+static gridtune_status derive(deriving *state, gt_found_variants *found)
 {
     const gt_derivation *given = state->given;
-    stage *last = &state->shapes;
-    GT_TRY(gt_provide_original(&last->provider, state->kernel));
-    GT_TRY(gt_provide_recipes(&last->provider));
-    /* Every variant takes the same variables. */
-    const gt_contract *any =
-        &last->provider.details[last->provider.provider.build_count - 1]->ptx.contract;
-    GT_TRY(gt_worker_add_derived(worker, given->launch->grid, any->variables, any->variable_count,
-                                 state->kernel->derivable.runs_all));
-    GT_TRY(search(state, last, given->effort));
-    if (!last->loop.stopped) {
-        GT_TRY(provide_finalists(state));
-        GT_TRY(search(state, &state->finals, GRIDTUNE_EFFORT_EXHAUSTIVE));
-        if (!state->finals.loop.stopped || has_wrong(&state->finals.problem))
-            last = &state->finals;
-        else if (last->loop.state == GT_FINAL)
-            last->loop.state = GT_UNFINISHED;
+    GT_TRY(prepare(state));
+    if (given->await_turn) {
+        if ((state->budget_ms = given->await_turn(given->user)) <= 0)
+            return GRIDTUNE_OK;
+        state->started_ms = gt_now_ms();
     }
-    uint32_t general;
-    GT_TRY(choose(last, &general));
-    gt_finding finding = gt_loop_finding(&last->loop);
-    finding.effort = given->effort;
-    GT_TRY(gt_record_builds(&last->problem, &state->shapes.problem, last->loop.winner, &finding,
-                            gt_now_ms() - state->started_ms, &state->kernel->heap, record));
-    if (last->loop.winner != general)
-        GT_TRY(record_code(last, last->loop.winner, &record->code[GT_SPECIALISED]));
-    return general == GT_BASELINE ? GRIDTUNE_OK
-                                  : record_code(last, general, &record->code[GT_GENERAL]);
+    if (state->kernel->derivable.keeps_launch)
+        GT_TRY(check_that_it_ends(state));
+    start_replay(state);
+    bool holds_up = false;
+    if (given->earlier_winner)
+        GT_TRY(try_earlier_winner(state, &holds_up));
+    if (holds_up)
+        return GRIDTUNE_OK;
+    gt_stage_search *last;
+    GT_TRY(is_on_part(state) ? rank_on_part(state, &last) : rank(state, &last));
+    return record(state, last, found);
 }
 
 gridtune_status gt_search_variants(const gt_derivation *given, gt_derived_kernel *kernel,
-                                   gt_worker *worker, const char *seed, gt_winner_record *record)
+                                   gt_worker *worker, const char *seed, gt_found_variants *found)
 {
     deriving *state = calloc(1, sizeof *state);
     if (!state)
         return gt_no_memory();
     state->given = given;
     state->kernel = kernel;
+    state->worker = worker;
     state->seed = seed;
     state->started_ms = gt_now_ms();
-    state->call = gridtune_call_1d(0, NULL, NULL, 0, NULL);
-    state->call.shared_bytes = given->launch->shared_bytes;
-    gt_launch_extent(given->launch->grid, given->launch->block, state->call.extent);
-    state->runner = gt_worker_runner(worker, &state->call, TRIAL_LIMIT_MS);
-    gridtune_status status = derive(state, worker, record);
+    state->budget_ms = given->budget_ms;
+    gridtune_status status = derive(state, found);
     gt_problem_free(&state->shapes.problem);
     gt_problem_free(&state->finals.problem);
+    gt_problem_free(&state->whole.problem);
     free(state);
     return status;
 }

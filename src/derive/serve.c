@@ -1,6 +1,7 @@
 #include "derive/serve.h"
 
 #include "derive/shapes.h"
+#include "gpu/constants.h"
 #include "gpu/overlap.h"
 #include "gpu/settings.h"
 #include "gpu/status.h"
@@ -46,6 +47,16 @@ static gridtune_status find_addresses(gt_original *original, gt_loaded_variant *
     return GRIDTUNE_OK;
 }
 
+static gridtune_status find_copies(gt_original *original, gt_loaded_variant *variant)
+{
+    const gt_contract *contract = &variant->contract;
+    for (size_t i = 0; contract->copies_constants && i < contract->variable_count; i++)
+        GT_TRY(gt_cuda(gt_gpu_add_constant_copy(&original->heap, original->kernel,
+                                                contract->variables[i], variant->space.variants),
+                       "find a variable"));
+    return GRIDTUNE_OK;
+}
+
 static gridtune_status add_variant(gt_original *original, gt_derived_winner *winner,
                                    gt_code_kind kind)
 {
@@ -66,10 +77,13 @@ static gridtune_status add_variant(gt_original *original, gt_derived_winner *win
     if (status == GRIDTUNE_OK)
         status = set_up_function(original, winner->code[kind],
                                  &variant->space.variants[0].function.kernel);
+    if (status == GRIDTUNE_OK)
+        status = find_copies(original, variant);
     if (status != GRIDTUNE_OK) {
         gt_space_free(&variant->space);
         return status;
     }
+    variant->code = winner->code[kind];
     variant->shape = gt_shape_of(&variant->space, &variant->space.baseline);
     winner->claim.unseen_ms = variant->contract.overlaps ? GT_UNSEEN_OVERLAP_MS : 0;
     winner->variants[kind] = variant;
@@ -367,10 +381,17 @@ gt_derived_entry *gt_derived_entry_of(gt_original *original, const gt_launch *la
 
 /* ---- Serving ---- */
 
+static bool meets_demands(const gt_loaded_variant *variant, const gt_launch *launch)
+{
+    return variant && !(gt_launch_demands(launch) & ~variant->contract.attributes) &&
+           (!variant->contract.copies_constants ||
+            gt_code_takes_stream(variant->code, launch->stream));
+}
+
 static bool suits(const gt_loaded_variant *variant, const gt_launch *launch)
 {
-    return variant && gt_contract_holds(&variant->contract, launch->grid, launch->block,
-                                        launch->shared_bytes, launch->args);
+    return gt_contract_holds(&variant->contract, launch->grid, launch->block, launch->shared_bytes,
+                             launch->args);
 }
 
 static void note_mismatch(gt_derived_entry *entry, const gt_contract *contract,
@@ -389,12 +410,13 @@ static gt_loaded_variant *choose(gt_derived_entry *entry, const gt_derived_winne
                                  const gt_launch *launch)
 {
     gt_loaded_variant *variant = winner->variants[GT_SPECIALISED];
-    if (suits(variant, launch))
-        return variant;
-    if (variant)
+    if (meets_demands(variant, launch)) {
+        if (suits(variant, launch))
+            return variant;
         note_mismatch(entry, &variant->contract, launch);
+    }
     variant = winner->variants[GT_GENERAL];
-    return suits(variant, launch) ? variant : NULL;
+    return meets_demands(variant, launch) && suits(variant, launch) ? variant : NULL;
 }
 
 bool gt_derived_plan_of(gt_derived_entry *entry, const gt_launch *launch, gt_derived_plan *derived)
@@ -411,6 +433,7 @@ bool gt_derived_plan_of(gt_derived_entry *entry, const gt_launch *launch, gt_der
         derived->args[i] = launch->args[i];
     derived->args[count] = (void *)launch->grid;
     derived->overlaps = variant->contract.overlaps;
+    derived->copies = variant->space.variants->copies;
     derived->args[count + 1] = (void *)variant->addresses;
     gridtune_call call = {.args = derived->args, .shared_bytes = launch->shared_bytes};
     gt_launch_extent(launch->grid, launch->block, call.extent);
@@ -420,6 +443,10 @@ bool gt_derived_plan_of(gt_derived_entry *entry, const gt_launch *launch, gt_der
 cudaError_t gt_derived_launch_plan(const gt_derived_plan *derived, cudaStream_t stream,
                                    const cudaLaunchAttribute *attributes, size_t attribute_count)
 {
+    cudaError_t error =
+        derived->copies ? gt_gpu_copy_constants(derived->copies, stream) : cudaSuccess;
+    if (error != cudaSuccess)
+        return error;
     if (derived->overlaps && attribute_count == 0)
         return gt_gpu_launch_overlapping(&derived->plan, stream);
     return gt_gpu_launch(&derived->plan, &(gridtune_call){.stream = stream,

@@ -25,6 +25,7 @@ typedef struct gt_loaded_variant {
     void **addresses; /* of the contract's variables */
     gt_contract contract;
     gt_space space;
+    const gt_kept_code *code;
 } gt_loaded_variant;
 
 typedef enum gt_loading_state {
@@ -183,7 +184,8 @@ gridtune_status gt_derived_adopt(gt_derived_entry *entry, const gt_winner_record
 
 typedef struct gt_derived_plan {
     gridtune_plan plan;
-    bool overlaps; /* it may be launched as in gpu/overlap.h */
+    bool overlaps;                  /* it may be launched as in gpu/overlap.h */
+    const gt_constant_copy *copies; /* that must come before it */
     void *args[GT_MAX_DERIVED_PARAMETERS + 2];
 } gt_derived_plan;
 

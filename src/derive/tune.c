@@ -2,6 +2,7 @@
 
 #include "binary/cubin.h"
 #include "capture/launch.h"
+#include "capture/traffic.h"
 #include "derive/policy.h"
 #include "derive/proof.h"
 #include "derive/search.h"
@@ -44,8 +45,9 @@ gridtune_status gt_derivable_of(gt_heap *heap, const gt_code *code, const char *
     GT_TRY(as_refusal(gt_derive_analyze(heap, module, symbol, derivable)));
     if (!derivable->allowed)
         return gt_fail(GRIDTUNE_ERROR_ILLEGAL, "%s", derivable->reason);
-    if (derivable->textures)
-        return gt_fail(GRIDTUNE_ERROR_ILLEGAL, "uses textures or surfaces, which a copy lacks");
+    if (derivable->textures.has_others)
+        return gt_fail(GRIDTUNE_ERROR_ILLEGAL,
+                       "uses a surface, or a texture that is not an argument, which a copy lacks");
     if (derivable->kernel->parameter_count > GT_MAX_DERIVED_PARAMETERS)
         return gt_fail(GRIDTUNE_ERROR_ILLEGAL, "has over %d parameters", GT_MAX_DERIVED_PARAMETERS);
     return GRIDTUNE_OK;
@@ -109,8 +111,11 @@ static void describe_launch(tuning *state)
 {
     const gt_derivation *given = &state->given;
     gt_derived_kernel *kernel = &state->kernel;
+    if ((kernel->demands = gt_launch_demands(given->launch)))
+        gt_keep_launch(&kernel->derivable);
     kernel->occasion =
-        (gt_occasion){.kernel = &kernel->derivable,
+        (gt_occasion){.is_in_graph = given->is_mostly_in_graphs,
+                      .kernel = &kernel->derivable,
                       .shared_bytes = (uint32_t)given->launch->shared_bytes,
                       .args = given->launch->args,
                       .grid_varies = given->varying && given->varying->grid,
@@ -188,21 +193,32 @@ static gridtune_status derive(tuning *state, gt_contents *found)
     GT_TRY(read_kernel(state));
     describe_launch(state);
     GT_TRY(start_worker(state));
+    state->kernel.traffic_bytes =
+        gt_least_traffic(given->capture ? given->capture : &state->file.capture,
+                         &state->kernel.derivable, given->launch);
 
     GT_TRY(gt_store_read_derived(store, &given->device->model, &state->identity, &state->stored));
     const gt_launch *launch = given->launch;
     const gt_winner_record *known =
         gt_derived_winner_in(&state->stored, launch->block,
                              gt_derived_buckets(launch->grid, launch->block), state->is_unproved);
-    gt_winner_record record;
+    gt_found_variants result = {0};
     GT_TRY(gt_search_variants(given, &state->kernel, state->worker, known ? known->config : NULL,
-                              &record));
-    if (record.state == GT_NOISY)
+                              &result));
+    gt_winner_record *record = &result.winner;
+    if (!record->config)
+        return GRIDTUNE_OK;
+    if (record->state == GT_NOISY)
         return gt_fail(GRIDTUNE_ERROR_CUDA, "the timings were too noisy (is the GPU busy?)");
-    GT_TRY(complete(state, &record));
-    if (gt_is_worth_storing(&record, known))
-        GT_TRY(gt_store_put_with_code(store, &record, record.state == GT_FINAL));
-    return gt_contents_add_winner(found, &record);
+    GT_TRY(complete(state, record));
+    if (given->earlier_winner || gt_is_worth_storing(record, known))
+        GT_TRY(gt_store_put_with_code(store, record,
+                                      given->earlier_winner || record->state == GT_FINAL));
+    if (result.rival.config) {
+        GT_TRY(complete(state, &result.rival));
+        GT_TRY(gt_contents_add_winner(given->rival, &result.rival));
+    }
+    return gt_contents_add_winner(found, record);
 }
 
 gridtune_status gt_derive(const gt_derivation *derivation, gt_contents *found)

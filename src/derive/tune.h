@@ -26,11 +26,20 @@ typedef struct gt_derivation {
 
     uint64_t launches;        /* that it stands for, or 0 */
     bool is_mostly_in_graphs; /* where launches do not overlap */
+    double launch_ms;         /* about how long the original takes, or 0 */
+
+    /* NULL, or the configuration that won on another launch. If it is not slower than the original
+     * on this one too, nothing is found. Otherwise this launch's winner replaces it. */
+    const char *earlier_winner;
+    gt_contents *rival; /* NULL, or gets a finalist that was about as fast as the winner */
 
     gridtune_effort effort;
     double budget_ms;
     int (*cancel)(void *user); /* these three are as the loop's */
     void (*progress)(void *user, const gt_loop *loop);
+    /* May be NULL. It comes once the first builds are compiled, and before the GPU is needed. It
+     * gives the budget from then on, or 0 to give up. */
+    double (*await_turn)(void *user);
     void *user;
 } gt_derivation;
 

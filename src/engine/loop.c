@@ -143,6 +143,8 @@ static bool has_little_to_win(const gt_loop *loop)
     const gt_problem *problem = loop->problem;
     if (problem->options.effort == GRIDTUNE_EFFORT_EXHAUSTIVE)
         return false;
+    if (gt_median_of(problem, GT_BASELINE) <= loop->enough_ms)
+        return true;
     bool is_costly = loop->sampled_ms > COSTLY_MS;
     uint32_t leader = gt_search_leader(problem->search);
     if (loop->race_rounds > CLOSE_RACE_ROUNDS + 1) {

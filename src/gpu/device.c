@@ -143,3 +143,11 @@ cudaError_t gt_gpu_describe_device(int ordinal, gt_gpu_device *device)
     device->has_siblings = count > 1;
     return read_limits(ordinal, &device->limits);
 }
+
+/* The clock is in kHz, and the bus moves data on both of its edges. */
+double gt_gpu_peak_bytes_per_ms(int ordinal)
+{
+    cudaError_t error = cudaSuccess;
+    double clock = attribute(ordinal, CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE, &error);
+    return 2 * clock * attribute(ordinal, CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH, &error) / 8;
+}

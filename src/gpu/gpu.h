@@ -35,6 +35,9 @@ typedef struct gt_gpu_device {
 cudaError_t gt_gpu_current_device(int *ordinal);
 cudaError_t gt_gpu_describe_device(int ordinal, gt_gpu_device *device);
 
+/* The most that its memory can deliver, or 0 if the driver cannot say. Asking takes a while. */
+double gt_gpu_peak_bytes_per_ms(int ordinal);
+
 /* Makes the device with this UUID current; cudaErrorInvalidDevice if the process sees none. */
 cudaError_t gt_gpu_use_device(const unsigned char uuid[16]);
 

@@ -1,7 +1,7 @@
 /* Each register has a bit for each argument that its value may have been computed from. */
 #include "ptx/arguments.h"
 
-#include "ptx/uses.h"
+#include "ptx/flow.h"
 
 #define FROM_A_VARIABLE (UINT64_C(1) << GT_MAX_POINTER_USES)
 
@@ -21,6 +21,47 @@ bool gt_loads_scalar(const gt_instruction *instruction, const gt_operand *result
                           (uint32_t)offset, (uint32_t)size, 0};
     return size && size <= sizeof(uint64_t) && offset < UINT32_MAX &&
            offset + size <= base->variable->size;
+}
+
+static bool is_argument(const gt_uses *uses, const gt_operand *operand, gt_scalar *scalar)
+{
+    const gt_uses *own = operand->kind == GT_REGISTER ? &uses[operand->symbol->id] : NULL;
+    if (!own || own->write_count != 1 || !own->writes)
+        return false;
+    GT_EACH_OPERAND (result, own->writes->instruction)
+        if (gt_symbol_of(result) == operand->symbol &&
+            gt_loads_scalar(own->writes->instruction, result, scalar))
+            return scalar->size == sizeof(uint64_t);
+    return false;
+}
+
+static bool add_texture(gt_textures *textures, const gt_uses *uses, const gt_instruction *read)
+{
+    gt_op op = read->is.op;
+    gt_scalar handle;
+    if ((op != GT_OP_tex && op != GT_OP_tld4 && op != GT_OP_txq) || !gt_address_in(read) ||
+        !is_argument(uses, gt_address_in(read), &handle))
+        return false;
+    for (size_t i = 0; i < textures->count; i++)
+        if (gt_same_place(&textures->handles[i], &handle))
+            return true;
+    if (textures->count == GT_MAX_TEXTURES)
+        return false;
+    textures->handles[textures->count++] = handle;
+    return true;
+}
+
+void gt_find_texture_handles(gt_ir *ir, gt_textures *textures)
+{
+    const gt_uses *uses = NULL;
+    GT_EACH (function, ir->functions) {
+        GT_EACH_INSTRUCTION (instruction, function) {
+            if (!(instruction->is.flags & GT_TEXTURE))
+                continue;
+            uses = uses ? uses : gt_find_uses(ir);
+            textures->has_others |= !add_texture(textures, uses, instruction);
+        }
+    }
 }
 
 typedef struct following {
@@ -62,59 +103,35 @@ static bool may_read_global(const gt_instruction *instruction)
            !gt_has(instruction, GT_MOD(shared) | GT_MOD(local) | GT_MOD(const) | GT_MOD(param));
 }
 
-static bool is_argument_address(const gt_operand *operand)
+static uint32_t bytes_accessed(const gt_instruction *access)
 {
-    return operand->kind == GT_ADDRESS_OF && operand->symbol->kind == GT_PARAMETER &&
-           operand->symbol->function->declared->kernel;
+    uint32_t elements = 0;
+    GT_EACH_OPERAND (operand, access)
+        elements += operand->bracket == '{';
+    return (elements ? elements : 1) * access->is.type.bits / 8;
 }
 
-static void put_address(gt_operand *operand, const gt_operand *address, int64_t offset)
+/* A thread that leaves before its first access is taken to lie beyond the data. */
+static void note_sure_accesses(gt_ir *ir, const gt_spread *spread, const following *state)
 {
-    operand->kind = GT_ADDRESS_OF;
-    operand->symbol = address->symbol;
-    operand->number = (int64_t)((uint64_t)address->number + (uint64_t)offset);
-}
-
-/* nvcc often moves a struct's address into a register, and loads its fields through that. Those
- * loads are made to name the struct, and adding a constant to it becomes another move. False if the
- * address has any other use. */
-static bool name_fields(const gt_uses *uses, const gt_instruction *move)
-{
-    if (move->is.op != GT_OP_mov || move->is_predicated || move->count != 2)
-        return false;
-    const gt_operand *held = &move->operands[0], *whole = &move->operands[1];
-    if (!gt_is_plain_register(held) || !is_argument_address(whole) ||
-        uses[held->symbol->id].write_count != 1)
-        return false;
-    GT_EACH (read, uses[held->symbol->id].reads) {
-        gt_instruction *user = read->instruction;
-        const gt_operand *address = gt_loads_argument(user) ? gt_address_in(user) : NULL;
-        if (address && gt_symbol_of(address) == held->symbol) {
-            put_address(&user->operands[address - user->operands], whole, address->number);
-        } else if (user->is.op == GT_OP_add && user->count == 3 && !user->is_predicated &&
-                   user->operands[2].kind == GT_INTEGER) {
-            put_address(&user->operands[1], whole, user->operands[2].number);
-            user->is.op = GT_OP_mov;
-            user->count = 2;
-        } else {
-            return false;
+    gt_flow flow = gt_find_flow(ir, ir->functions);
+    const gt_node *sure_from = flow.nodes;
+    bool has_begun = false;
+    for (const gt_node *node = flow.nodes; node < flow.exit; node++) {
+        GT_EACH (access, node >= sure_from ? node->block->first : NULL) {
+            uint64_t bases = gt_spread_inputs(spread, access, GT_ADDRESSES);
+            has_begun |= bases != 0;
+            for (size_t i = 0; i < state->count && bases && !access->is_predicated; i++) {
+                uint32_t *bytes = &state->uses[i].sure_bytes[access->is.effect == GT_STORE];
+                if (bases >> i & 1 && bytes_accessed(access) > *bytes)
+                    *bytes = bytes_accessed(access);
+            }
         }
+        const gt_instruction *target = node->taken < flow.exit ? node->taken->block->first : NULL;
+        bool leaves = node->taken == flow.exit || (target && target->is.op == GT_OP_ret);
+        if (node->taken > sure_from && (has_begun || !leaves))
+            sure_from = node->taken;
     }
-    return true;
-}
-
-static bool names_all_fields(gt_ir *ir)
-{
-    const gt_uses *uses = gt_find_uses(ir);
-    GT_EACH_INSTRUCTION (instruction, ir->functions)
-        GT_EACH_OPERAND (operand, instruction)
-            if (is_argument_address(operand) && !operand->in_address &&
-                !name_fields(uses, instruction))
-                return false;
-    GT_EACH_INSTRUCTION (load, ir->functions)
-        if (gt_loads_argument(load) && gt_address_in(load)->kind != GT_ADDRESS_OF)
-            return false;
-    return true;
 }
 
 size_t gt_find_pointer_uses(gt_ir *ir, gt_pointer_use uses[GT_MAX_POINTER_USES])
@@ -122,8 +139,6 @@ size_t gt_find_pointer_uses(gt_ir *ir, gt_pointer_use uses[GT_MAX_POINTER_USES])
     following state = {.uses = uses};
     gt_spread spread = {ir, through, .user = &state};
     gt_scalar scalar;
-    if (!names_all_fields(ir))
-        return 0;
     gt_spread_start(&spread);
     GT_EACH (variable, ir->variables.first)
         gt_spread_add(&spread, variable, FROM_A_VARIABLE);
@@ -139,5 +154,6 @@ size_t gt_find_pointer_uses(gt_ir *ir, gt_pointer_use uses[GT_MAX_POINTER_USES])
         uses[i].is_read = state.read >> i & 1;
         uses[i].is_written = state.written >> i & 1;
     }
+    note_sure_accesses(ir, &spread, &state);
     return state.is_in_doubt ? 0 : state.count;
 }

@@ -15,13 +15,14 @@ typedef struct word {
     {                                                                                              \
 #member, offsetof(gt_contract, member), count                                              \
     }
-static const word words[] = {WORD(block, 3),          WORD(least_grid, 3),
-                             WORD(most_grid, 3),      WORD(most_shared_bytes, 1),
-                             WORD(dimensions, 1),     WORD(items, 3),
-                             WORD(loops, 1),          WORD(added_shared, 1),
-                             WORD(overlaps, 1),       WORD(real_block, 3),
-                             WORD(grid_multiple, 1),  WORD(y_split, 1),
-                             WORD(parameter_count, 1)};
+static const word words[] = {WORD(block, 3),           WORD(least_grid, 3),
+                             WORD(most_grid, 3),       WORD(most_shared_bytes, 1),
+                             WORD(dimensions, 1),      WORD(items, 3),
+                             WORD(loops, 1),           WORD(added_shared, 1),
+                             WORD(overlaps, 1),        WORD(real_block, 3),
+                             WORD(grid_multiple, 1),   WORD(y_split, 1),
+                             WORD(parameter_count, 1), WORD(attributes, 1),
+                             WORD(copies_constants, 1)};
 
 /* What a word that is left out means. No GPU launches a larger grid, and such a launch must still
  * fail, whatever grid the variant would have. */

@@ -14,6 +14,7 @@ typedef struct gt_contract {
     /* Guards, on the launch as the program makes it. */
     uint32_t block[3], least_grid[3], most_grid[3];
     uint32_t most_shared_bytes;
+    uint32_t attributes; /* the gt_demands of a launch that it meets */
     size_t constant_count;
     gt_scalar constants[GT_MAX_SCALARS];
 
@@ -28,9 +29,16 @@ typedef struct gt_contract {
 
     /* Arguments. */
     uint32_t parameter_count;
+    uint32_t copies_constants; /* if 1, each of `variables` that it has too is first copied there */
     const char **variables;
     size_t variable_count;
 } gt_contract;
+
+/* What a launch's attributes ask of a variant, as bits. */
+typedef enum gt_demands {
+    GT_SAME_LAUNCH = 1, /* it is cooperative or in clusters, or has the next one too */
+    GT_OWN_OVERLAP = 2  /* the kernel itself says when it waits for the one before */
+} gt_demands;
 
 static inline bool gt_same_sides(const uint32_t a[3], const uint32_t b[3])
 {

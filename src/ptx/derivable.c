@@ -3,16 +3,23 @@
 #include "ptx/contract.h"
 #include "ptx/coverage.h"
 #include "ptx/exact.h"
+#include "ptx/fields.h"
 #include "ptx/waits.h"
 
 #include <stdarg.h>
 #include <stdio.h>
 
 /* Each level forbids what those before it do, and more. */
-typedef enum limit_level { NO_LIMIT, NO_LOOPS, KEEP_WARPS, KEEP_BLOCK, NO_VARIANT } limit_level;
+typedef enum limit_level {
+    NO_LIMIT,
+    NO_LOOPS,
+    KEEP_WARPS,
+    KEEP_BLOCK,
+    KEEP_LAUNCH,
+    NO_VARIANT
+} limit_level;
 
-/* What every GPU and version of PTX allows. */
-enum { MAX_PARAMETER_BYTES = 4096, WARP_SIZE = 32 };
+enum { WARP_SIZE = 32 };
 
 typedef struct analysis {
     gt_derivable *result;
@@ -41,6 +48,8 @@ static void limit_to_scope(analysis *state, gt_scope scope, gt_span what)
         limit(state, KEEP_WARPS, "uses warp-level operations (%.*s)", GT_SPAN(what));
     else if (scope == GT_BLOCK_WIDE)
         limit(state, KEEP_BLOCK, "cooperates within its block (%.*s)", GT_SPAN(what));
+    else if (scope == GT_LAUNCH_WIDE)
+        limit(state, KEEP_LAUNCH, "asks when or where it runs (%.*s)", GT_SPAN(what));
     else if (scope == GT_UNKNOWN_SCOPE)
         limit(state, NO_VARIANT, "uses %.*s, which is not known to be harmless", GT_SPAN(what));
 }
@@ -50,20 +59,19 @@ static void check_call(analysis *state, const gt_instruction *call)
     const gt_symbol *callee = gt_symbol_of(gt_callee_of(call));
     if (!callee || callee->kind != GT_FUNCTION)
         limit(state, NO_VARIANT, "makes an indirect call");
-    else if (gt_span_is(callee->name, "vprintf"))
-        limit(state, NO_VARIANT, "calls printf");
-    else if (gt_span_is(callee->name, "__assertfail"))
-        limit(state, NO_VARIANT, "calls assert; build with -DNDEBUG");
-    else if (!callee->function->blocks || callee->function->declared->kernel)
+    else if (!(callee->function->blocks || gt_only_prints(callee)) ||
+             callee->function->declared->kernel)
         limit(state, NO_VARIANT, "calls %.*s, which is not in its PTX", GT_SPAN(callee->name));
 }
 
 /* Strings are numbered through the module, so once another kernel has been edited, a stored variant
- * would find another string under the same name. */
+ * would find another string under the same name. So are the names of functions that assert prints.
+ */
 bool gt_is_copied(const gt_symbol *variable)
 {
     return variable->space == GT_PTX_SHARED ||
-           (variable->space == GT_PTX_GLOBAL && gt_is_compiler_data(variable->name));
+           (variable->space == GT_PTX_GLOBAL &&
+            (gt_is_compiler_data(variable->name) || gt_span_starts(variable->name, "__unnamed_")));
 }
 
 /* The address can come from a register in "[name]", "[name+4]", and 64-bit mov and cvta. */
@@ -104,7 +112,11 @@ static void check_instruction(analysis *state, const gt_instruction *instruction
     state->result->needs_proof |= gt_is_approximate(instruction);
     state->result->atomics |= is->effect == GT_ATOMIC;
     state->result->coarsens &= !(is->flags & GT_ONE_BLOCK);
-    state->result->textures |= (is->flags & GT_TEXTURE) != 0;
+    /* Old code relies on a warp's lanes keeping step there. */
+    if (gt_is_ordered_load(instruction) && !gt_has(instruction, GT_MOD(shared) | GT_MOD(local))) {
+        limit(state, KEEP_BLOCK, "has a volatile, relaxed or acquire load of global memory");
+        state->result->coarsens = false;
+    }
     if (is->op == GT_OP_call)
         check_call(state, instruction);
     if (is->op == GT_OP_callprototype || is->op == GT_OP_calltargets)
@@ -138,19 +150,26 @@ static void check_directive(analysis *state, gt_span word)
         limit_to_scope(state, GT_UNKNOWN_SCOPE, word);
 }
 
+static bool is_at_least(const gt_ptx_module *module, int arch, const char *least_version)
+{
+    char version[16];
+    snprintf(version, sizeof version, "%.*s", GT_SPAN(module->version));
+    return module->arch >= arch && strverscmp(version, least_version) >= 0;
+}
+
 static void check_parameters(analysis *state, const gt_ir *ir)
 {
     const gt_ptx_function *kernel = state->result->kernel;
-    size_t end = 0, addresses = 0;
+    size_t end = 0, addresses = 0, most = is_at_least(ir->module, 70, "8.1") ? 32764 : 4096;
     GT_EACH (variable, ir->variables.first)
         addresses += !gt_is_copied(variable);
-    for (size_t i = 0; i < kernel->parameter_count && end <= MAX_PARAMETER_BYTES; i++)
+    for (size_t i = 0; i < kernel->parameter_count && end <= most; i++)
         gt_ptx_place(&kernel->parameters[i], &end);
     gt_ptx_place(&(gt_ptx_variable){.size = 3 * sizeof(uint32_t), .align = 4}, &end);
     gt_ptx_place(&(gt_ptx_variable){.size = addresses * 8, .align = 8}, &end);
-    if (end > MAX_PARAMETER_BYTES)
-        limit(state, NO_VARIANT, "leaves no room in %d bytes for a variant's own parameters",
-              MAX_PARAMETER_BYTES);
+    if (end > most)
+        limit(state, NO_VARIANT, "leaves no room in %zu bytes for a variant's own parameters",
+              most);
 }
 
 /* Takes away each function that no remaining one calls. Those of a cycle are left over. */
@@ -189,9 +208,11 @@ static void check_kernel(gt_ir *ir, void *user)
             check_instruction(state, instruction);
     }
     check_parameters(state, ir);
-    const char *how = state->level < NO_VARIANT ? gt_find_wait(ir) : NULL;
-    if (how)
-        limit(state, NO_VARIANT, "may wait for another thread: %s", how);
+    if (state->level < KEEP_LAUNCH && gt_may_wait(ir))
+        limit(state, KEEP_LAUNCH, "may wait for another thread");
+    gt_constant_use constants = state->result->constant_use = gt_find_constant_use(ir);
+    if (constants.must_copy && !constants.may_copy)
+        limit(state, NO_VARIANT, "could tell a variant's __constant__ memory from its own");
     if (state->level < NO_VARIANT && recurses(ir))
         limit(state, NO_VARIANT,
               "is recursive, so a variant could need more stack than the program allows");
@@ -199,16 +220,10 @@ static void check_kernel(gt_ir *ir, void *user)
         return;
     state->result->needs_proof |= gt_may_fuse(ir);
     state->result->runs_all = gt_runs_all_code(ir);
+    bool names_all_fields = gt_name_fields(ir);
+    gt_find_texture_handles(ir, &state->result->textures);
     state->result->worth_knowing_count = gt_find_worth_knowing(ir, state->scalars);
-    state->result->pointer_count = gt_find_pointer_uses(ir, state->pointers);
-}
-
-/* Code for sm_70 or later means the same for sm_90, which came with version 7.8 of PTX. */
-static bool can_overlap(const gt_ptx_module *module)
-{
-    char version[16];
-    snprintf(version, sizeof version, "%.*s", GT_SPAN(module->version));
-    return module->arch >= 70 && strverscmp(version, "7.8") >= 0;
+    state->result->pointer_count = names_all_fields ? gt_find_pointer_uses(ir, state->pointers) : 0;
 }
 
 static gridtune_status check_module(analysis *state, const gt_ptx_module *module)
@@ -243,12 +258,22 @@ gridtune_status gt_derive_analyze(gt_heap *heap, const gt_ptx_module *module, co
     derivable->loops = state.level < NO_LOOPS;
     if (state.level < KEEP_BLOCK)
         derivable->reshape = state.level < KEEP_WARPS ? GT_RESHAPE_ANY : GT_RESHAPE_WARPS;
-    derivable->can_overlap = can_overlap(module);
+    /* Code for sm_70 or later means the same for sm_90, which came with version 7.8 of PTX. */
+    derivable->can_overlap = is_at_least(module, 70, "7.8");
+    if (state.level == KEEP_LAUNCH)
+        gt_keep_launch(derivable);
     derivable->pointers =
         gt_heap_copy(heap, state.pointers, derivable->pointer_count, sizeof *state.pointers);
     derivable->worth_knowing =
         gt_heap_copy(heap, state.scalars, derivable->worth_knowing_count, sizeof *state.scalars);
     return derivable->pointers && derivable->worth_knowing ? GRIDTUNE_OK : gt_no_memory();
+}
+
+void gt_keep_launch(gt_derivable *derivable)
+{
+    derivable->keeps_launch = true;
+    derivable->reshape = GT_RESHAPE_NONE;
+    derivable->loops = derivable->coarsens = derivable->can_overlap = false;
 }
 
 /* The box of threads that each warp of a block holds, if it is the same for all. */

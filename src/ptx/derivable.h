@@ -4,6 +4,7 @@
 #define GT_PTX_DERIVABLE_H
 
 #include "ptx/arguments.h"
+#include "ptx/constant_memory.h"
 
 typedef enum gt_reshape { GT_RESHAPE_NONE, GT_RESHAPE_WARPS, GT_RESHAPE_ANY } gt_reshape;
 
@@ -15,13 +16,16 @@ typedef struct gt_derivable {
     gt_reshape reshape;         /* which other blocks */
     bool loops;                 /* a real thread may run several original ones */
     bool coarsens;              /* or several at once, if its branches allow */
+    bool keeps_launch;          /* its grid and its block, and as many resident blocks */
     char reason[GT_LIMIT_TEXT]; /* for the strongest limit ("uses shared memory"), or "" */
 
     bool can_overlap; /* its PTX may be compiled for sm_90, which can wait for the kernel before */
     bool needs_proof; /* ptxas has had a say in its results: see exact.h */
     bool runs_all;    /* see gt_runs_all_code */
     bool atomics;     /* its results may depend on the order of threads */
-    bool textures;    /* its arguments may hold handles of this process */
+
+    gt_constant_use constant_use;
+    gt_textures textures;
 
     const gt_ptx_module *module;
     const gt_ptx_function *kernel;
@@ -35,6 +39,9 @@ typedef struct gt_derivable {
  * `heap` and refers to `module`. */
 gridtune_status gt_derive_analyze(gt_heap *heap, const gt_ptx_module *module, const char *symbol,
                                   gt_derivable *derivable);
+
+/* Forbids all that would change how it is launched. */
+void gt_keep_launch(gt_derivable *derivable);
 
 /* Whether threads of the original block may run in blocks of `real`. */
 bool gt_derive_allows_block(const gt_derivable *derivable, const uint32_t original[3],

@@ -161,6 +161,12 @@ static inline bool gt_is_plain_register(const gt_operand *operand)
 /* The operand that says what a call calls. */
 const gt_operand *gt_callee_of(const gt_instruction *call);
 
+/* The driver's functions for printf and assert, which touch none of the program's memory. */
+static inline bool gt_only_prints(const gt_symbol *function)
+{
+    return gt_span_is(function->name, "vprintf") || gt_span_is(function->name, "__assertfail");
+}
+
 /* The first operand inside [], or NULL. */
 const gt_operand *gt_address_in(const gt_instruction *instruction);
 

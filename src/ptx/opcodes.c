@@ -52,9 +52,8 @@ static void apply_modifiers(gt_operation *operation)
     /* There is one carry flag. */
     if (has & (of_one_block | GT_MOD(arrive) | GT_MOD(cc)))
         operation->flags |= GT_ONE_BLOCK;
-    /* A variant reads constants as global memory, so it must not ask about those two spaces. */
-    if (operation->op == GT_OP_isspacep && !(has & (GT_MOD(local) | GT_MOD(shared))))
-        operation->scope = GT_UNKNOWN_SCOPE;
+    if (operation->op == GT_OP_isspacep)
+        operation->scope = GT_THREAD;
 }
 
 static gt_span take_word(gt_span *rest)
@@ -105,7 +104,14 @@ gt_scope gt_special_register_scope(gt_span name)
                      {"%reserved_smem_offset_", GT_BLOCK_WIDE},
                      {"%cluster", GT_BLOCK_WIDE},
                      {"%nclusterid", GT_BLOCK_WIDE},
-                     {"%is_explicit_cluster", GT_BLOCK_WIDE}};
+                     {"%is_explicit_cluster", GT_BLOCK_WIDE},
+                     {"%clock", GT_LAUNCH_WIDE},
+                     {"%globaltimer", GT_LAUNCH_WIDE},
+                     {"%smid", GT_LAUNCH_WIDE},
+                     {"%nsmid", GT_LAUNCH_WIDE},
+                     {"%warpid", GT_LAUNCH_WIDE},
+                     {"%nwarpid", GT_LAUNCH_WIDE},
+                     {"%envreg", GT_LAUNCH_WIDE}};
     for (size_t i = 0; i < GT_COUNT(registers); i++)
         if (gt_span_starts(name, registers[i].start))
             return registers[i].scope;

@@ -20,7 +20,13 @@ typedef enum gt_effect {
 } gt_effect;
 
 /* Whose threads something involves, from the narrowest to the widest. */
-typedef enum gt_scope { GT_THREAD, GT_WARP_WIDE, GT_BLOCK_WIDE, GT_UNKNOWN_SCOPE } gt_scope;
+typedef enum gt_scope {
+    GT_THREAD,
+    GT_WARP_WIDE,
+    GT_BLOCK_WIDE,
+    GT_LAUNCH_WIDE, /* it tells when or where a thread runs */
+    GT_UNKNOWN_SCOPE
+} gt_scope;
 
 enum {
     GT_NO_RESULT = 1,  /* otherwise the first operand is the result, unless it is an address */
@@ -72,6 +78,7 @@ enum {
     X(fence, 0, GT_FENCE, GT_THREAD, GT_NO_RESULT)                                                 \
     X(prefetch, 1, GT_SIDE_EFFECT, GT_THREAD, GT_NO_RESULT)                                       \
     X(griddepcontrol, 0, GT_SIDE_EFFECT, GT_THREAD, GT_NO_RESULT)                                 \
+    X(nanosleep, 1, GT_SIDE_EFFECT, GT_THREAD, GT_NO_RESULT)                                      \
     X(trap, 0, GT_SIDE_EFFECT, GT_THREAD, GT_NO_RESULT)                                           \
     X(tex, 2, GT_SIDE_EFFECT, GT_THREAD, GT_TEXTURE)                                              \
     X(tld4, 2, GT_SIDE_EFFECT, GT_THREAD, GT_TEXTURE)                                             \
@@ -106,7 +113,7 @@ enum {
 #define GT_MODIFIERS(X)                                                                            \
     X(other) X(global) X(shared) X(local) X(const) X(param) X(lo) X(wide) X(uni) X(cc) X(nc) X(cv) \
     X(cg) X(volatile) X(relaxed) X(acquire) X(warp) X(red) X(arrive) X(cluster) X(async) X(bulk) \
-    X(cta) X(rn) X(rz) X(rm) X(rp) X(ftz) X(sat) X(approx) X(full)
+    X(cta) X(rn) X(rz) X(rm) X(rp) X(ftz) X(sat) X(approx) X(full) X(cas) X(eq) X(ne)
 /* clang-format on */
 
 #define GT_OPCODE_NUMBER(name, ...) GT_OP_##name,

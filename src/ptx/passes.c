@@ -1,6 +1,7 @@
 #include "ptx/passes.h"
 
 #include "ptx/exact.h"
+#include "ptx/fields.h"
 #include "ptx/passes/common.h"
 
 #include <stdlib.h>
@@ -99,6 +100,7 @@ static void rewrite(gt_ir *ir, void *user)
     const gt_occasion *occasion = asked->occasion;
     gt_contract *contract = &asked->written->contract;
     gt_ir_parse(ir, occasion->kernel->kernel, 1);
+    gt_name_fields(ir);
     *contract = gt_contract_for(occasion->grid, occasion->block);
     contract->parameter_count = (uint32_t)ir->functions->parameters.count;
     gt_rewrite variant = {.ir = ir,

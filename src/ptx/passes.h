@@ -11,14 +11,16 @@
 #define GT_PASSES(X)                                                                               \
     X(rounding)                                                                                    \
     X(approximations)                                                                              \
-    X(variables)                                                                                   \
     X(code)                                                                                        \
     X(constants)                                                                                   \
+    X(const_copy)                                                                                  \
+    X(variables)                                                                                   \
     X(fold)                                                                                        \
     X(coarsen_x)                                                                                   \
     X(coarsen_y)                                                                                   \
     X(overlap)                                                                                     \
-    X(min_blocks)
+    X(min_blocks)                                                                                  \
+    X(time_limit)
 
 #define GT_PASS_NUMBER(name) GT_PASS_##name,
 enum { GT_PASSES(GT_PASS_NUMBER) GT_PASS_COUNT };
@@ -45,7 +47,12 @@ typedef struct gt_occasion {
     bool is_unfused;    /* ptxas has fused no multiply and add of the original */
     unsigned registers; /* of the original, or 0 if that is not known */
     unsigned sm_count;
-    bool overlaps; /* the device and the kernel allow it */
+    bool overlaps;    /* the device and the kernel allow it */
+    bool is_in_graph; /* mostly, so nothing can be done before a launch */
+
+    /* For builds that only stand in for the original, or for variants, in a trial. */
+    uint32_t part[3]; /* unless zeros, only so many of the grid's blocks are run */
+    bool limits_time; /* see passes/time_limit.c */
     unsigned
         resident_blocks; /* for a finalist: as many as fit on an SM if registers are no limit */
 } gt_occasion;

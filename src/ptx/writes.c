@@ -3,6 +3,7 @@
 #include "ptx/writes.h"
 
 #include "ptx/arguments.h"
+#include "ptx/fields.h"
 #include "ptx/uses.h"
 
 #define NOT_GLOBAL (UINT64_C(1) << GT_MAX_BASES)
@@ -106,8 +107,7 @@ static bool calls_unseen_code(const gt_instruction *instruction)
         return false;
     const gt_symbol *callee = gt_symbol_of(gt_callee_of(instruction));
     return !callee || callee->kind != GT_FUNCTION ||
-           !(callee->function->blocks || gt_span_is(callee->name, "vprintf") ||
-             gt_span_is(callee->name, "__assertfail"));
+           !(callee->function->blocks || gt_only_prints(callee));
 }
 
 /* What is not known to leave its address alone counts as writing there. */
@@ -130,6 +130,7 @@ static void follow(gt_ir *ir, void *user)
     following *state = user;
     gt_writes *writes = state->writes;
     gt_ir_parse(ir, state->kernel, 1);
+    gt_name_fields(ir);
     gt_spread spread = {ir, through, .user = state};
     gt_spread_start(&spread);
     gt_spread_finish(&spread);

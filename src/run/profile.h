@@ -24,6 +24,7 @@ typedef enum gt_run_mode { GT_RUN_TUNE, GT_RUN_CACHED, GT_RUN_SURVEY, GT_RUN_RET
 typedef enum gt_capture_slot {
     GT_FIRST_CAPTURE,
     GT_LATER_CAPTURE,
+    GT_COSTLIEST_CAPTURE, /* if some arguments make a launch take far longer than others do */
     GT_CAPTURE_SLOTS
 } gt_capture_slot;
 
@@ -71,7 +72,7 @@ typedef struct gt_profile {
     bool captures_all; /* even of kernels that need no tuning */
     char cache[PATH_MAX];
     uint64_t capture_limit; /* for all captures together */
-    double capture_budget_ms;
+    double capture_budget_ms, began_ms;
     gt_census census; /* at the start */
     gt_hints hints;
 

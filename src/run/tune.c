@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "compile/memory.h"
+#include "run/job.h"
 #include "store/derived.h"
 
 #include <errno.h>
@@ -24,24 +25,45 @@
 #define LEAST_BUDGET_MS 2000.0
 #define MOST_BUDGET_MS 20000.0
 
-static const char *path_of(gt_groups *groups, const gt_group *group, const char *folder,
-                           size_t rank)
+/* A close race costs a run, so it is settled only for a kernel with this share of the time. */
+#define SHARE_FOR_A_RIVAL 0.05
+
+/* Kernels that are made ready while one is timed. */
+enum { AHEAD = 2 };
+
+typedef struct queue {
+    gt_groups *groups;
+    const gt_run_tuning *tuning;
+    gt_tune_job **jobs; /* for each group: NULL, or one that waits for its turn */
+    double deadline_ms, total_ms;
+} queue;
+
+/* The best capture has rank 0. GT_CAPTURE_SLOTS if there is none of that rank. */
+static gt_capture_slot slot_of(const gt_group *group, size_t rank)
 {
     const gt_profile_row *total = &group->total;
     bool has_later = total->has_capture[GT_LATER_CAPTURE];
     if (!total->has_capture[GT_FIRST_CAPTURE] || rank > has_later)
-        return NULL;
-    gt_capture_slot slot = has_later && total->prefers_later ? 1 - rank : rank;
-    gt_run_path path = gt_capture_path(folder, group->captured_row, slot);
-    return gt_capture_file_update(path.text, &total->facts) == GRIDTUNE_OK
-               ? gt_must_format(&groups->heap, "%s", path.text)
-               : NULL;
+        return GT_CAPTURE_SLOTS;
+    return has_later && total->prefers_later ? 1 - rank : rank;
+}
+
+static void set_capture(gt_groups *groups, gt_group *group, const char *folder,
+                        gt_capture_slot slot)
+{
+    group->capture = gt_must_format(&groups->heap, "%s",
+                                    gt_capture_path(folder, group->captured_row, slot).text);
 }
 
 void gt_choose_captures(gt_groups *groups, const char *folder)
 {
-    for (gt_group *group = groups->items; group < groups->items + groups->count; group++)
-        group->capture = group->capture ? group->capture : path_of(groups, group, folder, 0);
+    for (gt_group *group = groups->items; group < groups->items + groups->count; group++) {
+        if (group->capture || slot_of(group, 0) == GT_CAPTURE_SLOTS)
+            continue;
+        set_capture(groups, group, folder, slot_of(group, 0));
+        if (gt_capture_file_update(group->capture, &group->total.facts) != GRIDTUNE_OK)
+            group->capture = NULL;
+    }
 }
 
 /* Ranks that share a GPU take turns. The lock is the name of a socket that nothing connects to, so
@@ -110,39 +132,67 @@ static void take_winner(gt_groups *groups, gt_group *group, gt_contents *found)
     group->is_new = true;
 }
 
-static void tune_group(gt_groups *groups, gt_group *group, const gt_run_tuning *tuning,
-                       double budget_ms)
+static gt_tune_job *start_job(const queue *all, const gt_group *group, gt_capture_slot slot)
 {
-    gt_derivation tune = tuning->each;
+    const gt_profile_row *total = &group->total;
+    gt_derivation tune = all->tuning->each;
     gt_device device = {
-        .ordinal = GT_NO_ORDINAL, .gpu = group->total.device, .model = group->device->model};
+        .ordinal = GT_NO_ORDINAL, .gpu = total->device, .model = group->device->model};
+    gt_run_path path = gt_capture_path(all->tuning->folder, group->captured_row, slot);
+    double ms = gt_group_original_ms(group);
     tune.device = &device;
-    tune.is_mostly_in_graphs = 2 * group->total.graph_launches > group->total.launches;
-    tune.budget_ms = budget_ms;
-    tune.launches = group->total.launches;
-    tuning->announce(tune.user, &groups->heap, group);
+    tune.path = path.text;
+    tune.is_mostly_in_graphs = 2 * total->graph_launches > total->launches;
+    tune.launches = total->launches;
+    tune.launch_ms = ms / (double)total->launches;
+    tune.earlier_winner = slot == GT_COSTLIEST_CAPTURE ? group->winner->config : NULL;
+    /* A rival that was found on the typical launch says nothing of the costliest. */
+    if (ms < SHARE_FOR_A_RIVAL * all->total_ms || total->has_capture[GT_COSTLIEST_CAPTURE])
+        tune.rival = NULL;
+    return gt_job_start(&tune, &total->facts, all->deadline_ms);
+}
+
+static void note_failure(gt_groups *groups, gt_group *group, gridtune_status status)
+{
+    group->outlook = outlook_after(group, status);
+    group->reason = group->outlook == GT_TO_TUNE_WHOLE
+                        ? "it uses more memory than was captured"
+                        : gt_must_format(&groups->heap, "%s", reason_for(status));
+}
+
+/* With a status of GRIDTUNE_OK, the group has any winner that was found. */
+static gridtune_status tune_on(queue *all, gt_group *group, gt_capture_slot slot, double budget_ms)
+{
+    gt_tune_job **started = &all->jobs[group - all->groups->items];
     gt_contents found = {0};
-    for (size_t rank = 0; (rank == 0 || !tune.cancel(NULL)) &&
-                          (tune.path = path_of(groups, group, tuning->folder, rank));
-         rank++) {
-        gridtune_status status = gt_derive(&tune, &found);
-        if (status == GRIDTUNE_OK)
-            break;
-        group->outlook = outlook_after(group, status);
-        group->reason = group->outlook == GT_TO_TUNE_WHOLE
-                            ? "it uses more memory than was captured"
-                            : gt_must_format(&groups->heap, "%s", reason_for(status));
-        if (status == GRIDTUNE_ERROR_ILLEGAL)
-            break;
-    }
-    tuning->announce(tune.user, &groups->heap, NULL);
+    gridtune_status status =
+        gt_job_finish(*started ? *started : start_job(all, group, slot), budget_ms, &found);
+    *started = NULL;
     if (found.winner_count) {
-        group->capture = tune.path;
+        set_capture(all->groups, group, all->tuning->folder, slot);
         group->reason = NULL;
         group->outlook = GT_NOTHING_TO_DO;
-        take_winner(groups, group, &found);
+        take_winner(all->groups, group, &found);
     }
     gt_contents_free(&found);
+    return status;
+}
+
+static void tune_group(queue *all, gt_group *group, double budget_ms)
+{
+    const gt_run_tuning *tuning = all->tuning;
+    tuning->announce(tuning->each.user, &all->groups->heap, group);
+    gridtune_status status = tune_on(all, group, slot_of(group, 0), budget_ms);
+    if (status != GRIDTUNE_OK)
+        note_failure(all->groups, group, status);
+    if (status != GRIDTUNE_OK && status != GRIDTUNE_ERROR_ILLEGAL &&
+        slot_of(group, 1) != GT_CAPTURE_SLOTS && !tuning->each.cancel(NULL) &&
+        (status = tune_on(all, group, slot_of(group, 1), budget_ms)) != GRIDTUNE_OK)
+        note_failure(all->groups, group, status);
+    if (group->is_new && gt_group_has_variant(group) &&
+        group->total.has_capture[GT_COSTLIEST_CAPTURE] && !tuning->each.cancel(NULL))
+        tune_on(all, group, GT_COSTLIEST_CAPTURE, budget_ms);
+    tuning->announce(tuning->each.user, &all->groups->heap, NULL);
 }
 
 static const char *why_stop(const gt_run_tuning *tuning, double deadline_ms)
@@ -206,32 +256,59 @@ static double most_left_ms(const gt_groups *groups, const gt_group *end,
     return 0;
 }
 
+static bool is_due(const queue *all, const gt_group *group)
+{
+    return has_capture(group) && needs_tuning(group, all->tuning) &&
+           !is_too_cheap(group, time_from(all->groups, group, false), all->total_ms);
+}
+
+/* Only while this process has the GPU's lock, since a worker that starts disturbs others' timings.
+ */
+static void start_ahead(queue *all, const gt_group *next)
+{
+    const gt_groups *groups = all->groups;
+    size_t started = 0;
+    for (size_t i = (size_t)(next - groups->items); i < groups->count && started <= AHEAD; i++) {
+        const gt_group *group = &groups->items[i];
+        if (!all->jobs[i] && is_due(all, group))
+            all->jobs[i] = start_job(all, group, slot_of(group, 0));
+        started += all->jobs[i] != NULL;
+    }
+}
+
+static void take_turn(queue *all, gt_group *group)
+{
+    gt_groups *groups = all->groups;
+    const gt_run_tuning *tuning = all->tuning;
+    double ms = most_saving_ms(group), rest_ms = time_from(groups, group, true);
+    if (ms > 0 && MUCH_COSTLIER * ms < most_left_ms(groups, group, tuning)) {
+        group->reason = "waits for costlier kernels; run it again";
+        return;
+    }
+    int lock = lock_gpu(&group->total.device, &tuning->each, all->deadline_ms);
+    if (gt_group_reread(groups, group) != GRIDTUNE_OK) {
+        group->reason = gt_must_format(&groups->heap, "%s", gridtune_last_error());
+    } else if (needs_tuning(group, tuning) &&
+               !(group->reason = why_stop(tuning, all->deadline_ms))) {
+        double left_ms = fmax(all->deadline_ms - gt_now_ms(), 1);
+        double share_ms = ms > 0 ? left_ms * ms / rest_ms : left_ms;
+        start_ahead(all, group);
+        tune_group(all, group, fmin(fmax(share_ms, LEAST_BUDGET_MS), MOST_BUDGET_MS));
+    }
+    if (lock >= 0)
+        close(lock);
+}
+
 void gt_tune_groups(gt_groups *groups, const gt_run_tuning *tuning)
 {
     double budget_ms = tuning->each.budget_ms;
-    double deadline_ms = budget_ms > 0 ? gt_now_ms() + budget_ms : INFINITY;
-    double total_ms = time_from(groups, groups->items, false);
-    for (gt_group *group = groups->items; group < groups->items + groups->count; group++) {
-        if (!has_capture(group) || !needs_tuning(group, tuning) ||
-            is_too_cheap(group, time_from(groups, group, false), total_ms))
-            continue;
-        double ms = most_saving_ms(group), rest_ms = time_from(groups, group, true);
-        if (ms > 0 && MUCH_COSTLIER * ms < most_left_ms(groups, group, tuning)) {
-            group->reason = "waits for costlier kernels; run it again";
-            continue;
-        }
-        int lock = lock_gpu(&group->total.device, &tuning->each, deadline_ms);
-        if (gt_group_reread(groups, group) != GRIDTUNE_OK) {
-            group->reason = gt_must_format(&groups->heap, "%s", gridtune_last_error());
-        } else if (needs_tuning(group, tuning) &&
-                   !(group->reason = why_stop(tuning, deadline_ms))) {
-            double left_ms = fmax(deadline_ms - gt_now_ms(), 1);
-            double share_ms = ms > 0 ? left_ms * ms / rest_ms : left_ms;
-            tune_group(groups, group, tuning,
-                       fmin(left_ms, fmin(fmax(share_ms, LEAST_BUDGET_MS), MOST_BUDGET_MS)));
-        }
-        if (lock >= 0)
-            close(lock);
+    queue all = {groups, tuning, gt_must_array(&groups->heap, groups->count, sizeof(gt_tune_job *)),
+                 budget_ms > 0 ? gt_now_ms() + budget_ms : INFINITY,
+                 time_from(groups, groups->items, false)};
+    for (size_t i = 0; i < groups->count; i++) {
+        if (is_due(&all, &groups->items[i]))
+            take_turn(&all, &groups->items[i]);
+        gt_job_abandon(all.jobs[i]);
     }
 }
 

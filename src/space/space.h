@@ -19,6 +19,13 @@ typedef struct gt_image {
     const char *symbol;
 } gt_image;
 
+/* A copy from the program's __constant__ variable to a derived variant's own. */
+typedef struct gt_constant_copy {
+    const struct gt_constant_copy *next;
+    void *to, *from;
+    size_t bytes;
+} gt_constant_copy;
+
 typedef struct gt_variant {
     const char *name; /* NULL for a descriptor's single function */
     gridtune_function function;
@@ -29,7 +36,8 @@ typedef struct gt_variant {
     unsigned fixed_block[3]; /* zeros if it has none */
     size_t shared_fixed, shared_per_thread;
     uint64_t size_multiple;
-    bool overlaps; /* it is launched as in gpu/overlap.h */
+    bool overlaps;                  /* it is launched as in gpu/overlap.h */
+    const gt_constant_copy *copies; /* see gpu/constants.h */
     gt_function_limits limits;
 } gt_variant;
 

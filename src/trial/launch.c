@@ -2,6 +2,7 @@
  */
 #include "trial/session_parts.h"
 
+#include "gpu/constants.h"
 #include "gpu/overlap.h"
 #include "space/axes.h"
 #include "verify/buffers.h"
@@ -80,9 +81,11 @@ bool gt_session_has_launched(const gt_session *session, const gt_trial *trial)
 static gridtune_status launch_once(gt_session *session, gt_trial *trial, const gridtune_plan *plan)
 {
     GT_TRY(gt_buffers_clear_zeroed(&session->snapshots.call));
-    cudaError_t error = trial->space->variants[trial->config.variant].overlaps
-                            ? gt_gpu_launch_overlapping(plan, session->call->stream)
-                            : gt_launch_plan(trial->space, session->call, plan);
+    const gt_variant *variant = &trial->space->variants[trial->config.variant];
+    GT_TRY(
+        gt_cuda(gt_gpu_copy_constants(variant->copies, session->call->stream), "copy constants"));
+    cudaError_t error = variant->overlaps ? gt_gpu_launch_overlapping(plan, session->call->stream)
+                                          : gt_launch_plan(trial->space, session->call, plan);
     if (is_due_to_a_capture(error))
         return report_capture();
     /* A fault is an earlier launch's. But a launcher may return such an error of its own accord. */

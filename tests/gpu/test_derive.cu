@@ -7,6 +7,7 @@ extern "C" {
 #include "binary/code.h"
 #include "binary/kept_ptx.h"
 #include "compile/ptxas.h"
+#include "gpu/constants.h"
 #include "gpu/gpu.h"
 #include "support/variants.h"
 }
@@ -112,6 +113,13 @@ class comparison
                 DERIVED_SHARED_BYTES);
         ck_assert_msg(std::count(expected.begin(), expected.end(), 0) < (ptrdiff_t)OUTPUTS,
                       "%s wrote nothing", v.of->symbol);
+        gt_variant loaded{};
+        loaded.function.kernel = kernel;
+        const gt_contract &contract = v.made.ptx.contract;
+        for (size_t i = 0; contract.copies_constants && i < contract.variable_count; i++)
+            assert_cuda(
+                gt_gpu_add_constant_copy(&heap, v.of->kernel, contract.variables[i], &loaded));
+        assert_cuda(gt_gpu_copy_constants(loaded.copies, nullptr));
         args[DERIVED_PARAMETERS] = v.stands_for.grid;
         args[DERIVED_PARAMETERS + 1] = addresses.data();
         unsigned launches = v.made.ptx.contract.real_block[0] ? 1 : 5;
@@ -140,7 +148,7 @@ public:
         std::vector<const char *> all;
         for (size_t i = 0; i < module->function_count; i++) {
             gt_span name = module->functions[i].name;
-            if (module->functions[i].kernel && !gt_span_starts(name, "none_"))
+            if (module->functions[i].kernel && !is_never_launched(name.data))
                 all.push_back(gt_span_string(&heap, name));
         }
         return all;

@@ -21,11 +21,15 @@ void run_original(original *kernel)
 }
 
 static ptx_outcome compare_launch(const original *kernel, const ptx_program *variant,
-                                  const ptx_launch *launch)
+                                  const gt_contract *contract, const ptx_launch *launch)
 {
     ptx_memory *memory = ptx_memory_create(kernel->program);
     ptx_memory_add(memory, variant);
+    for (size_t i = 0; contract->copies_constants && i < contract->variable_count; i++)
+        ptx_memory_copy(memory, variant, kernel->program, contract->variables[i]);
     ptx_outcome outcome = ptx_run(variant, launch, memory);
+    if (!outcome.fault && outcome.printed != kernel->outcome.printed)
+        outcome.fault = "other text was printed";
     if (!outcome.fault)
         outcome.fault = ptx_memory_difference(kernel->memory, memory);
     ptx_memory_free(memory);
@@ -66,7 +70,7 @@ ptx_outcome compare_variant(const original *kernel, const test_variant *variant)
                          .backwards = turn / 2 % 2,
                          .counted = kernel->launch.counted};
     ptx_program *program = ptx_load(variant->ptx.text);
-    ptx_outcome outcome = compare_launch(kernel, program, &launch);
+    ptx_outcome outcome = compare_launch(kernel, program, contract, &launch);
     ck_assert_msg(!outcome.fault, "%s: %s, as %s in blocks of %ux%ux%u", kernel->about,
                   outcome.fault, variant->label, plan.block.x, plan.block.y, plan.block.z);
     ptx_unload(program);
@@ -113,7 +117,8 @@ static void compare_changed(const original *kernel, const test_variant *variant,
                            args))
         return;
     changed.memory = ptx_memory_create(kernel->program);
-    ck_assert_ptr_null(ptx_run(kernel->program, &changed.launch, changed.memory).fault);
+    changed.outcome = ptx_run(kernel->program, &changed.launch, changed.memory);
+    ck_assert_ptr_null(changed.outcome.fault);
     compare_variant(&changed, variant);
     ptx_memory_free(changed.memory);
 }

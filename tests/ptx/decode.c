@@ -3,6 +3,7 @@
 
 #include "ptx/token.h"
 #include "support/testing.h"
+#include "support/variants.h"
 
 #include <stdlib.h>
 
@@ -126,10 +127,14 @@ static bool find_declared(const decoder *in, gt_span text, ptx_operand *operand)
 
 static ptx_operand resolve(decoder *in, gt_span text)
 {
-    static const char *const specials[SPECIAL_REGISTERS] = {
-        "%tid.x",    "%tid.y",    "%tid.z",  "%ctaid.x",          "%ctaid.y",
-        "%ctaid.z",  "%ntid.x",   "%ntid.y", "%ntid.z",           "%nctaid.x",
-        "%nctaid.y", "%nctaid.z", "%laneid", "%dynamic_smem_size"};
+    static const char *const specials[SPECIAL_REGISTERS] = {"%tid.x",      "%tid.y",
+                                                            "%tid.z",      "%ctaid.x",
+                                                            "%ctaid.y",    "%ctaid.z",
+                                                            "%ntid.x",     "%ntid.y",
+                                                            "%ntid.z",     "%nctaid.x",
+                                                            "%nctaid.y",   "%nctaid.z",
+                                                            "%laneid",     "%dynamic_smem_size",
+                                                            "%globaltimer"};
     const gt_ptx_module *module = &in->program->module;
     ptx_operand operand;
     if (!gt_token_is_name(text))
@@ -339,7 +344,7 @@ ptx_program *ptx_load(const char *text)
     for (size_t i = 0; i < module->function_count; i++) {
         program->functions[i].declared = &module->functions[i];
         /* These use what the interpreter does not know, and are never run. */
-        if (module->functions[i].body.data && !gt_span_starts(module->functions[i].name, "none_"))
+        if (module->functions[i].body.data && !is_never_launched(module->functions[i].name.data))
             decode(program, &program->functions[i]);
     }
     return program;

@@ -26,6 +26,10 @@ void ptx_memory_free(ptx_memory *memory);
 /* Adds another program's variables. Reading them does not count as a read. */
 void ptx_memory_add(ptx_memory *memory, const ptx_program *program);
 
+/* Gives one program's variable the value of the other's, if it has one of that name. */
+void ptx_memory_copy(ptx_memory *memory, const ptx_program *to, const ptx_program *from,
+                     const char *variable);
+
 /* Neither counts as an access. */
 void ptx_memory_set(ptx_memory *memory, uint64_t address, const void *bytes, size_t size);
 void ptx_memory_get(ptx_memory *memory, uint64_t address, void *bytes, size_t size);
@@ -51,6 +55,7 @@ typedef struct ptx_outcome {
     const char *fault; /* NULL, or what the kernel did wrong */
     bool is_exact;     /* no result was a hash */
     uint64_t counted;
+    uint64_t printed; /* a hash of the formats that printf was given */
 } ptx_outcome;
 
 ptx_outcome ptx_run(const ptx_program *program, const ptx_launch *launch, ptx_memory *memory);

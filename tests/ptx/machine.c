@@ -6,7 +6,13 @@
 
 #include <stdlib.h>
 
-enum { WARP = 32, MAX_CALLS = 32, MAX_INPUTS = 16, MAX_STEPS = 50 * 1000 * 1000 };
+enum {
+    WARP = 32,
+    MAX_CALLS = 32,
+    MAX_INPUTS = 16,
+    MAX_STEPS = 50 * 1000 * 1000,
+    NS_FOR_A_STEP = 10000
+};
 
 /* Where shared and local memory lie among generic addresses. Global memory has the rest. */
 #define SHARED_WINDOW (UINT64_C(0x51) << 40)
@@ -132,7 +138,9 @@ static void access_memory(machine *m, thread *t)
     for (unsigned i = 0; bytes && i < count; i++, bytes += size) {
         uint64_t old = 0;
         memcpy(&old, bytes, size);
-        if (at->operation != OP_ld)
+        if (HAS(at, cas) && old == ptx_cut(value_of(t, address + 1), at->type.bits))
+            memcpy(bytes, &(uint64_t){value_of(t, address + 2)}, size);
+        else if (at->operation != OP_ld && !HAS(at, cas))
             memcpy(bytes, &(uint64_t){ptx_combine(at, old, value_of(t, address + 1 + i))}, size);
         if (has_result)
             set(t, i, ptx_extend(old, at->type));
@@ -170,10 +178,32 @@ static void pass(thread *t, frame *to, const ptx_operand *target, const frame *f
     memcpy(place, bytes, target->base == FRAME ? target->size : sizeof value);
 }
 
+/* What it prints is summed up in the outcome, since threads may print in any order. */
+static void print(machine *m, thread *t)
+{
+    uint64_t address, text = 0;
+    memcpy(&address, t->local + value_of(t, t->at->callee_at), sizeof address);
+    for (unsigned char letter = 1; letter; text = ptx_hash(text, letter))
+        ptx_memory_get(m->memory, address++, &letter, 1);
+    m->outcome.printed += text;
+}
+
+static bool is_in_space(const machine *m, const ptx_instruction *test, uint64_t address)
+{
+    uint64_t window = address - address % WINDOW_SIZE;
+    if (window == SHARED_WINDOW || window == LOCAL_WINDOW)
+        return window == window_of(test);
+    return is_constant(m->program, address) ? HAS(test, const) : HAS(test, global);
+}
+
 static void call(machine *m, thread *t)
 {
     const ptx_instruction *at = t->at;
     const ptx_function *callee = &m->program->functions[at->target];
+    if (gt_span_is(callee->declared->name, "vprintf")) {
+        print(m, t);
+        return;
+    }
     if (!callee->code || t->top == &t->frames[MAX_CALLS - 1] ||
         at->callee_at != callee->declared->result_count ||
         at->count - at->callee_at != callee->declared->parameter_count) {
@@ -286,6 +316,9 @@ static void execute(machine *m, thread *t)
     case OP_exit:
         end(m, t);
         break;
+    case OP_isspacep:
+        set(t, 0, is_in_space(m, at, value_of(t, 1)));
+        break;
     case OP_trap:
         fault(m, t, "was reached");
         break;
@@ -311,6 +344,7 @@ static void run_thread(machine *m, thread *t)
     const char *counted = m->launch->counted;
     while (t->state == RUNNING && !m->outcome.fault) {
         const ptx_instruction *at = t->at = t->top->next++;
+        t->specials[TIMER] = m->steps * NS_FOR_A_STEP;
         if (++m->steps > MAX_STEPS)
             fault(m, NULL, "the kernel does not end");
         if (!at->is_guarded || value_in(t, t->top, &at->guard) & 1) {

@@ -136,6 +136,17 @@ void ptx_memory_add(ptx_memory *memory, const ptx_program *program)
     add_variables(memory, program, true);
 }
 
+void ptx_memory_copy(ptx_memory *memory, const ptx_program *to, const ptx_program *from,
+                     const char *variable)
+{
+    const gt_ptx_variable *own = gt_ptx_variable_named(&to->module, gt_span_of(variable));
+    for (size_t i = 0; own && i < own->size; i++) {
+        unsigned char byte;
+        ptx_memory_get(memory, ptx_address_of(from, variable) + i, &byte, 1);
+        ptx_memory_set(memory, ptx_address_of(to, variable) + i, &byte, 1);
+    }
+}
+
 void ptx_memory_free(ptx_memory *memory)
 {
     free(memory->lines);

@@ -10,11 +10,11 @@
     X(hashed) X(mov) X(add) X(addc) X(sub) X(mul) X(mad) X(div) X(rem) X(neg) X(abs) X(min) X(max) \
     X(and) X(or) X(xor) X(not) X(shl) X(shr) X(bfe) X(bfi) X(popc) X(cvt) X(setp) X(selp) X(cvta)  \
     X(ld) X(st) X(atom) X(red) X(bra) X(call) X(ret) X(exit) X(trap) X(bar) X(barrier) X(shfl)     \
-    X(vote) X(griddepcontrol) X(membar) X(fence) X(prefetch)
+    X(vote) X(griddepcontrol) X(membar) X(fence) X(prefetch) X(isspacep)
 #define PTX_MODIFIERS(X)                                                                           \
     X(lo) X(hi) X(wide) X(cc) X(sat) X(to) X(uni) X(eq) X(ne) X(lt) X(le) X(gt) X(ge) X(ls) X(hs)  \
     X(add) X(min) X(max) X(and) X(or) X(xor) X(exch) X(warp) X(red) X(popc) X(up) X(down) X(bfly)  \
-    X(ballot) X(all) X(any) X(wait) X(global) X(const) X(shared) X(local) X(param)
+    X(ballot) X(all) X(any) X(wait) X(global) X(const) X(shared) X(local) X(param) X(cas)
 /* clang-format on */
 
 #define PTX_OPERATION(name) OP_##name,
@@ -23,7 +23,16 @@ typedef enum ptx_operation { PTX_OPERATIONS(PTX_OPERATION) } ptx_operation;
 enum { PTX_MODIFIERS(PTX_MODIFIER) };
 #define HAS(instruction, name) ((instruction)->modifiers >> MODIFIER_##name & 1)
 
-enum { TID = 0, CTAID = 3, NTID = 6, NCTAID = 9, LANEID = 12, SHARED_SIZE, SPECIAL_REGISTERS };
+enum {
+    TID = 0,
+    CTAID = 3,
+    NTID = 6,
+    NCTAID = 9,
+    LANEID = 12,
+    SHARED_SIZE,
+    TIMER,
+    SPECIAL_REGISTERS
+};
 
 /* An operand's value is `number`, plus one of these. */
 typedef enum ptx_base { NO_BASE, REGISTER, SPECIAL, FRAME } ptx_base;

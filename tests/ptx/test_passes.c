@@ -248,3 +248,78 @@ TEST(a_long_kernel_is_coarsened)
     compare_config(&kernel, "code=same_block,coarsen_x=2");
     release(&kernel);
 }
+
+static test_variant variant_on(const gt_occasion *occasion, const char *config)
+{
+    gt_recipe recipe = gt_recipe_of(config);
+    test_variant variant;
+    ck_assert_msg(make_variant(&heap, occasion, &recipe, &variant), "%s", gridtune_last_error());
+    return variant;
+}
+
+TEST(a_field_that_is_loaded_through_its_struct_s_address_is_compiled_in)
+{
+    original kernel =
+        kernel_of("mov.b64 %rd2, s; add.s64 %rd3, %rd2, 8; ld.param.u32 %r3, [%rd3+-8];"
+                  "div.u32 %r4, %r2, %r3; st.global.u32 [%rd7], %r4;",
+                  (ptx_launch){.grid = {1, 1, 1}, .block = {32, 1, 1}, .counted = "div"});
+    ck_assert_uint_eq(compare_config(&kernel, WITH_CONSTANTS).counted, 0);
+    release(&kernel);
+}
+
+/* What four blocks of eight write is what a grid of four would, if it took itself for one of eight.
+ */
+TEST(a_part_runs_only_its_blocks_and_sees_the_whole_grid)
+{
+    static const char *const configs[] = {"code=same_block", "code=reshaped",
+                                          "code=looped,constants=1",
+                                          "code=reshaped,constants=1,coarsen_x=4"};
+    const char *body = "mov.u32 %%r3, %s; st.global.u32 [%%rd7], %%r3;";
+    original whole = kernel_of(format_text(body, "%nctaid.x"),
+                               (ptx_launch){.grid = {8, 1, 1}, .block = {24, 1, 1}});
+    original part =
+        kernel_of(format_text(body, "8"), (ptx_launch){.grid = {4, 1, 1}, .block = {24, 1, 1}});
+    gt_launch launch = launch_of(&whole);
+    gt_occasion occasion = occasion_of(&whole.derivable, &launch);
+    memcpy(occasion.part, part.launch.grid, sizeof occasion.part);
+    for (size_t i = 0; i < GT_COUNT(configs); i++) {
+        test_variant variant = variant_on(&occasion, configs[i]);
+        void *args[] = {&out, pair, launch.grid};
+        const gt_contract *contract = &variant.ptx.contract;
+        uint32_t threads = contract->real_block[0] ? 24 : 64;
+        uint32_t blocks = contract->loops ? 1 : (4 * 24 - 1) / (threads * contract->items[0]) + 1;
+        ptx_program *program = ptx_load(variant.ptx.text);
+        ptx_memory *memory = ptx_memory_create(program);
+        ck_assert_ptr_null(
+            ptx_run(program, &(ptx_launch){"k", {blocks, 1, 1}, {threads, 1, 1}, .args = args},
+                    memory)
+                .fault);
+        ck_assert_msg(!ptx_memory_difference(part.memory, memory), "%s", configs[i]);
+        ptx_memory_free(memory);
+        ptx_unload(program);
+    }
+    release(&whole);
+    release(&part);
+}
+
+/* The kernel waits until the second word of `s` is what it reads, and memory holds -2. */
+TEST(a_build_with_a_time_limit_traps_only_if_it_would_wait_for_ever)
+{
+    original kernel =
+        kernel_of("st.global.u32 [%rd7], -2; ld.param.u32 %r3, [s+4];"
+                  "L: ld.volatile.global.u32 %r4, [%rd7]; setp.ne.u32 %p1, %r4, %r3; @%p1 bra L;",
+                  (ptx_launch){.grid = {2, 1, 1}, .block = {4, 1, 1}});
+    ck_assert(kernel.derivable.keeps_launch);
+    gt_launch launch = launch_of(&kernel);
+    gt_occasion occasion = occasion_of(&kernel.derivable, &launch);
+    occasion.limits_time = true;
+    test_variant variant = variant_on(&occasion, "code=same_block");
+    compare_variant(&kernel, &variant);
+
+    ptx_program *program = ptx_load(variant.ptx.text);
+    ptx_launch endless = kernel.launch;
+    endless.args = (void *[]){&out, (int32_t[]){0, 1}, launch.grid};
+    ck_assert_str_eq(ptx_run(program, &endless, kernel.memory).fault, "trap was reached");
+    ptx_unload(program);
+    release(&kernel);
+}

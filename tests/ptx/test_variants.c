@@ -51,7 +51,7 @@ LOOP_TEST(variants_of_the_corpus_match, 0, 4)
     for (size_t i = 0; i < module.function_count; i++) {
         ptx_launch launch = launches[_i];
         launch.kernel = gt_span_string(&heap, module.functions[i].name);
-        if (module.functions[i].kernel && strncmp(launch.kernel, "none_", 5) != 0 &&
+        if (module.functions[i].kernel && !is_never_launched(launch.kernel) &&
             strcmp(launch.kernel, "any_huge") != 0)
             variants += compare_kernel(launch.kernel, &module, launch);
     }

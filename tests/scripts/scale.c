@@ -1,7 +1,9 @@
 #include "scripts/scale.h"
 
-__attribute__((constructor)) static void read_failing_call(void)
+__attribute__((constructor)) static void read_settings(void)
 {
+    const char *khz = getenv("SCALE_MEMORY_KHZ");
+    fake.memory_khz = khz ? (int)strtol(khz, NULL, 10) : 0;
     const char *number = getenv("SCALE_FAILING_CALL");
     fake.failing_call = number ? strtol(number, NULL, 10) : 0;
 }

@@ -7,6 +7,7 @@
 #include <cuda.h>
 #include <math.h>
 #include <signal.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -14,7 +15,7 @@
 #include <unistd.h>
 
 enum { SCALE_ITEMS = 4000, SCALE_BEST_BLOCK = 64, SCALE_FACTOR = 12345, SCALE_STACK = 4096 };
-enum { SCALE_POOL_ITEMS = 65 << 20 };
+enum { SCALE_POOL_ITEMS = 65 << 20, SCALE_WIDE_GRID = 4096 };
 
 #define SCALE_PTX(more)                                                                            \
     ".version 7.8\n.target sm_90\n.address_size 64\n"                                              \
@@ -33,7 +34,7 @@ static const char scale_ptx[] = SCALE_PTX("setp.eq.or.u32 %p1, %r2, 0, %p1;\n");
 
 typedef struct scale_kernel {
     fake_kernel kernel;
-    bool is_variant, waits;
+    bool is_variant, waits, has_time_limit;
     bool has_factor; /* compiled in; this shows only in PTX that is left to the driver */
 } scale_kernel;
 
@@ -68,6 +69,8 @@ static cudaError_t check_launch(const gridtune_plan *plan)
     const scale_kernel *script = plan->function;
     const unsigned *in = *(unsigned **)plan->args[2];
     unsigned char is_resident;
+    if (script->has_time_limit && getenv("SCALE_WAITS_IN_VAIN"))
+        return cudaErrorLaunchFailure;
     if (getenv("SCALE_STRAYS") &&
         mincore((void *)(in + SCALE_ITEMS - SCALE_POOL_ITEMS), 1, &is_resident) != 0)
         return cudaErrorIllegalAddress;
@@ -95,13 +98,39 @@ static void run_scale(const gridtune_plan *plan)
     die_if_due();
 }
 
-/* With SCALE_VARIANT_US set, a launch takes that long if it overlaps, and otherwise 8 us. */
+/* SCALE_WIDE names a file that gets a byte for each launch of about all of a wide grid. Any
+ * smaller grid takes as long as a part would. */
+static double share_of_wide_grid(const gridtune_plan *plan, const char *path)
+{
+    double share = (double)plan->grid.x * plan->block.x / (256 * SCALE_WIDE_GRID);
+    FILE *file = share > 0.2 ? fopen(path, "ae") : NULL;
+    if (file) {
+        fputc('x', file);
+        fclose(file);
+    }
+    return share >= 1 ? 1 : 0.02;
+}
+
+/* With SCALE_CLOSE set, twice the best block is nearly as good. With SCALE_FIFTHS, another factor
+ * takes ten times as long, and the best block is then the worst. With SCALE_VARIANT_US set, a
+ * launch takes that long if it overlaps, and otherwise 8 us. */
 static double scale_ms(const gridtune_plan *plan)
 {
     const scale_kernel *script = plan->function;
     const char *variant_us = getenv("SCALE_VARIANT_US");
     if (variant_us)
         return (fake_overlaps ? strtod(variant_us, NULL) : 8) / 1000;
+    if (getenv("SCALE_WIDE"))
+        return share_of_wide_grid(plan, getenv("SCALE_WIDE")) *
+               (script->is_variant ? 250 + 80 * fabs(log2((double)plan->block.x / SCALE_BEST_BLOCK))
+                                   : 500);
+    if (getenv("SCALE_FIFTHS") && *(unsigned *)plan->args[1] != SCALE_FACTOR)
+        return !script->is_variant                 ? 10
+               : plan->block.x == SCALE_BEST_BLOCK ? 50
+               : plan->block.x == 128              ? 6
+                                                   : 9;
+    if (getenv("SCALE_CLOSE") && script->is_variant && plan->block.x == 2 * SCALE_BEST_BLOCK)
+        return script->has_factor ? 0.204 : 0.408;
     bool covers = plan->grid.x * plan->block.x >= SCALE_ITEMS;
     if (!script->is_variant)
         return plan->block.x == 256 ? 1 : 1.5;
@@ -125,8 +154,11 @@ static inline const fake_kernel *load_scale(const void *image, const char *symbo
                               .parameters = {4, 4, 8, 8}},
                              .is_variant = !is_text || strstr(image, "__gt_"),
                              .waits = !is_text || strstr(image, "griddepcontrol.wait"),
+                             .has_time_limit = is_text && strstr(image, "%globaltimer"),
                              .has_factor =
                                  is_text && (strstr(image, "12345") || strstr(image, "0x3039"))};
+    if (script->is_variant && !script->has_time_limit && getenv("SCALE_REGISTERS"))
+        script->kernel.registers = 128;
     if (script->is_variant && getenv("SCALE_SPILLS"))
         script->kernel.local_bytes = SCALE_STACK;
     return strcmp(symbol, "scale") == 0 ? &script->kernel : NULL;

@@ -1,7 +1,7 @@
 // Kernels that try to fool the analysis and the rewriter. A name starts with what may be derived:
 // any_ (any block, and loops), once_ (any block, no loops), warps_, block_ (registers and constants
-// only) or none_. All take the same arguments, and add to one element of `out` for each thread, so
-// that a thread which is lost, repeated or added shows.
+// only), launch_ (those, in the very same launch) or none_. All take the same arguments, and add to
+// one element of `out` for each thread, so that a thread which is lost, repeated or added shows.
 #include "derived.h"
 
 #include <cassert>
@@ -376,28 +376,106 @@ KERNEL(block_leaves_before_barrier)
     out[slot()] += module_cells[rank_in_block()];
 }
 
-// ---- Nothing. These are never launched ----
+// ---- What looks like waiting, and is not ----
 
-KERNEL(none_waits_on_volatile)
+KERNEL(any_printf_and_assert)
+{
+    assert(n > 0);
+    if (slot() == 3 && n == 333)
+        printf("%s%.0d", "", 0);
+    out[slot()] += 1;
+}
+
+KERNEL(any_retries_a_swap)
+{
+    unsigned seen = out[slot() % 7], expected;
+    do {
+        expected = seen;
+        seen = atomicCAS(&out[slot() % 7], expected, expected + slot());
+    } while (seen != expected);
+}
+
+KERNEL(any_takes_a_ticket)
+{
+    unsigned ticket = atomicAdd(&out[slot()], 1);
+    for (unsigned i = 0; i < ticket % 5 + 2; i++)
+        out[slot()] += i * i * __float_as_uint(in[i]);
+}
+
+KERNEL(any_counts_in_a_loop)
+{
+#pragma unroll 1
+    for (int i = 0; i < n % 8; i++)
+        if (atomicAdd(&out[slot()], 3) % 2)
+            atomicXor(&out[slot()], __float_as_uint(in[i]));
+}
+
+KERNEL(block_reads_volatile)
+{
+    for (int i = 0; i < n % 8; i++)
+        out[slot()] += __float_as_uint(((const volatile float *)in)[i]);
+}
+
+// ---- Constant memory, as Kokkos keeps a functor there ----
+
+__device__ __noinline__ unsigned in_its_space(const float *value)
+{
+    return __isGlobal(value) ? 1 : __float_as_uint(*value);
+}
+
+KERNEL(any_many_constants)
+{
+    out[slot()] += __float_as_uint(weights[0]) ^ __float_as_uint(weights[2]) * 3 ^
+                   __float_as_uint(weights[5]) * 5 ^ __float_as_uint(weights[slot() % 8]) * 7;
+}
+
+KERNEL(any_asks_for_the_space)
+{
+    out[slot()] += in_its_space(&weights[slot() % 8]) + in_its_space(in);
+}
+
+// ---- The same launch, or nothing. These are never launched ----
+
+KERNEL(launch_waits_for_a_lock)
+{
+    for (unsigned seen = 0, expected = 1; seen != expected;) {
+        expected = seen & ~1u;
+        seen = atomicCAS(out, expected, expected | 1);
+    }
+    out[1]++;
+}
+
+KERNEL(launch_waits_around_a_swap)
+{
+    unsigned seen = *out, expected;
+    do {
+        do {
+            expected = seen;
+            seen = atomicCAS(out, expected, expected);
+        } while (seen != expected);
+    } while (!seen);
+}
+
+KERNEL(launch_waits_on_volatile)
 {
     while (blockIdx.x && !*(volatile unsigned *)out) {
     }
     out[1] = 1;
 }
-KERNEL(none_waits_on_atomic)
+KERNEL(launch_waits_on_atomic)
 {
     while (atomicCAS(out, 0, 1)) {
     }
     out[1]++;
 }
-KERNEL(none_waits_with_fence)
+KERNEL(launch_waits_with_fence)
 {
     while (!*out)
         __threadfence();
     out[1] = 1;
 }
 
-KERNEL(none_waits_on_uncached)
+KERNEL(launch_waits_on_uncached)
 {
     unsigned seen;
     do
@@ -410,13 +488,13 @@ __device__ __noinline__ unsigned peek(unsigned *at)
     return atomicAdd(at, 0);
 }
 
-KERNEL(none_waits_in_callee)
+KERNEL(launch_waits_in_callee)
 {
     while (peek(out) < gridDim.x) {
     }
 }
 
-KERNEL(none_waits_through_shared_memory)
+KERNEL(launch_waits_through_shared_memory)
 {
     __shared__ unsigned seen;
     do {
@@ -427,7 +505,7 @@ KERNEL(none_waits_through_shared_memory)
     } while (!seen);
 }
 
-KERNEL(none_grid_barrier)
+KERNEL(launch_grid_barrier)
 {
     cooperative_groups::this_grid().sync();
 }
@@ -439,27 +517,19 @@ KERNEL(none_function_address)
 {
     *(void **)out = (void *)recursive;
 }
-KERNEL(none_printf)
-{
-    printf("%d\n", n);
-}
-KERNEL(none_assert)
-{
-    assert(n);
-}
 KERNEL(none_malloc)
 {
     *(void **)out = malloc(n);
 }
-KERNEL(none_clock)
+KERNEL(launch_clock)
 {
     *out = (unsigned)clock64();
 }
-KERNEL(none_smid)
+KERNEL(launch_smid)
 {
     asm("mov.u32 %0, %%smid;" : "=r"(*out));
 }
-KERNEL(none_warpid)
+KERNEL(launch_warpid)
 {
     asm("mov.u32 %0, %%warpid;" : "=r"(*out));
 }

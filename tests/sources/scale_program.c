@@ -42,6 +42,8 @@ static bool asks(const char *word)
 /* As if the copy that was tuned on had been misleading, from the start or in a later phase. */
 static double slow_variant_ms(const gridtune_plan *plan)
 {
+    if (asks("favours-128"))
+        return scale_ms(plan) * (plan->block.x == 2 * SCALE_BEST_BLOCK ? 0.8 : 1);
     if (asks("slow-later") && variants < 300)
         return scale_ms(plan);
     return ((const scale_kernel *)plan->function)->is_variant ? 1.2 : 1;
@@ -113,6 +115,7 @@ static CUresult launch(unsigned items, void **args, CUstream stream)
     if (asks("function"))
         CHECK(cuKernelGetFunction(&function, kernel));
     unsigned grid = (items + 255) / 256, shared = asks("too-much-shared") ? 100000 : 0;
+    grid = asks("wide") ? SCALE_WIDE_GRID : grid;
     if (asks("graph"))
         return launch_in_graph(grid, args);
     CUlaunchAttribute attribute = {.id = asks("cooperative") ? CU_LAUNCH_ATTRIBUTE_COOPERATIVE
@@ -235,7 +238,8 @@ static void *work(void *device)
     for (unsigned round = 0; round < (asks("once") ? 1 : asks("long") ? 600 : 40); round++) {
         if (round == 10)
             end_first_part(other);
-        unsigned factor = SCALE_FACTOR + (asks("varying") ? round : 0);
+        unsigned factor =
+            SCALE_FACTOR + (asks("varying") ? round : asks("fifths") && round % 5 == 4);
         for (unsigned i = 0; i < items; i++)
             in[i] = asks("zeros") || (asks("warm-up") && round < 3) ? 0 : i + round;
         for (unsigned i = 0; asks("done-already") && i < items; i++)
@@ -306,7 +310,7 @@ int main(int argc, char **argv)
     if (cache && asks("no-more-cache"))
         unlink(cache);
     long calls_at_start = fake.calls;
-    if (asks("slow") || asks("slow-later"))
+    if (asks("slow") || asks("slow-later") || asks("favours-128"))
         fake.load = load_slow;
     load_module();
     for (int device = 0; device < fake.device_count; device++)

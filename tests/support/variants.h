@@ -11,6 +11,12 @@ enum { DERIVED_PARAMETERS = 7, MAX_VARIANTS = 64 };
  * `out` and `in`. */
 void set_scalar_arguments(void *args[DERIVED_PARAMETERS]);
 
+static inline bool is_never_launched(const char *symbol)
+{
+    return strncmp(symbol, "none_", strlen("none_")) == 0 ||
+           strncmp(symbol, "launch_", strlen("launch_")) == 0;
+}
+
 typedef struct test_variant {
     const char *label;
     gt_variant_ptx ptx; /* its contract has been written as text, and read again */

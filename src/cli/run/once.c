@@ -1,5 +1,6 @@
 #include "cli/run/once.h"
 
+#include "base/clock.h"
 #include "cli/run/keep.h"
 #include "cli/run/outlook.h"
 #include "cli/run/stored.h"
@@ -78,6 +79,7 @@ static gridtune_status prepare(const cli_runner *runner, const cli_once *run, gt
     uint64_t room = gt_run_folder_room(folder);
     snprintf(profile->cache, sizeof profile->cache, "%s",
              settings->cache ? settings->cache : GRIDTUNE_NO_CACHE);
+    profile->began_ms = gt_now_ms();
     profile->mode = run->mode;
     profile->effort = settings->effort;
     profile->has_rows = run->has_rows;
@@ -109,6 +111,7 @@ static int learn(cli_runner *runner, cli_once *run, const gt_run_folder *folder,
     gt_run_tuning tuning = {.each = {.tuner = runner->tuner,
                                      .effort = runner->tuner->settings.effort,
                                      .budget_ms = run->budget_ms > 0 ? fmax(left_ms, 1e-9) : 0,
+                                     .rival = run->rivals ? &run->rivals->waiting : NULL,
                                      .cancel = cli_run_is_cancelled,
                                      .progress = cli_progress_follow,
                                      .user = &runner->progress},
@@ -121,6 +124,8 @@ static int learn(cli_runner *runner, cli_once *run, const gt_run_folder *folder,
         if (was_stopped && group->total.has_capture[GT_FIRST_CAPTURE])
             group->reason = "the program was ended by a signal";
     }
+    if (run->rivals)
+        cli_exit_status(gt_rivals_advance(run->rivals, groups));
     if (!was_stopped)
         gt_tune_groups(groups, &tuning);
     gt_look_ahead(groups, &tuning);
@@ -145,6 +150,8 @@ int cli_run_once(cli_runner *runner, cli_once *run)
     gt_answers_close(&answers);
     int status = CLI_DONE;
     if (run->was_watched) {
+        run->program_ms =
+            gt_now_ms() - folder.profile->began_ms - (double)folder.profile->capturing_us / 1000;
         run->nearness = folder.profile->nearness;
         gt_groups_read(&run->groups, folder.profile);
         status = gt_run_tunes(run->mode) ? learn(runner, run, &folder, started_at) : CLI_DONE;

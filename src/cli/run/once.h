@@ -6,6 +6,7 @@
 #include "cli/shared/tuning.h"
 #include "run/folder.h"
 #include "run/groups.h"
+#include "run/rivals.h"
 
 extern const gt_names cli_run_mode_names;
 
@@ -45,14 +46,16 @@ typedef struct cli_runner {
  * CLI_CONTINUE, or the exit status. `asked` has the defaults. */
 int cli_runner_open(cli_runner *runner, const cli_syntax *syntax, int argc, char **argv);
 
-/* Set the first five, and zero the rest. */
+/* Set the first six, and zero the rest. */
 typedef struct cli_once {
     gt_run_mode mode;
     bool has_rows, only_times; /* as in gt_profile */
     double budget_ms;
     const json_t *earlier; /* the summary of the run before this one, or NULL for the stored one */
+    gt_rivals *rivals;     /* NULL unless more runs follow */
 
     cli_program_end end;
+    double program_ms; /* without its captures */
     gt_groups groups;
     gt_nearness nearness;
     bool was_watched; /* or it ran as it is, which has been said */

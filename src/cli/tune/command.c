@@ -36,7 +36,9 @@ enum { MOST_COMPARISONS = 3 };
 typedef struct tuning {
     cli_runner runner;
     json_t *summary; /* of the latest run that tuned */
+    gt_rivals rivals;
     cli_program_end end;
+    double run_ms; /* the program's own time in the latest */
     unsigned runs;
     int status;
 } tuning;
@@ -51,11 +53,13 @@ static bool is_one_of_several_ranks(void)
 
 static void run_once(tuning *state, double budget_ms)
 {
-    cli_once run = {GT_RUN_TUNE, true, .budget_ms = budget_ms, .earlier = state->summary};
+    cli_once run = {GT_RUN_TUNE, true, .budget_ms = budget_ms, .earlier = state->summary,
+                    .rivals = &state->rivals};
     cli_say("run %u", ++state->runs);
     state->status |= cli_run_once(&state->runner, &run);
     state->runner.program.is_muted = true;
     state->end = run.end;
+    state->run_ms = run.program_ms;
     if (run.groups.count || !state->summary) {
         json_decref(state->summary);
         state->summary = cli_summarize_once(&state->runner, &run);
@@ -82,6 +86,7 @@ static void tune(tuning *state)
         left = cli_work_left_in(state->summary);
     } while (goes_on(state) && state->runs < asked->most_runs &&
              (left.to_confirm || (left.to_tune && (budget_ms == 0 || gt_now_ms() < deadline_ms))));
+    gt_rivals_close(&state->rivals, state->runner.tuner);
     if (goes_on(state) && left.to_tune)
         cli_say("%s with %.0f%% of the time still to tune; raise --%s",
                 cli_count(left.to_tune, "kernel").text, 100 * left.share_to_tune,
@@ -103,7 +108,8 @@ static cli_comparison compare(tuning *state)
     cli_comparison comparison = {0};
     for (int i = 0; i < MOST_COMPARISONS && goes_on(state) && has_variant(state->summary); i++) {
         cli_say("timing it plain against served");
-        comparison = cli_compare(&state->runner);
+        comparison =
+            cli_compare(&state->runner, cli_number_in(state->summary, "launches"), state->run_ms);
         state->end = comparison.end;
         if (!comparison.withdrawn)
             break;

@@ -7,10 +7,16 @@
 /* After GT_LEAST_PAIRS rounds, more are made only while they are quick and the gain is in doubt. */
 #define PATIENCE_MS 15000.0
 #define SMALL_DOUBT 0.01
+/* If watching the launches costs less than this share of a run, one served run gives both times. */
+#define NEGLIGIBLE_SHARE 0.003
+#define WATCHING_MS 0.0005 /* for a launch */
+#define WATCH_START_MS 2.0
+
 enum { MOST_ROUNDS = 12 };
 
 typedef struct comparing {
     cli_runner *runner;
+    bool watching_is_free;
     cli_comparison result;
     gt_groups judged; /* of the first served run that was watched */
     gt_pairs *pairs;  /* one for each of those */
@@ -22,28 +28,21 @@ bool cli_may_go_on(const cli_program_end *end)
            !cli_run_is_cancelled(NULL);
 }
 
-/* All that `gridtune run` does around the program counts against the served time. */
-static double process_ms(comparing *state, bool is_served)
-{
-    cli_once run = {.mode = GT_RUN_CACHED};
-    double began_ms = gt_now_ms();
-    if (is_served)
-        cli_run_once(state->runner, &run);
-    else
-        run.end = cli_run_program(&state->runner->program, NULL, &(gt_answers){0});
-    double ms = gt_now_ms() - began_ms;
-    state->result.end = run.end;
-    gt_groups_free(&run.groups);
-    return ms;
-}
+typedef enum run_kind { PLAIN, SERVED, WATCHED_PLAIN, WATCHED_SERVED, RUN_KINDS } run_kind;
 
-static gt_groups watch(comparing *state, bool is_served)
+/* Returns its time. All that `gridtune run` does around the program counts against a served one. */
+static double make_run(comparing *state, run_kind kind, gt_groups *groups)
 {
-    cli_once run = {is_served ? GT_RUN_CACHED : GT_RUN_SURVEY, .has_rows = true,
-                    .only_times = true};
-    cli_run_once(state->runner, &run);
+    cli_once run = {kind == WATCHED_PLAIN ? GT_RUN_SURVEY : GT_RUN_CACHED,
+                    .has_rows = kind >= WATCHED_PLAIN, .only_times = kind >= WATCHED_PLAIN};
+    double began_ms = gt_now_ms();
+    if (kind == PLAIN)
+        run.end = cli_run_program(&state->runner->program, NULL, &(gt_answers){0});
+    else
+        cli_run_once(state->runner, &run);
     state->result.end = run.end;
-    return run.groups;
+    *groups = run.groups;
+    return gt_now_ms() - began_ms;
 }
 
 static uint64_t key_of(const gt_group *group)
@@ -93,25 +92,23 @@ static void note_kernels(comparing *state, const gt_groups *plain, gt_groups *se
 /* Which goes first alternates, so that a drift favours neither. */
 static bool make_round(comparing *state, bool served_first)
 {
-    const bool order[] = {served_first, !served_first};
-    double ms[2] = {0};
-    gt_groups groups[2] = {{.count = 0}};
+    double ms[RUN_KINDS] = {0};
+    gt_groups groups[RUN_KINDS] = {{.count = 0}};
     /* Kernels' times scatter far less than a process's. */
     bool goes_on = true, times_kernels = state->result.process.count < GT_LEAST_PAIRS;
-    for (size_t i = 0; i < (times_kernels ? 4 : 2) && goes_on; i++) {
-        bool is_served = order[i % 2];
-        if (i < 2)
-            ms[is_served] = process_ms(state, is_served);
-        else
-            groups[is_served] = watch(state, is_served);
+    run_kind served = times_kernels && state->watching_is_free ? WATCHED_SERVED : SERVED;
+    for (unsigned i = 0; i < (times_kernels ? RUN_KINDS : WATCHED_PLAIN) && goes_on; i++) {
+        run_kind kind = i ^ served_first;
+        if (kind != SERVED || served == SERVED)
+            ms[kind] = make_run(state, kind, &groups[kind]);
         goes_on = cli_may_go_on(&state->result.end);
     }
     if (goes_on)
-        add_pair(&state->result.process, ms[0], ms[1]);
+        add_pair(&state->result.process, ms[PLAIN], ms[served]);
     if (goes_on && times_kernels)
-        note_kernels(state, &groups[0], &groups[1]);
-    gt_groups_free(&groups[0]);
-    gt_groups_free(&groups[1]);
+        note_kernels(state, &groups[WATCHED_PLAIN], &groups[WATCHED_SERVED]);
+    for (int kind = 0; kind < RUN_KINDS; kind++)
+        gt_groups_free(&groups[kind]);
     return goes_on;
 }
 
@@ -137,9 +134,11 @@ static void judge(comparing *state)
     }
 }
 
-cli_comparison cli_compare(cli_runner *runner)
+cli_comparison cli_compare(cli_runner *runner, double launches, double run_ms)
 {
-    comparing state = {.runner = runner};
+    comparing state = {.runner = runner,
+                       .watching_is_free =
+                           launches * WATCHING_MS + WATCH_START_MS < NEGLIGIBLE_SHARE * run_ms};
     const gt_pairs *process = &state.result.process;
     double deadline_ms = gt_now_ms() + PATIENCE_MS;
     for (unsigned round = 0; round < MOST_ROUNDS && make_round(&state, round % 2); round++)

@@ -14,8 +14,8 @@ typedef struct cli_comparison {
 /* Whether the runs may go on after one that ended so. */
 bool cli_may_go_on(const cli_program_end *end);
 
-/* It stops at a run that fails. */
-cli_comparison cli_compare(cli_runner *runner);
+/* It stops at a run that fails. The two numbers are those of an earlier run. */
+cli_comparison cli_compare(cli_runner *runner, double launches, double run_ms);
 
 json_t *cli_comparison_json(const cli_comparison *comparison);
 void cli_print_comparison(FILE *stream, const cli_comparison *comparison);

@@ -69,7 +69,10 @@ static void find_first(gt_rewrite *variant, gt_cursor *at, side *s)
     s->real_block = GT_COMPUTE(at, "cvt.u#.u32", s->bits, gt_index_register(GT_CTAID + s->d));
     variant->reads_block[s->d] = at->previous;
     gt_operand thread = GT_COMPUTE(at, "cvt.u#.u32", s->bits, gt_index_register(GT_TID + s->d));
-    gt_operand blocks = GT_COMPUTE(at, "cvt.u#.u32", s->bits, variant->indices[GT_NCTAID + s->d]);
+    uint32_t part = variant->occasion->part[s->d];
+    gt_operand blocks =
+        part ? GT_COMPUTE(at, "mov.u#", s->bits, gt_integer(part))
+             : GT_COMPUTE(at, "cvt.u#.u32", s->bits, variant->indices[GT_NCTAID + s->d]);
     s->first = GT_COMPUTE(at, "mad.lo.u#", s->bits, s->real_block, s->real_size, thread);
     s->end =
         GT_COMPUTE(at, "mul.lo.u#", s->bits, blocks, gt_integer(variant->contract->block[s->d]));

@@ -3,13 +3,32 @@
 
 enum { FIRST_ARCH = 90 };
 
+/* In a kernel that waits by itself, ptxas could move another of these above the wait than it has in
+ * the original. */
+static bool has_read_only_load(const gt_ir *ir)
+{
+    GT_EACH (function, ir->functions)
+        GT_EACH_INSTRUCTION (instruction, function)
+            if (gt_has(instruction, GT_MOD(nc)) || instruction->is.flags & GT_TEXTURE)
+                return true;
+    return false;
+}
+
 /* ptxas may move a read-only load up past the wait, but not past a loop. This one never repeats,
  * since no grid is empty. */
 static void rewrite(gt_rewrite *variant, unsigned level)
 {
     (void)level;
     gt_ir *ir = variant->ir;
-    if (!(variant->contract->overlaps = variant->occasion->overlaps))
+    gt_contract *contract = variant->contract;
+    const gt_derivable *kernel = variant->occasion->kernel;
+    if (kernel->keeps_launch)
+        contract->attributes =
+            GT_SAME_LAUNCH |
+            (has_read_only_load(ir) || contract->copies_constants ? 0 : GT_OWN_OVERLAP);
+    contract->overlaps =
+        variant->occasion->overlaps && !kernel->keeps_launch && !contract->copies_constants;
+    if (!contract->overlaps)
         return;
     if (ir->module->arch < FIRST_ARCH)
         ir->target = gt_span_of("sm_90");

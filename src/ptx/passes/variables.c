@@ -10,8 +10,11 @@ static int index_of(const gt_operand *operand, const void *user)
 }
 
 /* Another module's constants can only be read through their global addresses. */
-static void read_constants_as_global(gt_ir *ir)
+static void read_constants_as_global(const gt_rewrite *variant)
 {
+    gt_ir *ir = variant->ir;
+    if (variant->occasion->kernel->constant_use.must_copy)
+        gt_ir_fail(ir, GRIDTUNE_ERROR_ILLEGAL, "could tell __constant__ memory from global memory");
     GT_EACH (function, ir->functions)
         GT_EACH_INSTRUCTION (instruction, function)
             if (gt_has(instruction, GT_MOD(const)))
@@ -32,10 +35,13 @@ static void rewrite(gt_rewrite *variant, unsigned level)
         char *name = gt_ir_array(ir, variable->name.size + 1, 1);
         contract->variables[contract->variable_count++] =
             memcpy(name, variable->name.data, variable->name.size);
+        if (variable->space == GT_PTX_CONST && contract->copies_constants)
+            continue;
         places[variable->id] = (int)contract->variable_count;
         variable->before.size = 0;
     }
-    read_constants_as_global(ir);
+    if (!contract->copies_constants)
+        read_constants_as_global(variant);
     if (!contract->variable_count)
         return;
     gt_symbol *table = gt_add_parameter(variant, 8, 8 * contract->variable_count);

@@ -27,6 +27,14 @@
 /* Zeros among other data may be a warm-up, but are more often an output. */
 #define BYTES_FOR_ZEROS (64 * MIB)
 
+/* The costliest launch is captured too if it takes so many times as long as the shortest, and again
+ * whenever it has doubled. */
+#define FAR_COSTLIER 3.0
+
+/* A run is held up for this long, or this share of its time, and by one more capture. */
+#define MOST_CAPTURING_MS 2500.0
+#define MOST_CAPTURING_SHARE 0.05
+
 enum { MOST_FAILURES = 6, LAUNCHES_WITH_LANDMARKS = 64, LAST_LAUNCH_FOR_ZEROS = 512 };
 
 static gt_seen_pointers seen_pointers;
@@ -139,12 +147,12 @@ static void explain_size(gt_watched *watched)
 }
 
 /* The newer of two later captures is kept only if it succeeds. */
-static gridtune_status capture(gt_watched *watched, const gt_launch *launch, double most_bytes)
+static gridtune_status capture(gt_watched *watched, const gt_launch *launch, gt_capture_slot slot,
+                               double most_bytes)
 {
     gt_profile *profile = gt_process.profile;
     gt_profile_row *row = watched->row;
     size_t index = (size_t)(row - profile->rows);
-    gt_capture_slot slot = row->has_capture[GT_FIRST_CAPTURE] ? GT_LATER_CAPTURE : GT_FIRST_CAPTURE;
     gt_run_path draft = gt_capture_path(gt_process.folder, index, GT_CAPTURE_SLOTS);
     gt_capture made = {.file = -1};
     gridtune_status status = write_capture(watched, launch, most_bytes, draft.text, &made);
@@ -157,10 +165,12 @@ static gridtune_status capture(gt_watched *watched, const gt_launch *launch, dou
     }
     profile->captured_bytes += made.size - watched->capture_bytes[slot];
     watched->capture_bytes[slot] = made.size;
+    row->has_capture[slot] = true;
+    if (slot == GT_COSTLIEST_CAPTURE)
+        return GRIDTUNE_OK;
     watched->has_zeros = made.zero_regions > 0;
     row->prefers_later |= slot == GT_FIRST_CAPTURE ? made.other_regions == 0 : watched->has_varied;
     row->is_narrowed |= made.is_narrowed;
-    row->has_capture[slot] = true;
     return GRIDTUNE_OK;
 }
 
@@ -169,15 +179,56 @@ static gridtune_status await_stream(gt_watched *watched, const gt_launch *launch
     return gt_capture_await(launch->stream, gt_check_queued_ms(&watched->check));
 }
 
+static gridtune_status timed_capture(gt_watched *watched, const gt_launch *launch,
+                                     gt_capture_slot slot, double most_bytes)
+{
+    GT_TRY(await_stream(watched, launch));
+    double began_ms = gt_now_ms();
+    gridtune_status status = capture(watched, launch, slot, most_bytes);
+    gt_process.profile->capturing_us += (uint64_t)(1000 * (gt_now_ms() - began_ms));
+    return status;
+}
+
+/* NULL while there is time for captures. */
+static const char *why_no_time(void)
+{
+    const gt_profile *profile = gt_process.profile;
+    double ms = (double)profile->capturing_us / 1000, run_ms = gt_now_ms() - profile->began_ms;
+    if (ms > profile->capture_budget_ms)
+        return GT_BUDGET_RAN_OUT;
+    return !profile->captures_all && ms > fmax(MOST_CAPTURING_MS, MOST_CAPTURING_SHARE * run_ms)
+               ? "other captures have held this run up for long enough; run it again"
+               : NULL;
+}
+
+static void capture_if_costliest(gt_watched *watched, const gt_launch *launch)
+{
+    const gt_seen_kernel *kernel = watched->kernel;
+    gt_launch_sampler *sampler = &watched->check.sampler;
+    uint64_t label = sampler->label =
+        gt_launch_signature(launch, kernel->parameters, kernel->parameter_count);
+    double ms = sampler->longest_ms;
+    if (label != sampler->longest_label || ms < FAR_COSTLIER * sampler->shortest_ms ||
+        ms < 2 * watched->costliest_ms || !watched->row->has_capture[GT_FIRST_CAPTURE] ||
+        why_no_time())
+        return;
+    double most_bytes =
+        fmin(FOR_A_CAPTURE * BYTES_IN_A_MS * gt_watched_ms(watched), room_left(watched));
+    if (most_bytes < (double)watched->needed_bytes)
+        return;
+    watched->costliest_ms = ms;
+    timed_capture(watched, launch, GT_COSTLIEST_CAPTURE, most_bytes);
+}
+
 /* Returns whether it is worth trying again. */
 static bool try_capture(gt_watched *watched, const gt_launch *launch)
 {
-    gt_profile *profile = gt_process.profile;
     gt_profile_row *row = watched->row;
     bool has_one = row->has_capture[GT_FIRST_CAPTURE];
-    if ((double)profile->capturing_us / 1000 > profile->capture_budget_ms) {
+    const char *no_time = why_no_time();
+    if (no_time) {
         row->may_be_captured = true;
-        gt_watched_set_reason(watched, has_one ? "" : GT_BUDGET_RAN_OUT);
+        gt_watched_set_reason(watched, has_one ? "" : no_time);
         return false;
     }
     /* A host that is far ahead has not seen any of the kernel's times yet. */
@@ -192,11 +243,8 @@ static bool try_capture(gt_watched *watched, const gt_launch *launch)
                    (!has_one && watched->needed_bytes > GT_POOL_BYTES && most_bytes > 0);
     if (!may_fit || (most_bytes == 0 && (has_one || row->hint.outlook == GT_TOO_CHEAP)))
         return true;
-    gridtune_status status = await_stream(watched, launch);
-    double began_ms = gt_now_ms();
-    if (status == GRIDTUNE_OK)
-        status = capture(watched, launch, most_bytes);
-    profile->capturing_us += (uint64_t)(1000 * (gt_now_ms() - began_ms));
+    gridtune_status status =
+        timed_capture(watched, launch, has_one ? GT_LATER_CAPTURE : GT_FIRST_CAPTURE, most_bytes);
     row->may_be_captured = false;
     if (!has_one && status == GRIDTUNE_ERROR_TOO_LARGE)
         explain_size(watched);
@@ -231,6 +279,8 @@ void gt_capture_if_due(gt_watched *watched, const gt_derived_entry *entry, const
     if (wants_another || !watched->launches)
         gt_derived_add_varying(entry, kernel->parameters, kernel->parameter_count,
                                &watched->row->facts.varying);
+    if (watched->has_varied && needs_capture(watched, entry->winner))
+        capture_if_costliest(watched, launch);
     if (++watched->launches >= watched->next_capture_at && needs_capture(watched, entry->winner))
         watched->next_capture_at = try_capture(watched, launch) ? next_attempt(watched) : NEVER;
 }

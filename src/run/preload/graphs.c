@@ -148,7 +148,7 @@ static void add_node(gt_seen_graph *seen, CUgraphNode handle, const char *obstac
     node->entry = obstacle ? NULL : gt_seen_entry(kernel, &node->launch, true);
     gt_derived_plan derived;
     node->is_served = gt_seen_plan(kernel, node->entry, &node->launch, &derived) &&
-                      put_variant(node, &derived.plan);
+                      !derived.copies && put_variant(node, &derived.plan);
 }
 
 gt_seen_graph *gt_graph_substitute(CUgraph graph, uint64_t flags)

@@ -55,14 +55,45 @@ const char *gt_attribute_obstacle(const CUlaunchAttribute *attribute)
     }
 }
 
-/* A launch with its arguments unpacked. */
+/* Outside graphs, a variant that keeps the launch as it is can take these too. */
+static bool note_demand(const CUlaunchAttribute *attribute, gt_launch_attributes *noted)
+{
+    if (attribute->id == CU_LAUNCH_ATTRIBUTE_COOPERATIVE)
+        noted->is_cooperative = 1;
+    else if (attribute->id == CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION)
+        memcpy(noted->cluster, &attribute->value.clusterDim, sizeof noted->cluster);
+    else if (attribute->id == CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION)
+        noted->demands |= GT_OWN_OVERLAP;
+    else
+        return false;
+    noted->demands |= GT_SAME_LAUNCH;
+    return true;
+}
+
+/* A launch with its arguments unpacked, and its attributes read. */
 typedef struct understood {
     const gt_launch *launch; /* the given one, or `unpacked` */
     const char *obstacle;    /* NULL if a variant may stand for it */
     size_t packed_bytes;
     gt_launch unpacked;
+    gt_launch_attributes attributes;
     void *args[GT_MAX_DERIVED_PARAMETERS];
 } understood;
+
+static void read_attributes(const gt_program_launch *given, understood *result)
+{
+    result->attributes = (gt_launch_attributes){0};
+    for (size_t i = 0; i < given->attribute_count; i++) {
+        const char *obstacle = gt_attribute_obstacle(&given->attributes[i]);
+        if (obstacle && !note_demand(&given->attributes[i], &result->attributes))
+            result->obstacle = obstacle;
+    }
+    if (!result->attributes.demands)
+        return;
+    result->unpacked = given->launch;
+    result->unpacked.attributes = &result->attributes;
+    result->launch = &result->unpacked;
+}
 
 static void understand(const gt_seen_kernel *kernel, const gt_program_launch *given,
                        understood *result)
@@ -70,15 +101,15 @@ static void understand(const gt_seen_kernel *kernel, const gt_program_launch *gi
     result->launch = &given->launch;
     result->obstacle = kernel->original ? NULL : kernel->obstacle;
     result->packed_bytes = 0;
-    for (size_t i = 0; i < given->attribute_count && !result->obstacle; i++)
-        result->obstacle = gt_attribute_obstacle(&given->attributes[i]);
+    if (given->attribute_count && !result->obstacle)
+        read_attributes(given, result);
     if (!result->obstacle && gt_streams_may_be_green() && gt_gpu_is_green(given->launch.stream))
         result->obstacle = "is launched in a green context";
     if (result->obstacle)
         return;
     if (given->extra && !given->launch.args) {
         result->packed_bytes = gt_unpack_arguments(kernel, given->extra, result->args);
-        result->unpacked = given->launch;
+        result->unpacked = *result->launch;
         result->unpacked.args = result->args;
         result->launch = &result->unpacked;
     }

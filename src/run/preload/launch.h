@@ -25,7 +25,7 @@ void gt_load_wanted(bool is_chance);
 /* Launches a variant, or else the original. gt_process.profile must not be NULL. */
 CUresult gt_intercept_launch(const gt_program_launch *given);
 
-/* NULL if a variant may be launched with this attribute, and otherwise why not. */
+/* NULL if any variant may be launched with this attribute, and otherwise why not. */
 const char *gt_attribute_obstacle(const CUlaunchAttribute *attribute);
 
 /* Changes the number of reasons to let this thread's launches pass unnoticed. A copy of gridtune in

@@ -18,6 +18,7 @@ typedef struct gt_watched {
     pthread_mutex_t lock;
     uint64_t launches, next_capture_at; /* see captures.h */
     uint64_t capture_bytes[GT_CAPTURE_SLOTS], needed_bytes;
+    double costliest_ms; /* of the launch that was last captured as such */
     unsigned failures;
     bool has_zeros, has_varied;
     char first_arguments[];

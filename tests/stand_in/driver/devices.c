@@ -182,12 +182,13 @@ CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute which, CUdevice dev
         [CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN] = FAKE_SHARED_OPTIN,
         [CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_MULTIPROCESSOR] = 228 << 10,
         [CU_DEVICE_ATTRIBUTE_RESERVED_SHARED_MEMORY_PER_BLOCK] = 1024,
+        [CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH] = 4,
         [CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE] = 4096,
     };
     (void)device;
     if (which >= CU_DEVICE_ATTRIBUTE_MAX)
         return CUDA_ERROR_INVALID_VALUE;
-    *value = values[which];
+    *value = which == CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE ? fake.memory_khz : values[which];
     return count_call();
 }
 
