@@ -10,6 +10,9 @@
 
 enum { FIRST_ARCH = 70, LAST_ARCH = 121, INSTRUCTION_BYTES = 16, ZERO_REGISTER = 255 };
 
+/* What the second operand is, if the third is a register. */
+enum { REGISTER = 1, CONSTANT = 5, UNIFORM_REGISTER = 6 };
+
 enum {
     MUL = GT_APPROXIMATIONS + 1,
     ADD,
@@ -32,15 +35,18 @@ static bool is_code(const gt_elf_section *section, const char *symbol)
            (!symbol || gt_span_is(gt_span_after(section->name, strlen(CODE_PREFIX)), symbol));
 }
 
-/* An FFMA of three registers may have its factors in either order, and a minus on either. */
+/* An FFMA or a DFMA may have a minus on either factor, and two registers in either order. */
 static void put_in_order(uint64_t words[2])
 {
     const uint64_t minus_a = 1U << 8, minus_b = UINT64_C(1) << 63, absolute_a = 1U << 9,
                    absolute_b = UINT64_C(1) << 62, reuses = UINT64_C(3) << 58;
     uint64_t a = words[0] >> 24 & 0xff, b = words[0] >> 32 & 0xff;
-    if ((words[0] & 0xfff) != 0x223 || words[1] & absolute_a || words[0] & absolute_b)
+    uint64_t operation = words[0] & 0x1ff, kind_of_b = words[0] >> 9 & 7;
+    if ((operation != 0x23 && operation != 0x2b) ||
+        (kind_of_b != REGISTER && kind_of_b != CONSTANT && kind_of_b != UNIFORM_REGISTER) ||
+        words[1] & absolute_a || words[0] & absolute_b)
         return;
-    words[0] ^= a > b ? (a ^ b) << 24 | (a ^ b) << 32 : 0;
+    words[0] ^= kind_of_b == REGISTER && a > b ? (a ^ b) << 24 | (a ^ b) << 32 : 0;
     words[1] = (words[1] & ~reuses) ^ (words[0] & minus_b ? minus_a : 0);
     words[0] &= ~minus_b;
 }

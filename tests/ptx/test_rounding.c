@@ -44,6 +44,10 @@ static const struct {
     {"mul.f32 m, a, b; selp.f32 o, m, d, q; add.f32 x, o, c;", 0},
     {"mul.f32 m, a, b; @q ret; bar.sync 0; add.f32 x, m, c;", 0},
     {"mul.f32 m, a, 0f40400000; @q ret; bar.sync 0; add.f32 x, m, c;", 1},
+    {"mul.f32 m, a, b; div.rn.f32 c, c, d; add.f32 x, m, c;", 0},
+    {"mul.f32 m, a, b; sub.f32 y, c, m; sqrt.rn.f32 o, y; add.f32 x, m, o;", 0},
+    {"mul.f32 m, a, 0f40400000; rcp.rn.f32 o, c; add.f32 x, m, o;", 1},
+    {"mul.f32 m, a, b; div.u32 o, c, n; add.f32 x, m, o;", 1},
     {"mul.f32 m, a, b; mul.f32 x, m, 0f40000000;", 0},
     {"div.approx.ftz.f32 m, a, b; add.ftz.f32 x, m, c;", 1},
     {"div.approx.f32 m, a, b; add.f32 x, m, c;", 1},
@@ -85,6 +89,22 @@ TEST(options_that_stop_fusing_are_followed)
     assert_ok(prove(kernel_with(cases[0].body), "--fmad false", &kernel));
     assert_contains(stage_of(&kernel, GT_PINNED), "add.rn.f32");
     gt_derived_kernel_free(&kernel);
+}
+
+/* The factors are two registers, or one and an argument. */
+LOOP_TEST(a_minus_may_be_on_either_factor_but_must_be_there, 0, 2)
+{
+    const char *const signs[] = {"neg.f64 r, r;", "neg.f64 s, s;", ""};
+    gt_elf cubins[GT_COUNT(signs)];
+    for (size_t i = 0; i < GT_COUNT(signs); i++) {
+        const char *body =
+            format_text(".reg .b64 r, s, t; ld.global.v2.f64 {r, t}, [p+48]; ld.%s; %s"
+                        "fma.rn.f64 t, r, s, t; st.global.f64 [p+64], t; mov.b32 x, 0;",
+                        _i ? "param.f64 s, [P]" : "global.f64 s, [p+64]", signs[i]);
+        ck_assert(gt_elf_open(assemble_kernel(&heap, kernel_with(body), 90, ""), &cubins[i]));
+    }
+    ck_assert(gt_same_machine_code(&cubins[0], &cubins[1], 90));
+    ck_assert(!gt_same_machine_code(&cubins[1], &cubins[2], 90));
 }
 
 TEST(a_kernel_with_no_pair_needs_no_compiler)

@@ -223,6 +223,18 @@ static void note_definition(pinning *state, gt_instruction *instruction, uint32_
     }
 }
 
+/* Whether ptxas makes a routine of it, with a branch for rare inputs. */
+static bool hides_a_branch(const gt_instruction *instruction)
+{
+    gt_op op = instruction->is.op;
+    bool is_wide = instruction->is.type.bits == 64;
+    if (op == GT_OP_rsqrt)
+        return is_wide && !gt_has(instruction, GT_MOD(ftz));
+    if (op != GT_OP_div && op != GT_OP_rem && op != GT_OP_rcp && op != GT_OP_sqrt)
+        return false;
+    return instruction->is.type.kind == 'f' ? gt_has(instruction, ROUNDINGS) : is_wide;
+}
+
 /* Numbers the stretches of code that ptxas takes for basic blocks. */
 static void walk(pinning *state, gt_ir_function *function, const unsigned *branches_to,
                  bool for_uses)
@@ -241,6 +253,7 @@ static void walk(pinning *state, gt_ir_function *function, const unsigned *branc
                 note_definition(state, instruction, stretch);
             for (unsigned i = 0; for_uses && i < instruction->count; i++)
                 note_use(state, instruction, i, stretch);
+            stretch += hides_a_branch(instruction);
         }
     }
 }
