@@ -2,7 +2,7 @@
 
 benches = $(addprefix $(BUILD)/bench/,$(1))
 # On a GPU. They link the library as a user's program would.
-CUDA_BENCHES := $(call benches,derived intercept serving timing tuning)
+CUDA_BENCHES := $(call benches,derived intercept pipeline serving timing tuning)
 # These replay recordings or synthetic landscapes, and need no GPU.
 SEARCH_BENCHES := $(call benches,ranks search_builds search_quality search_scale)
 C_BENCHES := $(SEARCH_BENCHES) $(call benches,constraints crowd source)

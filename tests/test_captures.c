@@ -143,8 +143,8 @@ TEST(a_capture_opens_once_it_is_sealed_with_its_latest_facts_and_its_program_s_s
     const char *path = scratch_path("new.capture");
     gt_launch_facts facts = {{1, 1, 1}, {32, 1, 1}, 0, {0}};
     gt_capture_file file;
-    assert_ok(
-        gt_capture_file_create(&file.capture, path, &facts, "k", gt_span_of("in the binary")));
+    assert_ok(gt_capture_file_create(&file.capture, path, &facts, "k", gt_span_of("in the binary"),
+                                     (gt_span){0}));
     gt_capture_close(&file.capture);
     assert_status(try_to_open(path), GRIDTUNE_ERROR_INVALID);
     assert_ok(gt_capture_file_update(path, &facts));

@@ -63,6 +63,26 @@ TEST(an_unfinished_search_is_written_at_close_and_taken_up_again)
     ck_assert_str_eq(cache_value("SELECT state || config FROM winners"), "finalblock_size_x=96");
 }
 
+/* The best block is the fastest in a loop of its own, and the slowest after any other. */
+static double affine_ms(const gridtune_plan *plan)
+{
+    static unsigned previous;
+    bool is_repeated = plan->block.x == previous;
+    previous = plan->block.x;
+    if (plan->block.x == BEST_BLOCK)
+        return is_repeated ? 0.04 : 0.06;
+    return is_repeated ? 0.05 : 0.052;
+}
+
+TEST(a_short_kernel_is_timed_as_in_a_loop_of_each_configuration)
+{
+    scene *s = online_scene();
+    s->function.time_ms = affine_ms;
+    scene_start(s);
+    launch_times(s, 10000);
+    assert_served(s, s->n, "exact", BEST_BLOCK);
+}
+
 static double unit_ms;
 
 /* The baseline is the best, so all that a run takes beyond its time is exploration. */

@@ -34,7 +34,7 @@ static const struct {
 } limits[] = {
     {GRIDTUNE_EFFORT_QUICK, {.regret = 1.01, .cost = 0.08, .regret_p95 = 1.03, .worst_file = 1.02}},
     {GRIDTUNE_EFFORT_DEFAULT,
-     {.regret = 1.004, .cost = 0.13, .regret_p95 = 1.015, .worst_file = 1.007}},
+     {.regret = 1.003, .cost = 0.25, .regret_p95 = 1.012, .worst_file = 1.006}},
 };
 
 /* Launches candidates in random order, once each, until the budget is spent. It is given the truly
@@ -123,10 +123,10 @@ TEST(exhaustive_effort_is_closer_still_at_little_over_a_pass)
 
 TEST(short_kernels_with_uneven_work_are_within_limits_that_random_picks_fail)
 {
-    const double most_regret = 1.008;
+    const double most_regret = 1.004;
     quality found = replay_all(UNEVEN, GRIDTUNE_EFFORT_DEFAULT, SEARCH);
     ck_assert_double_le(found.regret, most_regret);
-    ck_assert_double_le(found.cost, 0.35);
+    ck_assert_double_le(found.cost, 0.8);
     found = replay_all(UNEVEN, GRIDTUNE_EFFORT_DEFAULT, RANDOM_PICKS);
     ck_assert_double_gt(found.regret - 1, 1.5 * (most_regret - 1));
 }

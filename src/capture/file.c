@@ -33,7 +33,7 @@ static gridtune_status cannot(const char *action, const char *path)
 
 gridtune_status gt_capture_file_create(gt_capture *capture, const char *path,
                                        const gt_launch_facts *facts, const char *symbol,
-                                       gt_span image)
+                                       gt_span image, gt_span objects)
 {
     *capture = (gt_capture){.file = open(path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600)};
     if (capture->file < 0)
@@ -44,8 +44,11 @@ gridtune_status gt_capture_file_create(gt_capture *capture, const char *path,
     GT_TRY(gt_capture_add(capture, &first, signature, &contents));
     *(heading *)contents = (heading){.facts = *facts};
     stpcpy((char *)contents + sizeof(heading), stamp.text);
-    GT_TRY(gt_capture_add(capture, &(gt_part){.kind = GT_PART_IMAGE, .bytes = image.size}, symbol,
-                          &contents));
+    GT_TRY(gt_capture_add(capture,
+                          &(gt_part){.kind = GT_PART_IMAGE, .bytes = image.size + objects.size},
+                          symbol, &contents));
+    if (objects.size)
+        memcpy((char *)contents + image.size, objects.data, objects.size);
     memcpy(contents, image.data, image.size);
     return GRIDTUNE_OK;
 }

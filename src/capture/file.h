@@ -16,11 +16,11 @@ typedef struct gt_launch_facts {
     gt_varying varying;
 } gt_launch_facts;
 
-/* Starts a new file that only its owner can read; gt_capture_launch adds the rest. Close the
- * capture whatever the status. */
+/* Starts a new file that only its owner can read; gt_capture_launch adds the rest. `objects` are
+ * those of gt_code. Close the capture whatever the status. */
 gridtune_status gt_capture_file_create(gt_capture *capture, const char *path,
                                        const gt_launch_facts *facts, const char *symbol,
-                                       gt_span image);
+                                       gt_span image, gt_span objects);
 
 /* Adds what has been seen to vary since, and the checksum, without which the file does not open.
  * The first call reads all of it, and so is not for the program to make. */

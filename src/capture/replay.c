@@ -5,7 +5,7 @@
 #include "gpu/status.h"
 #include "verify/elements.h"
 
-#include <sys/mman.h>
+#include <inttypes.h>
 
 static gridtune_status upload(const gt_part *part, void *data)
 {
@@ -49,61 +49,37 @@ static void *pointer_to(uint64_t address)
     return (void *)(uintptr_t)address;
 }
 
+static gridtune_status claim_range(cudaError_t (*claim)(void *address, size_t bytes),
+                                   uint64_t start, uint64_t end)
+{
+    cudaError_t error = claim(pointer_to(start), end - start);
+    if (error)
+        return gt_fail(GRIDTUNE_ERROR_NO_ROOM,
+                       "cannot get memory at the program's addresses, %#" PRIx64 " to %#" PRIx64
+                       ": %s",
+                       start, end, gt_gpu_error_text(error));
+    return GRIDTUNE_OK;
+}
+
 /* Calls `claim` for the ranges of whole units that hold the regions. Ranges that touch are joined,
  * since memory cannot be mapped across two reservations. */
 static gridtune_status claim_ranges(const gt_capture *capture, uint64_t unit,
                                     cudaError_t (*claim)(void *address, size_t bytes))
 {
     uint64_t start = 0, end = 0;
-    cudaError_t error = cudaSuccess;
     const gt_part *part;
-    for (uint64_t offset = 0; (part = gt_capture_next(capture, &offset)) && !error;) {
+    for (uint64_t offset = 0; (part = gt_capture_next(capture, &offset));) {
         if (part->kind != GT_PART_REGION)
             continue;
         uint64_t first = part->address / unit * unit;
         if (end && first > end)
-            error = claim(pointer_to(start), end - start);
+            GT_TRY(claim_range(claim, start, end));
         start = end && first <= end ? start : first;
         end = (part->address + part->bytes + unit - 1) / unit * unit;
     }
-    if (end && !error)
-        error = claim(pointer_to(start), end - start);
-    if (error)
-        return gt_fail(GRIDTUNE_ERROR_NO_ROOM, "cannot get memory at the program's addresses: %s",
-                       gt_gpu_error_text(error));
+    if (end)
+        GT_TRY(claim_range(claim, start, end));
     return GRIDTUNE_OK;
-}
-
-static void hold(gt_replay *replay, void *start, size_t bytes)
-{
-    void *mapped =
-        mmap(start, bytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-    gt_held_range *held =
-        mapped == start ? gt_heap_copy(&replay->heap, &(gt_held_range){replay->held, start, bytes},
-                                       1, sizeof *held)
-                        : NULL;
-    if (held)
-        replay->held = held;
-    else if (mapped != MAP_FAILED)
-        munmap(mapped, bytes);
-}
-
-/* The file is not mapped for this, as it could come to lie at those very addresses. Low ones are
- * left to the driver, which takes fixed ones there. */
-void gt_replay_hold_addresses(gt_replay *replay, int file, uint64_t size)
-{
-    const uint64_t unit = GT_GPU_RESERVE_UNIT, lowest = UINT64_C(1) << 40;
-    uint64_t end = lowest;
-    gt_part part;
-    for (uint64_t at = 0; gt_capture_next_header(file, size, &at, &part);) {
-        uint64_t start = part.address / unit * unit,
-                 last = (part.address + part.bytes + unit - 1) / unit * unit;
-        if (part.kind != GT_PART_REGION || last <= end)
-            continue;
-        start = start > end ? start : end;
-        hold(replay, pointer_to(start), last - start);
-        end = last;
-    }
 }
 
 static bool is_variable(const gt_part *part)
@@ -170,8 +146,6 @@ gridtune_status gt_replay_load(gt_replay *replay, const gt_capture *capture, cud
         return gt_no_memory();
     GT_TRY(apply_settings(capture, kernel));
     GT_TRY(add_attributes(replay, capture));
-    for (const gt_held_range *held = replay->held; held; held = held->next)
-        munmap(held->start, held->bytes);
     GT_TRY(claim_ranges(capture, GT_GPU_RESERVE_UNIT, gt_gpu_reserve));
     GT_TRY(claim_ranges(capture, GT_GPU_MAP_UNIT, gt_gpu_map));
     const gt_part *part;

@@ -7,23 +7,12 @@
 #include "gpu/settings.h"
 #include "verify/reach.h"
 
-typedef struct gt_held_range {
-    const struct gt_held_range *next;
-    void *start;
-    size_t bytes;
-} gt_held_range;
-
 typedef struct gt_replay {
-    const gt_held_range *held;
     gt_heap heap;
     gridtune_call call;
     size_t argument_count;
     gt_reach reach; /* the regions and variables */
 } gt_replay;
-
-/* Before the driver is loaded: keeps it, and all else, from the addresses that the first `size`
- * bytes of the capture need. */
-void gt_replay_hold_addresses(gt_replay *replay, int file, uint64_t size);
 
 /* Sets the call's arguments, attributes and buffers. The settings and the variables go to `kernel`.
  */

@@ -97,7 +97,6 @@ static gridtune_status start(gt_worker *worker)
         return gt_fail(GRIDTUNE_ERROR_NO_MEMORY, "cannot start a worker: %s", strerror(error));
     worker->message.has_uuid = worker->has_uuid;
     worker->message.device = worker->device;
-    worker->message.capture_size = worker->capture->size;
     send_request(worker, GT_CHOOSE_DEVICE);
     return GRIDTUNE_OK;
 }

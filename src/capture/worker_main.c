@@ -34,7 +34,6 @@ typedef struct worker_state {
 
 static gridtune_status choose_device(worker_state *state, gt_message *message)
 {
-    gt_replay_hold_addresses(&state->replay, GT_WORKER_CAPTURE, message->capture_size);
     cudaError_t error = message->has_uuid ? gt_gpu_use_device(message->device.uuid) : cudaSuccess;
     if (error == cudaSuccess)
         error = gt_gpu_current_device(&state->options.device);

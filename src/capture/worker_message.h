@@ -30,7 +30,6 @@ typedef struct gt_message {
 
     bool has_uuid;
     gt_gpu_device device;
-    uint64_t capture_size; /* so far */
     double peak_bytes_per_ms;
 
     gt_space space;

@@ -5,6 +5,7 @@
 #include "binary/host_binary.h"
 #include "binary/machine_code.h"
 #include "binary/sources.h"
+#include "capture/file.h"
 #include "derive/origin.h"
 #include "derive/proof.h"
 #include "derive/tune.h"
@@ -129,18 +130,30 @@ TEST(a_kernel_gets_its_callees_and_variables_from_other_files)
     ck_assert_msg(assembly.state == GT_JOB_DONE, "%s", assembly.log);
 }
 
-TEST(a_copy_of_the_image_and_its_objects_gives_the_same_ptx)
+static gt_span captured_image(const char *symbol, const gt_code *code)
+{
+    static gt_capture_file file;
+    const char *path = scratch_path(symbol);
+    gt_launch_facts facts = {.grid = {1, 1, 1}, .block = {1, 1, 1}};
+    assert_ok(
+        gt_capture_file_create(&file.capture, path, &facts, symbol, code->image, code->objects));
+    gt_capture_close(&file.capture);
+    assert_ok(gt_capture_file_update(path, &facts));
+    assert_ok(gt_capture_file_open(&file, path));
+    return file.image;
+}
+
+TEST(a_capture_has_the_objects_that_give_the_same_ptx)
 {
     gt_span image = load_program(RDC);
     size_t sizes[2];
     for (int i = 0; i < 2; i++) {
         const char *symbol = i ? "waves" : "alone";
         gt_code code = code_of(image, symbol);
-        char *copy = gt_heap_array(&heap, image.size + code.objects.size, 1);
-        memcpy(mempcpy(copy, image.data, image.size), code.objects.data, code.objects.size);
-        gt_span whole = {copy, image.size + (sizes[i] = code.objects.size)};
+        gt_span whole = captured_image(symbol, &code);
+        sizes[i] = code.objects.size;
         ck_assert_str_eq(code_of(whole, symbol).ptx, code.ptx);
-        ck_assert_ptr_null(code_of((gt_span){copy, image.size}, symbol).ptx);
+        ck_assert_ptr_null(code_of((gt_span){whole.data, image.size}, symbol).ptx);
         uint64_t before, after;
         assert_ok(gt_code_fingerprint(image, symbol, 90, &before));
         assert_ok(gt_code_fingerprint(whole, symbol, 90, &after));

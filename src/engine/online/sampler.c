@@ -15,7 +15,10 @@
 #define GAIN_TO_SWITCH 0.9 /* before the race, only a clear lead changes the incumbent */
 #define LINEAR_WEIGHT 1e-3 /* until sizes have varied, time is taken to grow in proportion */
 
-enum { BEFORE, CANDIDATE, AFTER }; /* the launches of a sample */
+/* A longer kernel hardly notices what the launch before it has left in the caches. */
+#define LONGEST_WITH_LEAD_IN_MS 0.1
+
+enum { BEFORE, LEAD_IN, CANDIDATE, LEAD_BACK, AFTER }; /* the launches of a sample */
 enum { MAX_REFUSALS = 64, MAX_FAILURES = 16, MAX_NOISY_RACES = 6, LEAST_SKIPS = 3 };
 
 static const gt_shape *shape_of(gt_sampler *sampler, uint32_t candidate)
@@ -110,8 +113,8 @@ static void record_sample(gt_sampler *sampler, const gt_sample *sample,
     double around_ms = sqrt(ms[BEFORE] * ms[AFTER]), ratio = ratio_of(&sampler->sizes, sample, ms);
     /* A short kernel takes much less when no events surround it. */
     double untimed_ms = fmax(around_ms - EVENT_PAIR_MS, around_ms / 3);
-    double cost =
-        (fmax(ratio - 1, 0) * around_ms + GT_SAMPLE_LAUNCHES * EVENT_PAIR_MS) / untimed_ms;
+    double lost_ms = fmax(ratio - 1, 0) * around_ms, lead_ins_ms = lost_ms + 2 * EVENT_PAIR_MS;
+    double cost = (lost_ms + 3 * EVENT_PAIR_MS + sample->leads_in * lead_ins_ms) / untimed_ms;
     sampler->budget -= cost;
     sampler->largest_cost = fmax(sampler->largest_cost, cost);
     if (sampler->incumbent_ms == 0)
@@ -123,7 +126,7 @@ static void record_sample(gt_sampler *sampler, const gt_sample *sample,
 /* Whether a thread is between gt_sampler_begin and gt_timed_launch_end for it. */
 static bool is_being_launched(const gt_sample *sample)
 {
-    for (unsigned i = 0; i < sample->begun; i++)
+    for (unsigned i = 0; i < sample->begun && i < GT_SAMPLE_LAUNCHES; i += sample->leads_in ? 1 : 2)
         if (sample->launches[i].state == GT_LAUNCH_BEGUN)
             return true;
     return false;
@@ -150,7 +153,7 @@ static reading read_sample(gt_sampler *sampler, gt_sample *sample)
         return READ;
     }
     double ms[GT_SAMPLE_LAUNCHES] = {0};
-    for (int i = AFTER; i >= BEFORE; i--) {
+    for (int i = AFTER; i >= BEFORE; i -= sample->leads_in ? 1 : 2) {
         gt_timed_launch *launch = &sample->launches[i];
         if (launch->state != GT_LAUNCH_QUEUED)
             return FAILED;
@@ -307,7 +310,8 @@ static gt_sample *next_sample(gt_sampler *sampler, double largest_budget)
     uint32_t candidate = sampler->batch.candidates[sampler->batch_begun];
     gt_summary known = gt_search_summary(sampler->problem.search, candidate);
     double cost = known.count ? known.median / sampler->incumbent_ms : sampler->largest_cost;
-    double reserve = fmin(cost, largest_budget);
+    bool leads_in = sampler->incumbent_ms > 0 && sampler->incumbent_ms < LONGEST_WITH_LEAD_IN_MS;
+    double reserve = fmin(known.count && leads_in ? 2 * cost : cost, largest_budget);
     if (sampler->budget < reserve)
         return NULL;
     /* At random, so that samples do not fall in step with a cycle of the program's. */
@@ -315,6 +319,7 @@ static gt_sample *next_sample(gt_sampler *sampler, double largest_budget)
         return NULL;
     gt_sample *sample = pending_sample(sampler, sampler->pending++);
     sample->begun = 0;
+    sample->leads_in = leads_in;
     sample->candidate = candidate;
     sample->reserved = reserve;
     sampler->budget -= reserve;
@@ -340,7 +345,7 @@ static bool begin_launch(gt_sampler *sampler, gt_sample *sample, const gridtune_
         sample->skips_left--;
         return false;
     }
-    bool is_candidate = sample->begun == CANDIDATE;
+    bool is_candidate = sample->begun == LEAD_IN || sample->begun == CANDIDATE;
     const gt_shape *shape =
         is_candidate ? shape_of(sampler, sample->candidate) : sampler->incumbent_shape;
     plan->origin = GRIDTUNE_ORIGIN_TRIAL;
@@ -348,7 +353,8 @@ static bool begin_launch(gt_sampler *sampler, gt_sample *sample, const gridtune_
     /* It may be legal for another size in the bucket. */
     if (!is_legal && ++sampler->refusals < MAX_REFUSALS)
         return false;
-    gt_timed_launch *launch = &sample->launches[sample->begun++];
+    gt_timed_launch *launch = &sample->launches[sample->begun];
+    sample->begun += sample->leads_in ? 1 : 2;
     launch->log_size = log_size;
     launch->number = sampler->launch_count;
     sample->skips_left = LEAST_SKIPS + gt_random_below(&sampler->random, LEAST_SKIPS);

@@ -3,14 +3,17 @@
  * A sample is three timed launches: the incumbent (the best configuration so far), a candidate, and
  * the incumbent again. The candidate counts by its ratio to the two around it, which cancels a cost
  * that trends over time. Where sizes recur, all three have one size; otherwise the ratio is
- * corrected for size. */
+ * corrected for size.
+ *
+ * A short kernel is faster where each SM finds the data of its last launch, as in a loop of one
+ * configuration. So there the second and third each follow a lead-in, whose time is not used. */
 #ifndef GT_ENGINE_ONLINE_SAMPLER_H
 #define GT_ENGINE_ONLINE_SAMPLER_H
 
 #include "engine/record.h"
 #include "handle/kernel.h"
 
-enum { GT_MAX_PENDING_SAMPLES = 16, GT_SAMPLE_LAUNCHES = 3 };
+enum { GT_MAX_PENDING_SAMPLES = 16, GT_SAMPLE_LAUNCHES = 5 };
 
 typedef enum gt_launch_state {
     GT_LAUNCH_BEGUN, /* only its first event is queued */
@@ -27,7 +30,8 @@ typedef struct gt_timed_launch {
 
 typedef struct gt_sample {
     gt_timed_launch launches[GT_SAMPLE_LAUNCHES];
-    unsigned begun;
+    unsigned begun; /* the place of the next */
+    bool leads_in;
     unsigned skips_left; /* launches to leave untimed while waiting for one of the first's size */
     uint32_t candidate;
     double reserved; /* of the budget, until the sample is read */

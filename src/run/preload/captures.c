@@ -124,7 +124,7 @@ static gridtune_status write_capture(const gt_watched *watched, const gt_launch 
     if (status == GRIDTUNE_OK)
         status = gt_derivable_of(&heap, &code, symbol, &derivable);
     status = status == GRIDTUNE_OK
-                 ? gt_capture_file_create(capture, path, &facts, symbol, code.image)
+                 ? gt_capture_file_create(capture, path, &facts, symbol, code.image, code.objects)
                  : GRIDTUNE_ERROR_ILLEGAL;
     if (status == GRIDTUNE_OK)
         status = gt_capture_launch(capture, kernel->handle, &code, &derivable, launch,
