@@ -328,6 +328,13 @@ TEST(each_size_of_a_kernel_must_pay_for_its_own_variant)
     assert_output(run_with("--mode", "cached", PROGRAM, "small", "once"), "1 variants");
 }
 
+TEST(an_argument_that_differs_between_processes_is_not_compiled_in)
+{
+    set_up();
+    assert_exit(run_script("$0 run -- sh -c \"$1 && $1 other-factor\""), 0);
+    assert_output(run_cached("all"), "40 variants, 0 specialised");
+}
+
 LOOP_TEST(an_argument_that_varies_is_not_compiled_in_whenever_that_is_seen, 0, 2)
 {
     set_up();

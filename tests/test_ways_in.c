@@ -75,6 +75,18 @@ TEST(other_programs_get_nothing_preloaded_and_no_message)
     ck_assert_str_eq(run.err, "");
 }
 
+LOOP_TEST(inside_ncu_or_around_it_the_program_runs_as_it_is, 0, 2)
+{
+    set_up();
+    kernel_after(run_with(PROGRAM));
+    ck_assert_int_eq(symlink(build_path("tests/scale_program"), scratch_path("ncu")), 0);
+    if (_i)
+        setenv("NV_COMPUTE_PROFILER_PERFWORKS_DIR", ".", 1);
+    program_run run = run_gridtune("run", _i ? build_path("tests/scale_program") : "ncu");
+    assert_output(run, "0 variants");
+    assert_contains(run.err, "ncu takes the driver's calls itself");
+}
+
 TEST(a_word_may_name_anything)
 {
     const char *cut = scratch_path("cut"), *pipe = scratch_path("pipe");

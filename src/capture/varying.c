@@ -11,6 +11,15 @@ void gt_varying_add(gt_varying *varying, size_t offset, size_t size)
         varying->bytes[at / 8] |= 1U << at % 8;
 }
 
+bool gt_varying_compare(gt_varying *varying, size_t offset, const char *a, const char *b,
+                        size_t size)
+{
+    bool differs = memcmp(a, b, size) != 0;
+    for (size_t at = 0; differs && at < size; at++)
+        gt_varying_add(varying, offset + at, a[at] != b[at]);
+    return differs;
+}
+
 void gt_varying_merge(gt_varying *varying, const gt_varying *more)
 {
     varying->grid |= more->grid;

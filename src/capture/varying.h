@@ -18,6 +18,10 @@ typedef struct gt_varying {
 } gt_varying;
 
 void gt_varying_add(gt_varying *varying, size_t offset, size_t size);
+
+/* Adds the bytes in which two values at this offset differ, and returns whether any does. */
+bool gt_varying_compare(gt_varying *varying, size_t offset, const char *a, const char *b,
+                        size_t size);
 void gt_varying_merge(gt_varying *varying, const gt_varying *more);
 
 /* Whether any of these bytes does. */

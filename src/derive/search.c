@@ -15,7 +15,7 @@
 /* Of the budget, for ranking on a part of the grid. */
 #define SHARE_FOR_A_PART 0.5
 
-enum { FINALISTS = 5 };
+enum { FINALISTS = 5, MOST_TRIES = 3 };
 
 typedef struct deriving {
     const gt_derivation *given;
@@ -179,8 +179,8 @@ static void add_seed(const deriving *state, gt_problem_options *options)
     }
 }
 
-static gridtune_status search(deriving *state, gt_stage_search *next, gridtune_effort effort,
-                              double enough_ms)
+static gridtune_status search_once(deriving *state, gt_stage_search *next, gridtune_effort effort,
+                                   double enough_ms)
 {
     const gt_derivation *given = state->given;
     gt_problem_options options = {.name = state->kernel->symbol,
@@ -204,6 +204,18 @@ static gridtune_status search(deriving *state, gt_stage_search *next, gridtune_e
                            .progress = given->progress,
                            .user = given->user};
     return gt_loop_run(&next->loop);
+}
+
+/* The workers of the next kernels disturb the GPU while they start. */
+static gridtune_status search(deriving *state, gt_stage_search *next, gridtune_effort effort,
+                              double enough_ms)
+{
+    for (int tries = 1;; tries++) {
+        GT_TRY(search_once(state, next, effort, enough_ms));
+        if (next->loop.state != GT_NOISY || !state->given->await_turn || tries == MOST_TRIES)
+            return GRIDTUNE_OK;
+        start_replay(state);
+    }
 }
 
 /* The best register bound depends on the block, so more than one block gets its bounds. */

@@ -47,6 +47,8 @@ static void add_row(gt_group *group, const gt_profile_row *row, size_t index)
     total->may_be_captured |= row->may_be_captured;
     total->wants_another_winner |= row->wants_another_winner;
     gt_varying_merge(&total->facts.varying, &row->facts.varying);
+    gt_varying_compare(&total->facts.varying, 0, total->first_arguments, row->first_arguments,
+                       sizeof row->first_arguments);
     total->facts.varying.grid |= !gt_same_sides(total->facts.grid, row->facts.grid);
     if (!total->has_capture[GT_FIRST_CAPTURE] && row->has_capture[GT_FIRST_CAPTURE]) {
         memcpy(total->has_capture, row->has_capture, sizeof row->has_capture);

@@ -37,6 +37,7 @@ typedef struct gt_profile_row {
     gt_gpu_device device;
     uint64_t fingerprint; /* 0 if it was not needed */
     gt_launch_facts facts;
+    char first_arguments[GT_WATCHED_ARGUMENT_BYTES]; /* packed; zeros unless the run tunes */
 
     _Atomic uint64_t launches, graph_launches; /* the second are among the first */
     _Atomic uint64_t suited, served;           /* a variant could stand for them, and one did */

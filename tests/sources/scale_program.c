@@ -238,8 +238,8 @@ static void *work(void *device)
     for (unsigned round = 0; round < (asks("once") ? 1 : asks("long") ? 600 : 40); round++) {
         if (round == 10)
             end_first_part(other);
-        unsigned factor =
-            SCALE_FACTOR + (asks("varying") ? round : asks("fifths") && round % 5 == 4);
+        unsigned factor = SCALE_FACTOR + asks("other-factor") +
+                          (asks("varying") ? round : asks("fifths") && round % 5 == 4);
         for (unsigned i = 0; i < items; i++)
             in[i] = asks("zeros") || (asks("warm-up") && round < 3) ? 0 : i + round;
         for (unsigned i = 0; asks("done-already") && i < items; i++)

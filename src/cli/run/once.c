@@ -69,10 +69,19 @@ static void give_hints(const cli_runner *runner, const cli_once *run, gt_hints *
     json_decref(stored);
 }
 
+/* Nsight Compute answers a program's look-ups in the driver, and hangs if it gets our library. */
+static bool is_with_ncu(const cli_program *program)
+{
+    return cli_getenv("NV_COMPUTE_PROFILER_PERFWORKS_DIR") ||
+           strcmp(basename(program->words[0]), "ncu") == 0;
+}
+
 static gridtune_status prepare(const cli_runner *runner, const cli_once *run, gt_run_folder *folder,
                                gt_answers *answers)
 {
     const gt_settings *settings = &runner->tuner->settings;
+    if (is_with_ncu(&runner->program))
+        return gt_fail(GRIDTUNE_ERROR_INVALID, "ncu takes the driver's calls itself");
     GT_TRY(gt_run_folder_open(folder));
     gt_profile *profile = folder->profile;
     uint64_t limit = (uint64_t)runner->asked.capture_limit_mib << 20;

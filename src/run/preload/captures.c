@@ -46,19 +46,16 @@ static void note_what_varies(gt_watched *watched, const gt_launch *launch)
     facts->varying.grid |= memcmp(facts->grid, launch->grid, sizeof facts->grid) != 0 ||
                            facts->shared_bytes != launch->shared_bytes;
     for (size_t i = 0; i < kernel->parameter_count; i++) {
-        const gt_code_parameter *parameter = &kernel->parameters[i];
-        const char *now = launch->args[i];
-        char *first = watched->first_arguments + parameter->offset;
+        size_t offset = kernel->parameters[i].offset, size = kernel->parameters[i].size;
+        if (offset >= GT_WATCHED_ARGUMENT_BYTES)
+            break;
+        size =
+            size < GT_WATCHED_ARGUMENT_BYTES - offset ? size : GT_WATCHED_ARGUMENT_BYTES - offset;
+        char *first = watched->row->first_arguments + offset;
         if (watched->launches == 0)
-            memcpy(first, now, parameter->size);
-        else if (memcmp(first, now, parameter->size) == 0)
-            continue;
-        for (size_t at = 0; at < parameter->size; at++) {
-            if (first[at] != now[at]) {
-                gt_varying_add(&facts->varying, parameter->offset + at, 1);
-                watched->has_varied = true;
-            }
-        }
+            memcpy(first, launch->args[i], size);
+        watched->has_varied |=
+            gt_varying_compare(&facts->varying, offset, first, launch->args[i], size);
     }
 }
 

@@ -32,7 +32,7 @@ static void describe(gt_profile_row *row, const gt_seen_kernel *kernel, const gt
 
 static gt_watched *create(gt_seen_kernel *kernel, const gt_launch *launch, uint64_t buckets)
 {
-    gt_watched *watched = calloc(1, sizeof *watched + kernel->argument_bytes);
+    gt_watched *watched = calloc(1, sizeof *watched);
     if (!watched || !(watched->row = gt_process_add_row(kernel->function->symbol))) {
         free(watched);
         return NULL;

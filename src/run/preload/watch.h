@@ -21,7 +21,6 @@ typedef struct gt_watched {
     double costliest_ms; /* of the launch that was last captured as such */
     unsigned failures;
     bool has_zeros, has_varied;
-    char first_arguments[];
 } gt_watched;
 
 /* NULL if the profile is full. */

@@ -11,6 +11,8 @@ folder = os.path.dirname(os.path.abspath(__file__))
 try:
     if sys.hexversion >= 0x03090000:
         __import__("_gridtune_jit")
+except ImportError:
+    pass  # a program's own Python may have only a part of the standard library
 finally:
     sys.path[:] = [entry for entry in sys.path if entry != folder]
 
