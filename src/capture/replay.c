@@ -82,6 +82,11 @@ static gridtune_status claim_ranges(const gt_capture *capture, uint64_t unit,
     return GRIDTUNE_OK;
 }
 
+gridtune_status gt_replay_reserve(const gt_capture *capture)
+{
+    return claim_ranges(capture, GT_GPU_RESERVE_UNIT, gt_gpu_reserve);
+}
+
 static bool is_variable(const gt_part *part)
 {
     return part->kind == GT_PART_VARIABLE && *gt_part_name(part) != '(';
@@ -146,7 +151,6 @@ gridtune_status gt_replay_load(gt_replay *replay, const gt_capture *capture, cud
         return gt_no_memory();
     GT_TRY(apply_settings(capture, kernel));
     GT_TRY(add_attributes(replay, capture));
-    GT_TRY(claim_ranges(capture, GT_GPU_RESERVE_UNIT, gt_gpu_reserve));
     GT_TRY(claim_ranges(capture, GT_GPU_MAP_UNIT, gt_gpu_map));
     const gt_part *part;
     for (uint64_t offset = 0; (part = gt_capture_next(capture, &offset));)

@@ -14,6 +14,10 @@ typedef struct gt_replay {
     gt_reach reach; /* the regions and variables */
 } gt_replay;
 
+/* Takes the capture's addresses. Call it before any code is loaded, which can make the driver
+ * refuse them. */
+gridtune_status gt_replay_reserve(const gt_capture *capture);
+
 /* Sets the call's arguments, attributes and buffers. The settings and the variables go to `kernel`.
  */
 gridtune_status gt_replay_load(gt_replay *replay, const gt_capture *capture, cudaKernel_t kernel);

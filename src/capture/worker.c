@@ -16,7 +16,7 @@
 /* Taking the reference runs the baseline several times. */
 enum { REFERENCE_TRIALS = 3, REFERENCE_SETUP_MS = 10000 };
 
-enum { REPLAY_TRIES = 12 };
+enum { REPLAY_TRIES = 4 };
 
 struct gt_worker {
     gt_runner runner;

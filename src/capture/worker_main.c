@@ -24,7 +24,7 @@ typedef struct worker_state {
     loaded_space **spaces;
     size_t space_count, space_capacity;
     gt_trial_options options;
-    gt_capture capture; /* empty until the replay */
+    gt_capture capture; /* empty until the first load */
     gt_replay replay;
     gt_variant_rules rules; /* of the builds after the first; zeros unless they are derived */
     gt_span names;          /* of the variables that those take */
@@ -117,10 +117,15 @@ static gridtune_status load(worker_state *state, const gt_message *message)
         return gt_no_memory();
     *loaded = (loaded_space){message->space, message->variant, NULL};
     loaded->space.variants = &loaded->variant;
+    if (!state->space_count) {
+        GT_TRY(gt_capture_read(&state->capture, GT_WORKER_CAPTURE));
+        GT_TRY(gt_replay_reserve(&state->capture));
+    }
     GT_TRY(load_function(state, symbol, image, &loaded->variant));
     bool is_derived = state->rules.grid[0];
     loaded->refusal = is_derived && !message->is_baseline ? refusal_of(state, loaded) : NULL;
-    GT_TRY(gt_replay_prepare(&state->capture, loaded->variant.function.kernel));
+    if (state->space_count)
+        GT_TRY(gt_replay_prepare(&state->capture, loaded->variant.function.kernel));
     if (is_derived)
         GT_TRY(add_copies(state, &loaded->variant));
     spaces[state->space_count++] = loaded;
@@ -148,7 +153,6 @@ static gridtune_status replay(worker_state *state, const gt_message *message)
     state->options.logger = &silent;
     state->options.reach = &state->replay.reach;
     state->local = gt_local_runner_of(&state->options, call);
-    GT_TRY(gt_capture_read(&state->capture, GT_WORKER_CAPTURE));
     cudaKernel_t kernel = state->spaces[0]->variant.function.kernel;
     GT_TRY(gt_replay_load(&state->replay, &state->capture, kernel));
     return gt_replay_add_derived(&state->replay, kernel, state->rules.grid, state->names.data,

@@ -34,11 +34,11 @@
 #define NEAR_THE_PEAK 0.88
 #define LEAST_TRAFFIC_IN_CACHES 3
 
-/* A part of a launch takes at least so long, and fills the GPU so many times. It must save most of
- * the time, since the finalists then need a second replay. */
+/* A part of a launch takes at least so long, and fills the GPU so many times. It ranks less well
+ * than the whole does, so it is only for launches that would take too long otherwise. */
 #define PART_MS 10.0
 #define PART_WAVES 4
-#define LARGEST_PART 0.25
+#define LARGEST_PART 0.06
 
 /* Each side of a part is a multiple of this, so that merged blocks lie wholly inside it. */
 enum { PART_STEP = 4 };

@@ -15,7 +15,7 @@
 /* Of the budget, for ranking on a part of the grid. */
 #define SHARE_FOR_A_PART 0.5
 
-enum { FINALISTS = 5, MOST_TRIES = 3 };
+enum { FINALISTS = 5 };
 
 typedef struct deriving {
     const gt_derivation *given;
@@ -179,8 +179,8 @@ static void add_seed(const deriving *state, gt_problem_options *options)
     }
 }
 
-static gridtune_status search_once(deriving *state, gt_stage_search *next, gridtune_effort effort,
-                                   double enough_ms)
+static gridtune_status search(deriving *state, gt_stage_search *next, gridtune_effort effort,
+                              double enough_ms)
 {
     const gt_derivation *given = state->given;
     gt_problem_options options = {.name = state->kernel->symbol,
@@ -204,18 +204,6 @@ static gridtune_status search_once(deriving *state, gt_stage_search *next, gridt
                            .progress = given->progress,
                            .user = given->user};
     return gt_loop_run(&next->loop);
-}
-
-/* The workers of the next kernels disturb the GPU while they start. */
-static gridtune_status search(deriving *state, gt_stage_search *next, gridtune_effort effort,
-                              double enough_ms)
-{
-    for (int tries = 1;; tries++) {
-        GT_TRY(search_once(state, next, effort, enough_ms));
-        if (next->loop.state != GT_NOISY || !state->given->await_turn || tries == MOST_TRIES)
-            return GRIDTUNE_OK;
-        start_replay(state);
-    }
 }
 
 /* The best register bound depends on the block, so more than one block gets its bounds. */
@@ -272,11 +260,13 @@ static gridtune_status rank(deriving *state, gt_stage_search **last)
     return GRIDTUNE_OK;
 }
 
-/* The leader and the best general variant are built again, for the whole grid. */
+/* The best are built again, for the whole grid. A loop makes more turns there, so one without is
+ * always among them. */
 static gridtune_status race_on_whole_grid(deriving *state, const gt_stage_search *ranked)
 {
     gt_stage_search *whole = &state->whole;
-    uint32_t best[] = {gt_stage_leader(ranked), gt_stage_fastest(ranked, GT_WANT_GENERAL, 0)};
+    uint32_t best[] = {gt_stage_leader(ranked), gt_stage_fastest(ranked, GT_WANT_GENERAL, 0),
+                       gt_stage_fastest(ranked, GT_WANT_NO_LOOPS, 0)};
     gt_provide_baseline(&whole->provider, state->kernel);
     for (size_t i = 0; i < GT_COUNT(best); i++) {
         gt_config_text text;

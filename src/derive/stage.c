@@ -21,7 +21,8 @@ static bool is_wanted(const gt_stage_search *searched, uint32_t candidate, gt_wa
 {
     const gt_trial *trials = searched->problem.trials;
     const gt_contract *contract = contract_of(searched, candidate);
-    return kind == GT_WANT_GENERAL ? is_general(contract)
+    return kind == GT_WANT_GENERAL    ? is_general(contract)
+           : kind == GT_WANT_NO_LOOPS ? !contract->loops
            : kind == GT_WANT_SAME_BLOCK
                ? !gt_recipe_reshapes(&gt_stage_build(searched, candidate)->recipe)
            : kind == GT_WANT_OTHER_BLOCK

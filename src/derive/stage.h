@@ -22,10 +22,11 @@ typedef enum gt_wanted {
     GT_WANT_GENERAL,
     GT_WANT_SAME_BLOCK,
     GT_WANT_OTHER_BLOCK,
-    GT_WANT_OTHER_PARTS
+    GT_WANT_OTHER_PARTS,
+    GT_WANT_NO_LOOPS
 } gt_wanted;
 
-/* GT_NO_CANDIDATE if none has a time. `other` is what the last two kinds must differ from. */
+/* GT_NO_CANDIDATE if none has a time. `other` is what two of the kinds must differ from. */
 uint32_t gt_stage_fastest(const gt_stage_search *searched, gt_wanted kind, uint32_t other);
 
 /* The loop's winner, or if that is the baseline, the fastest other. */
