@@ -1,7 +1,8 @@
 # make            the libraries and the executable, under build/
 # make setup X    install what the targets X need and the machine lacks, then make them
-# make demo       tune an unedited program, or without a GPU replay a recording
+# make demo       tune an unedited program, or without a GPU inspect it
 # make check      the tests that need no GPU; check-gpu and check-mpi have the rest
+# make wheel      a wheel that needs no compiler and no toolkit
 # make install    under PREFIX (/usr/local) and DESTDIR
 #
 # CUDA_ARCH="80 90" narrows the architectures, and CUDA_HOME names the toolkit. V=1 prints whole
@@ -89,6 +90,7 @@ WORKER_PARTS := $(BUILD)/obj/worker.a
 STATIC_LIBRARY := $(BUILD)/lib/libgridtune.a
 SHARED_LIBRARY := $(BUILD)/lib/libgridtune.so
 EXECUTABLE := $(BUILD)/bin/gridtune
+WHEEL_EXECUTABLE := $(BUILD)/wheel/gridtune
 WORKER := $(BUILD)/obj/gridtune-worker
 
 .PHONY: all clean setup demo
@@ -172,7 +174,7 @@ $(SHARED_LIBRARY): $(SHARED_LIBRARY).$(VERSION)
 	ln -sf $(<F) $(@D)/$(SONAME)
 	ln -sf $(SONAME) $@
 
-$(EXECUTABLE): $(BUILD)/obj/src/cli/main.c.o $(TOOL_OBJECTS) $(SUITE) $(CORE) $(GPU)
+$(EXECUTABLE) $(WHEEL_EXECUTABLE): $(BUILD)/obj/src/cli/main.c.o $(TOOL_OBJECTS) $(SUITE) $(CORE) $(GPU)
 	$(call begin,LINK)
 	$(CXX) $(LINK_FLAGS) $(call group,$^) -ljansson $(LIBS) -o $@
 

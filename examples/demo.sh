@@ -11,10 +11,11 @@ show() {
     "$@"
 }
 
-if ! show "$program"; then
-    echo "Without a GPU, here is gridtune's search on a recorded sweep:"
-    show "$gridtune" replay data/recordings/allpairs-16384.json
+if "$program" >"$folder/output" 2>&1; then
+    show "$gridtune" tune -- "$program"
     exit
 fi
-show "$gridtune" run -- "$program"
-show "$gridtune" run --mode cached -- "$program"
+echo "This machine has no GPU that CUDA can use, so nothing can be timed here. CUDA says:"
+sed 's/^/  /' "$folder/output"
+echo "With one, this demo tunes $program. Without, it can still read its kernels:"
+show "$gridtune" inspect "$program"

@@ -48,7 +48,7 @@ missing_for_target() {
         has clang || echo clang
         has_fuzzer || echo libclang-rt-dev
     esac
-    case $1 in python | check-python* | check-wheel | lint | lint-c)
+    case $1 in python | wheel | check-python* | check-wheel | lint | lint-c)
         has python3-config || echo python3-dev
         python3 -c 'import ensurepip' 2>/dev/null || echo python3-venv
         has git || echo git

@@ -7,7 +7,7 @@ CUDA_RELEASE := $(shell $(NVCC) --version 2>/dev/null | sed -n 's/.*release \([0
 
 ifneq ($(filter-out clean uninstall dist format,$(or $(MAKECMDGOALS),all)),)
 ifeq ($(CUDA_RELEASE),)
-$(error cannot run $(NVCC). Install the CUDA Toolkit, 12.1 or later, or set CUDA_HOME)
+$(error cannot run $(NVCC). Install the CUDA Toolkit, 12.1 or later, or set CUDA_HOME. Only a wheel from `make wheel` needs none)
 else ifneq ($(filter 7.% 8.% 9.% 10.% 11.% 12.0,$(CUDA_RELEASE)),)
 $(error $(NVCC) is from CUDA $(CUDA_RELEASE), and gridtune needs 12.1 or later. Set CUDA_HOME)
 endif

@@ -16,12 +16,13 @@ class MakeHook(BuildHookInterface[Any]):
             raise SystemExit(
                 "Instead of pip -e, run `make python` and use PYTHONPATH=build/python."
             )
-        subprocess.run(
-            ["make", f"PYTHON={sys.executable}", "wheel-files"], cwd=self.root, check=True
-        )
+        make = ["make", "--silent", f"PYTHON={sys.executable}", "wheel-files"]
+        made = subprocess.run(make, cwd=self.root, stderr=subprocess.PIPE, text=True, check=False)
+        if made.returncode:
+            # Without a traceback, so that the cause is all that pip shows.
+            raise SystemExit(made.stderr.strip())
         build = pathlib.Path(self.root, os.environ.get("BUILD", "build"), "wheel")
-        extension = "gridtune/_native.abi3.so"
-        build_data["force_include"][str(build / "python" / extension)] = extension
-        build_data["shared_scripts"][str(build / "bin/gridtune")] = "gridtune"
+        build_data["force_include"][str(build / "_native.abi3.so")] = "gridtune/_native.abi3.so"
+        build_data["shared_scripts"][str(build / "gridtune")] = "gridtune"
         build_data["pure_python"] = False
         build_data["tag"] = f"cp310-abi3-{sysconfig.get_platform().replace('-', '_')}"

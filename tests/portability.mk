@@ -7,7 +7,6 @@ check-toolkits:
 
 # The oldest system that conda-forge can stand in for: RHEL 8's glibc and SQLite, with CUDA 12.2
 # compiling for the P100. Its compiler sees none of this machine's headers and libraries.
-CONDA ?= micromamba
 OLDEST ?= $(abspath $(BUILD)/oldest/system)
 OLDEST_TARGETS ?= check gpu-test-programs
 OLDEST_TOOLS := $(OLDEST)/bin/x86_64-conda-linux-gnu

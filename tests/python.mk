@@ -15,7 +15,7 @@ check-python: python $(PYTHON_SCRIPT) $(TEST_PYTHON)
 	GRIDTUNE_BUILD=$(abspath $(BUILD)) PYTHONPATH=$(abspath $(BUILD))/python \
 		$(TEST_PYTHON) $(PYTEST) python/tests $(PYTEST_FLAGS)
 
-check-wheel: dist $(PYTHON_SCRIPT) $(BUILD)/tests/scripts/scale.so $(BUILD)/tests/scale_program
+check-wheel: wheel dist $(BUILD)/examples/unedited $(PYTHON_SCRIPT) $(BUILD)/tests/scripts/scale.so $(BUILD)/tests/scale_program
 	BUILD=$(BUILD) CUDA_ARCH='$(CUDA_ARCH)' PYTHON=$(PYTHON) python/tests/check_wheel.sh $(ARCHIVE)
 
 check-python-gpu: python $(EXECUTABLE)

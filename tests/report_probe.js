@@ -79,6 +79,7 @@ try {
   note("summary", document.getElementById("summary").textContent);
   note("first", document.querySelector("main > :first-child")?.id);
   note("rows", all("#winners tbody tr").map((row) => row.innerText).join(" | "));
+  note("runs", all(".run").map((run) => run.innerText).join(" | "));
   note("not a number", /NaN|undefined|Infinity/.test(document.querySelector("main").innerHTML));
   const count = (selector) => all(selector).length;
   const marked = all(".space").filter((space) => space.querySelector(".mark.winner")).length;

@@ -3,7 +3,8 @@
 $(BUILD)/tests/scale_program: $(BUILD)/obj/tests/sources/scale_program.c.o $(BUILD)/tests/driver/libcuda.so.1
 	$(call begin,LINK)
 	$(CC) $(LINK_FLAGS) $^ -lm -ldl -o $@
-$(BUILD)/tests/test_run $(BUILD)/tests/test_tune_program: | $(BUILD)/tests/scale_program $(BUILD)/tests/driver_client
+$(addprefix $(BUILD)/tests/test_,run run_search run_settings tune_program): | \
+	 $(BUILD)/tests/scale_program $(BUILD)/tests/driver_client
 
 # The same program with the driver's folder in a DT_RPATH: its own, or that of a vendor's library.
 DRIVER_IN_RPATH := -Wl,--disable-new-dtags,-rpath,'$$ORIGIN/driver'

@@ -9,6 +9,7 @@
 
 #include <jansson.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 static gt_heap heap;
 
@@ -332,9 +333,32 @@ TEST(inspect_says_which_ptx_is_for_another_architecture)
     ck_assert_int_eq(json_integer_value(json_object_get(first, "ptx_for_other_arch")), 80);
     json_decref(kernels);
     program_run run = run_gridtune("inspect", path);
-    assert_contains(run.out, "sm_90  sm_80");
-    assert_contains(run.err, "needs --unproved");
-    ck_assert_str_eq(run_gridtune("inspect", path, "--arch", "sm_80").err, "");
+    assert_contains(run.out, "on sm_90");
+    assert_contains(run.out, "  sm_80  ");
+    assert_contains(run.out, "needs --unproved");
+    ck_assert_ptr_null(strstr(run_gridtune("inspect", path, "--arch", "sm_80").out, "--unproved"));
+}
+
+TEST(inspect_starts_with_totals_for_the_gpu_that_is_present)
+{
+    const char *path = build(
+        "file",
+        "-c -gencode arch=compute_80,code=[sm_80,compute_80] -gencode arch=compute_90,code=sm_90");
+    const char *out = run_gridtune("inspect", path, "--arch", "8.0").out;
+    assert_contains(out, " can have variants on sm_80.\n\n  kernels  variants may use");
+    assert_contains(out, "Only a run can tell");
+    setenv("LD_LIBRARY_PATH", build_path("tests/driver"), 1);
+    setenv("STAND_IN_SCRIPT", build_path("tests/scripts/scale.so"), 1);
+    assert_contains(run_gridtune("inspect", path).out, "on sm_90 (this machine's GPU)");
+}
+
+TEST(inspect_looks_for_ptx_only_at_the_start_of_a_file)
+{
+    const char *path = write_scratch("large", "");
+    ck_assert_int_eq(truncate(path, (off_t)1 << 40), 0);
+    program_run run = run_gridtune("inspect", path);
+    assert_exit(run, 2);
+    assert_contains(run.err, "is not an executable");
 }
 
 TEST(inspect_says_when_the_driver_would_link)

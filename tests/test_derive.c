@@ -39,6 +39,32 @@ static gt_derivable analyze_text(const char *declarations, const char *body)
     return analyze(&module, "k");
 }
 
+TEST(the_source_takes_another_block_only_if_it_sees_nothing_but_positions)
+{
+    static const struct {
+        const char *body;
+        bool takes;
+    } cases[] = {
+        {"mad.lo.s32 %r4, %r1, %r2, %r3;", true},
+        {"mul.lo.s32 %r5, %r2, %r1; add.s32 %r4, %r3, %r5;", true},
+        {"mul.wide.u32 %rd2, %r1, %r2; cvt.u64.u32 %rd3, %r3; add.s64 %rd1, %rd2, %rd3;", true},
+        {"mov.u32 %r5, %nctaid.x; mul.lo.s32 %r4, %r5, %r2;", true},
+        {"mad.lo.s32 %r4, %r1, 256, %r3;", false},
+        {"mad.hi.s32 %r4, %r1, %r2, %r3;", false},
+        {"mul.lo.s32 %r4, %r1, %r2;", false},
+        {"mov.u32 %r4, %r3;", false},
+        {"mov.u32 %r5, %tid.y; mad.lo.s32 %r4, %r1, %r2, %r5;", false},
+        {"@%p1 mov.u32 %r3, 0; mad.lo.s32 %r4, %r1, %r2, %r3;", false},
+        {"mad.lo.s32 %r4, %r1, %r2, %r3; bar.sync 0;", false}};
+    for (size_t i = 0; i < GT_COUNT(cases); i++) {
+        const char *body = format_text("mov.u32 %%r1, %%ctaid.x; mov.u32 %%r2, %%ntid.x; mov.u32 "
+                                       "%%r3, %%tid.x; %s st.u32 [%%rd1], %%r4; ret;",
+                                       cases[i].body);
+        ck_assert_msg(analyze_text("", body).takes_any_block == cases[i].takes, "%s",
+                      cases[i].body);
+    }
+}
+
 TEST(a_trial_runs_all_the_code_unless_a_branch_skips_much_of_it)
 {
     const char *much = "";

@@ -49,7 +49,7 @@ LOOP_TEST(the_first_launch_tunes_on_a_copy_and_a_later_start_needs_no_compiler, 
     ck_assert_ptr_nonnull(launch());
     ck_assert_uint_eq(fake_last_launch.block.x, SCALE_BEST_BLOCK);
     ck_assert_str_eq(read_file(scratch_path("compiles"), NULL), "");
-    assert_contains(run_gridtune("show", "scale").out, "reshaped");
+    assert_contains(run_gridtune("show", "scale").out, "winner        64 threads");
 }
 
 TEST(a_wrong_variant_never_wins)
@@ -428,8 +428,7 @@ TEST(a_file_sweep_derives_from_its_winner)
 {
     program_run run = sweep_and_derive();
     assert_exit(run, 0);
-    assert_contains(run.out, "Derived from it: code=");
-    assert_contains(run.out, "block_size_x=128");
+    assert_contains(run.out, "Derived from it: 128 threads");
     ck_assert_str_eq(cache_value("SELECT count(*) FROM code"), "1");
 }
 

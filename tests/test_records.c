@@ -93,7 +93,7 @@ LOOP_TEST(the_pin_that_is_shown_names_the_kernel, 0, 3)
 TEST(a_derived_winner_is_shown_as_one)
 {
     store(derived_winner("saxpy"));
-    assert_contains(run_gridtune("show").out, "block_size_x=128,y_split=2  (derived)\n");
+    assert_contains(run_gridtune("show").out, "128 threads  (derived)\n");
     const char *shown = run_gridtune("show", "saxpy").out;
     assert_contains(shown, "compiled for  n=4096\n");
     ck_assert_ptr_null(strstr(shown, "GRIDTUNE_PIN"));
@@ -108,8 +108,8 @@ TEST(a_symbol_is_shown_and_found_as_the_source_names_it)
     store(derived_winner("_ZN2ns5relaxIdEEvPT_"));
     store(sample_winner("ns::relax", 4096));
     store(sample_winner("_plain", 4096));
-    assert_contains(run_gridtune("show").out, "  ns::relax<float>(float*)  ");
-    assert_contains(run_gridtune("show", "rela").err, "ns::relax<double>(double*)");
+    assert_contains(run_gridtune("show").out, "  ns::relax<float>  ");
+    assert_contains(run_gridtune("show", "rela").err, "ns::relax<double>");
     static const struct {
         const char *name;
         size_t winners;

@@ -27,7 +27,7 @@ TEST(opening_makes_no_gpu_call_and_no_gpu_is_its_own_status)
 static const char *const bad_settings[][3] = {
     {"GRIDTUNE_MODE", "fast", "tune, cached, online, retune, off"},
     {"GRIDTUNE_EFFORT", "9", "quick, default, exhaustive"},
-    {"GRIDTUNE_BUDGET_MS", "10ms", "takes a number"},
+    {"GRIDTUNE_BUDGET_MS", "soon", "a duration such as 10s"},
     {"GRIDTUNE_SEED", "-1", "takes a whole number"},
     {"GRIDTUNE_STRICT", "maybe", "0, 1"},
     {"GRIDTUNE_ONLINE_SHARE", "5", "between 0 and 1"},

@@ -298,3 +298,16 @@ TEST(the_writer_refuses_what_could_not_be_read_back)
     assert_status(cli_recorder_add(recorder, "times=2", &one, 1), GRIDTUNE_ERROR_INVALID);
     cli_recorder_destroy(recorder);
 }
+
+TEST(t4_may_give_its_unit_in_a_measurement_and_its_device_by_that_word)
+{
+    static const char t4[] = "{\"metadata\": {\"device\": \"A100\"}, \"results\": [" RESULT(
+        TILE(2), "correct",
+        RUNTIMES("50") ", \"objectives\": [\"TotalDuration\"], \"measurements\": [{\"name\": "
+                       "\"TotalDuration\", \"value\": 50, \"unit\": \"Microseconds\"}]") "]}";
+    program_run run = run_gridtune("replay", write_scratch("t4.json", t4));
+    assert_exit(run, 0);
+    assert_contains(run.out, "recorded on A100");
+    assert_contains(run.out, "winner  0.05 ms");
+    ck_assert_str_eq(run.err, "");
+}

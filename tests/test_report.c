@@ -1,4 +1,5 @@
 /* gridtune report, in headless Chromium. report_probe.js does the pointing. */
+#include "store/runs.h"
 #include "support/stored.h"
 
 #define HOSTILE "</script><!--<img src=x onerror=window.injected=1>&amp;\"'@D"
@@ -122,6 +123,29 @@ TEST(the_page_draws_every_shape_of_space_and_answers_the_pointer)
                     "hostile tip: Rejected: wrong __proto__=constructor, <img/src>=2 " HOSTILE);
     assert_contains(seen, "hostile fault: " HOSTILE "\n");
     assert_contains(seen, "injected: 0 elements, undefined\n");
+}
+
+TEST(a_run_shows_where_the_time_goes_and_what_became_of_it)
+{
+    static const char run[] =
+        "{\"program\": \"./solve\", \"device\": \"GPU\", \"before_ms\": 100, \"after_ms\": 70, "
+        "\"gain\": 1.43,"
+        " \"delivered\": {\"process\": {\"gain\": 1.2, \"doubt\": 0.01}}, \"kernels\": ["
+        "{\"symbol\": \"_Z5relaxPf\", \"launches\": 10, \"before_ms\": 60, \"after_ms\": 30, "
+        "\"gain\": 2,"
+        " \"config\": \"code=reshaped,coarsen_x=2,block_size_x=128\", \"confirmed\": true, "
+        "\"headroom\": 1.25},"
+        "{\"symbol\": \"<img src=x onerror=window.injected=1>\", \"launches\": 5, \"before_ms\": "
+        "40,"
+        " \"after_ms\": 40, \"reason\": \"has no PTX\"}]}";
+    assert_ok(gt_cache_put_run(cache_path(), "./solve", "GPU", run));
+    const char *seen = browse(write_report());
+    assert_contains(seen, "100.0 ms as written, 70.00 ms tuned: 1.43×");
+    assert_contains(seen, "plain against served: 1.20× ± 0.01");
+    assert_contains(seen, "60% Runs a faster variant 40% Left alone: has no PTX");
+    assert_contains(seen, "relax 60% 10 60.00 ms 30.00 ms 2.00× ≤ 1.25× 128 threads, 2 items each");
+    assert_contains(seen,
+                    "<img src=x onerror=window.injected=1> 40% 5 40.00 ms 40.00 ms – has no PTX");
 }
 
 TEST(every_recorded_winner_is_drawn)

@@ -341,8 +341,8 @@ LOOP_TEST(an_argument_that_varies_is_not_compiled_in_whenever_that_is_seen, 0, 2
     if (_i)
         kernel_after(run_with(PROGRAM));
     program_run run = run_with(PROGRAM, "varying");
-    ck_assert_str_eq(cli_text_in(kernel_after(run), "edit"), "launch with 64 threads");
-    assert_contains(run.err, "scale: launch with 64 threads");
+    ck_assert_str_eq(cli_text_in(kernel_after(run), "edit"), "launch 64 blocks of 64 threads");
+    assert_contains(run.err, "scale: launch 64 blocks of 64 threads");
     assert_output(run_cached("varying"), "40 variants, 0 specialised");
     ck_assert_ptr_null(strstr(run_with(PROGRAM, "varying").err, "tuning"));
 }
@@ -481,7 +481,7 @@ TEST(a_kept_capture_is_swept_alone_or_with_its_source)
     const char *capture = keep_capture();
     program_run swept = run_gridtune("sweep", capture);
     assert_exit(swept, 0);
-    assert_contains(swept.out, "block_size_x=64");
+    assert_contains(swept.out, "64 threads");
     assert_output(run_cached("once"), "1 variants");
 
     setenv("PATH", path, 1);
@@ -517,7 +517,7 @@ TEST(show_and_report_have_the_summary_until_its_winners_are_pruned)
     kernel_after(run_with(PROGRAM));
     const char *shown = run_gridtune("show").out;
     assert_contains(shown, "The latest run of ");
-    assert_contains(shown, " ms  ########################################\n");
+    assert_contains(shown, " ms  ########################\n");
     assert_contains(run_gridtune("show", "--runs", "--json").out, "\"after_ms\"");
     assert_contains(run_gridtune("report", "-o", "-").out, "\"launches\":40");
     assert_exit(run_gridtune("prune", "scale"), 0);

@@ -64,6 +64,11 @@ int gridtune_try_derived(gridtune *tuner, const void *global_function,
     gt_launch launch = {
         {grid.x, grid.y, grid.z}, {block.x, block.y, block.z}, shared_bytes, args, stream, NULL};
     gt_derived_entry *entry = gt_derived_entry_of(original, &launch);
+    if (entry && tuner->settings.strict && !entry->winner &&
+        !atomic_exchange(&entry->was_missed, true))
+        gt_log(&tuner->settings.logger, GRIDTUNE_LOG_ERROR,
+               "%s: no winner is cached for this block and size, and strict is set",
+               original->symbol);
     if (entry && entry->could_repay_tuning && gt_derive_may_be_due(entry))
         tune(entry, &launch);
     return entry && gt_derived_launch(entry, &launch);

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 
+#include <string.h>
 #include <strings.h>
 
 static const char *const modes[] = {"tune", "cached", "online", "retune", "off"};
@@ -22,6 +23,35 @@ const gt_names gt_role_names = GT_NAMES(roles);
 const char *gt_name_of(const gt_names *names, unsigned value)
 {
     return value < names->count && names->words[value] ? names->words[value] : "unknown";
+}
+
+enum { LONGEST_WORD = 32 };
+
+/* How many letters must be changed, added, dropped or swapped. */
+static unsigned typing_distance(const char *a, const char *b)
+{
+    unsigned char steps[LONGEST_WORD + 1][LONGEST_WORD + 1];
+    size_t rows = strnlen(a, LONGEST_WORD), columns = strnlen(b, LONGEST_WORD);
+    for (size_t i = 0; i <= rows; i++) {
+        for (size_t j = 0; j <= columns; j++) {
+            unsigned least =
+                i && j ? steps[i - 1][j - 1] + (unsigned)(a[i - 1] != b[j - 1]) : (unsigned)(i + j);
+            least = i && steps[i - 1][j] < least ? steps[i - 1][j] + 1U : least;
+            least = j && steps[i][j - 1] < least ? steps[i][j - 1] + 1U : least;
+            bool is_swap = i > 1 && j > 1 && a[i - 1] == b[j - 2] && a[i - 2] == b[j - 1];
+            least = is_swap && steps[i - 2][j - 2] < least ? steps[i - 2][j - 2] + 1U : least;
+            steps[i][j] = (unsigned char)least;
+        }
+    }
+    return steps[rows][columns];
+}
+
+void gt_consider_word(gt_nearest *nearest, const char *word)
+{
+    unsigned distance = typing_distance(nearest->typed, word);
+    bool is_near = 3 * (size_t)distance <= strlen(word) + 1 || strstr(nearest->typed, word);
+    if (is_near && (!nearest->word || distance < nearest->distance))
+        *nearest = (gt_nearest){nearest->typed, word, distance};
 }
 
 gridtune_status gt_name_parse(const gt_names *names, const char *what, const char *word, int *value)

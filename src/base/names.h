@@ -21,6 +21,14 @@ extern const gt_names gt_mode_names, gt_effort_names, gt_log_level_names, gt_typ
 /* "unknown" for a value that has no word. */
 const char *gt_name_of(const gt_names *names, unsigned value);
 
+/* Keeps the word that is nearest to what was typed, if any is near. Set `typed`, and zero the rest.
+ */
+typedef struct gt_nearest {
+    const char *typed, *word;
+    unsigned distance;
+} gt_nearest;
+void gt_consider_word(gt_nearest *nearest, const char *word);
+
 /* On failure the message names `what` and lists the valid words. */
 gridtune_status gt_name_parse(const gt_names *names, const char *what, const char *word,
                               int *value);

@@ -1,11 +1,14 @@
 #include "base/text.h"
 
 #include <float.h>
+#include <locale.h>
+#include <math.h>
 #include <stdarg.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 
 gt_text gt_text_in(char *buffer, size_t capacity)
 {
@@ -107,4 +110,27 @@ const char *gt_real_text(double value, char digits[GT_REAL_TEXT])
             break;
     }
     return digits;
+}
+
+double gt_duration_ms(const char *text, double unit_ms)
+{
+    static const struct {
+        const char *name;
+        double ms;
+    } units[] = {{"us", 1e-3}, {"ms", 1},    {"s", 1e3},    {"m", 6e4},
+                 {"min", 6e4}, {"h", 3.6e6}, {"d", 8.64e7}, {"w", 6.048e8}};
+    locale_t plain = newlocale(LC_ALL_MASK, "C", (locale_t)0);
+    if (!plain)
+        return NAN;
+    char *end;
+    double number = strtod_l(text, &end, plain);
+    freelocale(plain);
+    /* No "inf", and no hexadecimal, in which the d of 0x1d would be a digit. */
+    if (!strchr("0123456789.", *text) || end == text ||
+        strspn(text, "0123456789.eE+-") < (size_t)(end - text))
+        return NAN;
+    double ms = *end ? NAN : number * unit_ms;
+    for (size_t i = 0; i < sizeof units / sizeof *units; i++)
+        ms = strcasecmp(end + (*end == ' '), units[i].name) == 0 ? number * units[i].ms : ms;
+    return isfinite(ms) ? ms : NAN;
 }

@@ -37,6 +37,10 @@ size_t gt_utf8_length(const char *text);
  */
 bool gt_is_control(const char *character);
 
+/* "500ms", "10s", "2m", "1.5h", "90d" or "2w" in milliseconds, whatever the locale. A bare number
+ * counts in `unit_ms`. NaN if the text is none of those. */
+double gt_duration_ms(const char *text, double unit_ms);
+
 enum { GT_REAL_TEXT = 32 };
 
 /* The fewest digits that read back as the same number. Returns `digits`. */

@@ -158,6 +158,11 @@ static gridtune_status load(gt_worker *worker, const gt_space *space, uint32_t *
     gt_send(worker->process.socket, image->bytes, image->size);
     GT_TRY(await_reply(worker, SETUP_LIMIT_MS));
     loaded[worker->loaded_count++] = space;
+    /* Of code that ptxas has not compiled, only the driver knows these. */
+    gt_function_limits *limits = &space->variants[0].limits;
+    limits->registers = message->variant.limits.registers;
+    limits->local_bytes = message->variant.limits.local_bytes;
+    limits->static_shared = message->variant.limits.static_shared;
     return GRIDTUNE_OK;
 }
 

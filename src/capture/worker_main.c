@@ -105,7 +105,7 @@ static gridtune_status add_copies(worker_state *state, gt_variant *variant)
 }
 
 /* A refusal is no failure, since that would cost a new process and a new replay. */
-static gridtune_status load(worker_state *state, const gt_message *message)
+static gridtune_status load(worker_state *state, gt_message *message)
 {
     const char *symbol = receive_text(state, message->symbol_size);
     const char *image = receive_text(state, message->image_size);
@@ -122,6 +122,7 @@ static gridtune_status load(worker_state *state, const gt_message *message)
         GT_TRY(gt_replay_reserve(&state->capture));
     }
     GT_TRY(load_function(state, symbol, image, &loaded->variant));
+    message->variant.limits = loaded->variant.limits;
     bool is_derived = state->rules.grid[0];
     loaded->refusal = is_derived && !message->is_baseline ? refusal_of(state, loaded) : NULL;
     if (state->space_count)

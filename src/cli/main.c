@@ -80,11 +80,11 @@ static int print_manual(void)
 static void print_help(FILE *stream)
 {
     fputs("Usage: gridtune COMMAND [ARGUMENT...]\n"
-          "Finds the fastest launch configuration of a CUDA kernel.\n\n",
+          "Finds the fastest way to launch a CUDA kernel. Start with: gridtune tune -- PROGRAM\n\n",
           stream);
     for (size_t i = 0; i < GT_COUNT(commands); i++)
         fprintf(stream, "  %-8s %s\n", commands[i].name, commands[i].summary);
-    fputs("\n'gridtune COMMAND --help' has the flags. Only run and sweep need a GPU.\n"
+    fputs("\n'gridtune help COMMAND' has the flags. Only tune, run and sweep need a GPU.\n"
           "Exit status: 0 done, 1 failed, 2 wrong usage, 3 no usable GPU.\n",
           stream);
 }
@@ -94,6 +94,12 @@ static int run_command(int argc, char **argv)
     const struct command *command = find_command(argv[0]);
     if (command)
         return command->run(argc, argv);
+    gt_nearest nearest = {.typed = argv[0]};
+    for (size_t i = 0; i < GT_COUNT(commands); i++)
+        gt_consider_word(&nearest, commands[i].name);
+    if (nearest.word)
+        return cli_fail(CLI_USAGE, "there is no command '%s'; did you mean '%s'?", argv[0],
+                        nearest.word);
     char names[256];
     gt_text list = gt_text_in(names, sizeof names);
     for (size_t i = 0; i < GT_COUNT(commands); i++)
@@ -107,6 +113,8 @@ static int run(int argc, char **argv)
         print_help(stderr);
         return CLI_USAGE;
     }
+    if (!strcmp(argv[1], "help") && argc > 2 && strcmp(argv[2], "help") != 0 && argv[2][0] != '-')
+        return run_command(2, (char *[]){argv[2], "--help", NULL});
     if (!strcmp(argv[1], "--help") || !strcmp(argv[1], "-h") || !strcmp(argv[1], "help")) {
         print_help(stdout);
         return CLI_DONE;

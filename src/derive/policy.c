@@ -1,5 +1,6 @@
 #include "derive/policy.h"
 
+#include "ptx/contract.h"
 #include "space/blocks.h"
 #include "store/code_hash.h"
 #include "store/standing.h"
@@ -69,6 +70,19 @@ bool gt_gains_by_overlapping(double original_ms)
     return original_ms <= SHORT_KERNEL_MS;
 }
 
+bool gt_winner_overlaps(const gt_winner_record *winner)
+{
+    if (!gt_is_servable(winner))
+        return false;
+    gt_heap heap = {0};
+    gt_contract contract;
+    const gt_stored_code *code = winner->code;
+    const char *text = code[*code[GT_GENERAL].contract ? GT_GENERAL : GT_SPECIALISED].contract;
+    bool overlaps = gt_contract_read(&heap, text, &contract) == GRIDTUNE_OK && contract.overlaps;
+    gt_heap_free(&heap);
+    return overlaps;
+}
+
 bool gt_is_worth_serving(double original_ms, double variant_ms, bool overlaps)
 {
     if (overlaps && gt_gains_by_overlapping(original_ms))
@@ -104,11 +118,16 @@ bool gt_is_close_race(double winner_ms, double rival_ms)
     return rival_ms < CLOSE_RACE * winner_ms;
 }
 
-double gt_memory_limit_ms(const gt_device_limits *device, double peak_bytes_per_ms, double bytes)
+double gt_least_memory_ms(const gt_device_limits *device, double peak_bytes_per_ms, double bytes)
 {
     bool is_known =
         peak_bytes_per_ms > 0 && bytes >= LEAST_TRAFFIC_IN_CACHES * (double)device->l2_bytes;
-    return is_known ? bytes / peak_bytes_per_ms / NEAR_THE_PEAK : 0;
+    return is_known ? bytes / peak_bytes_per_ms : 0;
+}
+
+double gt_memory_limit_ms(const gt_device_limits *device, double peak_bytes_per_ms, double bytes)
+{
+    return gt_least_memory_ms(device, peak_bytes_per_ms, bytes) / NEAR_THE_PEAK;
 }
 
 /* The outermost sides are cut first, so that a part is as close together in memory as the whole. */

@@ -35,6 +35,8 @@ bool gt_is_worth_storing(const gt_winner_record *found, const gt_winner_record *
 
 /* Whether a variant that overlaps is worth serving even if its trial shows no gain. */
 bool gt_gains_by_overlapping(double original_ms);
+/* Whether the winner's variants may be launched while the kernel before is ending. */
+bool gt_winner_overlaps(const gt_winner_record *winner);
 
 bool gt_is_worth_serving(double original_ms, double variant_ms, bool overlaps);
 bool gt_constants_pay(double general_ms, double specialised_ms);
@@ -42,7 +44,9 @@ bool gt_constants_pay(double general_ms, double specialised_ms);
 /* Whether a trial leaves it open which of the two is faster in the program. */
 bool gt_is_close_race(double winner_ms, double rival_ms);
 
-/* A launch that takes no longer than this is at the memory's limit. 0 if that cannot be told. */
+/* No launch that moves these bytes takes less than the first, and one that takes no longer than the
+ * second is at the memory's limit. Both are 0 if that cannot be told. */
+double gt_least_memory_ms(const gt_device_limits *device, double peak_bytes_per_ms, double bytes);
 double gt_memory_limit_ms(const gt_device_limits *device, double peak_bytes_per_ms, double bytes);
 
 /* The blocks on which a long launch's candidates are ranked. False if that should be all. */

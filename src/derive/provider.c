@@ -107,6 +107,8 @@ gridtune_status gt_build_original(gt_derived_kernel *kernel, gt_derived_build **
     gt_variant_ptx none = {.contract =
                                gt_contract_for(kernel->occasion.grid, kernel->occasion.block)};
     GT_TRY(make_build(kernel, &(gt_recipe){0}, &none, original));
+    if (kernel->occasion.registers)
+        (*original)->space.variants[0].limits.registers = kernel->occasion.registers;
     (*original)->space.variants[0].image =
         (gt_image){kernel->code.image.data, kernel->code.image.size, kernel->symbol};
     return GRIDTUNE_OK;

@@ -297,7 +297,7 @@ static gridtune_status adopt_stored(gt_derived_entry *entry)
         gt_derived_winner_in(&original->stored, entry->block, entry->buckets, unproved);
     if (record)
         return adopt(entry, record);
-    if (original->surroundings->borrows && !entry->winner)
+    if (original->surroundings->borrows && !entry->winner && !original->tuner->settings.strict)
         record = gt_nearest_winner_in(&original->stored, entry->block, entry->buckets, unproved);
     if (!record || !record->code[GT_GENERAL].bytes)
         return GRIDTUNE_OK;

@@ -68,6 +68,7 @@ typedef struct gt_derived_entry {
     _Atomic int64_t launches_to_wait;
     unsigned tunes, failures;
     atomic_bool could_repay_tuning; /* or it need not */
+    atomic_bool was_missed;         /* under strict, which has been said */
 
     gt_check check;
     gt_evidence evidence;

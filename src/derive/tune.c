@@ -178,6 +178,10 @@ static gridtune_status complete(tuning *state, gt_winner_record *record)
     record->stamp = given->path ? state->file.stamp
                                 : gt_heap_string(heap, gt_stamp_of_loaded(given->image.data).text);
     record->launches = given->launches;
+    record->memory_ms =
+        gt_least_memory_ms(&state->kernel.device, gt_worker_peak_bytes_per_ms(state->worker),
+                           state->kernel.traffic_bytes);
+    record->takes_any_block = state->kernel.derivable.takes_any_block;
     record->varying = given->varying ? gt_varying_write(heap, given->varying) : "";
     return record->identity.space && record->varying ? GRIDTUNE_OK : gt_no_memory();
 }

@@ -2,6 +2,7 @@
 
 #include "base/input.h"
 #include "base/names.h"
+#include "base/text.h"
 #include "store/cache.h"
 
 #include <ctype.h>
@@ -88,6 +89,17 @@ static gridtune_status override_number(const environment *from, const char *vari
     return GRIDTUNE_OK;
 }
 
+static gridtune_status override_duration(const environment *from, const char *variable, double *ms)
+{
+    const char *text;
+    GT_TRY(read_variable(from, variable, &text));
+    if (text && isnan(*ms = gt_duration_ms(text, 1)))
+        return gt_fail(GRIDTUNE_ERROR_INVALID,
+                       "%s takes milliseconds, or a duration such as 10s or 2m, not '%s'", variable,
+                       text);
+    return GRIDTUNE_OK;
+}
+
 static gridtune_status override_count(const environment *from, const char *variable,
                                       uint64_t *value)
 {
@@ -108,7 +120,7 @@ static gridtune_status apply_environment(const environment *from, gridtune_optio
     GT_TRY(override_word(from, "GRIDTUNE_LOG", &gt_log_level_names, (int *)&options->log_level));
     GT_TRY(override_word(from, "GRIDTUNE_MODE", &gt_mode_names, (int *)&options->mode));
     GT_TRY(override_word(from, "GRIDTUNE_EFFORT", &gt_effort_names, (int *)&options->effort));
-    GT_TRY(override_number(from, "GRIDTUNE_BUDGET_MS", &options->budget_ms));
+    GT_TRY(override_duration(from, "GRIDTUNE_BUDGET_MS", &options->budget_ms));
     GT_TRY(override_count(from, "GRIDTUNE_SEED", &options->seed));
     GT_TRY(override_switch(from, "GRIDTUNE_STRICT", &options->strict));
     GT_TRY(override_switch(from, "GRIDTUNE_REQUIRE_CACHE", &options->require_cache));
@@ -258,6 +270,7 @@ gridtune_status gt_settings_read(gt_settings *settings, const gridtune_options *
         .budget_is_forced = budget != NULL,
         .seed = merged.seed,
         .strict = merged.strict && merged.mode == GRIDTUNE_MODE_CACHED,
+        .asks_strict = merged.strict,
         .require_cache = merged.require_cache,
         .online_share = merged.online_share > 0 ? merged.online_share : DEFAULT_ONLINE_SHARE,
         .online_recheck = merged.online_recheck,

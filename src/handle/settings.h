@@ -27,7 +27,8 @@ typedef struct gt_settings {
     const char *shipped_cache; /* absolute, or NULL */
     const char *tag;           /* or NULL */
     gt_pin_setting *pins;
-    bool strict, require_cache, audit;
+    bool strict; /* it is asked for, and the mode is cached */
+    bool asks_strict, require_cache, audit;
     int unproved; /* derived variants need no proof of their rounding */
     gridtune_allocator allocator;
     double online_share;

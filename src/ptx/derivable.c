@@ -4,6 +4,7 @@
 #include "ptx/coverage.h"
 #include "ptx/exact.h"
 #include "ptx/fields.h"
+#include "ptx/positions.h"
 #include "ptx/waits.h"
 
 #include <stdarg.h>
@@ -220,6 +221,7 @@ static void check_kernel(gt_ir *ir, void *user)
         return;
     state->result->needs_proof |= gt_may_fuse(ir);
     state->result->runs_all = gt_runs_all_code(ir);
+    state->result->takes_any_block = state->level < KEEP_WARPS && gt_sees_only_positions(ir);
     bool names_all_fields = gt_name_fields(ir);
     gt_find_texture_handles(ir, &state->result->textures);
     state->result->worth_knowing_count = gt_find_worth_knowing(ir, state->scalars);
@@ -274,6 +276,7 @@ void gt_keep_launch(gt_derivable *derivable)
     derivable->keeps_launch = true;
     derivable->reshape = GT_RESHAPE_NONE;
     derivable->loops = derivable->coarsens = derivable->can_overlap = false;
+    derivable->takes_any_block = false;
 }
 
 /* The box of threads that each warp of a block holds, if it is the same for all. */

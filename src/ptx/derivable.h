@@ -22,7 +22,8 @@ typedef struct gt_derivable {
     bool can_overlap; /* its PTX may be compiled for sm_90, which can wait for the kernel before */
     bool needs_proof; /* ptxas has had a say in its results: see exact.h */
     bool runs_all;    /* see gt_runs_all_code */
-    bool atomics;     /* its results may depend on the order of threads */
+    bool takes_any_block; /* even as it is written: see positions.h */
+    bool atomics;         /* its results may depend on the order of threads */
 
     gt_constant_use constant_use;
     gt_textures textures;

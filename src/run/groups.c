@@ -161,16 +161,6 @@ gridtune_status gt_group_reread(gt_groups *groups, gt_group *group)
     return add_trials(groups, group);
 }
 
-bool gt_group_overlaps(gt_heap *heap, const gt_group *group)
-{
-    gt_contract contract;
-    if (!gt_group_has_variant(group))
-        return false;
-    const gt_stored_code *code = group->winner->code;
-    const char *text = code[*code[GT_GENERAL].contract ? GT_GENERAL : GT_SPECIALISED].contract;
-    return gt_contract_read(heap, text, &contract) == GRIDTUNE_OK && contract.overlaps;
-}
-
 static bool was_served(const gt_group *group)
 {
     return group->winner && gt_group_has_variant(group) &&
@@ -256,6 +246,6 @@ gridtune_status gt_group_confirm(gt_groups *groups, gt_group *group)
     if (!gt_group_is_measured(group) || group->winner->confirmed_gain > 0)
         return GRIDTUNE_OK;
     return gt_group_settle(groups, group,
-                           gt_judge_pairs(&evidence->pairs, gt_group_unseen_ms(groups, group)),
+                           gt_judge_pairs(&evidence->pairs, gt_group_unseen_ms(group)),
                            gt_pairs_gain(&evidence->pairs));
 }

@@ -43,9 +43,6 @@ static inline bool gt_group_has_variant(const gt_group *group)
     return gt_is_servable(group->winner);
 }
 
-/* Whether its variants may be launched while the kernel before is ending. */
-bool gt_group_overlaps(gt_heap *heap, const gt_group *group);
-
 /* Whether this run has timed the winner against the original. */
 bool gt_group_is_measured(const gt_group *group);
 
@@ -66,9 +63,9 @@ gridtune_status gt_group_settle(gt_groups *groups, gt_group *group, gt_judgement
                                 double gain);
 
 /* What a launch of the winner saves unless it is timed. */
-static inline double gt_group_unseen_ms(gt_groups *groups, const gt_group *group)
+static inline double gt_group_unseen_ms(const gt_group *group)
 {
-    return gt_group_overlaps(&groups->heap, group) ? GT_UNSEEN_OVERLAP_MS : 0;
+    return gt_winner_overlaps(group->winner) ? GT_UNSEEN_OVERLAP_MS : 0;
 }
 
 #endif

@@ -18,7 +18,13 @@
 
 enum { GT_PROFILE_ROWS = 16384, GT_PROFILE_SYMBOL_BYTES = 32 << 20 };
 
-typedef enum gt_run_mode { GT_RUN_TUNE, GT_RUN_CACHED, GT_RUN_SURVEY, GT_RUN_RETUNE } gt_run_mode;
+typedef enum gt_run_mode {
+    GT_RUN_TUNE,
+    GT_RUN_CACHED,
+    GT_RUN_SURVEY,
+    GT_RUN_RETUNE,
+    GT_RUN_OFF
+} gt_run_mode;
 
 /* A kernel's first launch has the outputs still unwritten, and a later one is past any warm-up. */
 typedef enum gt_capture_slot {

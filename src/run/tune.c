@@ -293,7 +293,8 @@ static void take_turn(queue *all, gt_group *group)
         double left_ms = fmax(all->deadline_ms - gt_now_ms(), 1);
         double share_ms = ms > 0 ? left_ms * ms / rest_ms : left_ms;
         start_ahead(all, group);
-        tune_group(all, group, fmin(fmax(share_ms, LEAST_BUDGET_MS), MOST_BUDGET_MS));
+        share_ms = fmin(fmax(share_ms, LEAST_BUDGET_MS), MOST_BUDGET_MS);
+        tune_group(all, group, tuning->most_each_ms > 0 ? tuning->most_each_ms : share_ms);
     }
     if (lock >= 0)
         close(lock);

@@ -8,6 +8,7 @@
 typedef struct gt_run_tuning {
     gt_derivation each; /* its budget is for all together, and it must have `cancel` */
     void (*announce)(void *user, gt_heap *heap, const gt_group *next); /* and NULL after each */
+    double most_each_ms;                                               /* for one kernel, or 0 */
     const char *folder;
     int64_t retunes_before; /* winners from before this time are tuned again */
 } gt_run_tuning;

@@ -116,6 +116,10 @@ typedef struct gt_winner_record {
     const char *varying;   /* see capture/varying.h */
     uint64_t launches;     /* in the run that was watched, or 0 */
     double confirmed_gain; /* 0 until it has been confirmed */
+
+    /* What is known of its kernel, for the summary of a run. */
+    double memory_ms; /* no launch could be shorter, for the bytes that it moves; 0 is unknown */
+    bool takes_any_block; /* see ptx/positions.h */
 } gt_winner_record;
 
 /* A candidate that faulted. It is skipped at every size. */

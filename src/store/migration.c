@@ -23,10 +23,11 @@
     "winners (id, " GT_WINNER_COLUMNS ") AS ("                                                     \
     "SELECT id, 'declared', " COMMON_COLUMNS ", ifnull(narrowed, 0), ifnull(declared_bytes, 0),"   \
     " ifnull(source, ''), ifnull(source != '' OR declared_bytes > 0, 0) OR tune_ms = 0,"           \
-    " 0.0, 0.0, '', '', '', '', '', 0, 0.0, '' FROM main.winners" NOTES " UNION ALL "              \
+    " 0.0, 0.0, '', '', '', '', '', 0, 0.0, 0.0, 0, '' FROM main.winners" NOTES " UNION ALL "      \
     "SELECT id + " APART ", CASE WHEN fingerprint GLOB '" GT_SOURCE_FINGERPRINT "*'"               \
     " THEN 'source' ELSE 'derived' END, " COMMON_COLUMNS ", narrowed, declared_bytes, source, 1,"  \
-    " 0.0, 0.0, conditions, specialised, conditions, general, '', 0, 0.0, '' FROM derived_winners)"
+    " 0.0, 0.0, conditions, specialised, conditions, general, '', 0, 0.0, 0.0, 0, ''"              \
+    " FROM derived_winners)"
 
 #define TRIALS(of_declared, of_derived)                                                            \
     "trials (winner, position, " GT_TRIAL_COLUMNS ") AS ("                                         \

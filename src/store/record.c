@@ -69,8 +69,10 @@ static const gt_field winner_fields[] = {
     {WINNER(varying), GT_FIELD_NAME, 1, 0, MAX_TEXT, NULL},
     {WINNER(launches), GT_FIELD_INT64, 1, 0, INT64_MAX, NULL},
     {WINNER(confirmed_gain), GT_FIELD_REAL, 1, 0, MAX_REAL, NULL},
+    {WINNER(memory_ms), GT_FIELD_REAL, 1, 0, MAX_REAL, NULL},
+    {WINNER(takes_any_block), GT_FIELD_FLAG, 1, 0, 1, NULL},
 };
-enum { CODE_FIELDS = 7 };
+enum { CODE_FIELDS = 9 };
 
 static const gt_field trial_fields[] = {
     {TRIAL(config), GT_FIELD_CONFIG, 1, 1, MAX_CONFIG, NULL},

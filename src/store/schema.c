@@ -27,6 +27,7 @@ const char gt_schema[] =
     "  specialised_contract TEXT NOT NULL, specialised TEXT NOT NULL,\n"
     "  general_contract TEXT NOT NULL, general TEXT NOT NULL,\n"
     "  varying TEXT NOT NULL, launches INTEGER NOT NULL, confirmed_gain REAL NOT NULL,\n"
+    "  memory_ms REAL NOT NULL DEFAULT 0, takes_any_block INTEGER NOT NULL DEFAULT 0,\n"
     "  stamp TEXT NOT NULL DEFAULT '',\n"
     "  UNIQUE (" GT_IDENTITY_COLUMNS ",\n    " GT_BUCKET_COLUMNS ", " GT_KEY_COLUMNS ", kind));"
     "CREATE INDEX winners_by_kernel ON winners (kernel, " GT_KEY_COLUMNS ");"

@@ -14,7 +14,8 @@
     ", config, state, verified, effort, time_ms, spread, baseline_ms, tune_ms, tuned_at, "         \
     "baseline_config, occupancy_config, axes, candidates, narrowed, declared_bytes, source, "      \
     "generation, cold_ms, cold_baseline_ms, specialised_contract, specialised, "                   \
-    "general_contract, general, varying, launches, confirmed_gain, stamp"
+    "general_contract, general, varying, launches, confirmed_gain, memory_ms, takes_any_block, "   \
+    "stamp"
 #define GT_TRIAL_COLUMNS                                                                           \
     "config, outcome, reason, time_ms, spread, samples, registers, local_bytes, occupancy, "       \
     "compared"

@@ -158,7 +158,7 @@ static gridtune_status replace_winner(gt_database *database, const stored_winner
     GT_TRY(gt_prepare(database,
                       "INSERT INTO winners (" GT_WINNER_COLUMNS ") VALUES (?, ?,?,?, ?,?,?,?,?,"
                       " ?,?,?, ?,?,?,?, ?,?,?,?,?, ?,?,?,?,?, ?,?,?,?,?, ?,?, ?,?,"
-                      " ?,?,?,?, ?,?,?, ?)",
+                      " ?,?,?,?, ?,?,?, ?,?, ?)",
                       &insert));
     bind_kind(insert, 1, winner);
     int last = bind_record(insert, bind_buckets(insert, 2, winner), &gt_winner_layout, winner);

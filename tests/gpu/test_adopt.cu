@@ -341,6 +341,6 @@ TEST(a_file_sweep_derives)
     std::puts(run.out);
     std::fflush(stdout);
     assert_exit(run, 0);
-    assert_contains(run.out, "Derived from it: code=");
-    ck_assert_ptr_null(strstr(run.out, "code=original"));
+    assert_contains(run.out, "Derived from it: ");
+    ck_assert_ptr_null(strstr(run.out, "Derived from it: the original"));
 }

@@ -147,6 +147,7 @@ static inline const fake_kernel *load_scale(const void *image, const char *symbo
     scale_kernel *script = &loaded[count++ % 256];
     *script = (scale_kernel){{.name = "scale",
                               .code = 1,
+                              .registers = 24,
                               .ptx = scale_ptx,
                               .run = run_scale,
                               .time_ms = scale_ms,

@@ -16,13 +16,8 @@ typedef struct request {
     bool json;
 } request;
 
-static bool take_arch(const cli_value *value, void *arch)
-{
-    return cli_accepted(value->flag, gt_arch_parse(value->text, arch));
-}
-
 static const cli_option options[] = {
-    {"arch", "ARCH", "sm_90, say", CLI_PARSED(request, arch, take_arch)},
+    {"arch", "ARCH", "sm_90, say", CLI_PARSED(request, arch, cli_take_arch)},
     {"registers", "N", "of each thread, as nvcc -Xptxas -v prints them",
      CLI_FIELD(request, registers), .least = 1, .most = 255},
     {"kernel", "NAME", "in FILE.cu: relax, or 'solver::relax<double, 26>'",

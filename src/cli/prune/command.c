@@ -10,31 +10,14 @@
 
 typedef struct request {
     cli_filter filter;
-    double age_seconds; /* negative for any */
+    double age_ms; /* negative for any */
     bool superseded, only_faults, all, impossible, dry_run, as_json;
 } request;
-
-static bool take_age(const cli_value *value, void *seconds)
-{
-    const char *text = value->text;
-    static const char units[] = "smhdw";
-    static const double lengths[] = {1, 60, 3600, 86400, 604800};
-    char *end;
-    double number = strtod(text, &end);
-    const char *unit = strchr(units, *end ? *end : 'd');
-    /* No sign, "inf" or hexadecimal, in which the d of 0x1d would be a digit. */
-    bool is_decimal = end > text && strspn(text, "0123456789.") == (size_t)(end - text);
-    if (!is_decimal || !unit || (*end && end[1]))
-        return cli_fail(
-            false, "--older-than takes an age such as 45s, 30m, 12h, 90d or 2w, not '%s'", text);
-    *(double *)seconds = number * lengths[unit - units];
-    return true;
-}
 
 static const cli_option options[] = {
     CLI_FILTER_OPTIONS(request),
     {"older-than", "AGE", "only those older than 90d, 12h, 30m, 45s or 2w; a bare number is days",
-     CLI_PARSED(request, age_seconds, take_age)},
+     CLI_DURATION(request, age_ms, CLI_DAYS)},
     {"superseded", NULL,
      "only those whose program has been rebuilt with other code, and tuned again",
      CLI_FIELD(request, superseded)},
@@ -58,13 +41,13 @@ static bool has_condition(const request *asked)
 {
     const cli_filter *filter = &asked->filter;
     return filter->kernel_count || filter->device || filter->size.dimensions ||
-           asked->age_seconds >= 0 || asked->superseded || asked->only_faults || asked->all;
+           asked->age_ms >= 0 || asked->superseded || asked->only_faults || asked->all;
 }
 
 static bool is_doomed(const request *asked, int64_t age_seconds, bool superseded)
 {
     return has_condition(asked) && (superseded || !asked->superseded) &&
-           (asked->age_seconds < 0 || (double)age_seconds >= asked->age_seconds);
+           (asked->age_ms < 0 || (double)age_seconds * CLI_SECONDS >= asked->age_ms);
 }
 
 /* Narrows the selection to what is to go, and copies that into `doomed`. */
@@ -116,17 +99,16 @@ static gridtune_status prune(const request *asked, cli_selection *selection, gt_
     return gt_cache_remove(selection->path, doomed, doomed->left_out > 0);
 }
 
-static gridtune_status print_text(const cli_selection *selection, size_t impossible, bool dry_run)
+static void print_text(const cli_selection *selection, size_t impossible, bool dry_run)
 {
-    GT_TRY(cli_print_winners(stdout, selection));
-    GT_TRY(cli_print_faults(stdout, selection));
+    cli_print_winners(stdout, selection);
+    cli_print_faults(stdout, selection);
     printf("%s %s and %s", dry_run ? "Would remove" : "Removed",
            cli_count(selection->winner_count, "winner").text,
            cli_count(selection->fault_count, "fault").text);
     if (impossible)
         printf(", and %s", cli_count(impossible, "impossible row").text);
     putchar('\n');
-    return GRIDTUNE_OK;
 }
 
 static int run(const request *asked)
@@ -139,7 +121,7 @@ static int run(const request *asked)
             "{sb sI sI sI}", "dry_run", asked->dry_run, "winners", (json_int_t)doomed.winner_count,
             "faults", (json_int_t)doomed.fault_count, "impossible", (json_int_t)doomed.left_out));
     else if (status == CLI_DONE)
-        status = cli_stored_exit(print_text(&selection, doomed.left_out, asked->dry_run));
+        print_text(&selection, doomed.left_out, asked->dry_run);
     gt_contents_free(&doomed);
     cli_selection_free(&selection);
     return status;
@@ -147,7 +129,7 @@ static int run(const request *asked)
 
 int cli_prune(int argc, char **argv)
 {
-    request asked = {.filter.is_for_removal = true, .age_seconds = -1};
+    request asked = {.filter.is_for_removal = true, .age_ms = -1};
     int parsed = cli_parse_filtered(&cli_prune_syntax, argc, argv, &asked, &asked.filter);
     if (parsed != CLI_CONTINUE)
         return parsed;

@@ -60,20 +60,20 @@ function winnersTable(winners) {
   return table(columns, winners, (winner, i) => {
     const share = Math.log(Math.max(1, winner.speedup ?? 1)) / Math.log(largest);
     return [
-      [html("a", {href: `#winner-${i}`}, winner.name), ...badges(winner)],
+      [html("a", {href: `#winner-${i}`}, winner.label), ...badges(winner)],
       formatSize(winner),
       formatTime(winner.time_ms),
       html("b", {}, formatRatio(winner.speedup)),
       html("div", {style: `width: ${Math.max(1, 100 * share)}%`}),
       formatRatio(timeOf(winner, ROLES[2]) / winner.time_ms),
-      configText(winner.config),
+      winner.words ?? configText(winner.config),
     ];
   });
 }
 
 function faultsSection(faults) {
   const cellsOf =
-      (fault) => [[fault.name, ...badges(fault)], configText(fault.config), fault.reason];
+      (fault) => [[fault.label, ...badges(fault)], configText(fault.config), fault.reason];
   return html(
       "section",
       {id: "faults"},
@@ -83,41 +83,85 @@ function faultsSection(faults) {
 }
 
 function runOutcome(kernel) {
-  if (!kernel.config) return kernel.reason;
+  if (!kernel.winner) return kernel.reason;
   return [
-    configText(String(kernel.config)),
+    html("span", {title: kernel.config}, kernel.winner),
     kernel.confirmed ? "" : html("span", {class: "badge"}, "unconfirmed"),
+    html("p", {}, kernel.reason ? `For most of its time: ${kernel.reason}` : ""),
     html("p", {}, kernel.edit ? `In the source: ${kernel.edit}` : ""),
   ];
 }
 
-function runSection(run) {
+const formatShare = (ms, run) => `${(100 * ms / run.before_ms || 0).toFixed(0)}%`;
+
+// The run's time by what became of it, the largest part first. Figures in a reason do not split it.
+function runParts(run) {
+  const parts = new Map();
+  for (const kernel of run.kernels) {
+    for (const shape of Array.isArray(kernel.shapes) ? kernel.shapes : [kernel]) {
+      const why = shape?.config ? "" : String(shape?.reason).split(/: | \(/)[0];
+      parts.set(why, (parts.get(why) ?? 0) + (Number(shape?.before_ms) || 0));
+    }
+  }
+  const rows = [...parts].sort((a, b) => b[1] - a[1]).map(([why, ms]) => ({why, ms}));
+  const columns = [["Share", "number"], ["", "bar times"], ["What became of it"]];
+  return table(
+      columns, rows,
+      ({why, ms}) =>
+          [formatShare(ms, run),
+           html("div", {class: why ? "before" : "after", style: `width: ${formatShare(ms, run)}`}),
+           why ? `Left alone: ${why}` : "Runs a faster variant",
+  ]);
+}
+
+function runKernels(run) {
   const longest = run.kernels.reduce((most, kernel) => Math.max(most, kernel.before_ms), 0) || 1;
   const bar = (kind, ms) => html("div", {class: kind, style: `width: ${100 * ms / longest}%`});
   const columns = [
     ["Kernel"],
+    ["Share", "number"],
     ["Launches", "number"],
     ["Before", "number"],
     ["After", "number"],
-    ["Time before (grey) and after", "bar times"],
+    ["Before (grey) and after", "bar"],
     ["Gain", "number"],
+    ["Headroom", "number"],
     ["Winner, or why it was left alone"],
   ];
-  const rows = table(columns, run.kernels, (kernel) => {
-    return [
-      shorten(String(kernel.kernel).split("(")[0], 80),
-      Number(kernel.launches).toLocaleString("en"),
-      formatTime(kernel.before_ms),
-      formatTime(kernel.after_ms),
-      [bar("before", kernel.before_ms), bar("after", kernel.after_ms)],
-      html("b", {}, kernel.config ? formatRatio(kernel.gain) : ""),
-      runOutcome(kernel),
-    ];
-  });
+  return table(
+      columns, run.kernels,
+      (kernel) =>
+          [html("span", {title: kernel.kernel ?? ""}, kernel.label),
+           formatShare(kernel.before_ms, run),
+           Number(kernel.launches).toLocaleString("en"),
+           formatTime(kernel.before_ms),
+           formatTime(kernel.after_ms),
+           [bar("before", kernel.before_ms), bar("after", kernel.after_ms)],
+           html("b", {}, kernel.winner ? formatRatio(kernel.gain) : ""),
+           kernel.headroom ? `≤ ${formatRatio(kernel.headroom)}` : "–",
+           runOutcome(kernel),
+  ]);
+}
+
+function runSection(run) {
   const total = `${run.device} · GPU time in kernels: ${formatTime(run.before_ms)} as written, ` +
       `${formatTime(run.after_ms)} tuned: ${formatRatio(run.gain)}`;
-  const heading = html("h2", {}, run.program, html("small", {}, "its latest run"));
-  return html("section", {class: "run"}, heading, html("p", {}, total), rows);
+  const delivered = run.delivered?.process;
+  const where = run.folder ? ` in ${run.folder}` : "";
+  return html(
+      "section", {class: "run"},
+      html("h2", {}, run.program, html("small", {}, `its latest run${where}`)),
+      html("p", {}, total),
+      html(
+          "p", {},
+          delivered ? `The whole process, plain against served: ` +
+                  `${formatRatio(delivered.gain)} ± ${Number(delivered.doubt).toFixed(2)}` :
+                      ""),
+      runParts(run), runKernels(run),
+      html(
+          "p", {},
+          "Headroom is how much faster a kernel could still be at the memory's peak, " +
+              "where the bytes that it must move are known."));
 }
 
 function chooser(title, texts, chosen, onChange) {
@@ -222,7 +266,8 @@ function choiceCard(winner, role) {
       ` ${role.label}`,
       html("b", {}, time ? formatTime(time) : "not timed"),
       html("span", {}, ratio),
-      configText(winner[role.field]),
+      winner.words ? html("p", {}, isOther ? "the original" : winner.words) :
+                     configText(winner[role.field]),
   );
 }
 
@@ -244,7 +289,7 @@ function winnerSection(winner, i) {
   return html(
       "section",
       {id: `winner-${i}`},
-      html("h2", {}, winner.name, html("small", {}, formatSize(winner)), ...badges(winner)),
+      html("h2", {}, winner.label, html("small", {}, formatSize(winner)), ...badges(winner)),
       html("p", {}, facts.filter(Boolean).join(" · ")),
       html("div", {class: "choices"}, ...cards),
       html("div", {class: "plots waiting"}),
@@ -252,7 +297,7 @@ function winnerSection(winner, i) {
 }
 
 function summary(winners) {
-  if (!winners.length) return "The cache has no winners yet. gridtune sweep finds some.";
+  if (!winners.length) return "The cache has no winners yet. gridtune tune finds some.";
   const devices = new Set(winners.map((winner) => winner.device)).size;
   const logs = winners.filter((w) => w.speedup && !w.superseded).map((w) => Math.log(w.speedup));
   const mean = Math.exp(logs.reduce((a, b) => a + b, 0) / logs.length);

@@ -1,6 +1,7 @@
 #include "cli/run/keep.h"
 
-#include "cli/run/summary.h"
+#include "cli/shared/cli.h"
+#include "cli/shared/labels.h"
 #include "cli/shared/output.h"
 #include "compile/memory.h"
 
@@ -23,7 +24,7 @@ int cli_prepare_to_keep(const char *folder)
 /* Never in place of another file. Returns -1 after a failure. */
 static int create_kept(gt_heap *heap, const char *folder, const gt_group *group, const char **path)
 {
-    char *name = gt_must_format(heap, "%s", cli_short_name(heap, group->name));
+    char *name = gt_must_format(heap, "%s", cli_label(heap, group->symbol));
     for (char *at = name; *at; at++)
         *at = (char)(isalnum((unsigned char)*at) ? *at : '_');
     for (unsigned number = 1;; number++) {

@@ -5,7 +5,10 @@
 #include "cli/run/outlook.h"
 #include "cli/run/stored.h"
 #include "cli/run/summary.h"
+#include "cli/shared/labels.h"
 #include "cli/shared/output.h"
+#include "cli/shared/table.h"
+#include "compile/memory.h"
 #include "run/tune.h"
 
 #include <math.h>
@@ -15,7 +18,8 @@
 static const char *const mode_words[] = {[GT_RUN_TUNE] = "tune",
                                          [GT_RUN_CACHED] = "cached",
                                          [GT_RUN_SURVEY] = "survey",
-                                         [GT_RUN_RETUNE] = "retune"};
+                                         [GT_RUN_RETUNE] = "retune",
+                                         [GT_RUN_OFF] = "off"};
 const gt_names cli_run_mode_names = GT_NAMES(mode_words);
 
 /* The program's own flags are never taken for these, even without "--". */
@@ -41,9 +45,22 @@ static int check_outputs(const cli_runner *runner)
     return status == CLI_DONE && asked->keep ? cli_prepare_to_keep(asked->keep) : status;
 }
 
-int cli_runner_open(cli_runner *runner, const cli_syntax *syntax, int argc, char **argv)
+static gt_run_mode run_mode_of(gridtune_mode mode)
 {
-    runner->progress = cli_progress_start(stderr, "");
+    static const gt_run_mode modes[] = {[GRIDTUNE_MODE_CACHED] = GT_RUN_CACHED,
+                                        [GRIDTUNE_MODE_RETUNE] = GT_RUN_RETUNE,
+                                        [GRIDTUNE_MODE_OFF] = GT_RUN_OFF};
+    return modes[mode];
+}
+
+/* The variables are read as the library reads them, and before the flags, which beat them. */
+static int read_request(cli_runner *runner, const cli_syntax *syntax, int argc, char **argv)
+{
+    static const char *const of_flags[] = {"GRIDTUNE_EFFORT", "GRIDTUNE_BUDGET_MS", "GRIDTUNE_SEED",
+                                           "GRIDTUNE_CACHE", NULL};
+    if (gt_settings_read(&runner->variables, NULL, of_flags) != GRIDTUNE_OK)
+        return cli_fail(CLI_USAGE, "%s", gridtune_last_error());
+    runner->asked.mode = run_mode_of(runner->variables.mode);
     runner->asked.capture_limit_mib = 8192;
     int own = count_own_words(syntax, argc, argv);
     int status = cli_parse(syntax, own, argv, &runner->asked, &runner->program.words);
@@ -53,18 +70,32 @@ int cli_runner_open(cli_runner *runner, const cli_syntax *syntax, int argc, char
     if (!runner->program.words[0])
         return cli_fail(CLI_USAGE, "%s needs a program, as in 'gridtune %s -- ./simulate'",
                         syntax->name, syntax->name);
-    if ((status = check_outputs(runner)) != CLI_DONE)
-        return status;
-    if (cli_open_tuner(runner->asked.options, &runner->progress, &runner->tuner) != GRIDTUNE_OK)
-        return cli_fail(CLI_USAGE, "%s", gridtune_last_error());
-    return CLI_CONTINUE;
+    return (status = check_outputs(runner)) == CLI_DONE ? CLI_CONTINUE : status;
+}
+
+int cli_runner_open(cli_runner *runner, const cli_syntax *syntax, int argc, char **argv)
+{
+    runner->progress = cli_progress_start(stderr, "");
+    int status = read_request(runner, syntax, argc, argv);
+    if (status == CLI_CONTINUE &&
+        cli_open_tuner(runner->asked.options, &runner->progress, &runner->tuner) != GRIDTUNE_OK)
+        status = cli_fail(CLI_USAGE, "%s", gridtune_last_error());
+    if (status != CLI_CONTINUE)
+        cli_runner_close(runner);
+    return status;
+}
+
+void cli_runner_close(cli_runner *runner)
+{
+    gridtune_close(runner->tuner);
+    gt_heap_free(&runner->variables.heap);
 }
 
 /* What a stored run gave up on is tried again, since its input may have been another. */
 static void give_hints(const cli_runner *runner, const cli_once *run, gt_hints *hints)
 {
     const char *cache = runner->tuner->settings.cache;
-    json_t *stored = run->earlier || !cache ? NULL : cli_load_run(cache, runner->program.words[0]);
+    json_t *stored = run->earlier || !cache ? NULL : cli_load_run(cache, &runner->program);
     cli_hints_of(run->earlier ? run->earlier : stored, run->earlier != NULL, hints);
     json_decref(stored);
 }
@@ -108,7 +139,7 @@ static void announce(void *user, gt_heap *heap, const gt_group *next)
     cli_progress_clear(progress);
     if (!next)
         return;
-    *progress = cli_progress_start(stderr, cli_short_name(heap, next->name));
+    *progress = cli_progress_start(stderr, cli_label(heap, next->symbol));
     if (!progress->terminal)
         cli_say("tuning %s", progress->label);
 }
@@ -125,6 +156,7 @@ static int learn(cli_runner *runner, cli_once *run, const gt_run_folder *folder,
                                      .progress = cli_progress_follow,
                                      .user = &runner->progress},
                             .announce = announce,
+                            .most_each_ms = runner->tuner->settings.budget_ms,
                             .folder = folder->path,
                             .retunes_before = run->mode == GT_RUN_RETUNE ? started_at + 1 : 0};
     bool was_stopped = WIFSIGNALED(run->end.status) || run->end.was_told_to_end;
@@ -144,14 +176,29 @@ static int learn(cli_runner *runner, cli_once *run, const gt_run_folder *folder,
     return runner->asked.keep ? cli_keep_captures(groups, runner->asked.keep) : CLI_DONE;
 }
 
+/* A kernel that the cache does not know at all may be one that cannot be tuned. */
+static const gt_group *find_untuned(gt_groups *groups, const gt_census *census)
+{
+    gt_look_ahead(groups, &(gt_run_tuning){.each.effort = GRIDTUNE_EFFORT_QUICK});
+    bool has_any = false;
+    for (size_t i = 0; i < groups->count; i++)
+        has_any |= groups->items[i].winner != NULL;
+    for (const gt_group *group = groups->items; group < groups->items + groups->count; group++)
+        if (!group->winner && gt_is_to_tune(group->outlook) &&
+            (!has_any || gt_census_first_served(census, gt_span_of(group->symbol))))
+            return group;
+    return NULL;
+}
+
 int cli_run_once(cli_runner *runner, cli_once *run)
 {
     gt_run_folder folder = {0};
     gt_answers answers = {0};
     int64_t started_at = time(NULL);
     run->groups.tuner = runner->tuner;
-    run->was_watched = prepare(runner, run, &folder, &answers) == GRIDTUNE_OK;
-    if (!run->was_watched) {
+    run->was_watched =
+        run->mode != GT_RUN_OFF && prepare(runner, run, &folder, &answers) == GRIDTUNE_OK;
+    if (!run->was_watched && run->mode != GT_RUN_OFF) {
         cli_say("%s, so the program runs as it is", gridtune_last_error());
         gt_run_folder_close(&folder);
     }
@@ -163,6 +210,8 @@ int cli_run_once(cli_runner *runner, cli_once *run)
             gt_now_ms() - folder.profile->began_ms - (double)folder.profile->capturing_us / 1000;
         run->nearness = folder.profile->nearness;
         gt_groups_read(&run->groups, folder.profile);
+        if (run->mode == GT_RUN_CACHED && runner->variables.asks_strict)
+            run->untuned = find_untuned(&run->groups, &folder.profile->census);
         status = gt_run_tunes(run->mode) ? learn(runner, run, &folder, started_at) : CLI_DONE;
     }
     gt_run_folder_close(&folder);
@@ -171,8 +220,8 @@ int cli_run_once(cli_runner *runner, cli_once *run)
 
 json_t *cli_summarize_once(cli_runner *runner, cli_once *run)
 {
-    json_t *summary =
-        cli_run_summary(&run->groups, runner->program.words[0], mode_words[run->mode]);
+    json_t *summary = gt_must(cli_json_merge(cli_name_program(&runner->program),
+                                             cli_run_summary(&run->groups, mode_words[run->mode])));
     const char *cache = runner->tuner->settings.cache;
     if (cache && run->groups.count && gt_run_tunes(run->mode))
         cli_exit_status(cli_store_run(cache, summary));
@@ -186,12 +235,37 @@ static gridtune_status write_json(FILE *file, const void *json)
     return GRIDTUNE_OK;
 }
 
-int cli_report_summary(const cli_runner *runner, const json_t *summary)
+int cli_report_summary(const cli_runner *runner, json_t *summary)
 {
+    cli_put_into_words(summary);
     const char *path = runner->asked.summary;
     if (json_array_size(json_object_get(summary, "kernels"))) {
         fputc('\n', stderr);
-        cli_exit_status(cli_print_run_summary(stderr, summary));
+        cli_print_run_summary(stderr, summary);
     }
     return path ? cli_exit_status(cli_write_file(path, write_json, summary)) : CLI_DONE;
+}
+
+bool cli_has_variant(const json_t *summary)
+{
+    const json_t *kernels = json_object_get(summary, "kernels");
+    for (size_t i = 0; i < json_array_size(kernels); i++)
+        if (*cli_text_in(json_array_get(kernels, i), "config"))
+            return true;
+    return false;
+}
+
+void cli_print_next(const cli_runner *runner, const json_t *summary, bool is_to_tune)
+{
+    const cli_run_request *asked = &runner->asked;
+    bool names_cache = asked->options.cache && !cli_getenv("GRIDTUNE_CACHE");
+    if (!is_to_tune && !cli_has_variant(summary)) {
+        cli_paragraph(stderr, CLI_PLAIN, "No kernel has a faster variant.");
+        return;
+    }
+    cli_paragraph(stderr, CLI_PLAIN, "Next: gridtune %s%s%s%s -- %s%s",
+                  is_to_tune ? "tune" : "run --mode cached",
+                  runner->tuner->settings.unproved ? " --unproved" : "",
+                  names_cache ? " --cache " : "", names_cache ? asked->options.cache : "",
+                  runner->program.words[0], runner->program.words[1] ? " ..." : "");
 }

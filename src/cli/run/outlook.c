@@ -112,7 +112,7 @@ void cli_print_outlook(FILE *stream, const json_t *summary)
 {
     cli_work_left left = cli_work_left_in(summary);
     if (!left.to_tune && !left.to_confirm) {
-        fputs("Another run would not help. To serve the winners, use --mode cached.\n", stream);
+        fputs("Another run would not help.\n", stream);
         return;
     }
     fputs("Another run would", stream);
@@ -122,5 +122,5 @@ void cli_print_outlook(FILE *stream, const json_t *summary)
     if (left.to_tune)
         fprintf(stream, " tune %s, with %.0f%% of the time", cli_count(left.to_tune, "kernel").text,
                 100 * left.share_to_tune);
-    fputs(". 'gridtune tune' makes all the runs that help.\n", stream);
+    fputs(".\n", stream);
 }

@@ -1,20 +1,69 @@
 #include "cli/run/stored.h"
 
 #include "cli/run/summary.h"
-#include "cli/shared/terminal.h"
+#include "cli/shared/table.h"
 #include "compile/memory.h"
 #include "store/runs.h"
 
 #include <math.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
-enum { BAR_CELLS = 40, CHARTED_KERNELS = 8 };
+enum { BAR_CELLS = 24, CHARTED_KERNELS = 8 };
+
+static bool has_ending(const char *word, const char *ending)
+{
+    const char *dot = strrchr(word, '.');
+    return dot && strcmp(dot, ending) == 0;
+}
+
+/* Any other argument may be a secret. */
+static bool names_code(char *const *words, char *const *word)
+{
+    struct stat file;
+    if (word >= words + 2 && strcmp(word[-1], "-m") == 0 &&
+        strncmp(basename(word[-2]), "python", strlen("python")) == 0)
+        return true;
+    return stat(*word, &file) == 0 && S_ISREG(file.st_mode) &&
+           (file.st_mode & S_IXUSR || has_ending(*word, ".py") || has_ending(*word, ".jl") ||
+            has_ending(*word, ".sh"));
+}
+
+json_t *cli_name_program(const cli_program *program)
+{
+    gt_heap heap = {0};
+    char **words = program->words;
+    const char *name = words[0];
+    bool is_relative = *name != '/' && strchr(name, '/');
+    for (char **word = words + 1; *word; word++) {
+        if (!names_code(words, word))
+            continue;
+        name = gt_must_format(&heap, "%s %s", name, *word);
+        is_relative |= **word != '/';
+    }
+    char *folder = is_relative ? getcwd(NULL, 0) : NULL;
+    json_t *named = json_pack("{s:o, s:o}", "program", cli_text_or_null(&heap, name), "folder",
+                              cli_text_or_null(&heap, folder));
+    free(folder);
+    gt_heap_free(&heap);
+    return gt_must(named);
+}
+
+static const char *title_of(gt_heap *heap, const json_t *run)
+{
+    const char *folder = cli_text_in(run, "folder");
+    return gt_must_format(heap, "%s%s%s", cli_text_in(run, "program"), *folder ? " in " : "",
+                          folder);
+}
 
 gridtune_status cli_store_run(const char *cache, const json_t *summary)
 {
+    gt_heap heap = {0};
     char *text = gt_must(json_dumps(summary, JSON_COMPACT | JSON_REAL_PRECISION(6)));
-    gridtune_status status = gt_cache_put_run(cache, cli_text_in(summary, "program"),
-                                              cli_text_in(summary, "device"), text);
+    gridtune_status status =
+        gt_cache_put_run(cache, title_of(&heap, summary), cli_text_in(summary, "device"), text);
     free(text);
+    gt_heap_free(&heap);
     return status;
 }
 
@@ -35,17 +84,23 @@ gridtune_status cli_load_runs(const char *cache, const cli_filter *filter, json_
     *runs = json_array();
     if (filter->kernel_count || filter->device || filter->size.dimensions)
         return GRIDTUNE_OK;
-    return gt_cache_read_runs(cache, add_run, *runs);
+    GT_TRY(gt_cache_read_runs(cache, add_run, *runs));
+    for (size_t i = 0; i < json_array_size(*runs); i++)
+        cli_put_into_words(json_array_get(*runs, i));
+    return GRIDTUNE_OK;
 }
 
-json_t *cli_load_run(const char *cache, const char *program)
+json_t *cli_load_run(const char *cache, const cli_program *program)
 {
-    json_t *runs = json_array(), *found = NULL;
+    gt_heap heap = {0};
+    json_t *runs = json_array(), *named = cli_name_program(program), *found = NULL;
     gt_cache_read_runs(cache, add_run, runs);
     for (size_t i = 0; i < json_array_size(runs) && !found; i++)
-        if (strcmp(cli_text_in(json_array_get(runs, i), "program"), program) == 0)
+        if (strcmp(title_of(&heap, json_array_get(runs, i)), title_of(&heap, named)) == 0)
             found = json_incref(json_array_get(runs, i));
     json_decref(runs);
+    json_decref(named);
+    gt_heap_free(&heap);
     return found;
 }
 
@@ -59,34 +114,33 @@ static void add_bar(cli_table *table, const char *name, const char *when, double
     cli_cell(table, "%s", bar);
 }
 
-static gridtune_status print_chart(FILE *stream, const json_t *kernels)
+static void print_chart(FILE *stream, const json_t *kernels)
 {
     double most_ms = cli_number_in(json_array_get(kernels, 0), "before_ms");
     if (!(most_ms > 0))
-        return GRIDTUNE_OK;
+        return;
     cli_table table = {.alignment = "llrl"};
+    const char **labels = cli_kernel_labels(&table.heap, kernels, cli_label_width(stream));
     cli_heading(&table, (const char *[]){"kernel", "", "time", "", NULL});
     for (size_t i = 0; i < json_array_size(kernels) && i < CHARTED_KERNELS; i++) {
         const json_t *kernel = json_array_get(kernels, i);
-        add_bar(&table, cli_short_name(&table.heap, cli_text_in(kernel, "kernel")), "before",
-                cli_number_in(kernel, "before_ms"), most_ms);
+        add_bar(&table, labels[i], "before", cli_number_in(kernel, "before_ms"), most_ms);
         add_bar(&table, "", "after", cli_number_in(kernel, "after_ms"), most_ms);
     }
     fputc('\n', stream);
-    return cli_table_print(&table, stream);
+    cli_table_print(&table, stream);
 }
 
-gridtune_status cli_print_runs(FILE *stream, const json_t *runs)
+void cli_print_runs(FILE *stream, const json_t *runs)
 {
+    gt_heap heap = {0};
     for (size_t i = 0; i < json_array_size(runs); i++) {
         const json_t *run = json_array_get(runs, i);
-        fputs("\nThe latest run of ", stream);
-        cli_put_plain(stream, cli_text_in(run, "program"));
-        fputs(" on ", stream);
-        cli_put_plain(stream, cli_text_in(run, "device"));
         fputc('\n', stream);
-        GT_TRY(cli_print_run_summary(stream, run));
-        GT_TRY(print_chart(stream, json_object_get(run, "kernels")));
+        cli_paragraph(stream, CLI_BOLD, "The latest run of %s on %s", title_of(&heap, run),
+                      cli_text_in(run, "device"));
+        cli_print_run_summary(stream, run);
+        print_chart(stream, json_object_get(run, "kernels"));
     }
-    return GRIDTUNE_OK;
+    gt_heap_free(&heap);
 }

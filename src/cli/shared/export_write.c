@@ -2,7 +2,9 @@
  * strings. A trial is then one line that a person can read, edit and diff. */
 #include "base/text.h"
 #include "cli/shared/export.h"
+#include "cli/shared/labels.h"
 #include "cli/shared/listing.h"
+#include "cli/shared/words.h"
 #include "store/record.h"
 
 #include <inttypes.h>
@@ -13,6 +15,7 @@ typedef struct writer {
     cli_json_form form;
     bool with_trials;
     bool failed;
+    const char **label; /* of the next entry, unless this is an export */
 } writer;
 
 /* Part of an encoded string. Inside a page, a '<' could end the script element. */
@@ -81,6 +84,8 @@ static void open_entry(writer *out, size_t index, const gt_layout *layout, const
     gt_heap heap = {0};
     write_string(out, cli_name_of(&heap, record)); /* every record starts with its identity */
     gt_heap_free(&heap);
+    fputs(NEXT_FIELD "\"label\": ", out->stream);
+    write_string(out, *out->label++);
     fprintf(out->stream, NEXT_FIELD "\"superseded\": %s", superseded ? "true" : "false");
 }
 
@@ -123,6 +128,10 @@ static void write_computed_fields(writer *out, const gt_winner_record *winner)
 {
     bool is_derived = winner->kind == GT_DERIVED;
     fprintf(out->stream, NEXT_FIELD "\"derived\": %s", is_derived ? "true" : "false");
+    if (is_derived) {
+        fputs(NEXT_FIELD "\"words\": ", out->stream);
+        write_string(out, cli_winner_words(winner).text);
+    }
     write_gain(out, "speedup", cli_speedup(winner));
     write_gain(out, "cold_speedup", gt_cold_gain(winner->cold));
 }
@@ -161,7 +170,10 @@ static void write_faults(writer *out, const cli_selection *selection)
 gridtune_status cli_write_json(FILE *stream, const cli_selection *selection, cli_json_form form,
                                bool with_trials)
 {
-    writer out = {stream, form, with_trials, false};
+    gt_heap heap = {0};
+    writer out = {stream, form, with_trials, false,
+                  form == CLI_JSON_EXPORT ? NULL
+                                          : cli_labels_in(&heap, selection, CLI_WIDEST_LABEL)};
     if (form == CLI_JSON_WINNERS) {
         write_winners(&out, selection, false);
     } else if (form == CLI_JSON_FAULTS) {
@@ -180,6 +192,7 @@ gridtune_status cli_write_json(FILE *stream, const cli_selection *selection, cli
         fputs("\n}", out.stream);
     }
     fputc('\n', stream);
+    gt_heap_free(&heap);
     return out.failed ? gt_no_memory() : GRIDTUNE_OK;
 }
 

@@ -8,12 +8,15 @@
  * name stays as it is. */
 const char *cli_name_of(gt_heap *heap, const gt_identity *identity);
 
+/* Those of the winners, and then those of the faults. */
+const char **cli_labels_in(gt_heap *heap, const cli_selection *selection, int width);
+
 /* One table for each device. */
-gridtune_status cli_print_winners(FILE *stream, const cli_selection *selection);
-gridtune_status cli_print_faults(FILE *stream, const cli_selection *selection);
+void cli_print_winners(FILE *stream, const cli_selection *selection);
+void cli_print_faults(FILE *stream, const cli_selection *selection);
 
 /* Every trial, the fastest first and the rejected last, with its figures or the reason. */
-gridtune_status cli_print_trials(FILE *stream, const gt_winner_record *winner);
+void cli_print_trials(FILE *stream, const gt_winner_record *winner);
 
 /* Time over the axes, in at most 24 rows. Nothing if no axis varies or nothing was measured. */
 gridtune_status cli_print_chart(FILE *stream, const gt_winner_record *winner);

@@ -1,12 +1,16 @@
 #include "cli/shared/options.h"
 
 #include "base/text.h"
+#include "compile/arch.h"
 
 #include <errno.h>
 #include <float.h>
 #include <getopt.h>
 #include <limits.h>
+#include <math.h>
 #include <string.h>
+
+#define LONGEST_MS (36500 * CLI_DAYS)
 
 enum {
     MAX_ROWS = 96,
@@ -90,6 +94,25 @@ bool cli_take_uint64(const cli_value *value, void *field)
     bool valid = read_integer(value, LLONG_MAX, &number);
     *(uint64_t *)field = (uint64_t)number;
     return valid;
+}
+
+bool cli_take_duration(const cli_value *value, void *field)
+{
+    const cli_option *option = value->option;
+    double ms = *(double *)field = gt_duration_ms(value->text, option->unit_ms);
+    if (isnan(ms))
+        return cli_fail(false,
+                        "%s takes a duration such as 500ms, 10s, 2m, 12h, 90d or 2w, not '%s'",
+                        value->flag, value->text);
+    if (ms < option->least || ms > LONGEST_MS)
+        return cli_fail(false, "%s takes a duration from %gms to %gd, not '%s'", value->flag,
+                        option->least, LONGEST_MS / CLI_DAYS, value->text);
+    return true;
+}
+
+bool cli_take_arch(const cli_value *value, void *field)
+{
+    return cli_accepted(value->flag, gt_arch_parse(value->text, field));
 }
 
 bool cli_take_double(const cli_value *value, void *field)
@@ -227,6 +250,15 @@ static int refuse_flag(const cli_syntax *syntax, const getopt_tables *tables, co
     /* Inside a group such as -xy, `word` is still the one before the group. */
     char letter[] = {'-', (char)optopt, '\0'};
     bool is_long = optopt == 0 || strncmp(word, "--", 2) == 0;
+    char typed[FLAG_TEXT];
+    const char *name = word + strspn(word, "-");
+    snprintf(typed, sizeof typed, "%.*s", (int)strcspn(name, "="), name);
+    gt_nearest nearest = {.typed = typed};
+    for (const struct option *flag = tables->flags; is_long && flag->name; flag++)
+        gt_consider_word(&nearest, flag->name);
+    if (nearest.word && nearest.distance)
+        return cli_fail(CLI_USAGE, "%s has no flag '%s'; did you mean --%s?", syntax->name, word,
+                        nearest.word);
     return cli_fail(CLI_USAGE, "%s has no flag '%s'; its flags are %s", syntax->name,
                     is_long ? word : letter, flags);
 }

@@ -34,12 +34,19 @@ struct cli_option {
 
     const char *variable;  /* gives the value when the flag is absent */
     double least, most;    /* of a number; a `most` of 0 is the largest that fits */
+    double unit_ms;        /* of a duration that is a bare number */
     const gt_names *words; /* the values of an enumeration */
     unsigned bit;          /* that a switch sets in an unsigned field */
     char letter;           /* of the short form, if any */
 };
 
 cli_parser cli_take_switch, cli_take_text, cli_take_unsigned, cli_take_uint64, cli_take_double;
+cli_parser cli_take_duration; /* for a double, in milliseconds */
+cli_parser cli_take_arch;     /* for a gt_arch */
+
+#define CLI_MILLISECONDS 1.0
+#define CLI_SECONDS 1e3
+#define CLI_DAYS 8.64e7
 
 /* Chooses the parser by the field's type. An unsigned or enumerated field takes `bit`, one of
  * `words`, or else a number. */
@@ -50,6 +57,7 @@ cli_parser cli_take_switch, cli_take_text, cli_take_unsigned, cli_take_uint64, c
                       unsigned: cli_take_unsigned, uint64_t: cli_take_uint64,                      \
                       double: cli_take_double)
 #define CLI_PARSED(type, field, parser) .offset = offsetof(type, field), .parse = (parser)
+#define CLI_DURATION(type, field, unit) CLI_PARSED(type, field, cli_take_duration), .unit_ms = (unit)
 #define CLI_HEADING(text) {.help = (text)}
 /* clang-format on */
 

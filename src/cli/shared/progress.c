@@ -2,11 +2,11 @@
 
 #include "base/text.h"
 #include "cli/shared/cli.h"
-#include "cli/shared/terminal.h"
+#include "cli/shared/table.h"
+#include "cli/shared/words.h"
 
 #include <inttypes.h>
 #include <string.h>
-#include <sys/ioctl.h>
 #include <unistd.h>
 
 enum { BAR_CELLS = 16, BAR_INTERVAL_MS = 50, LINE_INTERVAL_MS = 1000, USUAL_COLUMNS = 80 };
@@ -22,13 +22,6 @@ cli_progress cli_progress_start(FILE *stream, const char *label)
                           .next_ms = terminal ? 0 : LINE_INTERVAL_MS};
 }
 
-static int columns_of(FILE *stream)
-{
-    struct winsize window;
-    bool known = ioctl(fileno(stream), TIOCGWINSZ, &window) == 0 && window.ws_col > 0;
-    return known ? window.ws_col : USUAL_COLUMNS;
-}
-
 /* Prints as much of `text` as there is room for: a line that wraps cannot be redrawn. */
 static void print_within(FILE *stream, const char *text, int *room)
 {
@@ -42,7 +35,7 @@ static void draw_bar(cli_progress *progress, const gridtune_result *so_far, cons
     for (uint64_t cell = 0; cell < BAR_CELLS && so_far->tried > 0; cell++)
         if ((cell + 1) * so_far->candidates <= so_far->tried * BAR_CELLS)
             bar[2 + cell] = '#';
-    int room = columns_of(progress->stream) - 1;
+    int columns = cli_columns_of(progress->stream), room = (columns ? columns : USUAL_COLUMNS) - 1;
     fputc('\r', progress->stream);
     print_within(progress->stream, progress->label, &room);
     fputs(progress->colours ? "\033[36m" : "", progress->stream);
@@ -84,7 +77,11 @@ void cli_progress_follow(void *progress, const gt_loop *loop)
 {
     gridtune_result so_far = gt_loop_result(loop);
     gt_config_text text;
-    cli_progress_update(progress, &so_far, gt_problem_text(loop->problem, loop->winner, &text));
+    const char *config = gt_problem_text(loop->problem, loop->winner, &text);
+    bool is_derived = loop->problem->options.provider->axis_count &&
+                      strncmp(config, "code=", strlen("code=")) == 0;
+    cli_progress_update(progress, &so_far,
+                        is_derived ? cli_variant_words(config, false).text : config);
 }
 
 void cli_progress_finish(cli_progress *progress, const gridtune_result *result)

@@ -1,6 +1,7 @@
 #include "cli/shared/selection.h"
 
 #include "base/text.h"
+#include "cli/shared/labels.h"
 #include "cli/shared/listing.h"
 #include "cli/shared/terminal.h"
 #include "compile/ptx.h"
@@ -82,7 +83,8 @@ static bool seems_to_be(const char *stored, const char *wanted)
     return length == strlen(wanted) && strncmp(name, wanted, length) == 0;
 }
 
-/* A kernel that is stored under its symbol also answers to the names that pick it in a file. */
+/* A kernel that is stored under its symbol also answers to the names that pick it in a file, and
+ * to words of its label. */
 static bool has_name(const cli_filter *filter, const gt_identity *identity, const char *wanted)
 {
     bool found = strcmp(identity->kernel, wanted) == 0 ||
@@ -94,7 +96,8 @@ static bool has_name(const cli_filter *filter, const gt_identity *identity, cons
     gt_ptx one = {.entries = &entry, .count = 1};
     const gt_ptx_entry *match;
     gt_ptx_name_entries(&heap, &one);
-    found = gt_ptx_find(&heap, &one, wanted, &match) == GRIDTUNE_OK;
+    found = gt_ptx_find(&heap, &one, wanted, &match) == GRIDTUNE_OK ||
+            (!filter->is_for_removal && has_words(cli_label(&heap, identity->kernel), wanted));
     gt_heap_free(&heap);
     return found;
 }
@@ -265,7 +268,7 @@ static void consider(inquiry *asked, const gt_identity *identity, const char *si
     asked->found |= is_wanted_size && identity_matches(&asked->wanted, identity);
     if (asked->count > MAX_CHOICES)
         return;
-    const char *choice = asked->about == KERNEL   ? cli_name_of(&asked->heap, identity)
+    const char *choice = asked->about == KERNEL   ? cli_label(&asked->heap, identity->kernel)
                          : asked->about == DEVICE ? identity->device
                                                   : size;
     for (size_t i = 0; i < asked->count; i++)

@@ -21,7 +21,7 @@ static const char *text_at(const json_t *object, const char *name)
 
 typedef struct converter {
     json_t *names, *entries; /* "tune_params_keys" and "cache" */
-    double ms_per_unit;
+    double ms_per_unit;      /* 0 if the metadata has none */
 } converter;
 
 bool cli_is_t4(const json_t *document)
@@ -102,24 +102,41 @@ static gridtune_status add_sample(json_t *entry, const json_t *sample, double ms
     return GRIDTUNE_OK;
 }
 
-/* Without "runtimes", the measurement named time is the one sample. */
-static gridtune_status add_samples(json_t *entry, const json_t *result, double ms_per_unit)
+/* The one that is named time, or else the first that has a unit of time. */
+static const json_t *measurement_of_time(const json_t *result)
+{
+    const json_t *measurements = json_object_get(result, "measurements"), *found = NULL;
+    for (size_t i = 0; i < json_array_size(measurements); i++) {
+        const json_t *measurement = json_array_get(measurements, i);
+        const char *name = text_at(measurement, "name");
+        double ms_per_unit = 0;
+        if (name && strcmp(name, "time") == 0)
+            return measurement;
+        if (!found &&
+            read_unit(json_object_get(measurement, "unit"), &ms_per_unit) == GRIDTUNE_OK &&
+            ms_per_unit > 0)
+            found = measurement;
+    }
+    return found;
+}
+
+/* "runtimes" are in the metadata's unit, or else in the measurement's. Without them, the
+ * measurement is the one sample. */
+static gridtune_status add_samples(json_t *entry, const json_t *result, double stated_ms)
 {
     const json_t *runtimes = json_object_get(json_object_get(result, "times"), "runtimes");
+    const json_t *measurement = measurement_of_time(result);
+    double ms_per_unit = stated_ms > 0 ? stated_ms : 1;
+    if (stated_ms == 0 || !json_array_size(runtimes))
+        GT_TRY(read_unit(json_object_get(measurement, "unit"), &ms_per_unit));
     for (size_t i = 0; i < json_array_size(runtimes); i++)
         GT_TRY(add_sample(entry, json_array_get(runtimes, i), ms_per_unit));
     if (json_array_size(runtimes))
         return GRIDTUNE_OK;
-    const json_t *measurements = json_object_get(result, "measurements");
-    for (size_t i = 0; i < json_array_size(measurements); i++) {
-        const json_t *measurement = json_array_get(measurements, i);
-        const char *name = text_at(measurement, "name");
-        if (!name || strcmp(name, "time") != 0)
-            continue;
-        GT_TRY(read_unit(json_object_get(measurement, "unit"), &ms_per_unit));
-        return add_sample(entry, json_object_get(measurement, "value"), ms_per_unit);
-    }
-    return malformed("it is correct, but has neither \"runtimes\" nor a measurement named time");
+    return measurement
+               ? add_sample(entry, json_object_get(measurement, "value"), ms_per_unit)
+               : malformed(
+                     "it is correct, but has neither \"runtimes\" nor a measurement named time");
 }
 
 static gridtune_status read_result(converter *to, const json_t *result)
@@ -159,9 +176,12 @@ gridtune_status cli_t4_to_cache(const json_t *t4, json_t **document)
     const json_t *metadata = json_object_get(t4, "metadata");
     const json_t *results = json_object_get(t4, "results"), *first = json_array_get(results, 0);
     const char *device = text_at(metadata, "device_name");
+    device = device ? device : text_at(metadata, "device");
     const char *kernel = text_at(metadata, "kernel_name");
     const char *objective =
         json_string_value(json_array_get(json_object_get(first, "objectives"), 0));
+    const char *timed = text_at(measurement_of_time(first), "name");
+    objective = objective && timed && strcmp(objective, timed) == 0 ? NULL : objective;
     *document =
         json_pack("{ss ss ss s[] s{} s{}}", "device_name", device ? device : "an unnamed GPU",
                   "kernel_name", kernel ? kernel : "an unnamed kernel", "objective",
@@ -169,7 +189,7 @@ gridtune_status cli_t4_to_cache(const json_t *t4, json_t **document)
     if (!*document)
         return gt_no_memory();
     converter to = {json_object_get(*document, "tune_params_keys"),
-                    json_object_get(*document, "cache"), 1};
+                    json_object_get(*document, "cache"), 0};
     GT_TRY(read_unit(json_object_get(metadata, "timeunit"), &to.ms_per_unit));
     GT_TRY(read_names(&to, json_object_get(first, "configuration"),
                       json_object_get(*document, "tune_params")));

@@ -4,8 +4,6 @@
 #include "cli/shared/cli.h"
 
 #include <inttypes.h>
-#include <stdarg.h>
-#include <stdlib.h>
 #include <string.h>
 #include <time.h>
 
@@ -91,72 +89,4 @@ cli_word cli_count(size_t count, const char *noun)
     cli_word word;
     snprintf(word.text, sizeof word.text, "%zu %s%s", count, noun, count == 1 ? "" : "s");
     return word;
-}
-
-void cli_cell(cli_table *table, const char *format, ...)
-{
-    char *text;
-    va_list args;
-    va_start(args, format);
-    int length = vasprintf(&text, format, args);
-    va_end(args);
-    const char *cell = length < 0 ? NULL : gt_heap_string(&table->heap, text);
-    if (length >= 0)
-        free(text);
-    const char **cells =
-        cell ? gt_with_room(table->cells, table->count, &table->capacity, sizeof *cells) : NULL;
-    if (!cells) {
-        table->out_of_memory = true;
-        return;
-    }
-    table->cells = cells;
-    cells[table->count++] = cell;
-}
-
-void cli_heading(cli_table *table, const char *const *titles)
-{
-    for (size_t i = 0; table->alignment[i]; i++)
-        cli_cell(table, "%s", titles[i]);
-}
-
-/* Padding is held back until text follows it, so that no line ends in spaces. */
-static void print_row(FILE *stream, const char *alignment, const int *widths, const char **cells)
-{
-    int pending = 0;
-    for (size_t i = 0; alignment[i]; i++) {
-        int slack = widths[i] - cli_put_plain(NULL, cells[i]);
-        pending += 2 + (alignment[i] == 'r' ? slack : 0);
-        if (*cells[i]) {
-            fprintf(stream, "%*s", pending, "");
-            cli_put_plain(stream, cells[i]);
-            pending = 0;
-        }
-        pending += alignment[i] == 'l' ? slack : 0;
-    }
-}
-
-static void print_rows(const cli_table *table, FILE *stream)
-{
-    size_t columns = strlen(table->alignment);
-    int widths[CLI_MAX_COLUMNS] = {0};
-    for (size_t i = 0; i < table->count; i++) {
-        int width = cli_put_plain(NULL, table->cells[i]);
-        if (width > widths[i % columns])
-            widths[i % columns] = width;
-    }
-    for (size_t first = 0; first + columns <= table->count; first += columns) {
-        bool is_dim = first == 0 && cli_colours(stream);
-        fputs(is_dim ? "\033[2m" : "", stream);
-        print_row(stream, table->alignment, widths, table->cells + first);
-        fputs(is_dim ? "\033[0m\n" : "\n", stream);
-    }
-}
-
-gridtune_status cli_table_print(cli_table *table, FILE *stream)
-{
-    if (!table->out_of_memory)
-        print_rows(table, stream);
-    free(table->cells);
-    gt_heap_free(&table->heap);
-    return table->out_of_memory ? gt_no_memory() : GRIDTUNE_OK;
 }

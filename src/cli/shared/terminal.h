@@ -23,22 +23,4 @@ cli_word cli_date(int64_t seconds);                   /* "2026-01-31", in UTC */
 cli_word cli_size_of(const gt_winner_record *winner); /* "1920x1080", and any keys */
 cli_word cli_count(size_t count, const char *noun);   /* "1 winner", "2 winners" */
 
-/* Columns as wide as their cells. Start from {.alignment = ...}, an 'l' or 'r' for each column. */
-typedef struct cli_table {
-    const char *alignment;
-    const char **cells;
-    size_t count, capacity;
-    gt_heap heap;
-    bool out_of_memory;
-} cli_table;
-
-enum { CLI_MAX_COLUMNS = 12 };
-
-/* Cells fill the table row by row, the heading first. */
-void cli_cell(cli_table *table, const char *format, ...) GT_PRINTF(2, 3);
-void cli_heading(cli_table *table, const char *const *titles);
-
-/* Prints the table and frees it. */
-gridtune_status cli_table_print(cli_table *table, FILE *stream);
-
 #endif

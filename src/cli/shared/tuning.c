@@ -22,8 +22,9 @@ static void log_message(void *progress, gridtune_log_level level, const char *me
 
 gridtune_status cli_open_tuner(gridtune_options options, cli_progress *progress, gridtune **tuner)
 {
-    static const char *const already_read[] = {"GRIDTUNE_EFFORT", "GRIDTUNE_BUDGET_MS",
-                                               "GRIDTUNE_SEED", "GRIDTUNE_CACHE", NULL};
+    static const char *const already_read[] = {"GRIDTUNE_MODE",      "GRIDTUNE_EFFORT",
+                                               "GRIDTUNE_BUDGET_MS", "GRIDTUNE_SEED",
+                                               "GRIDTUNE_CACHE",     NULL};
     options.mode = GRIDTUNE_MODE_RETUNE;
     options.require_cache = 1;
     options.log = log_message;

@@ -7,15 +7,16 @@
 #include "cli/shared/progress.h"
 #include "cli/shared/recording.h"
 
-/* Rows for a command's table. Each argument is a CLI_FIELD. */
+/* Rows for a command's table. `in` is empty, or leads to the fields, as "options." does. */
 /* clang-format off */
-#define CLI_TUNING_OPTIONS(effort, budget_ms, seed, cache)                                         \
-    {"effort", "LEVEL", "quick, default or exhaustive (the default here)", effort,                 \
-     .words = &gt_effort_names, .variable = "GRIDTUNE_EFFORT"},                                    \
-    {"budget", "MS", "end a search after this long with the best so far, as Ctrl-C does",          \
-     budget_ms, .most = 1e12, .variable = "GRIDTUNE_BUDGET_MS"},                                   \
-    {"seed", "N", "of everything random", seed, .variable = "GRIDTUNE_SEED"},                      \
-    {"cache", "FILE", CLI_CACHE_HELP, cache, .variable = "GRIDTUNE_CACHE"}
+#define CLI_TUNING_OPTIONS(type, in)                                                               \
+    {"effort", "LEVEL", "quick, default or exhaustive (the default here)",                         \
+     CLI_FIELD(type, in effort), .words = &gt_effort_names, .variable = "GRIDTUNE_EFFORT"},        \
+    {"budget", "TIME", "end a search after 500ms or 10s, say, with the best so far, as Ctrl-C "    \
+     "does; a bare number is milliseconds",                                                        \
+     CLI_DURATION(type, in budget_ms, CLI_MILLISECONDS), .variable = "GRIDTUNE_BUDGET_MS"},        \
+    {"seed", "N", "of everything random", CLI_FIELD(type, in seed), .variable = "GRIDTUNE_SEED"},  \
+    {"cache", "FILE", CLI_CACHE_HELP, CLI_FIELD(type, in cache), .variable = "GRIDTUNE_CACHE"}
 #define CLI_UNPROVED_OPTION                                                                        \
     {"unproved", NULL, "also tune and serve variants whose rounding is not proved to be the "      \
      "original's, as GRIDTUNE_UNPROVED=1 does", .parse = cli_take_unproved}
@@ -28,7 +29,8 @@
 cli_parser cli_take_unproved;
 
 /* Opens a tuner that retunes, needs its cache and logs around the progress bar. The effort, budget,
- * seed and cache of `options` are final, since the rows above have read their variables. */
+ * seed and cache of `options` are final, since the rows above have read their variables. The
+ * command beats GRIDTUNE_MODE, as a flag would. */
 gridtune_status cli_open_tuner(gridtune_options options, cli_progress *progress, gridtune **tuner);
 
 /* gridtune_tune, with its progress on stderr under `label`. */

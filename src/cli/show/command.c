@@ -2,8 +2,10 @@
 #include "cli/commands.h"
 #include "cli/run/stored.h"
 #include "cli/shared/export.h"
+#include "cli/shared/labels.h"
 #include "cli/shared/listing.h"
-#include "cli/shared/terminal.h"
+#include "cli/shared/table.h"
+#include "cli/shared/words.h"
 #include "store/code_hash.h"
 
 #include <inttypes.h>
@@ -116,8 +118,13 @@ static void print_derivation(const gt_winner_record *winner)
 static gridtune_status print_summary(const cli_winner *entry)
 {
     const gt_winner_record *winner = entry->record;
-    print_choice("winner", winner->config, winner->time_ms);
-    print_choice("baseline", winner->baseline_config, winner->baseline_ms);
+    bool is_derived = winner->kind == GT_DERIVED;
+    print_choice("winner", is_derived ? cli_winner_words(winner).text : winner->config,
+                 winner->time_ms);
+    print_choice("baseline",
+                 is_derived ? cli_variant_words(winner->baseline_config, false).text
+                            : winner->baseline_config,
+                 winner->baseline_ms);
     print_choice("occupancy API", winner->occupancy_config,
                  time_of(winner, winner->occupancy_config));
     if (cli_speedup(winner) > 0)
@@ -141,7 +148,7 @@ static gridtune_status print_summary(const cli_winner *entry)
         print_line("tag", winner->identity.tag, "");
     if (winner->kind == GT_FROM_SOURCE)
         print_line("from source", "its code is in the cache", "");
-    if (winner->kind != GT_DERIVED)
+    if (!is_derived)
         return print_pin(winner);
     print_derivation(winner);
     return GRIDTUNE_OK;
@@ -149,20 +156,16 @@ static gridtune_status print_summary(const cli_winner *entry)
 
 static void print_heading(const gt_winner_record *winner)
 {
-    fputs(cli_colours(stdout) ? "\033[1m" : "", stdout);
     gt_heap heap = {0};
-    cli_put_plain(stdout, cli_name_of(&heap, &winner->identity));
+    cli_paragraph(stdout, CLI_BOLD, "%s at %s on %s", cli_label(&heap, winner->identity.kernel),
+                  cli_size_of(winner).text, winner->identity.device);
     gt_heap_free(&heap);
-    printf(" at %s on ", cli_size_of(winner).text);
-    cli_put_plain(stdout, winner->identity.device);
-    puts(cli_colours(stdout) ? "\033[0m" : "");
 }
 
-static gridtune_status print_trials(const gt_winner_record *winner)
+static void print_trials(const gt_winner_record *winner)
 {
-    GT_TRY(cli_print_trials(stdout, winner));
+    cli_print_trials(stdout, winner);
     fputs(winner->trial_count ? "\n" : "", stdout);
-    return GRIDTUNE_OK;
 }
 
 /* A terminal gets every long table first, which leaves the charts and winners on the screen. */
@@ -173,20 +176,22 @@ static gridtune_status print_details(const cli_selection *selection)
         const gt_winner_record *winner = selection->winners[i].record;
         if (winner->trial_count)
             print_heading(winner);
-        GT_TRY(print_trials(winner));
+        print_trials(winner);
     }
     if (tables_first)
-        GT_TRY(cli_print_faults(stdout, selection));
+        cli_print_faults(stdout, selection);
     for (size_t i = 0; i < selection->winner_count; i++) {
         const gt_winner_record *winner = selection->winners[i].record;
         fputs(i || (tables_first && selection->fault_count) ? "\n" : "", stdout);
         print_heading(winner);
         if (!tables_first)
-            GT_TRY(print_trials(winner));
+            print_trials(winner);
         GT_TRY(cli_print_chart(stdout, winner));
         GT_TRY(print_summary(&selection->winners[i]));
     }
-    return tables_first ? GRIDTUNE_OK : cli_print_faults(stdout, selection);
+    if (!tables_first)
+        cli_print_faults(stdout, selection);
+    return GRIDTUNE_OK;
 }
 
 static gridtune_status print_text(const cli_selection *selection, bool in_detail, bool only_faults)
@@ -196,8 +201,9 @@ static gridtune_status print_text(const cli_selection *selection, bool in_detail
                 selection->path);
     if (in_detail)
         return print_details(selection);
-    GT_TRY(cli_print_winners(stdout, selection));
-    return cli_print_faults(stdout, selection);
+    cli_print_winners(stdout, selection);
+    cli_print_faults(stdout, selection);
+    return GRIDTUNE_OK;
 }
 
 static gridtune_status print_json(const cli_selection *selection, bool in_detail, bool only_faults)
@@ -213,7 +219,7 @@ static gridtune_status print_runs(const request *asked, const char *cache)
     if (status == GRIDTUNE_OK && asked->json)
         cli_print_json(json_incref(runs));
     else if (status == GRIDTUNE_OK)
-        status = cli_print_runs(stdout, runs);
+        cli_print_runs(stdout, runs);
     json_decref(runs);
     return status;
 }

@@ -13,8 +13,7 @@ typedef struct request {
 } request;
 
 static const cli_option options[] = {
-    CLI_TUNING_OPTIONS(CLI_FIELD(request, options.effort), CLI_FIELD(request, options.budget_ms),
-                       CLI_FIELD(request, options.seed), CLI_FIELD(request, options.cache)),
+    CLI_TUNING_OPTIONS(request, options.),
     CLI_UNPROVED_OPTION,
     {"json", NULL, "print the winner as 'gridtune show' does", CLI_FIELD(request, json)},
     {0}};
@@ -30,9 +29,10 @@ static gridtune_status print_winner(const gt_winner_record *winner, bool as_json
     cli_selection selection = {.winners = &(cli_winner){winner, false}, .winner_count = 1};
     if (as_json)
         return cli_write_json(stdout, &selection, CLI_JSON_WINNERS, true);
-    GT_TRY(cli_print_trials(stdout, winner));
+    cli_print_trials(stdout, winner);
     putchar('\n');
-    return cli_print_winners(stdout, &selection);
+    cli_print_winners(stdout, &selection);
+    return GRIDTUNE_OK;
 }
 
 int cli_sweep_capture(int argc, char **argv)

@@ -92,18 +92,10 @@ static bool take_y_splits(const cli_value *value, void *request)
     return take_list(value, o, &o->desc.y_splits, &o->desc.y_split_count);
 }
 
-static bool take_seconds(const cli_value *value, void *field)
-{
-    double *ms = field;
-    bool valid = cli_parse_number(value->flag, value->text, 0.001, 1e6, ms);
-    *ms *= 1e3;
-    return valid;
-}
-
 #define FIELD(name) CLI_FIELD(cli_file_options, name)
 #define COUNT(name) FIELD(name), .most = USHRT_MAX
 #define FLAG(flag) FIELD(desc.flags), .bit = (flag)
-#define SECONDS(name) CLI_PARSED(cli_file_options, name, take_seconds)
+#define SECONDS(name) CLI_DURATION(cli_file_options, name, CLI_SECONDS), .least = 1
 
 static const cli_option table[] = {
     {"kernel", "NAME", "relax, or 'solver::relax<double, 26>'", FIELD(kernel)},
@@ -152,9 +144,9 @@ static const cli_option table[] = {
     {"max-blocks", "N", "in the grid", FIELD(desc.max_blocks)},
 
     CLI_HEADING("How it is tuned:"),
-    CLI_TUNING_OPTIONS(FIELD(effort), FIELD(budget_ms), FIELD(seed), FIELD(cache)),
-    {"time-limit", "SECONDS", "for one trial (10)", SECONDS(time_limit_ms)},
-    {"compile-limit", "SECONDS", "for one run of nvcc (600)", SECONDS(toolchain.limit_ms)},
+    CLI_TUNING_OPTIONS(cli_file_options, ),
+    {"time-limit", "TIME", "for one trial (10s); a bare number is seconds", SECONDS(time_limit_ms)},
+    {"compile-limit", "TIME", "for one run of nvcc (10m); likewise", SECONDS(toolchain.limit_ms)},
     {"cold-l2", NULL, "evict the L2 cache before each timed launch", FLAG(GRIDTUNE_COLD_L2)},
     {"bitwise", NULL, "outputs must match the baseline's bit for bit", FLAG(GRIDTUNE_BITWISE)},
     {"repeatable", NULL, "it may run again on its own output, with no restore between",

@@ -3,6 +3,7 @@
 
 #include "cli/shared/cli.h"
 #include "cli/shared/terminal.h"
+#include "cli/shared/words.h"
 #include "cli/sweep/result.h"
 #include "store/record.h"
 
@@ -195,8 +196,9 @@ static void print_table(const cli_file_sweep *sweep)
     putchar('\n');
     const gt_winner_record *derived = sweep->derived.winners;
     if (derived)
-        printf("Derived from it: %s\n    %s, %.2f times as fast as the winner\n", derived->config,
-               cli_duration(derived->time_ms).text, derived->baseline_ms / derived->time_ms);
+        printf("Derived from it: %s\n    %s, %.2f times as fast as the winner\n",
+               cli_winner_words(derived).text, cli_duration(derived->time_ms).text,
+               derived->baseline_ms / derived->time_ms);
 }
 
 static void warn_of_local_arrays(const cli_file_sweep *sweep)

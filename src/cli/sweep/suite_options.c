@@ -32,8 +32,7 @@ static const cli_option options[] = {
      "4096, 1e6, 64K or 1920x1080; repeat it, or use commas, for several. For a 2-D kernel, N "
      "means NxN; for a 1-D kernel, WxH means W times H",
      .parse = take_sizes},
-    CLI_TUNING_OPTIONS(FIELD(options.effort), FIELD(options.budget_ms), FIELD(options.seed),
-                       FIELD(options.cache)),
+    CLI_TUNING_OPTIONS(cli_sweep_request, options.),
     {"cold-l2", NULL, "evict the L2 cache before each timed launch", FIELD(cold_l2)},
     {"record", "FILE",
      "also write every candidate's samples, for 'gridtune replay'; it takes one kernel and one "

@@ -2,7 +2,9 @@
 #include "base/clock.h"
 #include "cli/commands.h"
 #include "cli/run/outlook.h"
+#include "cli/run/stored.h"
 #include "cli/run/summary.h"
+#include "cli/shared/table.h"
 #include "cli/shared/terminal.h"
 #include "cli/tune/compare.h"
 
@@ -10,15 +12,15 @@
 #include <stdlib.h>
 #include <sys/wait.h>
 
-static const cli_option options[] = {{"budget", "MS",
-                                      "for the runs that tune, the program's own time included; "
-                                      "300000 by default, and 0 is no limit",
-                                      CLI_FIELD(cli_run_request, options.budget_ms), .most = 1e12},
-                                     {"runs", "N", "the most runs that tune; 8 by default",
-                                      CLI_FIELD(cli_run_request, most_runs), .least = 1,
-                                      .most = 1000},
-                                     CLI_RUN_OPTIONS,
-                                     {0}};
+static const cli_option options[] = {
+    {"budget", "TIME",
+     "for the runs that tune, the program's own time included; "
+     "5m by default, and 0 is no limit. A bare number is milliseconds",
+     CLI_DURATION(cli_run_request, budget_ms, CLI_MILLISECONDS)},
+    {"runs", "N", "the most runs that tune; 8 by default", CLI_FIELD(cli_run_request, most_runs),
+     .least = 1, .most = 1000},
+    CLI_RUN_OPTIONS,
+    {0}};
 
 const cli_syntax cli_tune_syntax = {
     "tune",
@@ -53,8 +55,10 @@ static bool is_one_of_several_ranks(void)
 
 static void run_once(tuning *state, double budget_ms)
 {
-    cli_once run = {GT_RUN_TUNE, true, .budget_ms = budget_ms, .earlier = state->summary,
-                    .rivals = &state->rivals};
+    /* The command beats every other value of GRIDTUNE_MODE, as a flag would. */
+    bool retunes = !state->runs && state->runner.asked.mode == GT_RUN_RETUNE;
+    cli_once run = {retunes ? GT_RUN_RETUNE : GT_RUN_TUNE, true, .budget_ms = budget_ms,
+                    .earlier = state->summary, .rivals = &state->rivals};
     cli_say("run %u", ++state->runs);
     state->status |= cli_run_once(&state->runner, &run);
     state->runner.program.is_muted = true;
@@ -79,7 +83,7 @@ static bool goes_on(const tuning *state)
 static void tune(tuning *state)
 {
     const cli_run_request *asked = &state->runner.asked;
-    double budget_ms = asked->options.budget_ms, deadline_ms = gt_now_ms() + budget_ms;
+    double budget_ms = asked->budget_ms, deadline_ms = gt_now_ms() + budget_ms;
     cli_work_left left;
     do {
         run_once(state, budget_ms > 0 ? fmax(deadline_ms - gt_now_ms(), 1e-9) : 0);
@@ -93,20 +97,12 @@ static void tune(tuning *state)
                 state->runs < asked->most_runs ? "budget" : "runs");
 }
 
-static bool has_variant(const json_t *summary)
-{
-    const json_t *kernels = json_object_get(summary, "kernels");
-    for (size_t i = 0; i < json_array_size(kernels); i++)
-        if (*cli_text_in(json_array_get(kernels, i), "config"))
-            return true;
-    return false;
-}
-
 /* After a withdrawal, the summary and the times are those of winners that are no longer served. */
 static cli_comparison compare(tuning *state)
 {
     cli_comparison comparison = {0};
-    for (int i = 0; i < MOST_COMPARISONS && goes_on(state) && has_variant(state->summary); i++) {
+    for (int i = 0; i < MOST_COMPARISONS && goes_on(state) && cli_has_variant(state->summary);
+         i++) {
         cli_say("timing it plain against served");
         comparison =
             cli_compare(&state->runner, cli_number_in(state->summary, "launches"), state->run_ms);
@@ -126,24 +122,25 @@ static void report(tuning *state, const cli_comparison *comparison)
     int status = state->end.status;
     json_object_set_new(state->summary, "runs", json_integer(state->runs));
     json_object_set_new(state->summary, "delivered", cli_comparison_json(comparison));
+    if (comparison->process.count)
+        cli_exit_status(cli_store_run(state->runner.tuner->settings.cache, state->summary));
     state->status |= cli_report_summary(&state->runner, state->summary);
     cli_print_comparison(stderr, comparison);
     if (status && state->end.has_started)
         cli_say("stopped, since the program %s %d",
                 WIFEXITED(status) ? "failed with status" : "was ended by signal",
                 WIFEXITED(status) ? WEXITSTATUS(status) : WTERMSIG(status));
+    else if (cli_is_slower_served(comparison))
+        cli_paragraph(stderr, CLI_BAD,
+                      "Serving costs this program more than it saves, so run it as it is.");
     else if (state->status == CLI_DONE)
-        fputs(
-            has_variant(state->summary)
-                ? "To serve the winners, put 'gridtune run --mode cached --' before the program.\n"
-                : "No kernel has a faster variant.\n",
-            stderr);
+        cli_print_next(&state->runner, state->summary, false);
 }
 
 int cli_tune_program(int argc, char **argv)
 {
-    tuning state = {.runner.asked = {.options = GRIDTUNE_OPTIONS_INIT, .most_runs = 8}};
-    state.runner.asked.options.budget_ms = 300000;
+    tuning state = {
+        .runner.asked = {.options = GRIDTUNE_OPTIONS_INIT, .budget_ms = 300000, .most_runs = 8}};
     int status = cli_runner_open(&state.runner, &cli_tune_syntax, argc, argv);
     if (status != CLI_CONTINUE)
         return status;
@@ -165,6 +162,6 @@ int cli_tune_program(int argc, char **argv)
     }
     json_decref(state.summary);
     cli_input_close(&input);
-    gridtune_close(state.runner.tuner);
+    cli_runner_close(&state.runner);
     return state.end.status ? cli_end_like(&state.end) : state.status;
 }

@@ -1,7 +1,7 @@
 #include "cli/tune/compare.h"
 
 #include "base/clock.h"
-#include "cli/shared/terminal.h"
+#include "cli/shared/table.h"
 #include "compile/memory.h"
 
 /* After GT_LEAST_PAIRS rounds, more are made only while they are quick and the gain is in doubt. */
@@ -112,19 +112,25 @@ static bool make_round(comparing *state, bool served_first)
     return goes_on;
 }
 
+bool cli_is_slower_served(const cli_comparison *comparison)
+{
+    const gt_pairs *process = &comparison->process;
+    return process->count && gt_pairs_gain(process) + gt_pairs_doubt(process) < 1;
+}
+
 /* For launches in graphs there is only the whole process to go by, which can show that they harm.
  */
 static void judge(comparing *state)
 {
     gt_groups *groups = &state->judged;
     const gt_pairs *process = &state->result.process;
-    bool is_slower = process->count && gt_pairs_gain(process) + gt_pairs_doubt(process) < 1;
+    bool is_slower = cli_is_slower_served(&state->result);
     for (size_t i = 0; i < groups->count; i++) {
         gt_group *group = &groups->items[i];
         const gt_pairs *pairs = group->total.graph_launches ? process : &state->pairs[i];
         if (!is_unconfirmed(group) || !pairs->count)
             continue;
-        double unseen_ms = gt_group_unseen_ms(groups, group) * (double)group->total.served;
+        double unseen_ms = gt_group_unseen_ms(group) * (double)group->total.served;
         gt_judgement judgement = pairs != process ? gt_judge_pairs(pairs, unseen_ms)
                                  : is_slower      ? GT_WITHDRAWN
                                                   : GT_IN_DOUBT;
@@ -167,20 +173,29 @@ json_t *cli_comparison_json(const cli_comparison *comparison)
                              pairs_json(&comparison->process)));
 }
 
-static void print_pairs(FILE *stream, const char *what, const gt_pairs *pairs)
+static void add_row(cli_table *table, const char *what, const gt_pairs *pairs)
 {
-    if (pairs->count >= GT_LEAST_PAIRS)
-        fprintf(stream, "  %-14s %s plain, %s served: %.3fx +- %.3f, from %s\n", what,
-                cli_duration(pairs->original_ms / pairs->weight).text,
-                cli_duration(pairs->variant_ms / pairs->weight).text, gt_pairs_gain(pairs),
-                gt_pairs_doubt(pairs), cli_count(pairs->count, "round").text);
+    if (pairs->count < GT_LEAST_PAIRS)
+        return;
+    double gain = gt_pairs_gain(pairs), doubt = gt_pairs_doubt(pairs);
+    cli_cell(table, "%s", what);
+    cli_cell(table, "%s", cli_duration(pairs->original_ms / pairs->weight).text);
+    cli_cell(table, "%s", cli_duration(pairs->variant_ms / pairs->weight).text);
+    cli_cell(table, "%zu", (size_t)pairs->count);
+    cli_cell(table, "%.3fx +- %.3f", gain, doubt);
+    cli_colour(table, gain - doubt > 1 ? CLI_GOOD : gain + doubt < 1 ? CLI_BAD : CLI_PLAIN);
 }
 
 void cli_print_comparison(FILE *stream, const cli_comparison *comparison)
 {
     if (comparison->process.count < GT_LEAST_PAIRS)
         return;
-    fputs("\nDelivered, with 95% confidence:\n", stream);
-    print_pairs(stream, "kernels", &comparison->kernels);
-    print_pairs(stream, "whole process", &comparison->process);
+    cli_table table = {.alignment = "lrrrl"};
+    cli_heading(&table,
+                (const char *[]){"delivered", "plain", "served", "rounds", "gain, 95% sure"});
+    add_row(&table, "kernels", &comparison->kernels);
+    add_row(&table, "whole process", &comparison->process);
+    fputc('\n', stream);
+    cli_table_print(&table, stream);
+    fputc('\n', stream);
 }

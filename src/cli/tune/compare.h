@@ -17,6 +17,9 @@ bool cli_may_go_on(const cli_program_end *end);
 /* It stops at a run that fails. The two numbers are those of an earlier run. */
 cli_comparison cli_compare(cli_runner *runner, double launches, double run_ms);
 
+/* The whole process, beyond doubt. */
+bool cli_is_slower_served(const cli_comparison *comparison);
+
 json_t *cli_comparison_json(const cli_comparison *comparison);
 void cli_print_comparison(FILE *stream, const cli_comparison *comparison);
 
