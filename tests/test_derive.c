@@ -146,80 +146,80 @@ TEST(each_kernel_allows_what_its_name_says)
     ck_assert(analyze(module, "any_atomic").atomics && !analyze(module, "any_exit").atomics);
 }
 
+static const char *const odd_ptx[][3] = {
+    {"", "mov.u32 %r1, %tid.x; // bar.sync 0;\n /* %laneid */", "any_"},
+    {"", "ld .volatile.global.u32 %r1, [%rd1];", "block_"},
+    {"", "L: ld .volatile.global.u32 %r1, [%rd1]; setp.eq.u32 %p1, %r1, 0; @%p1 bra L;", "launch_"},
+    /* The poll decides only through a branch of its own. */
+    {"",
+     "L: atom.global.add.u32 %r1, [%rd1], 0; setp.eq.u32 %p1, %r1, 0; @%p1 bra M; mov.u32 %r2, "
+     "1; M: setp.eq.u32 %p2, %r2, 0; @%p2 bra L;",
+     "launch_"},
+    {"",
+     "L: atom.global.add.u32 %r1, [%rd1], 0; setp.eq.u32 %p1, %r1, 0; @%p1 bra M; st.local.u32 "
+     "[%rd2], 1; M: ld.local.u32 %r2, [%rd2]; setp.eq.u32 %p2, %r2, 0; @%p2 bra L;",
+     "launch_"},
+    /* It repeats on success, or without trying. */
+    {"",
+     "L: mov.u32 %r2, %r1; atom.global.cas.b32 %r1, [%rd1], %r2, 1; setp.ne.u32 %p1, %r1, %r2; "
+     "@%p1 bra L;",
+     "any_"},
+    {"",
+     "L: mov.u32 %r2, %r1; atom.global.cas.b32 %r1, [%rd1], %r2, 1; setp.ne.u32 %p1, %r1, %r2; "
+     "@!%p1 bra L;",
+     "launch_"},
+    {"",
+     "L: mov.u32 %r2, %r1; atom.global.cas.b32 %r1, [%rd1], %r2, 1; setp.ne.u32 %p1, %r1, %r2; "
+     "setp.eq.u32 %p2, %r1, 0; or.pred %p0, %p1, %p2; @%p0 bra L;",
+     "launch_"},
+    {"",
+     "L: mov.u32 %r2, %r1; atom.global.cas.b32 %r1, [%rd1], %r2, 1; setp.ne.u32 %p1, %r1, %r2; "
+     "setp.eq.u32 %p2, %r1, 0; and.pred %p0, %p1, %p2; @%p0 bra L;",
+     "any_"},
+    {"", "L: atom.global.cas.b32 %r1, [%rd1], %r2, 1; setp.ne.u32 %p1, %r1, %r2; @%p1 bra L;",
+     "launch_"},
+    {"", "isspacep.global %p1, %rd1; isspacep.shared %p2, %rd1;", "any_"},
+    {".const .u32 c;",
+     "cvta.const.u64 %rd2, c; isspacep.global %p1, %rd2; st.global.u64 [%rd1], %rd2;", "none_"},
+    {"", "mov.u16 %r1, %tid.x;", "none_"},
+    {"", "mov.v4.u32 {%r1, %r2, %r3, %r4}, %tid;", "none_"},
+    {"", "mov.u32 %r9, 1;", "none_"},
+    {"", "@%is_explicit_cluster ret;", "block_"},
+    {"", "ld.shared::cta.u32 %r1, [%r2];", "block_"},
+    {"", "atom.cta.global.add.u32 %r1, [%rd1], 1;", "block_"},
+    {"", "red.relaxed.cta.add.u32 [%rd1], 1;", "block_"},
+    {"", "membar.cta;", "block_"},
+    {"", "fence.acq_rel.cta;", "block_"},
+    {"", "st.release.cta.u32 [%rd1], 1;", "block_"},
+    {"", "fence.acq_rel.gpu;", "any_"},
+    {"", "ld.acquire.gpu.u32 %r1, [%rd1];", "block_"},
+    {"", ".reg .b32 %__gt_1; mov.u32 %__gt_1, 1;", "any_"},
+    {".global .u32 __gt_1;", "ld.global.u32 %r1, [__gt_1];", "none_"},
+    {"", ".global .u32 own; ld.global.u32 %r1, [own];", "none_"},
+    {"", "mov.u32 %r1, 1", "none_"},
+    {"", "{ mov.u32 %r1, 1 };", "none_"},
+    {"", ".loc 1 2 3 { bar.sync 0;\n }", "block_"},
+    {"", "mov.b64 %rd1, { %r1; }", "none_"},
+    {".const .u32 c;", "mov.u32 %r1, c;", "none_"},
+    {".extern .global .u32 g;", "ld.global.u32 %r1, [g];", "none_"},
+    {".global .texref t;", "tex.1d.v4.s32.s32 {%r1,%r2,%r3,%r4}, [t, {%r5}];", "none_"},
+    {"",
+     "L: atom.global.add.u32 %r1, [%rd1], 0; add.cc.u32 %r2, %r1, -1; addc.u32 %r3, 0, 0;"
+     "setp.eq.u32 %p1, %r3, 0; @%p1 bra L;",
+     "launch_"},
+    {"", "L: atom.global.add.u32 %r1, [%rd1], 0; setp.ne.u32 %p1, %r1, 0; @%p1 ret; bra L;",
+     "launch_"},
+    {".func (.reg .b32 v) f(.reg .b64 a) { atom.global.add.u32 v, [a], 0; ret; }",
+     "L: call (%r1), f, (%rd1); setp.eq.u32 %p1, %r1, 0; @%p1 bra L;", "launch_"},
+    {"",
+     "atom.global.add.u32 %r1, [%rd1], 1; setp.ne.u32 %p1, %r1, 0; @%p1 bra L; trap; L:", "any_"},
+};
+
 TEST(odd_ptx_is_left_alone)
 {
-    static const char *const cases[][3] = {
-        {"", "mov.u32 %r1, %tid.x; // bar.sync 0;\n /* %laneid */", "any_"},
-        {"", "ld .volatile.global.u32 %r1, [%rd1];", "block_"},
-        {"", "L: ld .volatile.global.u32 %r1, [%rd1]; setp.eq.u32 %p1, %r1, 0; @%p1 bra L;",
-         "launch_"},
-        /* The poll decides only through a branch of its own. */
-        {"",
-         "L: atom.global.add.u32 %r1, [%rd1], 0; setp.eq.u32 %p1, %r1, 0; @%p1 bra M; mov.u32 %r2, "
-         "1; M: setp.eq.u32 %p2, %r2, 0; @%p2 bra L;",
-         "launch_"},
-        {"",
-         "L: atom.global.add.u32 %r1, [%rd1], 0; setp.eq.u32 %p1, %r1, 0; @%p1 bra M; st.local.u32 "
-         "[%rd2], 1; M: ld.local.u32 %r2, [%rd2]; setp.eq.u32 %p2, %r2, 0; @%p2 bra L;",
-         "launch_"},
-        /* It repeats on success, or without trying. */
-        {"",
-         "L: mov.u32 %r2, %r1; atom.global.cas.b32 %r1, [%rd1], %r2, 1; setp.ne.u32 %p1, %r1, %r2; "
-         "@%p1 bra L;",
-         "any_"},
-        {"",
-         "L: mov.u32 %r2, %r1; atom.global.cas.b32 %r1, [%rd1], %r2, 1; setp.ne.u32 %p1, %r1, %r2; "
-         "@!%p1 bra L;",
-         "launch_"},
-        {"",
-         "L: mov.u32 %r2, %r1; atom.global.cas.b32 %r1, [%rd1], %r2, 1; setp.ne.u32 %p1, %r1, %r2; "
-         "setp.eq.u32 %p2, %r1, 0; or.pred %p0, %p1, %p2; @%p0 bra L;",
-         "launch_"},
-        {"",
-         "L: mov.u32 %r2, %r1; atom.global.cas.b32 %r1, [%rd1], %r2, 1; setp.ne.u32 %p1, %r1, %r2; "
-         "setp.eq.u32 %p2, %r1, 0; and.pred %p0, %p1, %p2; @%p0 bra L;",
-         "any_"},
-        {"", "L: atom.global.cas.b32 %r1, [%rd1], %r2, 1; setp.ne.u32 %p1, %r1, %r2; @%p1 bra L;",
-         "launch_"},
-        {"", "isspacep.global %p1, %rd1; isspacep.shared %p2, %rd1;", "any_"},
-        {".const .u32 c;",
-         "cvta.const.u64 %rd2, c; isspacep.global %p1, %rd2; st.global.u64 [%rd1], %rd2;", "none_"},
-        {"", "mov.u16 %r1, %tid.x;", "none_"},
-        {"", "mov.v4.u32 {%r1, %r2, %r3, %r4}, %tid;", "none_"},
-        {"", "mov.u32 %r9, 1;", "none_"},
-        {"", "@%is_explicit_cluster ret;", "block_"},
-        {"", "ld.shared::cta.u32 %r1, [%r2];", "block_"},
-        {"", "atom.cta.global.add.u32 %r1, [%rd1], 1;", "block_"},
-        {"", "red.relaxed.cta.add.u32 [%rd1], 1;", "block_"},
-        {"", "membar.cta;", "block_"},
-        {"", "fence.acq_rel.cta;", "block_"},
-        {"", "st.release.cta.u32 [%rd1], 1;", "block_"},
-        {"", "fence.acq_rel.gpu;", "any_"},
-        {"", "ld.acquire.gpu.u32 %r1, [%rd1];", "block_"},
-        {"", ".reg .b32 %__gt_1; mov.u32 %__gt_1, 1;", "any_"},
-        {".global .u32 __gt_1;", "ld.global.u32 %r1, [__gt_1];", "none_"},
-        {"", ".global .u32 own; ld.global.u32 %r1, [own];", "none_"},
-        {"", "mov.u32 %r1, 1", "none_"},
-        {"", "{ mov.u32 %r1, 1 };", "none_"},
-        {"", ".loc 1 2 3 { bar.sync 0;\n }", "block_"},
-        {"", "mov.b64 %rd1, { %r1; }", "none_"},
-        {".const .u32 c;", "mov.u32 %r1, c;", "none_"},
-        {".extern .global .u32 g;", "ld.global.u32 %r1, [g];", "none_"},
-        {".global .texref t;", "tex.1d.v4.s32.s32 {%r1,%r2,%r3,%r4}, [t, {%r5}];", "none_"},
-        {"",
-         "L: atom.global.add.u32 %r1, [%rd1], 0; add.cc.u32 %r2, %r1, -1; addc.u32 %r3, 0, 0;"
-         "setp.eq.u32 %p1, %r3, 0; @%p1 bra L;",
-         "launch_"},
-        {"", "L: atom.global.add.u32 %r1, [%rd1], 0; setp.ne.u32 %p1, %r1, 0; @%p1 ret; bra L;",
-         "launch_"},
-        {".func (.reg .b32 v) f(.reg .b64 a) { atom.global.add.u32 v, [a], 0; ret; }",
-         "L: call (%r1), f, (%rd1); setp.eq.u32 %p1, %r1, 0; @%p1 bra L;", "launch_"},
-        {"", "atom.global.add.u32 %r1, [%rd1], 1; setp.ne.u32 %p1, %r1, 0; @%p1 bra L; trap; L:",
-         "any_"},
-    };
-    for (size_t i = 0; i < GT_COUNT(cases); i++) {
-        gt_derivable derivable = analyze_text(cases[i][0], cases[i][1]);
-        ck_assert_msg(!strcmp(class_of(&derivable), cases[i][2]), "%s is %s: %s", cases[i][1],
+    for (size_t i = 0; i < GT_COUNT(odd_ptx); i++) {
+        gt_derivable derivable = analyze_text(odd_ptx[i][0], odd_ptx[i][1]);
+        ck_assert_msg(!strcmp(class_of(&derivable), odd_ptx[i][2]), "%s is %s: %s", odd_ptx[i][1],
                       class_of(&derivable), derivable.reason);
     }
 }

@@ -89,8 +89,8 @@ static void check_symbol(analysis *state, const gt_instruction *instruction,
                          const gt_operand *operand)
 {
     const gt_symbol *symbol = operand->symbol;
-    if (memmem(symbol->name.data ? symbol->name.data : "", symbol->name.size, GT_NAME_PREFIX,
-               strlen(GT_NAME_PREFIX)))
+    if (symbol->name.size &&
+        memmem(symbol->name.data, symbol->name.size, GT_NAME_PREFIX, strlen(GT_NAME_PREFIX)))
         limit(state, NO_VARIANT, "has a name that variants reserve (%.*s)", GT_SPAN(symbol->name));
     if (symbol->space == GT_PTX_SHARED)
         limit(state, KEEP_BLOCK, "uses shared memory");

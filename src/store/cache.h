@@ -85,6 +85,7 @@ typedef struct gt_winner_record {
     gt_winner_state state;
     const char *config;
     bool verified;
+    bool takes_any_block; /* its source does, as it is written: see ptx/positions.h */
     gridtune_effort effort;
     /* How many faults kept candidates out of its search. It is final only while they are stored. */
     unsigned narrowed;
@@ -117,9 +118,7 @@ typedef struct gt_winner_record {
     uint64_t launches;     /* in the run that was watched, or 0 */
     double confirmed_gain; /* 0 until it has been confirmed */
 
-    /* What is known of its kernel, for the summary of a run. */
     double memory_ms; /* no launch could be shorter, for the bytes that it moves; 0 is unknown */
-    bool takes_any_block; /* see ptx/positions.h */
 } gt_winner_record;
 
 /* A candidate that faulted. It is skipped at every size. */

@@ -59,11 +59,11 @@ typedef struct fake_gpu {
     const char *name;
     int device_count; /* 0: there is no GPU */
     unsigned char uuid;
+    bool cannot_map;     /* cuMemCreate is not supported */
     int driver_version;  /* 12010 for CUDA 12.1; set it before the first call */
-    size_t memory_bytes; /* the device's size */
     int memory_khz;      /* of a bus that is 4 bits wide, so also its bytes in a millisecond */
+    size_t memory_bytes; /* the device's size */
     size_t device_room, pinned_room; /* the largest allocation that succeeds */
-    bool cannot_map;                 /* cuMemCreate is not supported */
     uintptr_t next_address; /* unless 0, memory is placed from here upwards, not malloc'ed */
     const void *unreachable;
     cudaError_t pending;  /* the last error of the program's runtime */

@@ -170,7 +170,7 @@ static const char *signature_of(gt_heap *heap, const char *symbol)
 {
     char *signature = gt_must_format(heap, "%s", gt_demangle(heap, symbol));
     for (char *tag, *end; (tag = strstr(signature, "[abi:")) && (end = strchr(tag, ']'));)
-        memmove(tag, end + 1, strlen(end));
+        memmove(tag, end + 1, strlen(end + 1) + 1);
     return signature;
 }
 

@@ -202,8 +202,8 @@ static void capture_if_costliest(gt_watched *watched, const gt_launch *launch)
 {
     const gt_seen_kernel *kernel = watched->kernel;
     gt_launch_sampler *sampler = &watched->check.sampler;
-    uint64_t label = sampler->label =
-        gt_launch_signature(launch, kernel->parameters, kernel->parameter_count);
+    uint64_t label = gt_launch_signature(launch, kernel->parameters, kernel->parameter_count);
+    sampler->label = label;
     double ms = sampler->longest_ms;
     if (label != sampler->longest_label || ms < FAR_COSTLIER * sampler->shortest_ms ||
         ms < 2 * watched->costliest_ms || !watched->row->has_capture[GT_FIRST_CAPTURE] ||
