@@ -10,6 +10,7 @@ TEST(the_mode_comes_from_the_variable_unless_a_flag_gives_it)
     ck_assert_ptr_null(strstr(run_gridtune("run", PROGRAM).err, "tuning"));
     ck_assert_str_ne(cli_text_in(kernel_after(run_with("--mode", "tune", PROGRAM)), "config"), "");
     assert_output(run_gridtune("run", PROGRAM), "40 variants");
+    assert_contains(run_gridtune("tune", PROGRAM).err, "this GRIDTUNE_MODE forbids");
     setenv("GRIDTUNE_MODE", "off", 1);
     program_run run = run_gridtune("run", PROGRAM);
     assert_output(run, "0 variants");

@@ -77,8 +77,8 @@ int cli_runner_open(cli_runner *runner, const cli_syntax *syntax, int argc, char
 {
     runner->progress = cli_progress_start(stderr, "");
     int status = read_request(runner, syntax, argc, argv);
-    if (status == CLI_CONTINUE &&
-        cli_open_tuner(runner->asked.options, &runner->progress, &runner->tuner) != GRIDTUNE_OK)
+    if (status == CLI_CONTINUE && cli_open_tuner(runner->asked.options, true, &runner->progress,
+                                                 &runner->tuner) != GRIDTUNE_OK)
         status = cli_fail(CLI_USAGE, "%s", gridtune_last_error());
     if (status != CLI_CONTINUE)
         cli_runner_close(runner);

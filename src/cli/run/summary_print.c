@@ -114,7 +114,7 @@ static void print_notes(FILE *stream, const json_t *summary, size_t count)
     if (has_unconfirmed)
         fputs("* On a copy of one launch; not yet confirmed on the program's own.\n", stream);
     if (has_earlier)
-        fputs("+ From earlier runs; this one had too few launches to measure it.\n", stream);
+        fputs("+ As measured in an earlier run.\n", stream);
     if (cli_number_in(summary, "graph_launches") > 0)
         fputs("Launches in graphs are not timed, but take the time of others or of a copy.\n",
               stream);

@@ -20,16 +20,38 @@ static void log_message(void *progress, gridtune_log_level level, const char *me
     cli_say("%s", message);
 }
 
-gridtune_status cli_open_tuner(gridtune_options options, cli_progress *progress, gridtune **tuner)
+gridtune_status cli_open_tuner(gridtune_options options, bool has_mode_flag, cli_progress *progress,
+                               gridtune **tuner)
 {
-    static const char *const already_read[] = {"GRIDTUNE_MODE",      "GRIDTUNE_EFFORT",
-                                               "GRIDTUNE_BUDGET_MS", "GRIDTUNE_SEED",
-                                               "GRIDTUNE_CACHE",     NULL};
+    const char *const already_read[] = {"GRIDTUNE_EFFORT",
+                                        "GRIDTUNE_BUDGET_MS",
+                                        "GRIDTUNE_SEED",
+                                        "GRIDTUNE_CACHE",
+                                        has_mode_flag ? "GRIDTUNE_MODE" : NULL,
+                                        NULL};
     options.mode = GRIDTUNE_MODE_RETUNE;
     options.require_cache = 1;
     options.log = log_message;
     options.log_user = progress;
     return gt_tuner_open(&options, already_read, tuner);
+}
+
+bool cli_read_mode(bool *forbids_trials)
+{
+    const char *word = cli_getenv("GRIDTUNE_MODE");
+    int mode = GRIDTUNE_MODE_RETUNE;
+    if (word && gt_name_parse(&gt_mode_names, "GRIDTUNE_MODE", word, &mode) != GRIDTUNE_OK)
+        return cli_fail(false, "%s", gridtune_last_error());
+    *forbids_trials = mode == GRIDTUNE_MODE_CACHED || mode == GRIDTUNE_MODE_OFF;
+    return true;
+}
+
+bool cli_may_run_trials(const char *what)
+{
+    bool is_forbidden;
+    return cli_read_mode(&is_forbidden) &&
+           (!is_forbidden ||
+            cli_fail(false, "%s runs trials, which this GRIDTUNE_MODE forbids; unset it", what));
 }
 
 typedef struct watcher {

@@ -29,9 +29,13 @@
 cli_parser cli_take_unproved;
 
 /* Opens a tuner that retunes, needs its cache and logs around the progress bar. The effort, budget,
- * seed and cache of `options` are final, since the rows above have read their variables. The
- * command beats GRIDTUNE_MODE, as a flag would. */
-gridtune_status cli_open_tuner(gridtune_options options, cli_progress *progress, gridtune **tuner);
+ * seed and cache of `options` are final, since the rows above have read their variables. */
+gridtune_status cli_open_tuner(gridtune_options options, bool has_mode_flag, cli_progress *progress,
+                               gridtune **tuner);
+
+/* These two read GRIDTUNE_MODE, and say why if they return false. */
+bool cli_read_mode(bool *forbids_trials);
+bool cli_may_run_trials(const char *what);
 
 /* gridtune_tune, with its progress on stderr under `label`. */
 gridtune_status cli_tune(gridtune_kernel *kernel, const gridtune_call *call, const char *label,

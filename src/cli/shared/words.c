@@ -44,7 +44,9 @@ cli_word cli_variant_words(const char *config, bool starts_early)
         gt_text_put(&text, ", sizes compiled in");
     if (recipe.levels[GT_PASS_const_copy])
         gt_text_put(&text, ", own __constant__ copy");
-    if (recipe.levels[GT_PASS_min_blocks])
+    if (recipe.levels[GT_PASS_min_blocks] == 1)
+        gt_text_put(&text, ", more registers");
+    else if (recipe.levels[GT_PASS_min_blocks])
         gt_text_add(&text, ", registers for %s an SM",
                     cli_count(recipe.levels[GT_PASS_min_blocks], "block").text);
     gt_text_put(&text, starts_early ? ", starts early" : "");

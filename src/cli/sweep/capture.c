@@ -45,6 +45,8 @@ int cli_sweep_capture(int argc, char **argv)
         return status;
     if (!files[0] || files[1])
         return cli_fail(CLI_USAGE, "sweep takes one capture at a time");
+    if (!cli_may_run_trials("a sweep of a capture"))
+        return CLI_USAGE;
     cli_progress progress = cli_progress_start(stderr, files[0]);
     gt_derivation tune = {.path = files[0],
                           .effort = asked.options.effort,
@@ -52,7 +54,7 @@ int cli_sweep_capture(int argc, char **argv)
                           .cancel = cli_interrupted,
                           .progress = cli_progress_follow,
                           .user = &progress};
-    if (cli_open_tuner(asked.options, &progress, &tune.tuner) != GRIDTUNE_OK)
+    if (cli_open_tuner(asked.options, false, &progress, &tune.tuner) != GRIDTUNE_OK)
         return cli_fail(CLI_USAGE, "%s", gridtune_last_error());
     cli_catch_interrupt();
     gt_contents found = {0};

@@ -75,7 +75,7 @@ static int sweep(cli_sweep_request request)
     request.settings.progress = &progress;
     request.settings.device_name = device.name;
     /* Opening reads the environment and nothing else. */
-    if (cli_open_tuner(request.options, &progress, &tuner) != GRIDTUNE_OK)
+    if (cli_open_tuner(request.options, false, &progress, &tuner) != GRIDTUNE_OK)
         return cli_fail(CLI_USAGE, "%s", gridtune_last_error());
     int status = cli_exit_status(register_kernels(tuner, &request, handles));
     if (status == CLI_DONE)

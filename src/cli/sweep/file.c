@@ -179,7 +179,7 @@ static gridtune_status open_problem(cli_file_sweep *sweep)
     gridtune_options settings = GRIDTUNE_OPTIONS_INIT;
     settings.cache = options->cache;
     gridtune_kernel *first;
-    GT_TRY(cli_open_tuner(settings, &sweep->progress, &sweep->tuner));
+    GT_TRY(cli_open_tuner(settings, false, &sweep->progress, &sweep->tuner));
     GT_TRY(cli_declare_builds(options, &sweep->nvcc));
     GT_TRY(handle_of(sweep, 0, &sweep->nvcc.builds[0].space.baseline, &first));
     sweep->cached_device = first->device;

@@ -264,7 +264,7 @@ bool cli_read_file_options(gt_heap *heap, int argc, char **argv, cli_file_option
         return cli_fail(false,
                         "a file sweep takes one FILE.cu, and names its kernel with --kernel");
     options->toolchain.source = files[0];
-    return check_whole(options);
+    return check_whole(options) && cli_may_run_trials("a sweep of a file");
 }
 
 int cli_check_file_outputs(const cli_file_options *options)

@@ -119,16 +119,6 @@ static bool check_size(const cli_sweep_request *request, const suite_kernel *ker
                     cli_size_to_text(&asked, text[1]));
 }
 
-static bool read_mode(cli_job_settings *settings)
-{
-    const char *word = cli_getenv("GRIDTUNE_MODE");
-    int mode = GRIDTUNE_MODE_RETUNE;
-    if (word && gt_name_parse(&gt_mode_names, "GRIDTUNE_MODE", word, &mode) != GRIDTUNE_OK)
-        return cli_fail(false, "%s", gridtune_last_error());
-    settings->serve_only = mode == GRIDTUNE_MODE_CACHED || mode == GRIDTUNE_MODE_OFF;
-    return true;
-}
-
 static bool check_recording(cli_sweep_request *request)
 {
     cli_job_settings *settings = &request->settings;
@@ -156,7 +146,7 @@ static bool check_request(cli_sweep_request *request, char **kernels)
         for (size_t i = 0; i < request->size_count; i++)
             if (!check_size(request, request->kernels[k], i))
                 return false;
-    return read_mode(&request->settings) && check_recording(request);
+    return cli_read_mode(&request->settings.serve_only) && check_recording(request);
 }
 
 int cli_sweep_parse(int argc, char **argv, cli_sweep_request *request)

@@ -4,7 +4,7 @@
 #include "cli/shared/terminal.h"
 #include "cli/sweep/result.h"
 
-#define TUNED_ROW "%-12s %9s %-16s %6s %5s %5s %8s %6s  %8s %7s %7s  %4s %4s %8s  %s\n"
+#define TUNED_ROW "%-12s %9s %-16s %6s %5s %5s %8s  %8s %7s %7s  %4s %4s %8s  %s\n"
 #define SERVED_ROW "%-12s %9s  %-8s  %-6s  %s\n"
 
 enum { CELL = 24 };
@@ -39,9 +39,9 @@ void cli_sweep_print_header(const cli_job_settings *settings)
         printf(SERVED_ROW, "kernel", "size", "origin", "check", "configuration");
         return;
     }
-    printf("%-23s%-53s%-26s%s\n", "", "winner", "speed-up over", "occupancy");
-    printf(TUNED_ROW, "kernel", "size", "variant", "block", "grid", "split", "time", "spread",
-           "baseline", "cold L2", "occ.API", "own", "max", "its time", "check");
+    printf("%-23s%-46s%-26s%s\n", "", "winner", "speed-up over", "occupancy");
+    printf(TUNED_ROW, "kernel", "size", "variant", "block", "grid", "split", "time", "baseline",
+           "cold L2", "occ.API", "own", "max", "its time", "check");
 }
 
 static void print_tuned_row(const cli_job *job, const char *size, const char *check)
@@ -53,7 +53,7 @@ static void print_tuned_row(const cli_job *job, const char *size, const char *ch
     const gridtune_timing *highest = &job->timings[CLI_HIGHEST_OCCUPANCY];
     const gridtune_config *config = &winner->config;
 
-    char block[CELL], grid[CELL], split[CELL], figure[6][CELL];
+    char block[CELL], grid[CELL], split[CELL], figure[5][CELL];
     double cold = cli_cold_speedup(&job->result);
     if (desc->baseline.block[1])
         cell(block, "%ux%u", config->block[0], config->block[1]);
@@ -64,9 +64,9 @@ static void print_tuned_row(const cli_job *job, const char *size, const char *ch
            config->grid_multiple ? cell(grid, "%u/SM", config->grid_multiple) : "cover",
            desc->flags & GRIDTUNE_Y_SPLIT && config->y_split ? cell(split, "%u", config->y_split)
                                                              : "-",
-           cli_duration(winner->time_ms).text, cell(figure[0], "%.1f%%", 100 * winner->spread),
+           cli_duration(winner->time_ms).text,
            cell(figure[1], "%.2fx", speedup_over(job, CLI_BASELINE)),
-           cold > 0 ? cell(figure[5], "%.2fx", cold) : "-",
+           cold > 0 ? cell(figure[0], "%.2fx", cold) : "-",
            cell(figure[2], "%.2fx", speedup_over(job, CLI_OCCUPANCY_CHOICE)),
            cell(figure[3], "%.0f%%", 100 * winner->occupancy),
            cell(figure[4], "%.0f%%", 100 * highest->occupancy), cli_duration(highest->time_ms).text,

@@ -55,7 +55,6 @@ static bool is_one_of_several_ranks(void)
 
 static void run_once(tuning *state, double budget_ms)
 {
-    /* The command beats every other value of GRIDTUNE_MODE, as a flag would. */
     bool retunes = !state->runs && state->runner.asked.mode == GT_RUN_RETUNE;
     cli_once run = {retunes ? GT_RUN_RETUNE : GT_RUN_TUNE, true, .budget_ms = budget_ms,
                     .earlier = state->summary, .rivals = &state->rivals};
@@ -146,7 +145,9 @@ int cli_tune_program(int argc, char **argv)
         return status;
     cli_input input;
     int error = cli_input_open(state.runner.program.input = &input);
-    if (is_one_of_several_ranks()) {
+    if (!cli_may_run_trials("tune")) {
+        state.status = CLI_USAGE;
+    } else if (is_one_of_several_ranks()) {
         state.status = cli_fail(CLI_USAGE, "a rank cannot run its program again; use 'gridtune "
                                            "tune -- mpirun ... PROGRAM'");
     } else if (error || !state.runner.tuner->settings.cache) {
