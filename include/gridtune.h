@@ -230,7 +230,7 @@ static inline gridtune_field gridtune_field_of(size_t offset, gridtune_type type
 
 /* Device or managed memory that the kernel writes. Integers must match the baseline's output
  * exactly. A floating-point value may differ by rounding, judged by its own size, its update and
- * its neighbours, but the errors must not lean one way (docs/spaces.md). With an explicit
+ * its neighbours, but the errors must not lean one way (docs/verification.md). With an explicit
  * `tolerance` it matches if |a - b| <= tolerance
  * * (|b| + RMS of the baseline's output). NaN matches only NaN. */
 typedef struct gridtune_buffer {
@@ -697,7 +697,8 @@ typedef struct gridtune_result {
     uint64_t compiled;   /* builds of a source, by this gridtune_tune */
 
     /* The winner's and the baseline's times when their data is not in the L2 cache, where the gain
-     * is often smaller. Both are 0 if the baseline won or they were not taken: docs/timing.md. */
+     * is often smaller. Both are 0 if the baseline won or they were not taken: docs/measuring.md.
+     */
     double cold_ms;
     double cold_baseline_ms;
 } gridtune_result;

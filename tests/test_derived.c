@@ -35,6 +35,17 @@ static void pause_briefly(void)
     usleep(5000);
 }
 
+TEST(strict_reports_a_launch_with_no_winner_once)
+{
+    set_up(false);
+    program.scene->options.strict = 1;
+    restart(GRIDTUNE_MODE_CACHED);
+    launch();
+    launch();
+    const char *said = strstr(program.scene->log, "and strict is set");
+    ck_assert_msg(said && !strstr(said + 1, "and strict is set"), "%s", program.scene->log);
+}
+
 LOOP_TEST(the_first_launch_tunes_on_a_copy_and_a_later_start_needs_no_compiler, 0, 2)
 {
     set_up(_i);

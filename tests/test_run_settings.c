@@ -36,6 +36,15 @@ TEST(strict_fails_a_cached_run_whose_size_was_not_tuned)
     assert_contains(run.out, "0 variants");
 }
 
+TEST(the_variable_budget_is_for_each_search_and_its_flag_beats_it)
+{
+    set_up();
+    setenv("GRIDTUNE_BUDGET_MS", "1us", 1);
+    ck_assert_str_eq(cli_text_in(kernel_after(run_with(PROGRAM)), "config"), "");
+    ck_assert_str_ne(
+        cli_text_in(kernel_after(run_with("--kernel-budget", "1m", PROGRAM)), "config"), "");
+}
+
 TEST(a_required_cache_that_cannot_be_read_stops_the_run)
 {
     set_up();

@@ -1,4 +1,5 @@
 /* gridtune tune, with real processes on the scripted driver. */
+#include "cli/tune/compare.h"
 #include "under_run.h"
 
 #define tune_with(...) run_gridtune("tune", "--summary", scratch_path("summary.json"), __VA_ARGS__)
@@ -126,4 +127,22 @@ TEST(what_it_cannot_do_is_refused_with_the_cause)
     setenv("OMPI_COMM_WORLD_SIZE", "2", 1);
     assert_contains(tune_script("$0").err, "gridtune tune -- mpirun");
     ck_assert_uint_eq(runs_made(), 1);
+}
+
+static gt_pairs pairs_of(double gain, double scatter)
+{
+    gt_pairs pairs = {0};
+    for (int i = 0; i < 6; i++)
+        gt_pairs_add(&pairs, gain * (1 + (i % 2 ? scatter : -scatter)), 1, 1);
+    return pairs;
+}
+
+TEST(serving_is_advised_only_for_a_gain_beyond_doubt)
+{
+    cli_comparison slower = {pairs_of(0.96, 0.001), pairs_of(1.5, 0.001), .withdrawn = 0};
+    cli_comparison doubtful = {pairs_of(1.01, 0.1), pairs_of(1.01, 0.1), .withdrawn = 0};
+    cli_comparison faster = {pairs_of(0.99, 0.1), pairs_of(1.2, 0.01), .withdrawn = 0};
+    ck_assert(cli_is_slower_served(&slower));
+    ck_assert(cli_shows_no_gain(&doubtful) && !cli_is_slower_served(&doubtful));
+    ck_assert(!cli_shows_no_gain(&faster) && !cli_is_slower_served(&faster));
 }

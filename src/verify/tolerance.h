@@ -1,5 +1,5 @@
 /* Decides whether an element that differs from the reference differs only by rounding.
- * docs/spaces.md states the rules. Both the device and the host can run this. */
+ * docs/verification.md outlines the rules. Both the device and the host can run this. */
 #ifndef GT_VERIFY_TOLERANCE_H
 #define GT_VERIFY_TOLERANCE_H
 

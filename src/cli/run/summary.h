@@ -1,4 +1,4 @@
-/* The summary of a run: as JSON, which docs/reference.md describes, and that as text. */
+/* The summary of a run: as JSON, which docs/cli.md describes, and that as text. */
 #ifndef GT_CLI_RUN_SUMMARY_H
 #define GT_CLI_RUN_SUMMARY_H
 

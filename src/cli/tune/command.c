@@ -132,6 +132,8 @@ static void report(tuning *state, const cli_comparison *comparison)
     else if (cli_is_slower_served(comparison))
         cli_paragraph(stderr, CLI_BAD,
                       "Serving costs this program more than it saves, so run it as it is.");
+    else if (cli_shows_no_gain(comparison))
+        cli_paragraph(stderr, CLI_PLAIN, "No gain could be measured, so run it as it is.");
     else if (state->status == CLI_DONE)
         cli_print_next(&state->runner, state->summary, false);
 }

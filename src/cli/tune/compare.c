@@ -118,6 +118,17 @@ bool cli_is_slower_served(const cli_comparison *comparison)
     return process->count && gt_pairs_gain(process) + gt_pairs_doubt(process) < 1;
 }
 
+static bool has_gain(const gt_pairs *pairs)
+{
+    return pairs->count >= GT_LEAST_PAIRS && gt_pairs_gain(pairs) - gt_pairs_doubt(pairs) > 1;
+}
+
+bool cli_shows_no_gain(const cli_comparison *comparison)
+{
+    return comparison->process.count >= GT_LEAST_PAIRS && !has_gain(&comparison->kernels) &&
+           !has_gain(&comparison->process);
+}
+
 /* For launches in graphs there is only the whole process to go by, which can show that they harm.
  */
 static void judge(comparing *state)

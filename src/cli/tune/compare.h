@@ -20,6 +20,9 @@ cli_comparison cli_compare(cli_runner *runner, double launches, double run_ms);
 /* The whole process, beyond doubt. */
 bool cli_is_slower_served(const cli_comparison *comparison);
 
+/* It has been timed, and neither the kernels nor the process gain beyond doubt. */
+bool cli_shows_no_gain(const cli_comparison *comparison);
+
 json_t *cli_comparison_json(const cli_comparison *comparison);
 void cli_print_comparison(FILE *stream, const cli_comparison *comparison);
 
