@@ -115,12 +115,12 @@ TEST(the_ptx_is_what_the_running_code_was_built_from)
     assert_status(gt_kept_ptx(image, 89, &first), GRIDTUNE_ERROR_INVALID);
 }
 
-/* sm_80 runs a cubin, sm_90 PTX that has a cubin, and sm_120 PTX that has none. */
+/* sm_75 runs a cubin, sm_80 PTX that has a cubin, and sm_90 PTX that has none. */
 TEST(a_catalogue_gives_what_reading_the_image_does)
 {
-    gt_span image = image_of("-fatbin -Xptxas -O2 -gencode arch=compute_80,code=[sm_80,compute_80]"
-                             " -gencode arch=compute_100,code=compute_100");
-    static const int archs[] = {80, 80, 90, 120, 120, 80};
+    gt_span image = image_of("-fatbin -Xptxas -O2 -gencode arch=compute_75,code=[sm_75,compute_75]"
+                             " -gencode arch=compute_86,code=compute_86");
+    static const int archs[] = {75, 75, 80, 90, 90, 75};
     gt_catalogue catalogue = {0};
     gt_code code, read;
     uint64_t hash, expected;
@@ -134,7 +134,7 @@ TEST(a_catalogue_gives_what_reading_the_image_does)
         ck_assert_mem_eq(code.parameters, read.parameters,
                          read.parameter_count * sizeof *read.parameters);
     }
-    assert_status(gt_catalogue_look_up(&catalogue, &heap, image, "absent", 80, &code, &hash),
+    assert_status(gt_catalogue_look_up(&catalogue, &heap, image, "absent", 75, &code, &hash),
                   GRIDTUNE_ERROR_INVALID);
     gt_catalogue_free(&catalogue);
 }
