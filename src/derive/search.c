@@ -135,7 +135,7 @@ static gridtune_status prepare(deriving *state)
 
 /* ---- Trials ---- */
 
-/* Each baseline needs one of its own. */
+/* Call it again for each baseline, since a replay holds one reference output. */
 static void start_replay(deriving *state)
 {
     const gt_occasion *occasion = &state->kernel->occasion;
@@ -146,7 +146,8 @@ static void start_replay(deriving *state)
     state->runner = gt_worker_runner(state->worker, &state->call, TRIAL_LIMIT_MS);
 }
 
-/* An illegal address is no trap, but a sign that the capture was too narrow. */
+/* The time limit ends a launch with a trap. An illegal address instead means that the capture lacks
+ * memory, so that failure is passed on. */
 static gridtune_status check_that_it_ends(deriving *state)
 {
     if (!state->time_limited)

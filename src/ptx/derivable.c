@@ -113,7 +113,7 @@ static void check_instruction(analysis *state, const gt_instruction *instruction
     state->result->needs_proof |= gt_is_approximate(instruction);
     state->result->atomics |= is->effect == GT_ATOMIC;
     state->result->coarsens &= !(is->flags & GT_ONE_BLOCK);
-    /* Old code relies on a warp's lanes keeping step there. */
+    /* Warp-synchronous code uses such loads, and relies on which threads share a warp. */
     if (gt_is_ordered_load(instruction) && !gt_has(instruction, GT_MOD(shared) | GT_MOD(local))) {
         limit(state, KEEP_BLOCK, "has a volatile, relaxed or acquire load of global memory");
         state->result->coarsens = false;

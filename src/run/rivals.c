@@ -33,7 +33,7 @@ static gridtune_status end_race(gt_groups *groups, const gt_winner_record *parke
     return group ? gt_group_reread(groups, group) : GRIDTUNE_OK;
 }
 
-/* Only its time tells a run which winner it has served. */
+/* A run identifies the winner that it served by `tuned_at`, so the rival gets another. */
 static gridtune_status begin_race(gt_rivals *rivals, gt_groups *groups, gt_winner_record rival)
 {
     gt_group *group = group_of(groups, &rival);

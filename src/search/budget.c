@@ -56,7 +56,8 @@ static double samples_in_a_compile(const gt_pool *pool)
     return builds->cost / (LAUNCHES_A_SAMPLE * exp(gt_history_best_log_time(pool->history)));
 }
 
-/* A few imagined contenders that agree keep one or two from deciding. */
+/* The share of contenders whose time differs from their nearest neighbour's. The count starts at 2,
+ * so that one or two comparisons cannot make it large. */
 static double roughness(const gt_pool *pool)
 {
     const gt_record *records = pool->history->records;

@@ -59,7 +59,7 @@ static int report(cli_runner *runner, cli_once *run)
     else if (run->mode == GT_RUN_CACHED && why_none_was_served[run->nearness])
         cli_say("no variant was served: %s", why_none_was_served[run->nearness]);
     else if (run->groups.count && gt_run_tunes(run->mode))
-        cli_print_outlook(stderr, summary);
+        cli_print_outlook(stderr, left);
     if (run->groups.count && run->mode != GT_RUN_CACHED)
         cli_print_next(runner, summary,
                        run->mode == GT_RUN_SURVEY || left.to_tune || left.to_confirm);

@@ -29,7 +29,7 @@ static bool takes_block(const gt_group *group, const uint32_t block[3], uint32_t
     return takes;
 }
 
-/* A bound holds for every launch of the kernel. */
+/* __launch_bounds__ would apply to all of the kernel's launches, so they must share the block. */
 static bool has_other_blocks(const gt_groups *groups, const gt_group *group, bool or_sizes)
 {
     for (const gt_group *other = groups->items; other < groups->items + groups->count; other++)

@@ -108,9 +108,8 @@ cli_work_left cli_work_left_in(const json_t *summary)
     return left;
 }
 
-void cli_print_outlook(FILE *stream, const json_t *summary)
+void cli_print_outlook(FILE *stream, cli_work_left left)
 {
-    cli_work_left left = cli_work_left_in(summary);
     if (!left.to_tune && !left.to_confirm) {
         fputs("Another run would not help.\n", stream);
         return;

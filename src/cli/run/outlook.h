@@ -22,6 +22,6 @@ typedef struct cli_work_left {
 cli_work_left cli_work_left_in(const json_t *summary);
 
 /* One line on whether another run would help. */
-void cli_print_outlook(FILE *stream, const json_t *summary);
+void cli_print_outlook(FILE *stream, cli_work_left left);
 
 #endif

@@ -110,17 +110,22 @@ static void add_up(json_t *whole, const json_t *parts)
 /* The one that covers most of the time. Groups that have a variant share the reason null. */
 static json_t *main_reason(const json_t *groups)
 {
-    json_t *reason = NULL;
+    json_t *totals_ms = json_object(), *reason = NULL;
+    for (size_t i = 0; i < json_array_size(groups); i++) {
+        const json_t *group = json_array_get(groups, i);
+        const char *own = cli_text_in(group, "reason");
+        json_object_set_new(
+            totals_ms, own,
+            json_real(cli_number_in(totals_ms, own) + cli_number_in(group, "before_ms")));
+    }
     double most_ms = -1;
     for (size_t i = 0; i < json_array_size(groups); i++) {
-        json_t *own = json_object_get(json_array_get(groups, i), "reason");
-        double ms = 0;
-        for (size_t other = i; other < json_array_size(groups); other++)
-            if (json_equal(own, json_object_get(json_array_get(groups, other), "reason")))
-                ms += cli_number_in(json_array_get(groups, other), "before_ms");
-        reason = ms > most_ms ? own : reason;
+        const json_t *group = json_array_get(groups, i);
+        double ms = cli_number_in(totals_ms, cli_text_in(group, "reason"));
+        reason = ms > most_ms ? json_object_get(group, "reason") : reason;
         most_ms = fmax(ms, most_ms);
     }
+    json_decref(totals_ms);
     return reason;
 }
 

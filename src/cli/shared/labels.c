@@ -133,7 +133,9 @@ static void write_own_types(gt_heap *heap, gt_text *text, gt_span type, bool onl
 {
     gt_text own = gt_text_on(heap);
     bool is_own = is_a_class(type) && !is_of_a_library(type);
-    if (is_own && (only_lambdas ? write_lambda(&own, type) : (write_type(&own, type, 0), true))) {
+    if (is_own && !only_lambdas)
+        write_type(&own, type, 0);
+    if (is_own && (!only_lambdas || write_lambda(&own, type))) {
         const char *name = gt_must(gt_text_whole(&own));
         if (!strstr(gt_must(gt_text_whole(text)), name))
             gt_text_add(text, "%s%s", text->length ? ", " : "", name);
@@ -146,26 +148,31 @@ static void write_own_types(gt_heap *heap, gt_text *text, gt_span type, bool onl
 
 /* NOLINTEND(misc-no-recursion) */
 
-/* Kokkos names the pattern in its kernel's first argument, and its own functor in that one's. Some
- * of CUB's kernels are named by their namespace. */
+static scope first_argument_of(scope outer)
+{
+    return last_scope(take_until(&outer.arguments, ", "));
+}
+
+/* Kokkos's kernel takes the pattern, such as ParallelFor, as its first template argument, and the
+ * pattern takes the functor. CUB's static_kernel is named by its namespace. */
 static gt_span launcher_of(gt_span name, bool has_own_types)
 {
     scope last = last_scope(name);
     if (gt_span_starts(last.name, "cuda_parallel_launch")) {
-        last = last_scope(take_until(&last.arguments, ", "));
+        last = first_argument_of(last);
         if (!has_own_types && last.arguments.size)
-            last = last_scope(take_until(&last.arguments, ", "));
+            last = first_argument_of(last);
         if (gt_span_is(last.name, "CombinedFunctorReducer"))
-            last = last_scope(take_until(&last.arguments, ", "));
+            last = first_argument_of(last);
     }
-    gt_span before = last.name;
-    for (scope next;
-         gt_span_is(last.name, "static_kernel") && (next = take_scope(&name), name.size);)
-        before = next.name;
-    return before;
+    gt_span launcher = last.name;
+    if (gt_span_is(last.name, "static_kernel"))
+        for (scope next = take_scope(&name); name.size; next = take_scope(&name))
+            launcher = next.name;
+    return launcher;
 }
 
-/* numba hangs a long hash on each name, as "[abi:...]". */
+/* Without the "[abi:...]" tags in which numba puts a long hash. */
 static const char *signature_of(gt_heap *heap, const char *symbol)
 {
     char *signature = gt_must_format(heap, "%s", gt_demangle(heap, symbol));
@@ -210,7 +217,8 @@ static bool continues_a_character(char byte)
     return (byte & 0xc0) == 0x80;
 }
 
-/* The launcher goes first, and then the middle: a tag or a lambda's number is at the end. */
+/* Shortens a label by dropping its launcher, and then its middle, since a tag or a lambda's number
+ * is at the end. */
 static const char *fitted(gt_heap *heap, const char *label, const char *suffix, int width)
 {
     int room = width - (int)strlen(suffix), length = (int)strlen(label);
@@ -238,7 +246,7 @@ static bool is_in_word(char letter)
     return letter && !strchr("<>(){},: ", letter);
 }
 
-/* Adds to each the word at which the signatures part, if that fits for them all. */
+/* Adds to each label the first word in which the signatures differ, where there is room for it. */
 static void add_differences(gt_heap *heap, labelled *alike, size_t count, int width)
 {
     const char *first = alike->signature;

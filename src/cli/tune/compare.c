@@ -112,10 +112,14 @@ static bool make_round(comparing *state, bool served_first)
     return goes_on;
 }
 
+static bool has_loss(const gt_pairs *pairs)
+{
+    return pairs->count && gt_pairs_gain(pairs) + gt_pairs_doubt(pairs) < 1;
+}
+
 bool cli_is_slower_served(const cli_comparison *comparison)
 {
-    const gt_pairs *process = &comparison->process;
-    return process->count && gt_pairs_gain(process) + gt_pairs_doubt(process) < 1;
+    return has_loss(&comparison->process);
 }
 
 static bool has_gain(const gt_pairs *pairs)
@@ -188,13 +192,12 @@ static void add_row(cli_table *table, const char *what, const gt_pairs *pairs)
 {
     if (pairs->count < GT_LEAST_PAIRS)
         return;
-    double gain = gt_pairs_gain(pairs), doubt = gt_pairs_doubt(pairs);
     cli_cell(table, "%s", what);
     cli_cell(table, "%s", cli_duration(pairs->original_ms / pairs->weight).text);
     cli_cell(table, "%s", cli_duration(pairs->variant_ms / pairs->weight).text);
     cli_cell(table, "%zu", (size_t)pairs->count);
-    cli_cell(table, "%.3fx +- %.3f", gain, doubt);
-    cli_colour(table, gain - doubt > 1 ? CLI_GOOD : gain + doubt < 1 ? CLI_BAD : CLI_PLAIN);
+    cli_cell(table, "%.3fx +- %.3f", gt_pairs_gain(pairs), gt_pairs_doubt(pairs));
+    cli_colour(table, has_gain(pairs) ? CLI_GOOD : has_loss(pairs) ? CLI_BAD : CLI_PLAIN);
 }
 
 void cli_print_comparison(FILE *stream, const cli_comparison *comparison)

@@ -5,7 +5,7 @@
 
 #define LIMIT_NS INT64_C(2000000000)
 
-/* So many never keep a block off an SM. */
+/* Up to this many registers a thread never limit occupancy. */
 enum { FEW_REGISTERS = 32 };
 
 static gt_operand read_time(gt_cursor *at)
