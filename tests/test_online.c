@@ -83,6 +83,27 @@ TEST(a_short_kernel_is_timed_as_in_a_loop_of_each_configuration)
     assert_served(s, s->n, "exact", BEST_BLOCK);
 }
 
+/* Most shapes that fill the GPU are about as fast. */
+static double plateau_ms(const gridtune_plan *plan)
+{
+    double threads = (double)plan->block.x * plan->grid.x;
+    return 0.006 * fmax(1, sqrt(2e5 / threads)) * (1 + 1e-8 * threads);
+}
+
+LOOP_TEST(noise_does_not_lengthen_the_search_of_a_short_kernel, 0, 8)
+{
+    scene *s = online_scene();
+    s->desc.flags |= GRIDTUNE_GRID_STRIDE;
+    s->function.time_ms = plateau_ms;
+    s->call.extent[0] = 4000037;
+    s->options.seed = 1 + (uint64_t)_i;
+    s->options.log_level = GRIDTUNE_LOG_INFO;
+    fake.noise = 0.12;
+    scene_start(s);
+    launch_times(s, 30000);
+    assert_contains(s->log, "settled");
+}
+
 static double unit_ms;
 
 /* The baseline is the best, so all that a run takes beyond its time is exploration. */

@@ -164,8 +164,9 @@ static gridtune_status search(gt_request *request, const gt_seeds *seeds, gt_ans
                     .cancel = options->cancel ? poll_cancel : NULL,
                     .progress = options->progress ? report_progress : NULL,
                     .user = options};
-    gridtune_status status = gt_problem_of_kernel(&problem, request->kernel, request->call, seeds,
-                                                  options->effort, options->budget_ms);
+    gt_problem_options asked = {
+        .effort = options->effort, .budget_ms = options->budget_ms, .seeds = *seeds};
+    gridtune_status status = gt_problem_of_kernel(&problem, request->kernel, request->call, asked);
     if (status == GRIDTUNE_OK) {
         status = gt_loop_run(&loop);
         if (status == GRIDTUNE_OK)

@@ -184,8 +184,10 @@ static gridtune_status set_up(gt_problem *problem, const gt_problem_options *opt
                               const gridtune_call *call)
 {
     problem->options = *options;
-    problem->layout = (gt_search_problem){
-        .baseline = GT_BASELINE, .effort = options->effort, .seed = options->seed};
+    problem->layout = (gt_search_problem){.baseline = GT_BASELINE,
+                                          .effort = options->effort,
+                                          .is_online = options->is_online,
+                                          .seed = options->seed};
     memcpy(problem->extent, call->extent, sizeof problem->extent);
     memcpy(problem->keys, call->keys, sizeof problem->keys);
     GT_TRY(list_candidates(problem, call));
@@ -223,19 +225,15 @@ static gt_provider *provider_of_kernel(gt_heap *heap, gridtune_kernel *kernel)
 }
 
 gridtune_status gt_problem_of_kernel(gt_problem *problem, gridtune_kernel *kernel,
-                                     const gridtune_call *call, const gt_seeds *seeds,
-                                     gridtune_effort effort, double budget_ms)
+                                     const gridtune_call *call, gt_problem_options options)
 {
     *problem = (gt_problem){0};
     gridtune_plan plan = {.struct_size = sizeof plan, .origin = GRIDTUNE_ORIGIN_TRIAL};
     GT_TRY(gt_plan_exactly(kernel, &kernel->baseline, call, &plan));
-    gt_problem_options options = {.name = kernel->identity.kernel,
-                                  .logger = gt_kernel_logger(kernel),
-                                  .provider = provider_of_kernel(&problem->heap, kernel),
-                                  .effort = effort,
-                                  .budget_ms = budget_ms,
-                                  .seed = kernel->tuner->settings.seed,
-                                  .seeds = *seeds};
+    options.name = kernel->identity.kernel;
+    options.logger = gt_kernel_logger(kernel);
+    options.provider = provider_of_kernel(&problem->heap, kernel);
+    options.seed = kernel->tuner->settings.seed;
     gt_key key = gt_key_of(call->extent, call->keys);
     const gt_shape *neighbour = gt_winners_nearest(&kernel->winners, &key, GT_MAX_BUCKET);
     if (neighbour)

@@ -17,6 +17,7 @@ typedef struct gt_problem_options {
     const gt_logger *logger;
     gt_provider *provider;
     gridtune_effort effort;
+    bool is_online;
     uint64_t seed;
     double budget_ms; /* 0 is no limit */
 
@@ -67,10 +68,9 @@ typedef struct gt_problem {
 gridtune_status gt_problem_open(gt_problem *problem, const gt_problem_options *options,
                                 const gridtune_call *call);
 
-/* For a handle, with its settings and stored faults. */
+/* For a handle, which supplies the name, logger, provider and seed, and its stored faults. */
 gridtune_status gt_problem_of_kernel(gt_problem *problem, gridtune_kernel *kernel,
-                                     const gridtune_call *call, const gt_seeds *seeds,
-                                     gridtune_effort effort, double budget_ms);
+                                     const gridtune_call *call, gt_problem_options options);
 
 void gt_problem_free(gt_problem *problem);
 

@@ -34,7 +34,8 @@
 #define QUICK_SHARE_OF_GROWTH 0.75
 
 /* In a rough space a lone fast candidate may lie anywhere, so if samples are cheap the budget grows
- * with the share of contenders that differ from their nearest neighbour, beyond a usual share. */
+ * with the share of contenders that differ from their nearest neighbour, beyond a usual share.
+ * Online they never are, and their noise alone would pass for roughness. */
 #define SHORT_LAUNCH_MS 0.2
 #define CONTENDING 0.04  /* in log time, behind the leader */
 #define DISAGREEING 0.02 /* likewise, from the neighbour */
@@ -79,7 +80,7 @@ static double roughness(const gt_pool *pool)
 static double with_roughness(const gt_pool *pool, double budget)
 {
     const gt_history *history = pool->history;
-    if (pool->problem->builds.of || history->timed < budget ||
+    if (pool->problem->builds.of || pool->problem->is_online || history->timed < budget ||
         history->count > LARGEST_ROUGH_SPACE ||
         gt_history_best_log_time(history) > log(SHORT_LAUNCH_MS))
         return budget;

@@ -55,6 +55,7 @@ typedef struct gt_search_problem {
     gt_search_builds builds;
 
     gridtune_effort effort;
+    bool is_online; /* a sample takes many of the program's launches, and is noisier */
     uint64_t seed;
 } gt_search_problem;
 

@@ -42,9 +42,9 @@ gridtune_status gt_sampler_create(gridtune_kernel *kernel, gt_entry *entry,
     sampler->started_ms = gt_now_ms();
     sampler->random = settings->seed;
     sampler->largest_cost = LEAST_RESERVE;
-    gt_seeds seeds = {0};
-    gt_kernel_loaded_seeds(kernel, &entry->key, &seeds);
-    GT_TRY(gt_problem_of_kernel(&sampler->problem, kernel, call, &seeds, settings->effort, 0));
+    gt_problem_options options = {.effort = settings->effort, .is_online = true};
+    gt_kernel_loaded_seeds(kernel, &entry->key, &options.seeds);
+    GT_TRY(gt_problem_of_kernel(&sampler->problem, kernel, call, options));
     uint32_t candidate = gt_problem_find(&sampler->problem, 0, served);
     sampler->incumbent = candidate == GT_NO_CANDIDATE ? GT_BASELINE : candidate;
     sampler->incumbent_shape = shape_of(sampler, sampler->incumbent);
