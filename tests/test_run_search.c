@@ -90,3 +90,15 @@ TEST(a_kernel_that_does_not_end_alone_is_left_alone)
     assert_contains(cli_text_in(kernel, "reason"), "replayed alone it did not end");
     ck_assert_str_eq(cli_text_in(shape_of(kernel), "outlook"), "given up");
 }
+
+LOOP_TEST(a_noisy_search_names_its_cause_and_gets_one_more_run, 0, 2)
+{
+    set_up();
+    setenv(_i ? "SCALE_CROWDED" : "SCALE_NOISY", "1", 1);
+    const json_t *kernel = kernel_after(run_with(PROGRAM));
+    assert_contains(cli_text_in(kernel, "reason"), _i ? "other work" : "differed too much");
+    ck_assert_str_eq(cli_text_in(shape_of(kernel), "outlook"), "tune");
+    ck_assert_str_eq(cli_text_in(shape_of(kernel_after(run_with(PROGRAM))), "outlook"), "given up");
+    unsetenv(_i ? "SCALE_CROWDED" : "SCALE_NOISY");
+    assert_contains(config_after(run_with(PROGRAM)), "block_size_x=64");
+}

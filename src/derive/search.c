@@ -332,6 +332,10 @@ static gridtune_status note_memory_limit(const deriving *state, gt_winner_record
 static gridtune_status record(deriving *state, gt_stage_search *last, gt_found_variants *found)
 {
     uint32_t general, rival = GT_BASELINE;
+    if (last->loop.state == GT_NOISY)
+        return gt_fail(GT_TOO_NOISY, "the timings were too noisy: %s",
+                       last->loop.is_contended ? "other work was using the GPU"
+                                               : "equal launches differed too much");
     GT_TRY(gt_stage_choose(last, &general));
     if (state->given->rival && !last->loop.stopped)
         GT_TRY(gt_stage_find_rival(last, &rival));

@@ -212,8 +212,6 @@ static gridtune_status derive(tuning *state, gt_contents *found)
     gt_winner_record *record = &result.winner;
     if (!record->config)
         return GRIDTUNE_OK;
-    if (record->state == GT_NOISY)
-        return gt_fail(GRIDTUNE_ERROR_CUDA, "the timings were too noisy (is the GPU busy?)");
     GT_TRY(complete(state, record));
     if (given->earlier_winner || gt_is_worth_storing(record, known))
         GT_TRY(gt_store_put_with_code(store, record,

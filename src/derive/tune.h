@@ -43,6 +43,9 @@ typedef struct gt_derivation {
     void *user;
 } gt_derivation;
 
+/* The timings could not separate the variants. Another try may. */
+#define GT_TOO_NOISY GRIDTUNE_ERROR_NOT_TUNED
+
 /* Adds the winner to `found`, with its code; it has none if the original won. A kernel that allows
  * no variant is GRIDTUNE_ERROR_ILLEGAL. */
 gridtune_status gt_derive(const gt_derivation *derivation, gt_contents *found);

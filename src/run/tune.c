@@ -96,12 +96,12 @@ static bool has_capture(const gt_group *group)
     return group->total.has_capture[GT_FIRST_CAPTURE];
 }
 
-/* A run that has a hint captures the launch in its middle, or whole allocations. */
+/* A run that has a hint captures the launch in its middle, or whole allocations. Noise may pass. */
 static gt_outlook outlook_after(const gt_group *group, gridtune_status status)
 {
-    if (status == GRIDTUNE_ERROR_UNINFORMATIVE)
-        return gt_is_to_tune(group->total.hint.outlook) || group->total.launches == 1 ? GT_GIVEN_UP
-                                                                                      : GT_TO_TUNE;
+    if (status == GT_TOO_NOISY ||
+        (status == GRIDTUNE_ERROR_UNINFORMATIVE && group->total.launches != 1))
+        return gt_is_to_tune(group->total.hint.outlook) ? GT_GIVEN_UP : GT_TO_TUNE;
     if (status == GRIDTUNE_ERROR_DEVICE_FAULT && group->total.is_narrowed)
         return GT_TO_TUNE_WHOLE;
     return status == GRIDTUNE_ERROR_COMPILE ? GT_TO_TUNE : GT_GIVEN_UP;
