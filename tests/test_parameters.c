@@ -4,6 +4,9 @@
 #include "space/parameters.h"
 #include "stand_in/scene.h"
 
+#include <locale.h>
+#include <stdlib.h>
+
 static gt_parameters parameters;
 
 /* Each list ends in NULL. */
@@ -76,6 +79,29 @@ TEST(the_baseline_has_the_earliest_values_that_meet_the_constraints)
     const char *last = format_text("%s", label_of(7));
     gt_make_baseline(&parameters, 7);
     ck_assert_str_eq(label_of(0), last);
+}
+
+/* A locale with nothing but a decimal comma, so that none need be installed. */
+static void use_decimal_comma(void)
+{
+    const char *characters = write_scratch("characters", "CHARMAP\n<U002C> \\x2c\nEND CHARMAP\n");
+    const char *source =
+        write_scratch("source", "LC_NUMERIC\ndecimal_point \"<U002C>\"\n"
+                                "thousands_sep \"\"\ngrouping -1\nEND LC_NUMERIC\n");
+    run_program("localedef", "-c", "-f", characters, "-i", source, scratch_path("comma"), NULL);
+    setenv("LOCPATH", scratch_path(""), 1);
+    setlocale(LC_NUMERIC, "comma");
+    ck_assert_str_eq(localeconv()->decimal_point, ",");
+}
+
+LOOP_TEST(numbers_mean_the_same_in_any_locale, 0, 2)
+{
+    if (_i)
+        use_decimal_comma();
+    assert_ok(list(TEXTS("X=0.5,0.1,0.05,4"), TEXTS("X <= 0.1 || X > min(3,5)")));
+    ck_assert_uint_eq(parameters.build_count, 3);
+    ck_assert_str_eq(label_of(0), "X=0.1");
+    ck_assert_double_eq(gt_duration_ms("1.5s", 1), 1500);
 }
 
 /* NOLINTNEXTLINE(misc-no-recursion): to `depth`. */

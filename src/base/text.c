@@ -112,6 +112,17 @@ const char *gt_real_text(double value, char digits[GT_REAL_TEXT])
     return digits;
 }
 
+long double gt_read_number(const char *text, char **end)
+{
+    locale_t plain = newlocale(LC_ALL_MASK, "C", (locale_t)0);
+    *end = (char *)text;
+    if (!plain)
+        return 0;
+    long double number = strtold_l(text, end, plain);
+    freelocale(plain);
+    return number;
+}
+
 double gt_duration_ms(const char *text, double unit_ms)
 {
     static const struct {
@@ -119,12 +130,8 @@ double gt_duration_ms(const char *text, double unit_ms)
         double ms;
     } units[] = {{"us", 1e-3}, {"ms", 1},    {"s", 1e3},    {"m", 6e4},
                  {"min", 6e4}, {"h", 3.6e6}, {"d", 8.64e7}, {"w", 6.048e8}};
-    locale_t plain = newlocale(LC_ALL_MASK, "C", (locale_t)0);
-    if (!plain)
-        return NAN;
     char *end;
-    double number = strtod_l(text, &end, plain);
-    freelocale(plain);
+    double number = (double)gt_read_number(text, &end);
     /* No "inf", and no hexadecimal, in which the d of 0x1d would be a digit. */
     if (!strchr("0123456789.", *text) || end == text ||
         strspn(text, "0123456789.eE+-") < (size_t)(end - text))

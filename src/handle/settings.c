@@ -7,7 +7,6 @@
 
 #include <ctype.h>
 #include <errno.h>
-#include <locale.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -76,13 +75,8 @@ static gridtune_status override_number(const environment *from, const char *vari
     GT_TRY(read_variable(from, variable, &text));
     if (!text)
         return GRIDTUNE_OK;
-    /* The program's locale may have a decimal comma. */
-    locale_t plain = newlocale(LC_ALL_MASK, "C", (locale_t)0);
-    if (!plain)
-        return gt_no_memory();
     char *end;
-    *value = strtod_l(text, &end, plain);
-    freelocale(plain);
+    *value = (double)gt_read_number(text, &end);
     if (*end || !isfinite(*value) || *value < 0)
         return gt_fail(GRIDTUNE_ERROR_INVALID, "%s takes a number that is not negative, not '%s'",
                        variable, text);

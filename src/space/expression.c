@@ -72,7 +72,7 @@ static const gt_expression *join(reader *r, gt_operator kind, const gt_expressio
 static const gt_expression *read_number(reader *r)
 {
     char *end;
-    long double value = strtold(r->at, &end);
+    long double value = gt_read_number(r->at, &end);
     if (end == r->at || (!isdigit((unsigned char)*r->at) && *r->at != '.'))
         return NULL;
     r->at = end;

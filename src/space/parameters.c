@@ -15,7 +15,7 @@ double gt_number_of(const char *value)
     char *end;
     double number = (double)strtoll(value, &end, 0);
     if (end[strspn(end, "uUlL")])
-        number = strtod(value, &end);
+        number = (double)gt_read_number(value, &end);
     return end == value || end[strspn(end, "uUlLfF")] || !isfinite(number) ? NAN : number;
 }
 
