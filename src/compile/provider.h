@@ -43,6 +43,7 @@ typedef struct gt_provider {
 
     /* The builds have one space, and build N is its variant N. They then need no label. */
     bool builds_are_variants;
+    bool is_derived; /* a label is then a recipe */
     bool sets_block; /* each build has one block, which its axes decide */
 
     /* Compiles up to `parallel` pending builds side by side, and returns when at least one is ready

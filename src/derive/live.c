@@ -46,8 +46,7 @@ static gridtune_status read_derivable(const gt_original *original, gt_heap *heap
     gt_derivable derivable;
     gridtune_status status = gt_original_describe(original, heap, code);
     if (status == GRIDTUNE_OK)
-        status = gt_code_read(heap, code->image, original->symbol,
-                              10 * device->major + device->minor, code);
+        status = gt_code_read(heap, code->image, original->symbol, gt_arch_of(device), code);
     if (status != GRIDTUNE_OK)
         return status == GRIDTUNE_ERROR_NO_MEMORY ? status : GRIDTUNE_ERROR_ILLEGAL;
     return gt_derivable_of(heap, code, original->symbol, &derivable);

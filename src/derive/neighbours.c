@@ -80,7 +80,7 @@ void gt_want_neighbours(const gt_surroundings *surroundings, gridtune *tuner, gt
     visit state = {surroundings, tuner, .census = census};
     if (!census->servable || gt_current_device(tuner, &state.device) != GRIDTUNE_OK)
         return;
-    int arch = 10 * state.device->gpu.limits.major + state.device->gpu.limits.minor;
+    int arch = gt_arch_of(&state.device->gpu.limits);
     if (may_have_wanted(&state, image, arch))
         gt_fingerprint_image(image, arch, want_kernel, &state);
 }

@@ -41,14 +41,9 @@ bool gt_original_is_first(const gt_original *original)
     return true;
 }
 
-static int arch_of(const gt_device *device)
-{
-    return device->gpu.limits.major * 10 + device->gpu.limits.minor;
-}
-
 gridtune_status gt_original_describe(const gt_original *original, gt_heap *heap, gt_code *code)
 {
-    int arch = arch_of(original->device);
+    int arch = gt_arch_of(&original->device->gpu.limits);
     return original->host ? gt_loaded_describe(heap, original->host, original->symbol, arch, code)
                           : gt_code_describe(heap, original->image, original->symbol, arch, code);
 }
@@ -78,8 +73,8 @@ static gridtune_status find_symbol(gt_original *original)
     const char *symbol;
     cudaError_t error = gt_gpu_function_name(original->kernel, &symbol);
     if (error == cudaErrorCallRequiresNewerDriver && original->host)
-        return gt_loaded_symbol(&original->heap, original->host, arch_of(original->device),
-                                &original->symbol);
+        return gt_loaded_symbol(&original->heap, original->host,
+                                gt_arch_of(&original->device->gpu.limits), &original->symbol);
     GT_TRY(gt_cuda(error, "get its name"));
     original->symbol = gt_heap_string(&original->heap, symbol);
     return original->symbol ? GRIDTUNE_OK : gt_no_memory();
@@ -101,7 +96,7 @@ static gridtune_status identify(gt_original *original)
         return gt_fail(GRIDTUNE_ERROR_INVALID, "its device code is not in a binary");
     if (!original->symbol)
         GT_TRY(find_symbol(original));
-    int arch = arch_of(original->device);
+    int arch = gt_arch_of(&original->device->gpu.limits);
     uint64_t *hash = &original->fingerprint;
     if (!*hash)
         GT_TRY(original->host ? gt_loaded_fingerprint(original->host, original->symbol, arch, hash)

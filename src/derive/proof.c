@@ -121,7 +121,7 @@ gridtune_status gt_prove_rounding(gt_derived_kernel *kernel, gt_worker *worker)
     gridtune_status origin = gt_prove_origin(&kernel->code, &kernel->ptxas);
     if (origin != GRIDTUNE_OK || !kernel->derivable.needs_proof)
         return origin;
-    proof state = {kernel, worker, .arch = 10 * kernel->device.major + kernel->device.minor,
+    proof state = {kernel, worker, .arch = gt_arch_of(&kernel->device),
                    .running = &kernel->code.cubin};
     gridtune_status status = prove(&state);
     gt_heap_free(&state.heap);

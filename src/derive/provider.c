@@ -118,6 +118,7 @@ void gt_provide_baseline(gt_derived_provider *provider, gt_derived_kernel *kerne
 {
     *provider = (gt_derived_provider){.provider = {.builds = provider->builds,
                                                    .axes = provider->axes,
+                                                   .is_derived = true,
                                                    .compile = compile,
                                                    .parallel = gt_core_count(),
                                                    .compile_ms = TYPICAL_COMPILE_MS},

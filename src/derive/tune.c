@@ -82,7 +82,7 @@ static gridtune_status read_kernel(tuning *state)
     gt_derived_kernel *kernel = &state->kernel;
     kernel->symbol = given->symbol;
     kernel->device = given->device->gpu.limits;
-    int arch = 10 * kernel->device.major + kernel->device.minor;
+    int arch = gt_arch_of(&kernel->device);
     GT_TRY(given->path ? gt_capture_file_code(&state->file, &kernel->heap, arch, &kernel->code)
                        : as_refusal(gt_code_read(&kernel->heap, given->image, given->symbol, arch,
                                                  &kernel->code)));

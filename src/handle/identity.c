@@ -20,11 +20,6 @@ bool gt_same_identity(const gt_identity *a, const gt_identity *b)
            !strcmp(a->space, b->space) && !strcmp(a->tag, b->tag) && !strcmp(a->device, b->device);
 }
 
-static int architecture_of(const gridtune_kernel *kernel)
-{
-    return 10 * kernel->space.device.major + kernel->space.device.minor;
-}
-
 /* GRIDTUNE_ERROR_CACHE if neither the driver nor the binary can tell it. It may lie in `heap`. */
 static gridtune_status find_symbol(const gridtune_kernel *kernel, const gridtune_function *function,
                                    gt_heap *heap, const char **symbol)
@@ -34,7 +29,7 @@ static gridtune_status find_symbol(const gridtune_kernel *kernel, const gridtune
         return gt_cuda(error, "get its function's name");
     if (!function->host)
         return gt_fail(GRIDTUNE_ERROR_CACHE, "%s", gt_gpu_error_text(error));
-    return gt_loaded_symbol(heap, function->host, architecture_of(kernel), symbol);
+    return gt_loaded_symbol(heap, function->host, gt_arch_of(&kernel->space.device), symbol);
 }
 
 typedef enum scope { OWN_CODE, WHOLE_BINARY } scope;
@@ -46,9 +41,9 @@ static gridtune_status hash_function(const gridtune_kernel *kernel,
     uint64_t code;
     const char *symbol;
     GT_TRY(find_symbol(kernel, function, heap, &symbol));
-    GT_TRY(covered == OWN_CODE
-               ? gt_loaded_fingerprint(function->host, symbol, architecture_of(kernel), &code)
-               : gt_loaded_binary_hash(function->host, &code));
+    GT_TRY(covered == OWN_CODE ? gt_loaded_fingerprint(function->host, symbol,
+                                                       gt_arch_of(&kernel->space.device), &code)
+                               : gt_loaded_binary_hash(function->host, &code));
     *hash = gt_hash(&code, sizeof code, *hash);
     /* Two instances of a template may be registered under one name. */
     if (covered == WHOLE_BINARY)

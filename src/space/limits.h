@@ -17,6 +17,12 @@ typedef struct gt_device_limits {
     size_t l2_bytes;
 } gt_device_limits;
 
+/* 90 for sm_90. */
+static inline int gt_arch_of(const gt_device_limits *device)
+{
+    return 10 * device->major + device->minor;
+}
+
 /* The driver's attributes of a compiled function. */
 typedef struct gt_function_limits {
     unsigned registers;

@@ -27,8 +27,7 @@ bool gt_is_repeatable(const gt_space *space)
     if (space->launcher)
         return false;
     for (size_t i = 0; i < space->variant_count; i++)
-        if (!ignores_its_data(&space->variants[i].function,
-                              10 * space->device.major + space->device.minor))
+        if (!ignores_its_data(&space->variants[i].function, gt_arch_of(&space->device)))
             return false;
     return true;
 }

@@ -75,7 +75,7 @@ static gridtune_status add_function(gt_footprint *footprint, const gridtune_func
 {
     gt_reach *reach = &footprint->reach;
     const gt_space *space = footprint->options->space;
-    int arch = 10 * space->device.major + space->device.minor;
+    int arch = gt_arch_of(&space->device);
     gt_argument_layout layout = {.kernel = function->kernel};
     gt_code code;
     gridtune_status status = read_code(&reach->heap, function, arch, &layout.symbol, &code);

@@ -58,8 +58,7 @@ static int explain_unusable(const char *path, gt_span file, int arch)
 static int arch_of_present_gpu(void)
 {
     gt_gpu_device gpu;
-    return gt_gpu_describe_device(0, &gpu) == cudaSuccess ? 10 * gpu.limits.major + gpu.limits.minor
-                                                          : 0;
+    return gt_gpu_describe_device(0, &gpu) == cudaSuccess ? gt_arch_of(&gpu.limits) : 0;
 }
 
 static int inspect_file(const char *path, gt_span file, const request *asked, cli_inspection *all)

@@ -78,8 +78,7 @@ void cli_progress_follow(void *progress, const gt_loop *loop)
     gridtune_result so_far = gt_loop_result(loop);
     gt_config_text text;
     const char *config = gt_problem_text(loop->problem, loop->winner, &text);
-    bool is_derived = loop->problem->options.provider->axis_count &&
-                      strncmp(config, "code=", strlen("code=")) == 0;
+    bool is_derived = loop->problem->options.provider->is_derived;
     cli_progress_update(progress, &so_far,
                         is_derived ? cli_variant_words(config, false).text : config);
 }

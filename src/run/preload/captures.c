@@ -116,8 +116,8 @@ static gridtune_status write_capture(const gt_watched *watched, const gt_launch 
     gt_heap heap = {0};
     gt_code code;
     gt_derivable derivable;
-    gridtune_status status = gt_code_read(&heap, kernel->original->image, symbol,
-                                          10 * device->major + device->minor, &code);
+    gridtune_status status =
+        gt_code_read(&heap, kernel->original->image, symbol, gt_arch_of(device), &code);
     if (status == GRIDTUNE_OK)
         status = gt_derivable_of(&heap, &code, symbol, &derivable);
     status = status == GRIDTUNE_OK

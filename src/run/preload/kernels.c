@@ -9,11 +9,6 @@
 #include <cuda.h>
 #include <stdlib.h>
 
-static int arch_of(const gt_seen_kernel *kernel)
-{
-    return kernel->device->gpu.limits.major * 10 + kernel->device->gpu.limits.minor;
-}
-
 static gridtune_status check_for_ptx(const gt_module *module, int arch, int *other_arch)
 {
     gt_image_entry running;
@@ -51,7 +46,7 @@ static gridtune_status read_code(gt_seen_kernel *kernel, uint64_t *fingerprint)
     gt_module *module = kernel->function->module;
     gridtune_status status =
         gt_catalogue_look_up(&module->catalogue, &heap, module->image, kernel->function->symbol,
-                             arch_of(kernel), &code, fingerprint);
+                             gt_arch_of(&kernel->device->gpu.limits), &code, fingerprint);
     if (status == GRIDTUNE_OK && code.parameter_count > GT_MAX_DERIVED_PARAMETERS)
         status =
             gt_fail(GRIDTUNE_ERROR_ILLEGAL, "has over %d parameters", GT_MAX_DERIVED_PARAMETERS);
@@ -67,7 +62,7 @@ static gridtune_status read_code(gt_seen_kernel *kernel, uint64_t *fingerprint)
 static gridtune_status find_original(gt_seen_kernel *kernel)
 {
     const gt_function *function = kernel->function;
-    GT_TRY(check_module(function->module, arch_of(kernel)));
+    GT_TRY(check_module(function->module, gt_arch_of(&kernel->device->gpu.limits)));
     if (gt_process.profile->mode == GT_RUN_SURVEY)
         return GRIDTUNE_OK;
     uint64_t fingerprint;
