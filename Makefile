@@ -56,7 +56,7 @@ HELPER_GENCODE := -arch=$(HELPER_PTX) $(TOOLKIT_ARCHS:%=-code=sm_%) -code=$(HELP
 SANITIZE_FLAGS := $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all \
 	-fno-omit-frame-pointer)
 # GCC 12's sanitizer runtime misreads a loaded library's thread-local block, such as NVRTC's, if it
-# lies 16 bytes into a page, and crashes in the leak check. Leaks are found without that reading.
+# lies 16 bytes into a page, and crashes in the leak check. Leaks are still found with this off.
 ifneq ($(SANITIZE),)
 export ASAN_OPTIONS := intercept_tls_get_addr=0:$(ASAN_OPTIONS)
 endif

@@ -37,7 +37,7 @@ size_t gt_utf8_length(const char *text);
  */
 bool gt_is_control(const char *character);
 
-/* As strtold, but the program's locale may have a decimal comma, and this never does. */
+/* strtold in the C locale, since the program's own may have a decimal comma. */
 long double gt_read_number(const char *text, char **end);
 
 /* "500ms", "10s", "2m", "1.5h", "90d" or "2w" in milliseconds, whatever the locale. A bare number

@@ -43,7 +43,7 @@ typedef struct gt_derivation {
     void *user;
 } gt_derivation;
 
-/* The timings could not separate the variants. Another try may. */
+/* The status of a search whose timings were too noisy to rank the variants. It may be retried. */
 #define GT_TOO_NOISY GRIDTUNE_ERROR_NOT_TUNED
 
 /* Adds the winner to `found`, with its code; it has none if the original won. A kernel that allows

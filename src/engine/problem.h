@@ -68,7 +68,7 @@ typedef struct gt_problem {
 gridtune_status gt_problem_open(gt_problem *problem, const gt_problem_options *options,
                                 const gridtune_call *call);
 
-/* For a handle, which supplies the name, logger, provider and seed, and its stored faults. */
+/* Sets the options' name, logger, provider and seed from the handle, and uses its stored faults. */
 gridtune_status gt_problem_of_kernel(gt_problem *problem, gridtune_kernel *kernel,
                                      const gridtune_call *call, gt_problem_options options);
 

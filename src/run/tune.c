@@ -96,7 +96,8 @@ static bool has_capture(const gt_group *group)
     return group->total.has_capture[GT_FIRST_CAPTURE];
 }
 
-/* A run that has a hint captures the launch in its middle, or whole allocations. Noise may pass. */
+/* A run that has a hint captures the launch in its middle, or whole allocations. A noisy
+ * search is retried too, unless the run before had already left the kernel to be tuned. */
 static gt_outlook outlook_after(const gt_group *group, gridtune_status status)
 {
     if (status == GT_TOO_NOISY ||

@@ -35,7 +35,7 @@
 
 /* In a rough space a lone fast candidate may lie anywhere, so if samples are cheap the budget grows
  * with the share of contenders that differ from their nearest neighbour, beyond a usual share.
- * Online they never are, and their noise alone would pass for roughness. */
+ * Online samples are costly, and so noisy that a smooth space would look rough. */
 #define SHORT_LAUNCH_MS 0.2
 #define CONTENDING 0.04  /* in log time, behind the leader */
 #define DISAGREEING 0.02 /* likewise, from the neighbour */

@@ -50,10 +50,10 @@ static int fail_as_untuned(gt_heap *heap, const gt_group *group)
 
 static int report(cli_runner *runner, cli_once *run)
 {
-    json_t *summary = cli_summarize_once(runner, run);
-    cli_work_left left = cli_work_left_in(summary);
     bool is_quiet = run->mode == GT_RUN_CACHED && !runner->asked.summary;
-    int status = is_quiet ? CLI_DONE : cli_report_summary(runner, summary);
+    json_t *summary = is_quiet ? NULL : cli_summarize_once(runner, run);
+    cli_work_left left = cli_work_left_in(summary);
+    int status = summary ? cli_report_summary(runner, summary) : CLI_DONE;
     if (!run->groups.count && run->has_rows && run->was_watched)
         cli_say("no launch of a CUDA kernel was seen");
     else if (run->mode == GT_RUN_CACHED && why_none_was_served[run->nearness])

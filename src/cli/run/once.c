@@ -56,8 +56,7 @@ static gt_run_mode run_mode_of(gridtune_mode mode)
 /* The variables are read as the library reads them, and before the flags, which beat them. */
 static int read_request(cli_runner *runner, const cli_syntax *syntax, int argc, char **argv)
 {
-    static const char *const of_flags[] = {"GRIDTUNE_EFFORT", "GRIDTUNE_BUDGET_MS", "GRIDTUNE_SEED",
-                                           "GRIDTUNE_CACHE", NULL};
+    static const char *const of_flags[] = {CLI_OPTION_VARIABLES, NULL};
     if (gt_settings_read(&runner->variables, NULL, of_flags) != GRIDTUNE_OK)
         return cli_fail(CLI_USAGE, "%s", gridtune_last_error());
     runner->asked.mode = run_mode_of(runner->variables.mode);

@@ -94,9 +94,10 @@ json_t *cli_load_run(const char *cache, const cli_program *program)
 {
     gt_heap heap = {0};
     json_t *runs = json_array(), *named = cli_name_program(program), *found = NULL;
+    const char *title = title_of(&heap, named);
     gt_cache_read_runs(cache, add_run, runs);
     for (size_t i = 0; i < json_array_size(runs) && !found; i++)
-        if (strcmp(title_of(&heap, json_array_get(runs, i)), title_of(&heap, named)) == 0)
+        if (strcmp(title_of(&heap, json_array_get(runs, i)), title) == 0)
             found = json_incref(json_array_get(runs, i));
     json_decref(runs);
     json_decref(named);

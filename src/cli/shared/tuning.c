@@ -23,12 +23,8 @@ static void log_message(void *progress, gridtune_log_level level, const char *me
 gridtune_status cli_open_tuner(gridtune_options options, bool has_mode_flag, cli_progress *progress,
                                gridtune **tuner)
 {
-    const char *const already_read[] = {"GRIDTUNE_EFFORT",
-                                        "GRIDTUNE_BUDGET_MS",
-                                        "GRIDTUNE_SEED",
-                                        "GRIDTUNE_CACHE",
-                                        has_mode_flag ? "GRIDTUNE_MODE" : NULL,
-                                        NULL};
+    const char *const already_read[] = {CLI_OPTION_VARIABLES,
+                                        has_mode_flag ? "GRIDTUNE_MODE" : NULL, NULL};
     options.mode = GRIDTUNE_MODE_RETUNE;
     options.require_cache = 1;
     options.log = log_message;

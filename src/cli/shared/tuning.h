@@ -25,6 +25,10 @@
      .words = &cli_record_format_names}
 /* clang-format on */
 
+/* The variables that a command's options read themselves, so that a flag can beat them. */
+#define CLI_OPTION_VARIABLES                                                                       \
+    "GRIDTUNE_EFFORT", "GRIDTUNE_BUDGET_MS", "GRIDTUNE_SEED", "GRIDTUNE_CACHE"
+
 /* Sets the variable, so that it reaches the processes of a program too. */
 cli_parser cli_take_unproved;
 
