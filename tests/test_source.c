@@ -400,11 +400,12 @@ LOOP_TEST(templates_are_instantiated_and_must_keep_their_arguments, 0, has_nvrtc
     assert_contains(trials, "T=double compile_failed its arguments differ");
 }
 
-LOOP_TEST(the_toolkit_s_headers_are_found_and_see_no_parameter, 0, 6 * has_nvrtc())
+LOOP_TEST(the_toolkit_s_headers_are_found_and_see_no_parameter, 0, 7 * has_nvrtc())
 {
     static const char *const headers[] = {"cuda_fp16.h",          "mma.h",
                                           "cooperative_groups.h", "cuda/std/cstdint",
-                                          "cuda/std/array",       "cub/block/block_reduce.cuh"};
+                                          "cuda/std/array",       "cub/block/block_reduce.cuh",
+                                          "curand_kernel.h"};
     source.text = format_text("#include <%s>\nstatic_assert(sizeof(T) == 4 && N == 7, \"\");\n%s",
                               headers[_i], text);
     LIST(parameter, "BLOCK=96", "ITEMS=1", "T=float", "N=7", "BLOCK_DIM_X=3");
