@@ -697,8 +697,8 @@ typedef struct gridtune_result {
     uint64_t compiled;   /* builds of a source, by this gridtune_tune */
 
     /* The winner's and the baseline's times when their data is not in the L2 cache, where the gain
-     * is often smaller. Both are 0 if the baseline won or they were not taken: docs/measuring.md.
-     */
+     * is often smaller. Both are 0 if the baseline won or they were not measured (see
+     * docs/measuring.md). */
     double cold_ms;
     double cold_baseline_ms;
 } gridtune_result;

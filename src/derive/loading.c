@@ -41,7 +41,7 @@ const gt_kept_code *gt_want_code(uint64_t context, const void *owner, gt_span im
     return kept;
 }
 
-/* cudaStreamPerThread is another stream in each thread, so it cannot be the one stream. */
+/* A copy of constants is safe on one stream only, and cudaStreamPerThread differs by thread. */
 bool gt_code_takes_stream(const gt_kept_code *code, cudaStream_t stream)
 {
     return stream != cudaStreamPerThread &&

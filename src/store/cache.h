@@ -85,7 +85,7 @@ typedef struct gt_winner_record {
     gt_winner_state state;
     const char *config;
     bool verified;
-    bool takes_any_block; /* its source does, as it is written: see ptx/positions.h */
+    bool takes_any_block; /* the unedited kernel is right for any block: ptx/positions.h */
     gridtune_effort effort;
     /* How many faults kept candidates out of its search. It is final only while they are stored. */
     unsigned narrowed;

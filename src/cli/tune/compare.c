@@ -112,19 +112,20 @@ static bool make_round(comparing *state, bool served_first)
     return goes_on;
 }
 
+/* Too few pairs have an infinite doubt, so they show neither a gain nor a loss. */
+static bool has_gain(const gt_pairs *pairs)
+{
+    return gt_pairs_gain(pairs) - gt_pairs_doubt(pairs) > 1;
+}
+
 static bool has_loss(const gt_pairs *pairs)
 {
-    return pairs->count && gt_pairs_gain(pairs) + gt_pairs_doubt(pairs) < 1;
+    return gt_pairs_gain(pairs) + gt_pairs_doubt(pairs) < 1;
 }
 
 bool cli_is_slower_served(const cli_comparison *comparison)
 {
     return has_loss(&comparison->process);
-}
-
-static bool has_gain(const gt_pairs *pairs)
-{
-    return pairs->count >= GT_LEAST_PAIRS && gt_pairs_gain(pairs) - gt_pairs_doubt(pairs) > 1;
 }
 
 bool cli_shows_no_gain(const cli_comparison *comparison)

@@ -5,7 +5,7 @@
 
 #define LIMIT_NS INT64_C(2000000000)
 
-/* Up to this many registers a thread never limit occupancy. */
+/* Occupancy is never limited by registers if each thread has at most this many. */
 enum { FEW_REGISTERS = 32 };
 
 static gt_operand read_time(gt_cursor *at)
